@@ -1,0 +1,36 @@
+//! Time, as whole nanoseconds of `CLOCK_MONOTONIC`, which all processes of a node share.
+
+/// An instant on `CLOCK_MONOTONIC`, or a length of time.
+pub type Nanos = u64;
+
+pub const MICROSECOND: Nanos = 1_000;
+pub const MILLISECOND: Nanos = 1_000_000;
+pub const SECOND: Nanos = 1_000_000_000;
+
+#[inline]
+fn read(clock: libc::clockid_t) -> Nanos {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: `time` is writable, and every clock asked for exists on Linux.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    time.tv_sec as Nanos * SECOND + time.tv_nsec as Nanos
+}
+
+#[inline]
+pub fn now() -> Nanos {
+    read(libc::CLOCK_MONOTONIC)
+}
+
+/// Nanoseconds since 1970.
+pub fn unix_now() -> Nanos {
+    read(libc::CLOCK_REALTIME)
+}
+
+/// How long the node has been suspended since it booted, give or take a preemption.
+pub fn time_suspended() -> Nanos {
+    // Boot time is read first, so that a preemption between the reads never looks like a suspend.
+    read(libc::CLOCK_BOOTTIME).saturating_sub(now())
+}
+
+pub fn seconds(time: Nanos) -> f64 {
+    time as f64 / SECOND as f64
+}

@@ -1,0 +1,78 @@
+//! Background threads that the host program never notices.
+
+use std::io;
+use std::mem::{MaybeUninit, size_of, zeroed};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::thread::{Builder, JoinHandle};
+
+/// Starts a thread that takes no signals, raises no floating-point traps and isn't tied to its
+/// creator's core. A panic ends only the thread.
+pub fn spawn_helper(
+    name: &str,
+    work: impl FnOnce() + Send + 'static,
+) -> io::Result<JoinHandle<()>> {
+    let _blocked = BlockedSignals::all();
+    Builder::new().name(name.to_owned()).spawn(move || {
+        let _masked = MaskedTraps::new();
+        widen_affinity();
+        let _ = catch_unwind(AssertUnwindSafe(work));
+    })
+}
+
+/// Blocks signals on this thread until dropped. A thread started meanwhile inherits that.
+struct BlockedSignals(libc::sigset_t);
+
+impl BlockedSignals {
+    fn all() -> Self {
+        // SAFETY: both sets are plain data, which the calls fill in.
+        unsafe {
+            let (mut all, mut before) = (zeroed(), zeroed());
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
+            Self(before)
+        }
+    }
+}
+
+impl Drop for BlockedSignals {
+    fn drop(&mut self) {
+        // SAFETY: the set came from `pthread_sigmask`.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, std::ptr::null_mut()) };
+    }
+}
+
+/// Room for `fenv_t` on any processor.
+type FloatEnvironment = [u128; 8];
+
+#[link(name = "m")]
+unsafe extern "C" {
+    fn feholdexcept(saved: *mut FloatEnvironment) -> libc::c_int;
+    fn fesetenv(saved: *const FloatEnvironment) -> libc::c_int;
+}
+
+/// Masks floating-point traps on this thread until dropped, then restores its traps and flags.
+pub struct MaskedTraps(MaybeUninit<FloatEnvironment>);
+
+impl MaskedTraps {
+    #[allow(clippy::new_without_default, reason = "it changes the thread's state")]
+    pub fn new() -> Self {
+        let mut saved = MaybeUninit::uninit();
+        // SAFETY: `saved` is writable and larger than `fenv_t`.
+        unsafe { feholdexcept(saved.as_mut_ptr()) };
+        Self(saved)
+    }
+}
+
+impl Drop for MaskedTraps {
+    fn drop(&mut self) {
+        // SAFETY: `feholdexcept` filled in the environment.
+        unsafe { fesetenv(self.0.as_ptr()) };
+    }
+}
+
+/// Asks for every core. The kernel cuts that down to the job's cpuset.
+fn widen_affinity() {
+    let every_core = [u64::MAX; 128];
+    // SAFETY: the size is that of the mask, which is only read.
+    unsafe { libc::sched_setaffinity(0, size_of::<[u64; 128]>(), every_core.as_ptr().cast()) };
+}

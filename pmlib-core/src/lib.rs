@@ -1,0 +1,29 @@
+//! Measures the energy of a Linux node, and of a program's phases.
+
+#![warn(missing_docs)]
+// A library that lives inside someone else's job never prints or exits.
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro, clippy::exit)]
+
+mod backend;
+mod clock;
+mod error;
+mod host;
+mod node;
+mod odometer;
+mod sensor;
+mod settings;
+
+pub use error::Error;
+pub use settings::{Backend, Settings};
+
+/// What `pmlib-ffi` and `pmlib-cli` of the same version need. It changes without notice.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::clock::*;
+    pub use crate::host::fork::{PerProcess, fork_count};
+    pub use crate::host::thread::{MaskedTraps, spawn_helper};
+    pub use crate::node::*;
+    pub use crate::odometer::*;
+    pub use crate::sensor::*;
+    pub use crate::settings::{Config, GpuChoice, ReportTo, parse_duration};
+}

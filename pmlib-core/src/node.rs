@@ -1,0 +1,56 @@
+//! All that can be measured on this node, and why the rest can't.
+
+use crate::Backend;
+use crate::sensor::Sensor;
+use crate::settings::Config;
+
+/// How much of the node its total covers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Coverage {
+    /// A sensor for the whole node or module.
+    Node,
+    /// A sum such as packages, DRAM and GPUs, which leaves out the rest of the node.
+    Parts,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FindingKind {
+    /// The node has no such sensor.
+    Absent,
+    /// A sensor is there, but can't be read.
+    Unreadable,
+    /// The figures could mislead. Reports repeat it.
+    Caveat,
+}
+
+/// Something learnt while looking for sensors that a user should be able to find out.
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub backend: Backend,
+    pub kind: FindingKind,
+    /// One line that names the file and the cause.
+    pub message: String,
+    /// What to do or to ask an administrator for. It may have several lines.
+    pub cure: Option<String>,
+}
+
+pub struct Node {
+    pub sensors: Vec<Sensor>,
+    /// `None` where no domain is in the total.
+    pub coverage: Option<Coverage>,
+    /// Something that should be in the total could not be read.
+    pub partial: bool,
+    pub findings: Vec<Finding>,
+}
+
+impl Node {
+    /// Finds and opens the sensors. It starts no thread of its own.
+    pub fn discover(config: &Config) -> Self {
+        crate::backend::discover(config)
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.sensors.iter().any(|sensor| sensor.backend == Backend::Sim)
+    }
+}

@@ -1,0 +1,127 @@
+//! What a backend hands over: sensors, the domains that they measure, and the channels to read.
+
+use crate::Backend;
+use crate::clock::Nanos;
+
+/// What a counter counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Quantity {
+    /// Joules.
+    Energy,
+    /// Watts.
+    Power,
+    /// A limit on power, in watts.
+    PowerCap,
+    /// Degrees Celsius.
+    Temperature,
+    /// A plain number, such as Cray's `freshness`.
+    Count,
+}
+
+/// One reading, in the channel's own counts.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Raw {
+    pub count: u64,
+    /// When the sensor says that it took the value, in microseconds from an origin of its own.
+    pub stamp_us: Option<u64>,
+}
+
+/// Why a read gave no value. It is `Copy`, so that a failed read allocates nothing either.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, thiserror::Error)]
+pub enum ReadError {
+    #[error("{}", std::io::Error::from_raw_os_error(*.0))]
+    Os(i32),
+    #[error("it is empty")]
+    Empty,
+    #[error("it does not hold a number in the expected unit")]
+    Garbled,
+    #[error("its value is more than the part could draw")]
+    Implausible,
+    #[error("{0}")]
+    Driver(&'static str),
+}
+
+/// Reads one value, from any thread, without allocating or taking a lock that a fork could strand.
+pub trait Probe: Send + Sync {
+    fn read(&self) -> Result<Raw, ReadError>;
+
+    /// Tries to find the device again after a failed read. It may be slow and may allocate, so
+    /// only background threads call it, about once a second. Returns whether it reopened anything.
+    fn recover(&self) -> bool {
+        false
+    }
+}
+
+/// One value that a sensor offers.
+pub struct Channel {
+    /// Unique on the node: `<domain>_energy`, `<domain>_power`, `freshness`.
+    pub name: String,
+    pub domain: Option<String>,
+    pub quantity: Quantity,
+    /// Millionths of the unit in one count: 1 for microjoules, 1,000,000 for joules.
+    pub micros_per_count: u64,
+    /// The smallest step that the hardware makes, in millionths of the unit.
+    pub resolution_micros: u64,
+    /// The count at which an energy counter starts again from 0, where that is known.
+    pub modulus: Option<u64>,
+    /// The file or call behind it, for messages.
+    pub origin: String,
+    pub probe: Box<dyn Probe>,
+}
+
+/// The three sums that users ask for by name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Cpu,
+    Memory,
+    Accelerator,
+}
+
+/// A piece of hardware whose energy a sensor measures. It has an energy or a power channel, or both.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Domain {
+    /// Unique on the node.
+    pub name: String,
+    /// The domain that contains it, perhaps another sensor's.
+    pub inside: Option<String>,
+    /// The domains in the total never overlap.
+    pub in_total: bool,
+    /// The domains of one part never overlap.
+    pub part: Option<Part>,
+    /// More than the hardware could ever draw. A step that implies more is a gap.
+    pub ceiling_watts: u64,
+    /// It always draws power, so a counter that stands still has stalled.
+    pub never_idle: bool,
+    /// Indices into the sensor's channels. With no energy channel, power is integrated.
+    pub energy: Option<usize>,
+    pub power: Option<usize>,
+}
+
+/// Cray's protocol, as indices into the sensor's channels.
+#[derive(Debug, Clone, Copy)]
+pub struct Latch {
+    /// Values read between two equal readings of this belong to one update.
+    pub freshness: usize,
+    /// Energies can be subtracted only while this stays the same.
+    pub startup: Option<usize>,
+}
+
+/// A sensor has at most this many domains, so that a set of them fits one word.
+pub const MAX_DOMAINS: usize = 64;
+
+/// Channels that update on one schedule: a node's Cray counters, its RAPL zones, one GPU, one chip.
+pub struct Sensor {
+    /// The same in every process of the node that sees this hardware: `rapl`, `nvml:GPU-<uuid>`.
+    pub id: String,
+    pub backend: Backend,
+    /// For a report's "Source" line: `Cray pm_counters`, `NVIDIA A100-SXM4-80GB`.
+    pub description: String,
+    /// How often its values are said to change.
+    pub period: Nanos,
+    /// The time over which a power reading is a mean.
+    pub averaging: Nanos,
+    pub latch: Option<Latch>,
+    pub domains: Vec<Domain>,
+    pub channels: Vec<Channel>,
+}

@@ -1,0 +1,277 @@
+//! The `PMLIB_*` variables.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::Error;
+use crate::clock::{MILLISECOND, Nanos, SECOND};
+
+/// A family of sensors.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Cray and HPE `pm_counters`.
+    Cray,
+    /// Intel's and AMD's processor counters.
+    Rapl,
+    /// NVIDIA GPUs.
+    Nvml,
+    /// The power rails of Jetson boards.
+    Ina3221,
+    /// Other drivers under `/sys/class/hwmon`.
+    Hwmon,
+    /// A simulated node, used only when asked for.
+    Sim,
+}
+
+impl Backend {
+    pub(crate) const REAL: [Self; 5] =
+        [Self::Cray, Self::Rapl, Self::Nvml, Self::Ina3221, Self::Hwmon];
+
+    /// Its name in `PMLIB_BACKENDS`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Cray => "cray",
+            Self::Rapl => "rapl",
+            Self::Nvml => "nvml",
+            Self::Ina3221 => "ina3221",
+            Self::Hwmon => "hwmon",
+            Self::Sim => "sim",
+        }
+    }
+
+    fn named(name: &str) -> Option<Self> {
+        Self::REAL
+            .into_iter()
+            .chain([Self::Sim])
+            .find(|backend| name.eq_ignore_ascii_case(backend.name()))
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum GpuChoice {
+    #[default]
+    All,
+    /// The items of `CUDA_VISIBLE_DEVICES`, and whether `CUDA_DEVICE_ORDER` is `PCI_BUS_ID`.
+    Visible { devices: Vec<String>, in_pci_order: bool },
+    /// NVML indices, UUIDs or MIG identifiers.
+    Listed(Vec<String>),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum ReportTo {
+    #[default]
+    Stderr,
+    Nowhere,
+    File(PathBuf),
+}
+
+/// The settings' values. `None` is a variable that isn't set.
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    pub sysroot: Option<PathBuf>,
+    pub backends: Option<Vec<Backend>>,
+    pub gpus: GpuChoice,
+    pub interval: Option<Nanos>,
+    pub output: Option<PathBuf>,
+    pub trace: bool,
+    pub report: Option<ReportTo>,
+}
+
+impl Config {
+    /// Where the absolute `path` of a sensor lies.
+    pub fn path(&self, path: &str) -> PathBuf {
+        match &self.sysroot {
+            Some(root) => root.join(path.trim_start_matches('/')),
+            None => path.into(),
+        }
+    }
+}
+
+/// Which sensors to read, and where figures go. The default ignores the environment.
+#[derive(Debug, Clone, Default)]
+pub struct Settings {
+    #[doc(hidden)]
+    pub config: Config,
+}
+
+impl Settings {
+    /// Reads the `PMLIB_*` variables. A set-user-ID process ignores them.
+    pub fn from_env() -> Result<Self, Error> {
+        Self::from_lookup(crate::host::variable)
+    }
+
+    /// Looks for the sensors' files under `root`, as `PMLIB_SYSROOT` does.
+    #[must_use]
+    pub fn sysroot(mut self, root: impl Into<PathBuf>) -> Self {
+        self.config.sysroot = Some(root.into());
+        self
+    }
+
+    /// Uses only these backends, as `PMLIB_BACKENDS` does.
+    #[must_use]
+    pub fn backends(mut self, backends: impl IntoIterator<Item = Backend>) -> Self {
+        self.config.backends = Some(backends.into_iter().collect());
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn from_lookup(lookup: impl Fn(&str) -> Option<OsString>) -> Result<Self, Error> {
+        let variables = Variables(&lookup);
+        let config = Config {
+            sysroot: variables.path("PMLIB_SYSROOT"),
+            backends: variables.parse(
+                "PMLIB_BACKENDS",
+                "a comma list from cray, rapl, nvml, ina3221, hwmon and sim",
+                parse_backends,
+            )?,
+            gpus: variables
+                .parse(
+                    "PMLIB_GPUS",
+                    "all, visible, or a comma list of GPU indices or UUIDs",
+                    |text| parse_gpus(text, &lookup),
+                )?
+                .unwrap_or_default(),
+            interval: variables.parse(
+                "PMLIB_INTERVAL",
+                "a time from 1ms to 60s with its unit, such as 10ms or 0.2s",
+                |text| {
+                    parse_duration(text).filter(|time| (MILLISECOND..=60 * SECOND).contains(time))
+                },
+            )?,
+            output: variables.path("PMLIB_OUTPUT"),
+            trace: variables.parse("PMLIB_TRACE", "1 or 0", parse_switch)?.unwrap_or(false),
+            report: variables.text("PMLIB_REPORT").and_then(|text| {
+                match text.to_ascii_lowercase().as_str() {
+                    "stderr" => Some(ReportTo::Stderr),
+                    "none" => Some(ReportTo::Nowhere),
+                    _ => variables.path("PMLIB_REPORT").map(ReportTo::File),
+                }
+            }),
+        };
+        Ok(Self { config })
+    }
+}
+
+struct Variables<'a>(&'a dyn Fn(&str) -> Option<OsString>);
+
+impl Variables<'_> {
+    fn text(&self, name: &str) -> Option<String> {
+        Some(self.0(name)?.to_string_lossy().trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// Absolute, because the host program may change its folder.
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        let value = self.0(name)?;
+        let path = value.to_str().map_or_else(|| PathBuf::from(&value), |text| text.trim().into());
+        (!path.as_os_str().is_empty()).then(|| std::path::absolute(&path).unwrap_or(path))
+    }
+
+    fn parse<T>(
+        &self,
+        variable: &'static str,
+        expected: &'static str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let parsed =
+            |value: String| parse(&value).ok_or(Error::Setting { variable, value, expected });
+        self.text(variable).map(parsed).transpose()
+    }
+}
+
+fn items(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+fn parse_backends(list: &str) -> Option<Vec<Backend>> {
+    let mut backends = items(list).map(Backend::named).collect::<Option<Vec<_>>>()?;
+    backends.sort();
+    backends.dedup();
+    (!backends.is_empty()).then_some(backends)
+}
+
+fn parse_gpus(list: &str, lookup: impl Fn(&str) -> Option<OsString>) -> Option<GpuChoice> {
+    let names_a_gpu = |item: &str| {
+        let item = item.to_ascii_uppercase();
+        item.parse::<u32>().is_ok() || item.starts_with("GPU-") || item.starts_with("MIG-")
+    };
+    match list.to_ascii_lowercase().as_str() {
+        "all" => Some(GpuChoice::All),
+        "visible" => Some(lookup("CUDA_VISIBLE_DEVICES").map_or(GpuChoice::All, |devices| {
+            GpuChoice::Visible {
+                devices: items(&devices.to_string_lossy()).map(str::to_owned).collect(),
+                in_pci_order: lookup("CUDA_DEVICE_ORDER")
+                    .is_some_and(|order| order == "PCI_BUS_ID"),
+            }
+        })),
+        _ => (items(list).next().is_some() && items(list).all(names_a_gpu))
+            .then(|| GpuChoice::Listed(items(list).map(str::to_owned).collect())),
+    }
+}
+
+fn parse_switch(text: &str) -> Option<bool> {
+    match text.to_ascii_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
+/// Reads a time such as `1ms` or `0.2 s`, in whole numbers: the host may trap on floating point.
+pub fn parse_duration(text: &str) -> Option<Nanos> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+    let unit: u128 = match unit.trim() {
+        "us" | "µs" => 1_000,
+        "ms" => 1_000_000,
+        "s" => 1_000_000_000,
+        "min" => 60_000_000_000,
+        "h" => 3_600_000_000_000,
+        _ => return None,
+    };
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits: u128 = format!("{whole}{fraction}").parse().ok()?;
+    (digits.checked_mul(unit)? / 10u128.checked_pow(fraction.len() as u32)?).try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn with(variable: &str, value: &str) -> Result<Config, Error> {
+        Settings::from_lookup(|name| (name == variable).then(|| value.into()))
+            .map(|settings| settings.config)
+    }
+
+    #[test]
+    fn letter_case_and_spaces_do_not_matter() {
+        let backends = with("PMLIB_BACKENDS", " NVML , Rapl,").unwrap().backends;
+        assert_eq!(backends, Some(vec![Backend::Rapl, Backend::Nvml]));
+        assert_eq!(with("PMLIB_INTERVAL", " 0.2 S ").unwrap().interval, Some(200 * MILLISECOND));
+        assert_eq!(with("PMLIB_REPORT", " None").unwrap().report, Some(ReportTo::Nowhere));
+        assert_eq!(with("PMLIB_GPUS", "ALL").unwrap().gpus, GpuChoice::All);
+    }
+
+    #[test]
+    fn a_value_that_is_not_understood_names_its_variable() {
+        for (variable, value) in [
+            ("PMLIB_BACKENDS", ","),
+            ("PMLIB_GPUS", "first"),
+            ("PMLIB_INTERVAL", "10"),
+            ("PMLIB_INTERVAL", "0ms"),
+            ("PMLIB_INTERVAL", "-1s"),
+            ("PMLIB_INTERVAL", "1.2.3s"),
+            ("PMLIB_TRACE", "2"),
+        ] {
+            let message = with(variable, value).unwrap_err().to_string();
+            assert!(message.contains(variable) && message.contains(value), "{message}");
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! pmlib's C interface.
