@@ -1,0 +1,63 @@
+//! The subcommands. Each has a file with its `Args` and its `run`, and a line in each list here.
+//!
+//! The doc comment on `Args` is the subcommand's help, and `after_help` holds its examples. A
+//! failure is an `anyhow` error whose text names the cause and the cure.
+
+mod completions;
+mod man;
+mod payback;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+/// Measures the energy of jobs and their phases, and helps to choose how to run them
+#[derive(clap::Parser)]
+#[command(name = "pmlib", version, max_term_width = 100, after_help = EXAMPLES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  pmlib doctor                              what can be measured here, and why not the rest
+  pmlib run -o energy -- ./app              the energy of a whole job
+  pmlib report energy --html energy.html    its power over time, as a page
+  pmlib sweep --values 1,2,4 -- ./app {}    the setting that uses least energy
+
+`pmlib help COMMAND` shows a command's options and examples.";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Payback(payback::Args),
+    Completions(completions::Args),
+    Man(man::Args),
+}
+
+impl Command {
+    /// An arm whose command has an exit status of its own returns that status.
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Self::Payback(args) => payback::run(args)?,
+            Self::Completions(args) => completions::run(args)?,
+            Self::Man(args) => man::run(args)?,
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn every_command_is_well_formed_and_its_help_shows_an_example() {
+        super::Cli::command().debug_assert();
+        for command in super::Cli::command().get_subcommands() {
+            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let call = format!("pmlib {}", command.get_name());
+            assert!(examples.contains(&call), "`{call} --help` shows no example");
+        }
+    }
+}

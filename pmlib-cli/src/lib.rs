@@ -1,0 +1,26 @@
+//! The inside of the `pmlib` command. It is a library only so that tests, benchmarks and fuzzers
+//! can call it, and it changes without notice.
+
+#![doc(hidden)]
+// The print macros panic on a closed pipe or a full disk: use `output` instead.
+#![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro)]
+
+pub mod arguments;
+pub mod commands;
+pub mod output;
+pub mod study;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Runs the command line. The status is 2 for a wrong call and 1 for any other failure.
+///
+/// Nothing here touches signals, descriptors or the environment: `pmlib run` hands them on as
+/// they came.
+pub fn main() -> ExitCode {
+    commands::Cli::parse().command.run().unwrap_or_else(|error| {
+        output::error(&error);
+        ExitCode::FAILURE
+    })
+}

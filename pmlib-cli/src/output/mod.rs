@@ -1,0 +1,107 @@
+//! All that the command shows. Figures go to standard output, and the rest to standard error.
+
+mod json;
+pub mod number;
+mod progress;
+mod table;
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::fs::File;
+use std::io::{self, BufWriter, IsTerminal, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+pub use json::JsonOption;
+pub use progress::Progress;
+pub use table::Table;
+
+/// Writes to standard output. A reader that has gone, as `head` does, is no failure.
+pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("can't write to standard output"),
+    }
+}
+
+/// Writes to standard error in one piece, so that ranks' lines don't mix.
+pub fn print_stderr(text: impl AsRef<[u8]>) {
+    // There is nowhere left to report a failure.
+    let _ = io::stderr().write_all(text.as_ref());
+}
+
+/// Creates a file, and names it in any failure.
+pub fn write_file(
+    path: &Path,
+    write: impl FnOnce(&mut BufWriter<File>) -> Result<()>,
+) -> Result<()> {
+    let attempt = || -> Result<()> {
+        let mut file = BufWriter::new(File::create(path)?);
+        write(&mut file)?;
+        Ok(file.flush()?)
+    };
+    attempt().with_context(|| format!("can't write {}", path.display()))
+}
+
+pub fn note(message: impl Display) {
+    say("pmlib:", Style::Bold, message);
+}
+
+pub fn warning(message: impl Display) {
+    say("pmlib: warning:", Style::Yellow, message);
+}
+
+/// Shows a failure with its chain of causes.
+pub fn error(error: &anyhow::Error) {
+    say("pmlib: error:", Style::Red, format_args!("{error:#}"));
+}
+
+fn say(label: &str, style: Style, message: impl Display) {
+    let message = message.to_string();
+    let lines: Vec<_> = message.lines().map(escaped).collect();
+    print_stderr(format!("{} {}\n", style.on(&io::stderr(), label), lines.join("\n  ")));
+}
+
+#[derive(Clone, Copy)]
+pub enum Style {
+    Bold = 1,
+    Red = 31,
+    Green = 32,
+    Yellow = 33,
+}
+
+impl Style {
+    /// `text` in this style if `stream` is a terminal and the user allows colour.
+    pub fn on(self, stream: &impl IsTerminal, text: &str) -> String {
+        let allowed = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        if allowed && obeys_escapes(stream) {
+            format!("\x1b[{}m{text}\x1b[0m", self as u8)
+        } else {
+            text.to_owned()
+        }
+    }
+}
+
+fn obeys_escapes(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// A name from a user or a file, with whatever would steer a terminal spelled out.
+pub fn escaped(name: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !name.contains(steers) {
+        return name.into();
+    }
+    name.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}
+
+/// `a`, `a and b`, `a, b and c`.
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let mut items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}

@@ -1,0 +1,107 @@
+//! Numbers for people. JSON keeps every digit.
+
+/// What stands in a table for a number that isn't known.
+pub const UNKNOWN: &str = "-";
+
+/// At least `digits` significant digits: `6.67`, `4229`, `7.74e-13`.
+pub fn significant(value: f64, digits: usize) -> String {
+    if !value.is_finite() {
+        return UNKNOWN.to_owned();
+    }
+    if value == 0.0 {
+        return "0".to_owned();
+    }
+    // Rounding may carry into the next power of ten, so the exponent is read after it.
+    let scientific = format!("{value:.*e}", digits.saturating_sub(1));
+    match scientific.rsplit('e').next().and_then(|exponent| exponent.parse::<i32>().ok()) {
+        Some(exponent @ -3..=6) => {
+            format!("{value:.*}", (digits as i32 - 1 - exponent).max(0) as usize)
+        }
+        _ => scientific,
+    }
+}
+
+/// A power of a thousand and its prefix. One scale serves a whole column.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Scale {
+    pub factor: f64,
+    pub prefix: &'static str,
+}
+
+impl Scale {
+    pub const ONE: Self = Self { factor: 1.0, prefix: "" };
+
+    /// The scale in which `value` lies between 1 and 1000; up to 10,000 needs no prefix.
+    pub fn of(value: f64) -> Self {
+        let size = value.abs();
+        if !size.is_normal() || (1.0..1e4).contains(&size) {
+            return Self::ONE;
+        }
+        let thousands = (size.log10() / 3.0).floor().clamp(-4.0, 5.0) as i32;
+        let prefixes = ["p", "n", "u", "m", "", "k", "M", "G", "T", "P"];
+        Self { factor: 1e3_f64.powi(thousands), prefix: prefixes[(thousands + 4) as usize] }
+    }
+
+    /// Nobody counts in kiloseconds.
+    pub fn of_seconds(seconds: f64) -> Self {
+        Self::of(seconds.abs().min(1.0))
+    }
+
+    /// `4.229 kJ`
+    pub fn show(self, value: f64, unit: &str) -> String {
+        format!("{} {}{unit}", significant(value / self.factor, 4), self.prefix)
+    }
+}
+
+pub fn joules(value: f64) -> String {
+    Scale::of(value).show(value, "J")
+}
+
+pub fn watts(value: f64) -> String {
+    Scale::of(value).show(value, "W")
+}
+
+pub fn seconds(value: f64) -> String {
+    Scale::of_seconds(value).show(value, "s")
+}
+
+pub fn years(value: f64) -> String {
+    format!("{} years", significant(value, 2))
+}
+
+/// 0.05 as `5.0%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
+}
+
+/// A ratio of 1.05 as `+5.0%`.
+pub fn change(ratio: f64) -> String {
+    format!("{:+.1}%", (ratio - 1.0) * 100.0)
+}
+
+pub fn or_unknown(value: Option<f64>, show: impl FnOnce(f64) -> String) -> String {
+    value.map_or_else(|| UNKNOWN.to_owned(), show)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_their_significant_digits_at_any_size() {
+        for (value, shown) in [
+            (6.6667, "6.67"),
+            (9.999, "10.0"),
+            (4229.2, "4229"),
+            (-0.012345, "-0.0123"),
+            (7.741e-13, "7.74e-13"),
+            (7.4e8, "7.40e8"),
+            (f64::NAN, "-"),
+        ] {
+            assert_eq!(significant(value, 3), shown);
+        }
+        assert_eq!(joules(1_208_000.0), "1.208 MJ");
+        assert_eq!(seconds(93.38e-9), "93.38 ns");
+        assert_eq!(seconds(86_400.0), "86400 s");
+    }
+}

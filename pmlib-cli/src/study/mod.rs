@@ -1,0 +1,3 @@
+//! The arithmetic of the tuning studies.
+
+pub mod payback;
