@@ -19,6 +19,7 @@ pub use settings::{Backend, Settings};
 /// What `pmlib-ffi` and `pmlib-cli` of the same version need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::backend::{parse_reading, parse_signed};
     pub use crate::clock::*;
     pub use crate::host::fork::{PerProcess, fork_count};
     pub use crate::host::thread::{MaskedTraps, spawn_helper};

@@ -1,8 +1,40 @@
 //! Finds each family's sensors.
+//!
+//! A backend proposes domains (`candidate`), the `survey` tries and names them, and `total`
+//! settles which of them add up to the node.
 
+mod candidate;
+mod cray;
+mod sim;
+mod survey;
+mod sysfs;
+mod text;
+mod total;
+
+pub use text::{parse_reading, parse_signed};
+
+use crate::Backend;
 use crate::node::Node;
 use crate::settings::Config;
+use survey::Survey;
 
-pub fn discover(_config: &Config) -> Node {
-    Node { sensors: Vec::new(), coverage: None, partial: false, findings: Vec::new() }
+type Discover = fn(&Config, &mut Survey);
+
+/// Where two backends show the same hardware equally well, the earlier one is used.
+const BACKENDS: &[(Backend, Discover)] =
+    &[(Backend::Cray, cray::discover), (Backend::Sim, sim::discover)];
+
+pub fn discover(config: &Config) -> Node {
+    let named = config.backends.as_deref().unwrap_or(&Backend::REAL);
+    // Simulated and real figures never mix.
+    let chosen = if named.contains(&Backend::Sim) { &[Backend::Sim] } else { named };
+    let mut survey = Survey::new();
+    for (backend, discover) in BACKENDS.iter().filter(|(backend, _)| chosen.contains(backend)) {
+        survey.backend = *backend;
+        discover(config, &mut survey);
+    }
+    if chosen.len() < named.len() {
+        survey.caveat("PMLIB_BACKENDS names sim, so its other backends are not read".into());
+    }
+    survey.finish()
 }

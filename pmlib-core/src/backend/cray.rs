@@ -1,0 +1,108 @@
+//! Cray XC and HPE Cray EX: `/sys/cray/pm_counters`, which the node's controller fills in.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::candidate::{Candidate, Proposal, Source, WHOLE, ceiling, suffix};
+use super::survey::Survey;
+use super::sysfs::{constant, numbered};
+use super::total::{Claim, Piece, Place, Role};
+use crate::clock::SECOND;
+use crate::sensor::{Part, Quantity, ReadError};
+use crate::settings::Config;
+
+const FILES: [(Quantity, u8); 4] = [
+    (Quantity::Energy, b'J'),
+    (Quantity::Power, b'W'),
+    (Quantity::PowerCap, b'W'),
+    (Quantity::Temperature, b'C'),
+];
+
+/// On MI300A nodes these have an `_energy` file, but they describe capping and are no hardware.
+const NOT_DOMAINS: [&str; 2] = ["capped", "overshoot"];
+
+pub fn discover(config: &Config, survey: &mut Survey) {
+    let folder = config.path("/sys/cray/pm_counters");
+    let files = survey.list(&folder);
+    if files.is_empty() {
+        return survey.absent(format!("there are no counters in {}", folder.display()));
+    }
+    let scan_hz = constant(folder.join("raw_scan_hz")).filter(|hz| (1..=1_000).contains(hz));
+    let period = SECOND / scan_hz.unwrap_or(10);
+    let mut proposal = Proposal::new("cray".into(), "Cray pm_counters".into(), period);
+    proposal.access = Some(format!("Ask an administrator for: chmod a+r {}/*", folder.display()));
+    proposal.may_pass = |error| {
+        use libc::{EAGAIN, EBUSY, EINTR, EIO};
+        matches!(
+            error,
+            ReadError::Empty | ReadError::Garbled | ReadError::Os(EAGAIN | EBUSY | EINTR | EIO)
+        )
+    };
+
+    let components: BTreeSet<_> = files.iter().filter_map(|file| component_of(file)).collect();
+    for name in ["node"].into_iter().chain(components) {
+        proposal.candidates.push(candidate(&folder, &files, name));
+    }
+    for name in ["freshness", "startup", "generation"] {
+        if files.iter().any(|file| file == name) {
+            let source = Source::file(Quantity::Count, WHOLE, &folder.join(name), None);
+            proposal.counts.push((name, source));
+        }
+    }
+    let is_latch = |(name, source): &(&str, Source)| {
+        *name == "freshness" && source.read().err().is_none_or(proposal.may_pass)
+    };
+    if !proposal.counts.iter().any(is_latch) {
+        survey.caveat(format!(
+            "without {}, values that are read together may belong to different updates",
+            folder.join("freshness").display()
+        ));
+    }
+    survey.add(proposal);
+}
+
+/// `accel0` for `accel0_power_cap`.
+fn component_of(file: &str) -> Option<&str> {
+    let stem = |(quantity, _)| file.strip_suffix(suffix(quantity))?.strip_suffix('_');
+    FILES.into_iter().find_map(stem).filter(|name| !NOT_DOMAINS.contains(name))
+}
+
+fn candidate(folder: &Path, files: &[String], name: &str) -> Candidate {
+    let prefix = if name == "node" { String::new() } else { format!("{name}_") };
+    let source = |(quantity, unit)| {
+        let file = format!("{prefix}{}", suffix(quantity));
+        files.contains(&file).then(|| Source::file(quantity, WHOLE, &folder.join(file), Some(unit)))
+    };
+    let sources: Vec<_> = FILES.into_iter().filter_map(source).collect();
+    // The files of an empty accelerator slot stay at zero.
+    let is_empty_slot = || {
+        let mut meters = sources.iter().filter(|source| source.quantity != Quantity::PowerCap);
+        meters.any(|source| source.read() == Ok(0))
+    };
+    Candidate {
+        name: name.to_owned(),
+        claim: claim(name),
+        ceiling_watts: ceiling_watts(name),
+        never_idle: name == "node" || !is_empty_slot(),
+        sources,
+    }
+}
+
+fn claim(name: &str) -> Claim {
+    let parts = [("cpu", Part::Cpu), ("memory", Part::Memory), ("accel", Part::Accelerator)];
+    let claim = match parts.into_iter().find(|(stem, _)| name.starts_with(stem)) {
+        _ if name == "node" => Claim::new(Place::NODE, None),
+        Some((stem, part)) if name == stem => Claim::new(Place::of(Piece::All(part)), Some(part)),
+        // By name, because `accel1` need not be the driver's GPU 1.
+        Some((stem, part)) if numbered(name, stem, "").is_some() => {
+            Claim::new(Place::of(Piece::All(part)).named(name), Some(part))
+        }
+        _ => return Claim::listed(),
+    };
+    claim.with_role(Role::Controller)
+}
+
+fn ceiling_watts(name: &str) -> u64 {
+    let is_one_device = name.ends_with(|last: char| last.is_ascii_digit());
+    if is_one_device { ceiling::MODULE } else { ceiling::NODE }
+}

@@ -1,0 +1,244 @@
+//! Tries what the backends propose, names it, and keeps a note of what failed.
+
+use std::path::Path;
+
+use super::candidate::{Candidate, Proposal, Source, suffix};
+use super::total::{Claim, Place, settle};
+use crate::Backend;
+use crate::node::{Finding, FindingKind, Node};
+use crate::sensor::{Channel, Domain, Latch, MAX_DOMAINS, Quantity, ReadError, Sensor};
+
+/// All that has been found so far.
+pub struct Survey {
+    /// The backend that is looking now.
+    pub backend: Backend,
+    /// How many GPU numbers are taken, so that two makers' GPUs never share one.
+    pub gpus: u32,
+    sensors: Vec<Sensor>,
+    /// One for each domain of each sensor, in order.
+    claims: Vec<Claim>,
+    missing: Vec<Place>,
+    findings: Vec<Finding>,
+}
+
+/// The origins that failed, with their errors.
+type Failures = Vec<(String, ReadError)>;
+
+impl Survey {
+    pub fn new() -> Self {
+        Self {
+            backend: Backend::Sim,
+            gpus: 0,
+            sensors: Vec::new(),
+            claims: Vec::new(),
+            missing: Vec::new(),
+            findings: Vec::new(),
+        }
+    }
+
+    pub fn note(&mut self, kind: FindingKind, message: String, cure: Option<String>) {
+        if !self.findings.iter().any(|finding| finding.message == message) {
+            self.findings.push(Finding { backend: self.backend, kind, message, cure });
+        }
+    }
+
+    pub fn absent(&mut self, message: String) {
+        self.note(FindingKind::Absent, message, None);
+    }
+
+    pub fn caveat(&mut self, message: String) {
+        self.note(FindingKind::Caveat, message, None);
+    }
+
+    /// Records hardware that is there but wasn't read. Unless it is covered, the total is partial.
+    pub fn miss(&mut self, place: Place) {
+        self.missing.push(place);
+    }
+
+    /// The names in `folder`. A folder that is there but can't be listed is a finding.
+    pub fn list(&mut self, folder: &Path) -> Vec<String> {
+        super::sysfs::list(folder).unwrap_or_else(|error| {
+            if !matches!(error, ReadError::Os(libc::ENOENT | libc::ENOTDIR)) {
+                let cure = format!("Ask an administrator for: chmod a+rx {}", folder.display());
+                self.explain(vec![(folder.display().to_string(), error)], Some(&cure));
+            }
+            Vec::new()
+        })
+    }
+
+    /// Reads each source once, since drivers fail at `read` and not at `open`.
+    pub fn add(&mut self, mut proposal: Proposal) {
+        let mut failures = Failures::new();
+        let may_pass = proposal.may_pass;
+        let mut is_offered = |source: &Source| {
+            // A second try keeps one bad moment from costing a whole run its sensor.
+            let Err(error) = source.read().or_else(|_| source.read()) else { return true };
+            failures.push((source.origin.clone(), error));
+            source.probe.is_ok() && may_pass(error)
+        };
+        proposal.counts.retain(|(_, source)| is_offered(source));
+        proposal.candidates.retain_mut(|candidate| {
+            candidate.sources.retain(&mut is_offered);
+            if !measures(candidate) && candidate.claim.has_known_scope() {
+                self.missing.push(candidate.claim.place.clone());
+            }
+            !candidate.sources.is_empty()
+        });
+        self.explain(failures, proposal.access.as_deref());
+
+        let mut batch = 0;
+        while !proposal.candidates.is_empty() || !proposal.counts.is_empty() {
+            self.add_sensor(&mut proposal, batch);
+            batch += 1;
+        }
+    }
+
+    /// Takes as many of the proposal's candidates as one sensor holds.
+    fn add_sensor(&mut self, proposal: &mut Proposal, batch: usize) {
+        let mut sensor = Sensor {
+            id: if batch == 0 { proposal.id.clone() } else { format!("{}+{batch}", proposal.id) },
+            backend: self.backend,
+            description: proposal.description.clone(),
+            period: proposal.period,
+            averaging: proposal.averaging,
+            latch: None,
+            domains: Vec::new(),
+            channels: Vec::new(),
+        };
+        for candidate in proposal.candidates.drain(..proposal.candidates.len().min(MAX_DOMAINS)) {
+            self.add_domain(&mut sensor, candidate);
+        }
+        for (name, source) in proposal.counts.drain(..) {
+            add_channel(&mut sensor, name.to_owned(), None, source);
+        }
+        let index = |name| sensor.channels.iter().position(|channel| channel.name == name);
+        sensor.latch =
+            index("freshness").map(|freshness| Latch { freshness, startup: index("startup") });
+        self.sensors.push(sensor);
+    }
+
+    fn add_domain(&mut self, sensor: &mut Sensor, candidate: Candidate) {
+        let is_domain = measures(&candidate);
+        let name = self.unused_name(sensor, &candidate.name);
+        let (mut energy, mut power) = (None, None);
+        for source in candidate.sources {
+            let index = Some(sensor.channels.len());
+            let suffix = suffix(source.quantity);
+            match source.quantity {
+                Quantity::Energy => energy = index,
+                Quantity::Power => power = index,
+                _ => {}
+            }
+            add_channel(
+                sensor,
+                format!("{name}_{suffix}"),
+                is_domain.then(|| name.clone()),
+                source,
+            );
+        }
+        if is_domain {
+            self.claims.push(candidate.claim);
+            sensor.domains.push(Domain {
+                name,
+                inside: None,
+                in_total: false,
+                part: None,
+                ceiling_watts: candidate.ceiling_watts,
+                never_idle: candidate.never_idle,
+                energy,
+                power,
+            });
+        }
+    }
+
+    fn unused_name(&self, newest: &Sensor, wanted: &str) -> String {
+        let domains = || self.sensors.iter().chain([newest]).flat_map(|sensor| &sensor.domains);
+        let (mut name, mut copy) = (wanted.to_owned(), 1);
+        while domains().any(|domain| domain.name == name) {
+            copy += 1;
+            name = format!("{wanted}.{copy}");
+        }
+        name
+    }
+
+    /// One finding for each cause, however many files share it.
+    fn explain(&mut self, mut failures: Failures, access: Option<&str>) {
+        while let Some((origin, error)) = failures.first().cloned() {
+            let before = failures.len();
+            failures.retain(|failure| failure.1 != error);
+            let what = match before - failures.len() - 1 {
+                0 => origin,
+                others => format!("{origin} and {others} more"),
+            };
+            let (message, cure) = match error {
+                ReadError::Os(libc::EACCES) => (format!("no permission to read {what}"), access),
+                _ => (format!("cannot read {what}: {error}"), cure_for(error)),
+            };
+            self.note(FindingKind::Unreadable, message, cure.map(str::to_owned));
+        }
+    }
+
+    pub fn finish(mut self) -> Node {
+        let settled = settle(&self.claims, &self.missing);
+        let owners: Vec<_> = (self.sensors.iter())
+            .flat_map(|it| it.domains.iter().map(|domain| (domain.name.clone(), it.backend)))
+            .collect();
+        let domains = self.sensors.iter_mut().flat_map(|sensor| &mut sensor.domains);
+        for (domain, standing) in domains.zip(settled.standings) {
+            domain.inside = standing.inside.map(|index| owners[index].0.clone());
+            domain.in_total = standing.in_total;
+            domain.part = standing.part;
+        }
+        if let Some((name, backend)) = settled.last_resort.map(|index| &owners[index]) {
+            self.backend = *backend;
+            self.caveat(format!(
+                "the total is {name}, for want of a better sensor; what it covers is its maker's choice"
+            ));
+        } else if let (None, Some((name, backend))) = (settled.coverage, owners.first()) {
+            self.backend = *backend;
+            self.caveat(format!(
+                "there is no total, because pmlib does not know what sensors such as {name} cover"
+            ));
+        }
+        let Self { sensors, findings, .. } = self;
+        Node { sensors, coverage: settled.coverage, partial: settled.partial, findings }
+    }
+}
+
+fn measures(candidate: &Candidate) -> bool {
+    let mut quantities = candidate.sources.iter().map(|source| source.quantity);
+    quantities.any(|quantity| matches!(quantity, Quantity::Energy | Quantity::Power))
+}
+
+fn add_channel(sensor: &mut Sensor, name: String, domain: Option<String>, source: Source) {
+    let Source { quantity, micros_per_count, resolution_micros, modulus, origin, probe } = source;
+    sensor.channels.extend(probe.map(|probe| Channel {
+        name,
+        domain,
+        quantity,
+        micros_per_count,
+        resolution_micros,
+        modulus,
+        origin,
+        probe,
+    }));
+}
+
+fn cure_for(error: ReadError) -> Option<&'static str> {
+    Some(match error {
+        ReadError::Os(libc::EMFILE) => "Raise the limit on open files: ulimit -n",
+        ReadError::Os(libc::ENODATA) => {
+            "The channel is disabled, or the firmware has no value. Where it has an _enable file, \
+             ask an administrator to write 1 to that."
+        }
+        ReadError::Os(libc::EINVAL | libc::EIO) => {
+            "The driver could not reach the hardware. If that lasts, ask an administrator to look \
+             at the kernel's log."
+        }
+        ReadError::Implausible => {
+            "The firmware reports no real value. Ask an administrator whether power monitoring is \
+             switched on in the BIOS or BMC."
+        }
+        _ => return None,
+    })
+}
