@@ -6,10 +6,12 @@
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part of it")]
 
 mod fakenode;
+mod installed;
 mod needs;
 mod tree;
 
 pub use fakenode::{FakeNode, Mount};
+pub use installed::{Program, installed, make, pkg_config, stdout_of, succeed, with_build_lock};
 pub use needs::{has_tool, is_available, shared};
 pub use tree::Tree;
 

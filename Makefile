@@ -1,0 +1,40 @@
+PREFIX ?= /usr/local
+PROFILE ?= release
+CARGO ?= cargo
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+
+# Make's own default is f77, which cannot build the module.
+ifeq ($(origin FC),default)
+FC := gfortran
+endif
+export CARGO CC FC
+
+# The tools that tests/packages.txt asks pip for.
+VENV := $(TARGET)/venv
+
+.PHONY: all demo test lint bench install generate clean
+
+all:
+	$(CARGO) build --profile $(PROFILE) -p pmlib-ffi -p pmlib-cli
+
+install:
+	@$(CARGO) run --quiet -p xtask -- "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))" $(PROFILE)
+
+# Rewrites include/pm_lib.h and fortran/pm_lib_c.f90 from pmlib-ffi/src.
+generate:
+	$(CARGO) run --quiet -p pmlib-ffi --features generate --bin pmlib-generate
+
+test lint: export PATH := $(VENV)/bin:$(PATH)
+
+test: lint
+	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --workspace --no-fail-fast
+
+lint:
+	@tests/install-packages "$(VENV)"
+	@tests/lint
+
+bench:
+	$(CARGO) bench --quiet --workspace --bench '*'
+
+clean:
+	$(CARGO) clean

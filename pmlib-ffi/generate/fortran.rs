@@ -1,0 +1,144 @@
+//! The header again, as a Fortran module. The C function `pm_x` becomes `c_pm_x`.
+//!
+//! A pointer argument is an array if it is text or its name is a plural, and otherwise one value.
+
+use cbindgen::Bindings;
+use cbindgen::ir::{
+    ConstExpr, Enum, Function, FunctionArgument, IntKind, ItemContainer, Literal, PrimitiveType,
+    Struct, Type,
+};
+
+type Text = Result<String, String>;
+
+/// pm_lib's programs know `pm_counter_e` as this derived type.
+const COUNTER: &str = "pm_counter";
+
+pub fn module(bindings: &Bindings) -> Text {
+    let mut text = String::from(
+        "! The raw C interface of pmlib. Programs use the module pm_lib instead.\n\
+         ! Made from pmlib-ffi/src by `make generate`. Do not edit.\n\
+         module pm_lib_c\n   use, intrinsic :: iso_c_binding\n   implicit none\n\n",
+    );
+    for constant in &bindings.constants {
+        let (name, value) = (&constant.export_name, literal(&constant.value)?);
+        text += &format!("   integer(c_int), parameter :: {name} = {value}\n");
+    }
+    for item in &bindings.items {
+        match item {
+            ItemContainer::Enum(counters) => text += &counter_type(counters)?,
+            ItemContainer::Struct(record) => text += &derived_type(record, bindings)?,
+            _ => {}
+        }
+    }
+    text += "\n   interface\n";
+    for function in &bindings.functions {
+        text += &interface(function, bindings)?;
+    }
+    Ok(text + "   end interface\nend module pm_lib_c\n")
+}
+
+fn literal(value: &Literal) -> Text {
+    match value {
+        Literal::Expr(number) => Ok(number.clone()),
+        Literal::PostfixUnaryOp { op: "-", value } => Ok(format!("-{}", literal(value)?)),
+        other => Err(format!("{other:?} is not a plain number")),
+    }
+}
+
+fn counter_type(counters: &Enum) -> Text {
+    let (count, variants) = match counters.variants.split_last() {
+        Some(split) if counters.export_name == "pm_counter_e" => split,
+        _ => return Err(format!("{} must be plain constants", counters.export_name)),
+    };
+    let mut text = format!(
+        "\n   type, bind(c) :: {COUNTER}\n      integer(c_int) :: id\n   end type {COUNTER}\n"
+    );
+    for (id, variant) in variants.iter().enumerate() {
+        let name = &variant.export_name;
+        text += &format!("   type({COUNTER}), parameter :: {name} = {COUNTER}({id})\n");
+    }
+    let (name, count) = (&count.export_name, variants.len());
+    Ok(text + &format!("   integer(c_int), parameter :: {name} = {count}\n"))
+}
+
+fn derived_type(record: &Struct, bindings: &Bindings) -> Text {
+    let name = &record.export_name;
+    let mut text = format!("\n   type, bind(c) :: {name}\n");
+    for field in &record.fields {
+        let (element, shape) = match &field.ty {
+            Type::Array(element, length @ (ConstExpr::Value(_) | ConstExpr::Path(_))) => {
+                (&**element, format!("({})", length.as_str()))
+            }
+            scalar => (scalar, String::new()),
+        };
+        text += &format!("      {} :: {}{shape}\n", type_of(element, bindings)?, field.name);
+    }
+    Ok(text + &format!("   end type {name}\n"))
+}
+
+fn interface(function: &Function, bindings: &Bindings) -> Text {
+    let name = function.path.name();
+    let returns = function.ret != Type::Primitive(PrimitiveType::Void);
+    let kind = if returns { "function" } else { "subroutine" };
+    let names: Vec<_> = function.args.iter().map(name_of).collect();
+    let mut text = format!(
+        "      {kind} c_{name}({}) &\n            bind(c, name=\"{name}\")\n         import\n",
+        names.join(", ")
+    );
+    for argument in &function.args {
+        text += &format!("         {}\n", declaration(argument, bindings)?);
+    }
+    if returns {
+        text += &format!("         {} :: c_{name}\n", type_of(&function.ret, bindings)?);
+    }
+    Ok(text + &format!("      end {kind} c_{name}\n"))
+}
+
+fn name_of(argument: &FunctionArgument) -> &str {
+    argument.name.as_deref().unwrap_or_default()
+}
+
+fn declaration(argument: &FunctionArgument, bindings: &Bindings) -> Text {
+    let name = name_of(argument);
+    match &argument.ty {
+        Type::Ptr { ty, is_const, .. } if **ty != Type::Primitive(PrimitiveType::Void) => {
+            let target =
+                if is_counter(ty) { format!("type({COUNTER})") } else { type_of(ty, bindings)? };
+            let intent = if *is_const { "in" } else { "inout" };
+            let is_array = name.ends_with('s') || **ty == Type::Primitive(PrimitiveType::Char);
+            let shape = if is_array { "(*)" } else { "" };
+            Ok(format!("{target}, intent({intent}) :: {name}{shape}"))
+        }
+        by_value => Ok(format!("{}, value :: {name}", type_of(by_value, bindings)?)),
+    }
+}
+
+fn is_counter(ty: &Type) -> bool {
+    matches!(ty, Type::Path(path) if path.export_name() == "pm_counter_e")
+}
+
+fn type_of(ty: &Type, bindings: &Bindings) -> Text {
+    let simple = match ty {
+        Type::Ptr { .. } => "type(c_ptr)",
+        Type::FuncPtr { .. } => "type(c_funptr)",
+        Type::Primitive(PrimitiveType::Char) => "character(kind=c_char)",
+        Type::Primitive(PrimitiveType::Double) => "real(c_double)",
+        Type::Primitive(PrimitiveType::Integer { kind, .. }) => match kind {
+            IntKind::Int => "integer(c_int)",
+            IntKind::LongLong => "integer(c_long_long)",
+            IntKind::Size | IntKind::SizeT => "integer(c_size_t)",
+            _ => return Err(format!("use c_int, c_longlong or usize in place of {kind:?}")),
+        },
+        _ if is_counter(ty) => "integer(c_int)",
+        Type::Path(path) => {
+            let name = path.export_name();
+            let aliased = bindings.items.iter().find_map(|item| match item {
+                ItemContainer::Typedef(alias) if alias.export_name == name => Some(&alias.aliased),
+                _ => None,
+            });
+            return aliased.map_or(Ok(format!("type({name})")), |ty| type_of(ty, bindings));
+        }
+        other => return Err(format!("{other:?} has no Fortran form")),
+    };
+    Ok(simple.to_owned())
+}

@@ -1,0 +1,62 @@
+//! What stands between every export and its caller.
+
+use std::any::Any;
+use std::ffi::c_int;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::status::{Failure, PM_ERROR_INTERNAL};
+
+/// Runs an export's body, so that no panic and no change to `errno` reaches the caller.
+#[inline]
+pub(crate) fn guard<T>(body: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
+    // SAFETY: the address is that of this thread's `errno`, which lives as long as the thread.
+    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let outcome = catch_unwind(AssertUnwindSafe(body)).unwrap_or_else(|panic| Err(explain(panic)));
+    // SAFETY: as above.
+    unsafe { *errno = before };
+    outcome
+}
+
+/// The guard for a call that returns a number that is not negative, or else a status.
+#[inline]
+pub(crate) fn guard_status(body: impl FnOnce() -> Result<c_int, Failure>) -> c_int {
+    guard(body).unwrap_or_else(|Failure(status)| status)
+}
+
+#[cold]
+fn explain(panic: Box<dyn Any + Send>) -> Failure {
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let reason = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no reason given");
+    Failure::formatted(PM_ERROR_INTERNAL, format_args!("a fault in pmlib; please report: {reason}"))
+}
+
+/// Rust's own hook writes to the host's stderr. This library has its own copy of Rust's runtime,
+/// so no other Rust code in the process is silenced. It is set at load, when no fork can intrude.
+#[cfg(not(test))]
+#[used]
+#[unsafe(link_section = ".init_array")]
+static SILENCE_PANICS: extern "C" fn() = {
+    extern "C" fn silence() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    silence
+};
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::CStr;
+
+    use super::*;
+    use crate::status::pm_error_message;
+
+    #[test]
+    fn a_panic_becomes_a_status_and_a_message() {
+        assert_eq!(
+            guard_status(|| panic!("{} is missing", String::from("slot 0"))),
+            PM_ERROR_INTERNAL
+        );
+        // SAFETY: the message is closed text that lives until this thread's next call.
+        let message = unsafe { CStr::from_ptr(pm_error_message()) };
+        assert!(message.to_str().unwrap().ends_with("slot 0 is missing"));
+    }
+}

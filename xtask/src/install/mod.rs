@@ -1,0 +1,20 @@
+//! One file for each part of the installed tree.
+
+mod command;
+mod fortran;
+mod library;
+
+use crate::Result;
+use crate::tree::{Tree, source};
+
+pub fn all(tree: &Tree) -> Result {
+    tree.build(&["pmlib-ffi", "pmlib-cli"])?;
+    library::install(tree)?;
+    fortran::install(tree)?;
+    command::install(tree)?;
+    for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
+        tree.copy(&source(licence), &format!("share/doc/pmlib/{licence}"))?;
+    }
+    println!("Installed pmlib under {}", tree.root.display());
+    Ok(())
+}
