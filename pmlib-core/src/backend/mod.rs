@@ -4,7 +4,12 @@
 //! settles which of them add up to the node.
 
 mod candidate;
+mod chip;
 mod cray;
+mod hwmon;
+mod ina3221;
+mod nvml;
+mod rapl;
 mod sim;
 mod survey;
 mod sysfs;
@@ -21,8 +26,14 @@ use survey::Survey;
 type Discover = fn(&Config, &mut Survey);
 
 /// Where two backends show the same hardware equally well, the earlier one is used.
-const BACKENDS: &[(Backend, Discover)] =
-    &[(Backend::Cray, cray::discover), (Backend::Sim, sim::discover)];
+const BACKENDS: &[(Backend, Discover)] = &[
+    (Backend::Cray, cray::discover),
+    (Backend::Rapl, rapl::discover),
+    (Backend::Nvml, nvml::discover),
+    (Backend::Ina3221, ina3221::discover),
+    (Backend::Hwmon, hwmon::discover),
+    (Backend::Sim, sim::discover),
+];
 
 pub fn discover(config: &Config) -> Node {
     let named = config.backends.as_deref().unwrap_or(&Backend::REAL);

@@ -102,7 +102,8 @@ const PERCENT_BITS: u32 = 7;
 
 impl Update {
     fn pack(self) -> u64 {
-        (self.busy_ms << PERCENT_BITS | self.percent) << TICK_BITS | self.tick % (1 << TICK_BITS)
+        let above_tick = (self.busy_ms << PERCENT_BITS) | self.percent;
+        (above_tick << TICK_BITS) | (self.tick % (1 << TICK_BITS))
     }
 
     /// Only the tick's low bits are kept: it is the latest such tick up to `tick_now`.

@@ -86,17 +86,15 @@ impl Survey {
         });
         self.explain(failures, proposal.access.as_deref());
 
-        let mut batch = 0;
         while !proposal.candidates.is_empty() || !proposal.counts.is_empty() {
-            self.add_sensor(&mut proposal, batch);
-            batch += 1;
+            self.add_sensor(&mut proposal);
         }
     }
 
     /// Takes as many of the proposal's candidates as one sensor holds.
-    fn add_sensor(&mut self, proposal: &mut Proposal, batch: usize) {
+    fn add_sensor(&mut self, proposal: &mut Proposal) {
         let mut sensor = Sensor {
-            id: if batch == 0 { proposal.id.clone() } else { format!("{}+{batch}", proposal.id) },
+            id: unused(&proposal.id, |id| self.sensors.iter().any(|sensor| sensor.id == id)),
             backend: self.backend,
             description: proposal.description.clone(),
             period: proposal.period,
@@ -119,7 +117,8 @@ impl Survey {
 
     fn add_domain(&mut self, sensor: &mut Sensor, candidate: Candidate) {
         let is_domain = measures(&candidate);
-        let name = self.unused_name(sensor, &candidate.name);
+        let domains = || self.sensors.iter().chain([&*sensor]).flat_map(|sensor| &sensor.domains);
+        let name = unused(&candidate.name, |name| domains().any(|domain| domain.name == name));
         let (mut energy, mut power) = (None, None);
         for source in candidate.sources {
             let index = Some(sensor.channels.len());
@@ -149,16 +148,6 @@ impl Survey {
                 power,
             });
         }
-    }
-
-    fn unused_name(&self, newest: &Sensor, wanted: &str) -> String {
-        let domains = || self.sensors.iter().chain([newest]).flat_map(|sensor| &sensor.domains);
-        let (mut name, mut copy) = (wanted.to_owned(), 1);
-        while domains().any(|domain| domain.name == name) {
-            copy += 1;
-            name = format!("{wanted}.{copy}");
-        }
-        name
     }
 
     /// One finding for each cause, however many files share it.
@@ -203,6 +192,16 @@ impl Survey {
         let Self { sensors, findings, .. } = self;
         Node { sensors, coverage: settled.coverage, partial: settled.partial, findings }
     }
+}
+
+/// `wanted`, or else `wanted.2` and so on.
+fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let (mut name, mut copy) = (wanted.to_owned(), 1);
+    while is_taken(&name) {
+        copy += 1;
+        name = format!("{wanted}.{copy}");
+    }
+    name
 }
 
 fn measures(candidate: &Candidate) -> bool {

@@ -51,7 +51,7 @@ impl Place {
         other.0.starts_with(&self.0)
     }
 
-    fn is_node_or_module(&self) -> bool {
+    pub fn is_node_or_module(&self) -> bool {
         matches!(self.0[..], [] | [Piece::Board | Piece::Superchip(_) | Piece::Platform])
     }
 }

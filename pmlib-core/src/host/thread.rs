@@ -20,10 +20,10 @@ pub fn spawn_helper(
 }
 
 /// Blocks signals on this thread until dropped. A thread started meanwhile inherits that.
-struct BlockedSignals(libc::sigset_t);
+pub struct BlockedSignals(libc::sigset_t);
 
 impl BlockedSignals {
-    fn all() -> Self {
+    pub fn all() -> Self {
         // SAFETY: both sets are plain data, which the calls fill in.
         unsafe {
             let (mut all, mut before) = (zeroed(), zeroed());

@@ -1,0 +1,162 @@
+//! A Jetson's INA3221 power monitors, through the hwmon driver or JetPack 4's IIO driver.
+
+mod rails;
+
+use std::path::Path;
+
+use super::candidate::{Candidate, MICRO, MILLI, Proposal, Source, WHOLE, ceiling, udev_rule};
+use super::chip::{self, Chip, chips, chips_in};
+use super::survey::Survey;
+use super::sysfs::{Attribute, constant, label, list};
+use super::text::parse_signed;
+use crate::clock::{MILLISECOND, Nanos};
+use crate::node::FindingKind;
+use crate::sensor::{Probe, Quantity, Raw, ReadError};
+use crate::settings::Config;
+
+const DRIVERS: &str = "/sys/bus/i2c/drivers";
+/// Where the driver doesn't say how long the chip averages.
+const ASSUMED_PERIOD: Nanos = 100 * MILLISECOND;
+/// An idle rail reads a step or two below zero. More than that is a shunt wired backwards.
+const NOISE_MICROWATTS: i64 = 2_000_000;
+
+pub fn discover(config: &Config, survey: &mut Survey) {
+    let mut found = chips(config, survey);
+    let driver = config.path(DRIVERS).join("ina3221");
+    for folder in survey.list(&driver).iter().map(|device| driver.join(device).join("hwmon")) {
+        for chip in chips_in(&folder, &list(&folder).unwrap_or_default()) {
+            if !found.iter().any(|known| known.is(&chip)) {
+                found.push(chip);
+            }
+        }
+    }
+    found.retain(|chip| chip.name == "ina3221");
+    found.sort_by_key(Chip::address);
+    let mut proposals: Vec<_> = found.iter().map(from_hwmon).collect();
+
+    let driver = config.path(DRIVERS).join("ina3221x");
+    for address in survey.list(&driver) {
+        proposals.extend(from_iio(&driver.join(&address), &address));
+    }
+    if proposals.is_empty() {
+        let (class, drivers) = (config.path(chip::CLASS), config.path(DRIVERS));
+        let (class, drivers) = (class.display(), drivers.display());
+        return survey.absent(format!("there is no INA3221 in {class} or {drivers}"));
+    }
+
+    let labels: Vec<_> =
+        proposals.iter().flat_map(|it| &it.candidates).map(|it| &*it.name).collect();
+    for (rail, place) in rails::expected(&labels).into_iter().filter(|it| !labels.contains(&it.0)) {
+        let message = format!("this Jetson model has a rail {rail}, but no INA3221 shows it");
+        survey.note(FindingKind::Unreadable, message, None);
+        survey.miss(place);
+    }
+    proposals.into_iter().for_each(|proposal| survey.add(proposal));
+}
+
+fn proposal(address: &str, period: Nanos) -> Proposal {
+    Proposal::new(format!("ina3221:{address}"), format!("INA3221 {address}"), period)
+}
+
+/// `None` for a channel that is labelled as not connected.
+fn rail(label: Option<String>, address: &str, channel: u32, power: Source) -> Option<Candidate> {
+    let name = label.unwrap_or_else(|| format!("ina3221-{address}-{channel}"));
+    (name != "NC").then(|| Candidate {
+        claim: rails::claim(&name),
+        name,
+        ceiling_watts: ceiling::RAIL,
+        never_idle: false,
+        sources: vec![power.at_most(ceiling::RAIL)],
+    })
+}
+
+fn from_hwmon(chip: &Chip) -> Proposal {
+    let number = |file: &str| constant(chip.folder.join(file));
+    // Against its documentation, `update_interval` leaves out the averaging.
+    let period = number("update_interval").map_or(ASSUMED_PERIOD, |interval_ms| {
+        interval_ms.clamp(1, 100) * number("samples").unwrap_or(1).clamp(1, 1024) * MILLISECOND
+    });
+    let address = chip.address();
+    let mut proposal = proposal(&address, period);
+    let files = ["in[123]_input", "curr[123]_input"];
+    proposal.access = Some(udev_rule("hwmon", "ATTR{name}==\"ina3221\"", &files));
+    // Higher numbers are shunt voltages and sums, not rails.
+    for channel in 1..=3 {
+        let (label_file, current) = (format!("in{channel}_label"), format!("curr{channel}_input"));
+        let label = chip.label(&label_file);
+        let probe = chip.open(&current, &label_file).and_then(|milliamps| {
+            let millivolts = chip.open(&format!("in{channel}_input"), &label_file)?;
+            Ok(VoltsTimesAmps { millivolts, milliamps })
+        });
+        let power = Source::new(Quantity::Power, MICRO, chip.folder.join(current).display(), probe);
+        let is_unused = || matches!(power.read(), Err(ReadError::Os(libc::ENOENT | libc::ENODATA)));
+        if label.is_none() && is_unused() {
+            continue;
+        }
+        // The chip counts 40 uV across the shunt.
+        let shunt_micro_ohms = number(&format!("shunt{channel}_resistor")).unwrap_or(10_000).max(1);
+        let millivolts = number(&format!("in{channel}_input")).unwrap_or(0);
+        let step = (millivolts.saturating_mul(40_000) / shunt_micro_ohms).clamp(1, 100 * WHOLE);
+        proposal.candidates.extend(rail(label, &address, channel, power.in_steps_of(step)));
+    }
+    proposal
+}
+
+fn from_iio(device: &Path, address: &str) -> Option<Proposal> {
+    fn iio_folders(device: &Path) -> impl Iterator<Item = std::path::PathBuf> {
+        let names = list(device).unwrap_or_default().into_iter();
+        names.filter(|name| name.starts_with("iio")).map(|name| device.join(name))
+    }
+    let folder = iio_folders(device).next()?;
+    let mut proposal = proposal(address, ASSUMED_PERIOD);
+    let files = ["in_power?_input", "rail_name_?"];
+    proposal.access = Some(udev_rule("iio", "DRIVERS==\"ina3221x\"", &files));
+    for channel in 0..3 {
+        let (device, file) = (device.to_owned(), format!("in_power{channel}_input"));
+        let path = folder.join(&file);
+        let finder = Box::new(move || iio_folders(&device).map(|it| it.join(&file)).collect());
+        let probe = Attribute::open(&path, None).map(|it| Milliwatts(it.found_again_by(finder)));
+        if !matches!(probe, Err(ReadError::Os(libc::ENOENT))) {
+            let power =
+                Source::new(Quantity::Power, MICRO, path.display(), probe).in_steps_of(MILLI);
+            let label = label(folder.join(format!("rail_name_{channel}")));
+            proposal.candidates.extend(rail(label, address, channel, power));
+        }
+    }
+    Some(proposal)
+}
+
+fn power(microwatts: Option<i64>) -> Result<Raw, ReadError> {
+    match microwatts.ok_or(ReadError::Implausible)? {
+        microwatts if microwatts < -NOISE_MICROWATTS => Err(ReadError::Driver("it is negative")),
+        microwatts => Ok(Raw { count: microwatts.max(0) as u64, stamp_us: None }),
+    }
+}
+
+/// The hwmon driver has no power file.
+struct VoltsTimesAmps {
+    millivolts: Attribute,
+    milliamps: Attribute,
+}
+
+impl Probe for VoltsTimesAmps {
+    fn read(&self) -> Result<Raw, ReadError> {
+        power(self.millivolts.parse(parse_signed)?.checked_mul(self.milliamps.parse(parse_signed)?))
+    }
+
+    fn recover(&self) -> bool {
+        self.millivolts.recover() | self.milliamps.recover()
+    }
+}
+
+struct Milliwatts(Attribute);
+
+impl Probe for Milliwatts {
+    fn read(&self) -> Result<Raw, ReadError> {
+        power(self.0.parse(parse_signed)?.checked_mul(1_000))
+    }
+
+    fn recover(&self) -> bool {
+        self.0.recover()
+    }
+}

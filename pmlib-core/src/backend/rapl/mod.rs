@@ -1,0 +1,170 @@
+//! RAPL, Intel's and AMD's processor counters: through powercap, or else through perf events.
+
+mod perf;
+mod powercap;
+
+use super::candidate::{Candidate, Proposal, Source, ceiling, udev_rule};
+use super::survey::Survey;
+use super::sysfs::label;
+use super::total::{Claim, Piece, Place, Role};
+use crate::clock::MILLISECOND;
+use crate::sensor::Part;
+use crate::settings::Config;
+
+/// The step of most Intel zones, and the coarsest in common use.
+const USUAL_STEP_MICROJOULES: u64 = 62;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Package,
+    Core,
+    Uncore,
+    Dram,
+    Psys,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Socket {
+    package: u32,
+    die: Option<u32>,
+}
+
+impl Socket {
+    fn name(self, stem: &str) -> String {
+        match self.die {
+            Some(die) => format!("{stem}-{}-die-{die}", self.package),
+            None => format!("{stem}-{}", self.package),
+        }
+    }
+
+    fn place(self, part: Part) -> Place {
+        let socket = Place::unit(part, self.package);
+        self.die.map_or_else(|| socket.clone(), |die| socket.child(Piece::Number(die)))
+    }
+}
+
+struct Zone {
+    name: String,
+    kind: Kind,
+    socket: Socket,
+    energy: Source,
+    cap: Option<Source>,
+}
+
+pub fn discover(config: &Config, survey: &mut Survey) {
+    let are_readable =
+        |zones: &[Zone]| !zones.is_empty() && zones.iter().all(|zone| zone.energy.probe.is_ok());
+    let mut zones = powercap::zones(config, survey);
+    let mut route = "powercap";
+    let mut cures = vec![];
+    if !zones.is_empty() {
+        cures.push(udev_rule("powercap", "KERNEL==\"intel-rapl:*\"", &["energy_uj"]));
+    }
+    if !are_readable(&zones) {
+        let events = perf::zones(config);
+        if !events.is_empty() {
+            cures.push(perf::cure(zones.is_empty()));
+        }
+        if are_readable(&events) || zones.is_empty() {
+            (zones, route) = (events, "perf events");
+        }
+    }
+    if zones.is_empty() {
+        return survey.absent(format!(
+            "there is no intel-rapl zone in {} and no event in {}",
+            config.path(powercap::FOLDER).display(),
+            config.path(perf::FOLDER).display()
+        ));
+    }
+    cures.push(
+        "RAPL is closed by default because it can serve as a side channel (CVE-2020-8694), which \
+         matters where users share a node."
+            .into(),
+    );
+
+    let vendor = Vendor::of(config);
+    zones.sort_by_key(|zone| (zone.kind >= Kind::Psys, zone.socket, zone.kind));
+    merge_mirrored_dies(&mut zones, vendor);
+    let reads_core = zones.iter().any(|zone| zone.kind == Kind::Core && zone.energy.probe.is_ok());
+    if vendor == Some(Vendor::Amd) && reads_core {
+        survey.caveat("on AMD processors a RAPL core zone is one core, not all of them".into());
+    }
+    let mut proposal = Proposal::new("rapl".into(), format!("RAPL ({route})"), MILLISECOND);
+    proposal.access = Some(cures.join("\n"));
+    proposal.candidates = zones.into_iter().map(candidate).collect();
+    survey.add(proposal);
+}
+
+fn candidate(zone: Zone) -> Candidate {
+    let package = zone.socket.place(Part::Cpu);
+    let claim = match zone.kind {
+        Kind::Package => Claim::new(package, Some(Part::Cpu)),
+        Kind::Core => Claim::new(package.named("core"), None),
+        Kind::Uncore => Claim::new(package.named("uncore"), None),
+        // Powercap shows it under the package, but the package's counter leaves it out.
+        Kind::Dram => Claim::new(zone.socket.place(Part::Memory), Some(Part::Memory)),
+        // It can read below the package, so an ACPI meter is the better last resort.
+        Kind::Psys => {
+            Claim::new(Place::of(Piece::Platform), None).with_role(Role::LastResort).with_rank(1)
+        }
+        Kind::Unknown => Claim::listed(),
+    };
+    Candidate {
+        name: zone.name,
+        claim,
+        ceiling_watts: if zone.kind == Kind::Psys { ceiling::MODULE } else { ceiling::SOCKET },
+        never_idle: matches!(zone.kind, Kind::Package | Kind::Psys),
+        sources: [zone.energy].into_iter().chain(zone.cap).collect(),
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Vendor {
+    Intel,
+    Amd,
+}
+
+impl Vendor {
+    /// Not from `/proc/cpuinfo`, which takes milliseconds on a large node.
+    fn of(config: &Config) -> Option<Self> {
+        let alias = label(config.path("/sys/devices/system/cpu/modalias"))?;
+        match alias.strip_prefix("cpu:type:x86,ven")?.get(..4)? {
+            "0000" => Some(Self::Intel),
+            "0002" | "0009" => Some(Self::Amd),
+            _ => None,
+        }
+    }
+}
+
+/// Intel's dies have a counter each, but on older kernels each AMD die repeats its package's.
+/// Such dies become views of one place, of which only one is counted.
+fn merge_mirrored_dies(zones: &mut [Zone], vendor: Option<Vendor>) {
+    let dies = || zones.iter().filter(|it| it.kind == Kind::Package && it.socket.die.is_some());
+    let has_twin = |zone: &&Zone| {
+        dies().any(|other| {
+            other.socket.package == zone.socket.package
+                && other.socket < zone.socket
+                && is_one_counter(&other.energy, &zone.energy)
+        })
+    };
+    let mirrored: Vec<_> = dies()
+        .filter(|zone| vendor.map_or_else(|| has_twin(zone), |vendor| vendor == Vendor::Amd))
+        .map(|zone| zone.socket.package)
+        .collect();
+    for zone in zones.iter_mut().filter(|zone| mirrored.contains(&zone.socket.package)) {
+        // Each die's core zone is another core, so those stay apart.
+        if zone.kind != Kind::Core {
+            zone.socket.die = None;
+        }
+    }
+}
+
+/// Whether `second`, read between two readings of `first`, lies between them.
+fn is_one_counter(first: &Source, second: &Source) -> bool {
+    // A wrap or a failed read can spoil one try.
+    (0..3).any(|_| match (first.read(), second.read(), first.read()) {
+        (Ok(before), Ok(between), Ok(after)) => (before..=after).contains(&between),
+        _ => false,
+    })
+}

@@ -1,0 +1,92 @@
+//! `/sys/class/powercap/intel-rapl:0:1/energy_uj`.
+//!
+//! The numbers in a zone's folder name are only its order of registration, in hexadecimal. They
+//! give a subzone's parent, and `name` gives everything else.
+
+use std::path::{Path, PathBuf};
+
+use super::{Kind, Socket, USUAL_STEP_MICROJOULES, Zone};
+use crate::backend::candidate::{MICRO, Source, WHOLE, ceiling};
+use crate::backend::survey::Survey;
+use crate::backend::sysfs::{Attribute, constant, label, list};
+use crate::sensor::Quantity;
+use crate::settings::Config;
+
+pub const FOLDER: &str = "/sys/class/powercap";
+
+/// A zone's folder, and what its names say.
+struct Entry {
+    folder: PathBuf,
+    name: String,
+    kind: Kind,
+    socket: Socket,
+}
+
+pub fn zones(config: &Config, survey: &mut Survey) -> Vec<Zone> {
+    let class = config.path(FOLDER);
+    entries(&class, &survey.list(&class)).into_iter().map(|entry| open(&class, entry)).collect()
+}
+
+fn entries(class: &Path, folders: &[String]) -> Vec<Entry> {
+    // `intel-rapl` itself has no counter, and `intel-rapl-mmio:0` is the package again.
+    let named: Vec<_> = (folders.iter().filter(|folder| folder.starts_with("intel-rapl:")))
+        .map(|folder| (folder.as_str(), label(class.join(folder).join("name")).unwrap_or_default()))
+        .collect();
+    let entry = |(folder, name): &(&str, String)| {
+        let parent = folder.rsplit_once(':').map(|(parent, _)| parent);
+        let parent = named.iter().find(|(other, _)| Some(*other) == parent);
+        let (kind, socket) = match (name.as_str(), socket_of(parent.map_or(name, |it| &it.1))) {
+            (_, Some(socket)) if parent.is_none() => (Kind::Package, Some(socket)),
+            ("core", Some(socket)) => (Kind::Core, Some(socket)),
+            ("uncore", Some(socket)) => (Kind::Uncore, Some(socket)),
+            ("dram", Some(socket)) => (Kind::Dram, Some(socket)),
+            (name, _) if name.starts_with("psys") => (Kind::Psys, None),
+            _ => (Kind::Unknown, None),
+        };
+        let name = match socket {
+            Some(socket) if kind != Kind::Package => socket.name(name),
+            _ if name.is_empty() => (*folder).to_owned(),
+            _ => name.clone(),
+        };
+        let socket = socket.unwrap_or(Socket { package: 0, die: None });
+        Entry { folder: class.join(folder), name, kind, socket }
+    };
+    named.iter().map(entry).collect()
+}
+
+/// From `package-0` or `package-0-die-1`.
+fn socket_of(name: &str) -> Option<Socket> {
+    let numbers = name.strip_prefix("package-")?;
+    Some(match numbers.split_once("-die-") {
+        Some((package, die)) => {
+            Socket { package: package.parse().ok()?, die: Some(die.parse().ok()?) }
+        }
+        None => Socket { package: numbers.parse().ok()?, die: None },
+    })
+}
+
+fn open(class: &Path, Entry { folder, name, kind, socket }: Entry) -> Zone {
+    let source = |quantity, file: &'static str| {
+        let (class, name, path) = (class.to_owned(), name.clone(), folder.join(file));
+        // A package's zones go with its last CPU, and may come back under other numbers.
+        let finder = Box::new(move || {
+            let zones = entries(&class, &list(&class).unwrap_or_default()).into_iter();
+            zones.filter(|zone| zone.name == name).map(|zone| zone.folder.join(file)).collect()
+        });
+        let attribute = Attribute::open(&path, None).map(|it| it.found_again_by(finder));
+        Source::new(quantity, MICRO, path.display(), attribute)
+    };
+    let mut energy = source(Quantity::Energy, "energy_uj").in_steps_of(USUAL_STEP_MICROJOULES);
+    // The register has 32 bits, and the range is its largest value: it wraps one step later.
+    if let Some(largest) = constant(folder.join("max_energy_range_uj")).filter(|&range| range > 0) {
+        let steps = u64::from(u32::MAX);
+        energy.modulus = largest.checked_add((largest.saturating_add(steps / 2) / steps).max(1));
+        energy.resolution_micros = largest.div_ceil(steps);
+    }
+    // Limits may be off, absent, 0, or nonsense such as 4090 W.
+    let is_limited = kind == Kind::Package && constant(folder.join("enabled")) == Some(1);
+    let cap = is_limited
+        .then(|| source(Quantity::PowerCap, "constraint_0_power_limit_uw"))
+        .filter(|cap| cap.read().is_ok_and(|limit| (1..ceiling::SOCKET * WHOLE).contains(&limit)));
+    Zone { name, kind, socket, energy, cap }
+}
