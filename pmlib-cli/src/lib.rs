@@ -9,6 +9,7 @@ pub mod arguments;
 pub mod commands;
 pub mod output;
 pub mod study;
+pub mod table;
 
 use std::process::ExitCode;
 
@@ -23,4 +24,11 @@ pub fn main() -> ExitCode {
         output::error(&error);
         ExitCode::FAILURE
     })
+}
+
+/// Property tests that try the same cases on every run.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }

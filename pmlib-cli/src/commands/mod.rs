@@ -3,8 +3,10 @@
 //! The doc comment on `Args` is the subcommand's help, and `after_help` holds its examples. A
 //! failure is an `anyhow` error whose text names the cause and the cure.
 
+mod compare;
 mod completions;
 mod man;
+mod model;
 mod payback;
 
 use std::process::ExitCode;
@@ -30,6 +32,8 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Compare(compare::Args),
+    Model(model::Args),
     Payback(payback::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -39,6 +43,8 @@ impl Command {
     /// An arm whose command has an exit status of its own returns that status.
     pub fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Compare(args) => compare::run(args)?,
+            Self::Model(args) => model::run(args)?,
             Self::Payback(args) => payback::run(args)?,
             Self::Completions(args) => completions::run(args)?,
             Self::Man(args) => man::run(args)?,

@@ -1,0 +1,37 @@
+//! `pmlib compare`
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::output::JsonOption;
+use crate::study::comparison::{self, Columns, Costs};
+use crate::table::{self, Limits};
+
+/// Find the best setting by time, energy and EDP in a table of runs from elsewhere
+///
+/// Rows with the same value are repeats. COL is a column's name, or its number from 1.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pmlib compare runs.csv
+  pmlib compare runs.csv --value Cores --time Elapsed --energy 'Node [Wh]' --json -")]
+pub struct Args {
+    /// A table with a row for each run; - is standard input
+    table: PathBuf,
+    #[command(flatten)]
+    columns: Columns,
+    #[command(flatten)]
+    costs: Costs,
+    #[command(flatten)]
+    json: JsonOption,
+    #[command(flatten)]
+    options: table::Options,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let comparison = table::read_file(&args.table, Limits::RESULTS, |bytes| {
+        comparison::read(bytes, &args.columns, &args.options, args.costs)
+    })?;
+    args.json.emit(&comparison.to_json(), || comparison.to_text())
+}

@@ -1,0 +1,140 @@
+//! Runs from a user's table.
+
+use std::collections::HashMap;
+use std::io::Read;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::{Comparison, Costs, Run};
+use crate::table::{self, Dimension, Limits, Options, Reader, Row, Wanted, quoted};
+
+/// Each is a column's name, or its number from 1.
+#[derive(clap::Args, Debug, Clone, Default)]
+pub struct Columns {
+    /// The column with the setting [default: the only other one that varies]
+    #[arg(long, value_name = "COL")]
+    value: Option<String>,
+    /// The column with the run time
+    #[arg(long, value_name = "COL")]
+    time: Option<String>,
+    /// The column with the energy
+    #[arg(long, value_name = "COL")]
+    energy: Option<String>,
+    /// The column with the mean power, where there is no energy
+    #[arg(long, value_name = "COL", conflicts_with = "energy")]
+    power: Option<String>,
+    /// A column with the work done, such as flop or sites
+    #[arg(long, value_name = "COL")]
+    work: Option<String>,
+}
+
+const TIME: &[&str] = &["time", "runtime", "elapsed", "elapsedtime", "duration", "walltime"];
+/// Columns that vary without being the setting.
+const BOOKKEEPING: &[&str] = &[
+    "repeat",
+    "rep",
+    "repetition",
+    "run",
+    "trial",
+    "id",
+    "jobid",
+    "edp",
+    "note",
+    "notes",
+    "comment",
+    "comments",
+    "date",
+    "timestamp",
+];
+
+pub fn read(
+    bytes: impl Read,
+    columns: &Columns,
+    options: &Options,
+    costs: Costs,
+) -> Result<Comparison> {
+    let wanted = |names, dimension, option, given: &Option<String>| {
+        Wanted::new(names, dimension).picked_by(option, given.as_deref())
+    };
+    let value = wanted(&["value", "setting"], Dimension::Plain, "--value", &columns.value);
+    let time = wanted(TIME, Dimension::Time, "--time", &columns.time);
+    let energy = wanted(&["energy"], Dimension::Energy, "--energy", &columns.energy);
+    let power = wanted(&["power"], Dimension::Power, "--power", &columns.power);
+    let work = wanted(&["work"], Dimension::Plain, "--work", &columns.work);
+    let mut reader =
+        Reader::new(bytes, Limits::RESULTS, options, &[&value, &time, &energy, &power])?;
+
+    let seconds = reader.require(&time)?;
+    let seconds = reader.column(seconds, Dimension::Time)?;
+    let found = if columns.power.is_some() { None } else { reader.find(&energy)? };
+    let from_power = found.is_none();
+    let used = match found {
+        Some(index) => reader.column(index, Dimension::Energy)?,
+        None => {
+            let index = reader.find(&power)?.ok_or_else(|| reader.missing(&energy))?;
+            reader.column(index, Dimension::Power)?
+        }
+    };
+    let done =
+        reader.find(&work)?.map(|index| reader.column(index, Dimension::Plain)).transpose()?;
+    let named = reader.find(&value)?;
+
+    let rows = std::iter::from_fn(|| reader.next_row().transpose()).collect::<Result<Vec<_>>>()?;
+    let setting = match named {
+        Some(index) => index,
+        None => {
+            let taken = [Some(&seconds), Some(&used), done.as_ref()];
+            let bookkeeping = Wanted::new(BOOKKEEPING, Dimension::Plain);
+            let figures = [TIME, &["energy"], &["power"]].into_iter().zip([&time, &energy, &power]);
+            let figures: Vec<_> =
+                figures.map(|(names, it)| Wanted::new(names, it.dimension)).collect();
+            let is_free = |index: &usize| {
+                taken.iter().flatten().all(|column| column.index != *index)
+                    && !figures.iter().chain([&bookkeeping]).any(|it| reader.resembles(*index, it))
+            };
+            let free: Vec<_> = (0..reader.width()).filter(is_free).collect();
+            only_varying(&reader, &rows, &free)?.ok_or_else(|| reader.missing(&value))?
+        }
+    };
+
+    let label = reader.label(setting);
+    let decimal_commas = seconds.has_decimal_commas() || used.has_decimal_commas();
+    let mut spellings = HashMap::new();
+    let mut runs = Vec::new();
+    for row in &rows {
+        let (time, amount) = (seconds.positive(row)?, used.positive(row)?);
+        let cell = row.cell(setting);
+        let line = row.line;
+        ensure!(!cell.is_empty(), "line {line}, column {}: the value is empty", quoted(&label));
+        let text = if decimal_commas { table::with_decimal_point(cell) } else { cell.to_owned() };
+        runs.push(Run {
+            value: spellings.entry(text.to_lowercase()).or_insert(text).clone(),
+            seconds: time,
+            joules: if from_power { amount * time } else { amount },
+            joules_margin: 0.0,
+            work: done.as_ref().map(|column| column.positive(row)).transpose()?,
+        });
+    }
+    let mut comparison = Comparison::new(&label, &runs, costs).context("the table is empty")?;
+    comparison.work_unit = done.map(|column| column.label);
+    comparison.notes = reader.into_notes();
+    if from_power {
+        comparison.notes.push(format!("Energy is {} times the run time.", quoted(&used.label)));
+    }
+    Ok(comparison)
+}
+
+fn only_varying(reader: &Reader, rows: &[Row], free: &[usize]) -> Result<Option<usize>> {
+    let varies = |&index: &usize| {
+        rows.windows(2).any(|pair| !pair[0].cell(index).eq_ignore_ascii_case(pair[1].cell(index)))
+    };
+    match free.iter().copied().filter(varies).collect::<Vec<_>>()[..] {
+        [] => Ok(free.first().copied()),
+        [only] => Ok(Some(only)),
+        ref several => bail!(
+            "line {}: the setting could be in the columns {}: give --value with one of them",
+            reader.header_line(),
+            reader.labels(several.iter().copied())
+        ),
+    }
+}

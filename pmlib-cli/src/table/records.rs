@@ -1,0 +1,217 @@
+//! From bytes to rows of cells, within limits and with true line numbers.
+
+use std::collections::VecDeque;
+use std::io::{self, BufRead, BufReader, Read};
+
+use anyhow::{Result, anyhow, bail};
+
+use super::{Limits, MAX_COLUMNS, MAX_LINE_BYTES, Separator};
+
+/// A line's number, counted from 1, and its text.
+pub type Line = (usize, String);
+
+#[derive(Debug, Clone)]
+pub struct Row {
+    pub line: usize,
+    /// Trimmed, and without the empty cells at the end.
+    pub cells: Vec<String>,
+}
+
+impl Row {
+    pub fn cell(&self, index: usize) -> &str {
+        self.cells.get(index).map_or("", String::as_str)
+    }
+
+    pub fn is_comment(&self) -> bool {
+        // A spreadsheet's errors, such as #N/A and #REF!, stand where a value should.
+        let first = self.cell(0);
+        first.starts_with('#') && first != "#N/A" && !is_spreadsheet_error(first)
+    }
+
+    /// Empty, or only a rule or a code fence.
+    pub fn is_decoration(&self) -> bool {
+        self.cell(0).starts_with("```")
+            || self.cells.iter().all(|cell| cell.chars().all(|c| "-=+|_: ".contains(c)))
+    }
+}
+
+fn is_spreadsheet_error(cell: &str) -> bool {
+    cell.ends_with(['!', '?']) && !cell.contains(|c: char| c == ' ' || c.is_lowercase())
+}
+
+/// The lines of a text, whether they end in LF, CRLF or CR.
+pub struct Lines<'a> {
+    text: Box<dyn BufRead + 'a>,
+    limits: Limits,
+    number: usize,
+    bytes: u64,
+    after_carriage_return: bool,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(bytes: impl Read + 'a, limits: Limits) -> Self {
+        let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .encoding(Some(encoding_rs::UTF_8))
+            .bom_override(true)
+            .build(bytes);
+        let text = Box::new(BufReader::new(text));
+        Self { text, limits, number: 0, bytes: 0, after_carriage_return: false }
+    }
+
+    fn read_line(&mut self) -> Result<Option<Line>> {
+        let mut line = Vec::new();
+        self.number += 1;
+        loop {
+            let buffer = self.text.fill_buf()?;
+            if buffer.is_empty() && line.is_empty() {
+                return Ok(None);
+            }
+            if std::mem::take(&mut self.after_carriage_return) && buffer.first() == Some(&b'\n') {
+                self.text.consume(1);
+                continue;
+            }
+            let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+            let complete = end.is_some() || buffer.is_empty();
+            line.extend_from_slice(&buffer[..end.unwrap_or(buffer.len())]);
+            self.after_carriage_return = end.is_some_and(|end| buffer[end] == b'\r');
+            let taken = end.map_or(buffer.len(), |end| end + 1);
+            self.text.consume(taken);
+            self.bytes += taken as u64;
+            if line.len() > MAX_LINE_BYTES {
+                bail!(
+                    "line {} is longer than {} KiB: is this a table of text?",
+                    self.number,
+                    MAX_LINE_BYTES >> 10
+                );
+            }
+            if complete {
+                self.limits.check(self.bytes, self.number)?;
+                return Ok(Some((self.number, String::from_utf8(line)?)));
+            }
+        }
+    }
+}
+
+impl Iterator for Lines<'_> {
+    type Item = Result<Line>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read_line().transpose()
+    }
+}
+
+/// Hands the csv crate one line at a time, so that the line it has reached is known.
+struct Feed<'a> {
+    lines: Box<dyn Iterator<Item = Result<Line>> + 'a>,
+    separator: Separator,
+    pending: VecDeque<u8>,
+    /// Where the record being read began, and its size so far.
+    record: Option<(usize, usize)>,
+    exhausted: bool,
+}
+
+impl Read for Feed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.pending.is_empty() {
+            let Some(line) = self.lines.next() else {
+                self.exhausted = true;
+                return Ok(0);
+            };
+            let (number, mut text) = line.map_err(io::Error::other)?;
+            if self.record.is_none() && text.trim().is_empty() {
+                continue;
+            }
+            if self.record.is_none() && text.trim_start().starts_with('#') {
+                text.retain(|c| c != '"');
+            }
+            if self.separator == Separator::Space {
+                text = text.replace('\t', " ");
+            }
+            let (start, size) = self.record.get_or_insert((number, 0));
+            *size += text.len() + 1;
+            if *size > MAX_LINE_BYTES + 1 {
+                return Err(io::Error::other(unclosed_quote(*start)));
+            }
+            self.pending.extend(text.as_bytes());
+            self.pending.push_back(b'\n');
+        }
+        self.pending.read(buffer)
+    }
+}
+
+fn unclosed_quote(line: usize) -> anyhow::Error {
+    anyhow!("line {line} opens a quotation mark that is never closed: close it or remove it")
+}
+
+pub struct Records<'a> {
+    csv: csv::Reader<Feed<'a>>,
+    record: csv::StringRecord,
+}
+
+impl<'a> Records<'a> {
+    pub fn new(lines: impl Iterator<Item = Result<Line>> + 'a, separator: Separator) -> Self {
+        let feed = Feed {
+            lines: Box::new(lines),
+            separator,
+            pending: VecDeque::new(),
+            record: None,
+            exhausted: false,
+        };
+        let csv = csv::ReaderBuilder::new()
+            .has_headers(false)
+            .flexible(true)
+            .delimiter(separator.byte())
+            .from_reader(feed);
+        Self { csv, record: csv::StringRecord::new() }
+    }
+
+    pub fn next_row(&mut self) -> Result<Option<Row>> {
+        if !self.csv.read_record(&mut self.record).map_err(|error| anyhow!("{error}"))? {
+            return Ok(None);
+        }
+        let feed = self.csv.get_mut();
+        let line = feed.record.take().map_or(0, |(start, _)| start);
+        // Every line is fed with its end, so only an open quote reads on to the end of the text.
+        if feed.exhausted {
+            return Err(unclosed_quote(line));
+        }
+        let cells = self.record.iter().map(tidy);
+        let mut cells = match feed.separator {
+            Separator::Space => rejoin_units(cells),
+            _ => cells.map(str::to_owned).collect(),
+        };
+        cells.truncate(cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1));
+        if cells.len() > MAX_COLUMNS {
+            bail!("line {line} has more than {MAX_COLUMNS} columns: keep only those needed");
+        }
+        cells.shrink_to_fit();
+        Ok(Some(Row { line, cells }))
+    }
+}
+
+/// After `, ` the csv crate takes quotes for part of the cell.
+fn tidy(cell: &str) -> &str {
+    let cell = cell.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}'));
+    cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).unwrap_or(cell)
+}
+
+/// Where spaces separate cells, `power (W)`, `230 W` and `# time` are still one cell each.
+fn rejoin_units<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let mut cells: Vec<String> = Vec::new();
+    for word in words.filter(|word| !word.is_empty()) {
+        let belongs_to = |last: &str| {
+            let after_number = last.ends_with(|c: char| c.is_ascii_digit())
+                && last.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c));
+            let after_name = !last.ends_with([')', ']']);
+            last == "#"
+                || (after_name && word.starts_with(['(', '[']))
+                || (after_number && super::unit::Unit::named(word).is_some())
+                || (after_number && ["AM", "PM", "UTC"].contains(&word))
+        };
+        match cells.last_mut() {
+            Some(last) if belongs_to(last) => last.extend([" ", word]),
+            _ => cells.push(word.to_owned()),
+        }
+    }
+    cells
+}
