@@ -4,6 +4,13 @@ module pm_lib_c
    use, intrinsic :: iso_c_binding
    implicit none
 
+   integer(c_int), parameter :: PM_TEXT_SIZE = 128
+   integer(c_int), parameter :: PM_FLAG_SIMULATED = 1
+   integer(c_int), parameter :: PM_FLAG_PARTIAL = 2
+   integer(c_int), parameter :: PM_FLAG_INTEGRATED = 4
+   integer(c_int), parameter :: PM_FLAG_STALLED = 8
+   integer(c_int), parameter :: PM_FLAG_IN_TOTAL = 16
+   integer(c_int), parameter :: PM_FLAG_PARTS = 32
    integer(c_int), parameter :: PM_OK = 0
    integer(c_int), parameter :: PM_ERROR_ARGUMENT = -1
    integer(c_int), parameter :: PM_ERROR_NOT_OPEN = -2
@@ -14,7 +21,166 @@ module pm_lib_c
    integer(c_int), parameter :: PM_ERROR_SETTING = -7
    integer(c_int), parameter :: PM_ERROR_INTERNAL = -8
 
+   type, bind(c) :: pm_counter
+      integer(c_int) :: id
+   end type pm_counter
+   type(pm_counter), parameter :: PM_COUNTER_FRESHNESS = pm_counter(0)
+   type(pm_counter), parameter :: PM_COUNTER_POWER = pm_counter(1)
+   type(pm_counter), parameter :: PM_COUNTER_ENERGY = pm_counter(2)
+   type(pm_counter), parameter :: PM_COUNTER_ACCEL_POWER = pm_counter(3)
+   type(pm_counter), parameter :: PM_COUNTER_ACCEL_ENERGY = pm_counter(4)
+   type(pm_counter), parameter :: PM_COUNTER_STARTUP = pm_counter(5)
+   type(pm_counter), parameter :: PM_COUNTER_POWER_CAP = pm_counter(6)
+   type(pm_counter), parameter :: PM_COUNTER_ACCEL_POWER_CAP = pm_counter(7)
+   integer(c_int), parameter :: PM_NCOUNTERS = 8
+
+   type, bind(c) :: pm_counter_info
+      integer(c_size_t) :: size
+      character(kind=c_char) :: name(PM_TEXT_SIZE)
+      character(kind=c_char) :: unit(8)
+      character(kind=c_char) :: domain(PM_TEXT_SIZE)
+      character(kind=c_char) :: inside(PM_TEXT_SIZE)
+      character(kind=c_char) :: source(PM_TEXT_SIZE)
+      real(c_double) :: period_seconds
+      real(c_double) :: resolution
+      integer(c_int) :: flags
+   end type pm_counter_info
+
+   type, bind(c) :: pm_reading
+      integer(c_size_t) :: size
+      real(c_double) :: value
+      integer(c_long_long) :: exact
+      integer(c_int) :: status
+      integer(c_int) :: flags
+      integer(c_int) :: breaks
+   end type pm_reading
+
+   type, bind(c) :: pm_snapshot
+      integer(c_size_t) :: size
+      integer(c_long_long) :: start_ns
+      integer(c_long_long) :: end_ns
+      integer(c_int) :: latched
+   end type pm_snapshot
+
    interface
+      function c_pm_catalogue_size() &
+            bind(c, name="pm_catalogue_size")
+         import
+         integer(c_int) :: c_pm_catalogue_size
+      end function c_pm_catalogue_size
+      function c_pm_catalogue_entry(index, info) &
+            bind(c, name="pm_catalogue_entry")
+         import
+         integer(c_int), value :: index
+         type(pm_counter_info), intent(inout) :: info
+         integer(c_int) :: c_pm_catalogue_entry
+      end function c_pm_catalogue_entry
+      function c_pm_catalogue_find(name) &
+            bind(c, name="pm_catalogue_find")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_int) :: c_pm_catalogue_find
+      end function c_pm_catalogue_find
+      function c_pm_read(name, reading) &
+            bind(c, name="pm_read")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         type(pm_reading), intent(inout) :: reading
+         integer(c_int) :: c_pm_read
+      end function c_pm_read
+      function c_pm_read_many(n, indices, readings, snapshot) &
+            bind(c, name="pm_read_many")
+         import
+         integer(c_int), value :: n
+         integer(c_int), intent(in) :: indices(*)
+         type(pm_reading), intent(inout) :: readings(*)
+         type(pm_snapshot), intent(inout) :: snapshot
+         integer(c_int) :: c_pm_read_many
+      end function c_pm_read_many
+      function c_pm_init() &
+            bind(c, name="pm_init")
+         import
+         integer(c_int) :: c_pm_init
+      end function c_pm_init
+      function c_pm_init_counters(n, counters) &
+            bind(c, name="pm_init_counters")
+         import
+         integer(c_int), value :: n
+         type(pm_counter), intent(in) :: counters(*)
+         integer(c_int) :: c_pm_init_counters
+      end function c_pm_init_counters
+      subroutine c_pm_close() &
+            bind(c, name="pm_close")
+         import
+      end subroutine c_pm_close
+      function c_pm_get_num_opencounters() &
+            bind(c, name="pm_get_num_opencounters")
+         import
+         integer(c_int) :: c_pm_get_num_opencounters
+      end function c_pm_get_num_opencounters
+      function c_pm_get_counter_label(counter) &
+            bind(c, name="pm_get_counter_label")
+         import
+         integer(c_int), value :: counter
+         type(c_ptr) :: c_pm_get_counter_label
+      end function c_pm_get_counter_label
+      function c_pm_get_freshness() &
+            bind(c, name="pm_get_freshness")
+         import
+         integer(c_int) :: c_pm_get_freshness
+      end function c_pm_get_freshness
+      function c_pm_get_power() &
+            bind(c, name="pm_get_power")
+         import
+         integer(c_int) :: c_pm_get_power
+      end function c_pm_get_power
+      function c_pm_get_accel_power() &
+            bind(c, name="pm_get_accel_power")
+         import
+         integer(c_int) :: c_pm_get_accel_power
+      end function c_pm_get_accel_power
+      function c_pm_get_power_cap() &
+            bind(c, name="pm_get_power_cap")
+         import
+         integer(c_int) :: c_pm_get_power_cap
+      end function c_pm_get_power_cap
+      function c_pm_get_accel_power_cap() &
+            bind(c, name="pm_get_accel_power_cap")
+         import
+         integer(c_int) :: c_pm_get_accel_power_cap
+      end function c_pm_get_accel_power_cap
+      function c_pm_get_energy() &
+            bind(c, name="pm_get_energy")
+         import
+         integer(c_long_long) :: c_pm_get_energy
+      end function c_pm_get_energy
+      function c_pm_get_accel_energy() &
+            bind(c, name="pm_get_accel_energy")
+         import
+         integer(c_long_long) :: c_pm_get_accel_energy
+      end function c_pm_get_accel_energy
+      function c_pm_get_startup() &
+            bind(c, name="pm_get_startup")
+         import
+         integer(c_long_long) :: c_pm_get_startup
+      end function c_pm_get_startup
+      function c_pm_get_counters(n, counters, values, atomic) &
+            bind(c, name="pm_get_counters")
+         import
+         integer(c_int), value :: n
+         type(pm_counter), intent(in) :: counters(*)
+         integer(c_long_long), intent(inout) :: values(*)
+         integer(c_int), value :: atomic
+         integer(c_int) :: c_pm_get_counters
+      end function c_pm_get_counters
+      function c_pm_get_counters_firstn(n, values, atomic) &
+            bind(c, name="pm_get_counters_firstn")
+         import
+         integer(c_int), value :: n
+         integer(c_long_long), intent(inout) :: values(*)
+         integer(c_int), value :: atomic
+         integer(c_int) :: c_pm_get_counters_firstn
+      end function c_pm_get_counters_firstn
       function c_pm_error_message() &
             bind(c, name="pm_error_message")
          import

@@ -13,6 +13,41 @@
 #include <stddef.h>
 
 /**
+ * The room for a name or a description, with its closing NUL.
+ */
+#define PM_TEXT_SIZE 128
+
+/**
+ * It comes from the simulated node, and is no measurement.
+ */
+#define PM_FLAG_SIMULATED 1
+
+/**
+ * A sensor that should be in the total could not be read.
+ */
+#define PM_FLAG_PARTIAL 2
+
+/**
+ * It is summed from samples of power, and so misses what happens between them.
+ */
+#define PM_FLAG_INTEGRATED 4
+
+/**
+ * The sensor has stopped updating, so the value is old.
+ */
+#define PM_FLAG_STALLED 8
+
+/**
+ * In the catalogue: its domain is one of those that add up to the total.
+ */
+#define PM_FLAG_IN_TOTAL 16
+
+/**
+ * In the catalogue: this total is a sum such as packages, DRAM and GPUs, not the whole node.
+ */
+#define PM_FLAG_PARTS 32
+
+/**
  * The call succeeded.
  */
 #define PM_OK 0
@@ -57,9 +92,224 @@
  */
 #define PM_ERROR_INTERNAL -8
 
+/**
+ * The classic counters. Off Cray nodes, energy and power are the node's total.
+ */
+typedef enum pm_counter_e {
+    PM_COUNTER_FRESHNESS,
+    PM_COUNTER_POWER,
+    PM_COUNTER_ENERGY,
+    PM_COUNTER_ACCEL_POWER,
+    PM_COUNTER_ACCEL_ENERGY,
+    PM_COUNTER_STARTUP,
+    PM_COUNTER_POWER_CAP,
+    PM_COUNTER_ACCEL_POWER_CAP,
+    PM_NCOUNTERS,
+} pm_counter_e;
+
+/**
+ * An entry of the catalogue.
+ */
+typedef struct pm_counter_info {
+    /**
+     * Set it to sizeof(pm_counter_info).
+     */
+    size_t size;
+    char name[PM_TEXT_SIZE];
+    /**
+     * "J", "W", "C", or "" for a plain number.
+     */
+    char unit[8];
+    /**
+     * The hardware that it measures, or "".
+     */
+    char domain[PM_TEXT_SIZE];
+    /**
+     * The domain that contains this one, or "". Adding the two would count energy twice.
+     */
+    char inside[PM_TEXT_SIZE];
+    /**
+     * The sensor that it comes from, in words.
+     */
+    char source[PM_TEXT_SIZE];
+    /**
+     * How often the sensor is said to update it.
+     */
+    double period_seconds;
+    /**
+     * The smallest step that the sensor makes, in the counter's unit.
+     */
+    double resolution;
+    /**
+     * PM_FLAG_* bits.
+     */
+    int flags;
+} pm_counter_info;
+
+/**
+ * One counter's value, and how far it can be trusted.
+ */
+typedef struct pm_reading {
+    /**
+     * Set it to sizeof(pm_reading). In an array, only the first one's is looked at.
+     */
+    size_t size;
+    /**
+     * In the counter's unit.
+     */
+    double value;
+    /**
+     * The same with no rounding: millionths of the unit, or a plain number itself.
+     */
+    unsigned long long exact;
+    /**
+     * Unless this is PM_OK, the other fields are 0 and mean nothing.
+     */
+    int status;
+    /**
+     * PM_FLAG_* bits.
+     */
+    int flags;
+    /**
+     * How often energy may have gone missing. Subtract two readings only if theirs are equal.
+     */
+    int breaks;
+} pm_reading;
+
+/**
+ * What the readings of one pm_read_many have in common.
+ */
+typedef struct pm_snapshot {
+    /**
+     * Set it to sizeof(pm_snapshot).
+     */
+    size_t size;
+    /**
+     * Instants before and after all the reads, on CLOCK_MONOTONIC.
+     */
+    unsigned long long start_ns;
+    unsigned long long end_ns;
+    /**
+     * 1 if all come from one update of the sensor; 0 if each only lies between the two instants.
+     */
+    int latched;
+} pm_snapshot;
+
+/**
+ * Whole watts or joules.
+ */
+typedef unsigned long long pm_counter_value;
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+/**
+ * How many counters the node has, or a status. Like the four calls below, it needs pm_init.
+ */
+int pm_catalogue_size(void);
+
+/**
+ * Describes the counter at `index`, counting from 0. Returns a status.
+ */
+int pm_catalogue_entry(int index, struct pm_counter_info *info);
+
+/**
+ * The index of the counter called `name`, such as "total_energy", or a status.
+ */
+int pm_catalogue_find(const char *name);
+
+/**
+ * Reads the counter called `name`. Returns a status.
+ */
+int pm_read(const char *name, struct pm_reading *reading);
+
+/**
+ * Reads `n` counters, given by their indices, as consistently as their sensors allow.
+ * Returns PM_OK if all were read; each reading has a status of its own. `snapshot` may be null.
+ */
+int pm_read_many(int n,
+                 const int *indices,
+                 struct pm_reading *readings,
+                 struct pm_snapshot *snapshot);
+
+/**
+ * Opens all counters. Returns bit 0 if the node is measured and bit 1 if its accelerators are,
+ * or 0. After a success, pm_error_message() says if the figures are simulated or incomplete.
+ */
+int pm_init(void);
+
+/**
+ * The same for only `n` counters and the freshness, or for all if `n` is 0.
+ * Counters that are open already stay open.
+ */
+int pm_init_counters(int n, const pm_counter_e *counters);
+
+/**
+ * Closes the counters. Regions go on.
+ */
+void pm_close(void);
+
+/**
+ * How many of the eight classic counters are open.
+ */
+int pm_get_num_opencounters(void);
+
+/**
+ * Static text such as "accel_energy", or "unknown". It must not be changed.
+ */
+char *pm_get_counter_label(pm_counter_e counter);
+
+/**
+ * The low 31 bits of a number that moves when the values do.
+ */
+int pm_get_freshness(void);
+
+/**
+ * The node's watts.
+ */
+int pm_get_power(void);
+
+/**
+ * The accelerators' watts.
+ */
+int pm_get_accel_power(void);
+
+/**
+ * The node's limit in watts. 0 is no limit.
+ */
+int pm_get_power_cap(void);
+
+/**
+ * The sum of the accelerators' limits in watts.
+ */
+int pm_get_accel_power_cap(void);
+
+/**
+ * The node's joules, from an arbitrary origin.
+ */
+unsigned long long pm_get_energy(void);
+
+/**
+ * The accelerators' joules, from an arbitrary origin.
+ */
+unsigned long long pm_get_accel_energy(void);
+
+/**
+ * A number that changes when continuity is lost. Subtract energies only while it stays the same.
+ */
+unsigned long long pm_get_startup(void);
+
+/**
+ * Reads `n` counters, consistently if `atomic` is not 0, and returns how many were read.
+ * The others' values are 0. If no consistent set comes in 10 retries, none is read.
+ */
+int pm_get_counters(int n, const pm_counter_e *counters, pm_counter_value *values, int atomic);
+
+/**
+ * The same for counters 0 to `n` - 1. It never writes more than PM_NCOUNTERS values.
+ */
+int pm_get_counters_firstn(int n, pm_counter_value *values, int atomic);
 
 /**
  * Why this thread's last failed call failed, or "". It is valid until the thread's next call.

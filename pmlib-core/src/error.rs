@@ -1,5 +1,11 @@
 //! What can go wrong, in words that name the cause and the cure.
 
+use std::ffi::CStr;
+use std::fmt;
+use std::sync::Arc;
+
+use crate::sensor::ReadError;
+
 /// Why a call failed.
 #[derive(Debug, Clone, thiserror::Error)]
 #[non_exhaustive]
@@ -15,4 +21,59 @@ pub enum Error {
         /// What it may be set to.
         expected: &'static str,
     },
+
+    /// Nothing on this node can be measured.
+    #[error("no energy sensor can be read: {why}")]
+    #[non_exhaustive]
+    NoSensor {
+        /// What was tried, and what to do about it.
+        why: String,
+    },
+    /// The catalogue has no counter of this name.
+    #[error("this node has no counter {name:?}; it has {known}")]
+    #[non_exhaustive]
+    NoSuchCounter {
+        /// The name that was asked for.
+        name: String,
+        /// The names that there are.
+        known: String,
+    },
+    /// A sensor gave no value.
+    #[error("cannot read {origin}: {}; `pmlib doctor` checks the sensors", Cause(*cause))]
+    #[non_exhaustive]
+    Unreadable {
+        /// The file or driver call.
+        origin: Arc<str>,
+        #[doc(hidden)]
+        cause: ReadError,
+    },
+    /// Power comes from updates of an energy counter, and there have been too few lately.
+    #[error("power is not known, because {origin} has not advanced enough; ask again later")]
+    #[non_exhaustive]
+    PowerUnknown {
+        /// The energy counter's file or driver call.
+        origin: Arc<str>,
+    },
+    /// An update came in the middle of every attempt at a consistent set.
+    #[error("the counters changed while they were read, in 10 retries too; read fewer at once")]
+    Inconsistent,
+    /// Two readings can't be subtracted.
+    #[error("energy is missing between the two readings: the sensor was reset or stood still")]
+    Interrupted,
+}
+
+/// Shows an error number without allocating, as `std::io::Error` would.
+struct Cause(ReadError);
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ReadError::Os(number) = self.0 else { return self.0.fmt(f) };
+        let mut buffer = [0_u8; 128];
+        // SAFETY: the buffer is writable, and longer than is said.
+        unsafe { libc::strerror_r(number, buffer.as_mut_ptr().cast(), buffer.len() - 1) };
+        match CStr::from_bytes_until_nul(&buffer).map(CStr::to_str) {
+            Ok(Ok(text)) if !text.is_empty() => f.write_str(text),
+            _ => write!(f, "error {number}"),
+        }
+    }
 }

@@ -8,12 +8,16 @@ mod backend;
 mod clock;
 mod error;
 mod host;
+mod meter;
 mod node;
 mod odometer;
 mod sensor;
 mod settings;
 
 pub use error::Error;
+pub use meter::{Consistency, Counter, Meter, Reading, Snapshot};
+pub use node::Coverage;
+pub use sensor::Quantity;
 pub use settings::{Backend, Settings};
 
 /// What `pmlib-ffi` and `pmlib-cli` of the same version need. It changes without notice.
@@ -23,6 +27,7 @@ pub mod internal {
     pub use crate::clock::*;
     pub use crate::host::fork::{PerProcess, fork_count};
     pub use crate::host::thread::{MaskedTraps, spawn_helper};
+    pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};
     pub use crate::node::*;
     pub use crate::odometer::*;
     pub use crate::sensor::*;

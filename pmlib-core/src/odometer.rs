@@ -15,8 +15,13 @@ pub struct Step {
 
 #[derive(Debug, Clone, Copy)]
 enum Method {
-    Count { modulus: Option<u64> },
-    Integrate,
+    Count {
+        modulus: Option<u64>,
+    },
+    /// `carried` is what rounding left over, or very frequent reads would lose energy.
+    Integrate {
+        carried: u64,
+    },
 }
 
 /// Follows one domain's energy channel or, where it has none, its power channel.
@@ -53,7 +58,7 @@ impl Odometer {
             method: if counts {
                 Method::Count { modulus: channel.modulus }
             } else {
-                Method::Integrate
+                Method::Integrate { carried: 0 }
             },
             micros_per_count: channel.micros_per_count,
             resolution_micros: channel.resolution_micros,
@@ -71,7 +76,7 @@ impl Odometer {
     }
 
     pub fn integrates(&self) -> bool {
-        matches!(self.method, Method::Integrate)
+        matches!(self.method, Method::Integrate { .. })
     }
 
     /// How long a counter may stand still, or power go unread, before energy is missing.
@@ -111,13 +116,15 @@ impl Odometer {
 
         let unread = now - last.read_at;
         match self.method {
-            Method::Integrate if unread > self.patience => UNKNOWN,
-            Method::Integrate => {
+            Method::Integrate { .. } if unread > self.patience => UNKNOWN,
+            Method::Integrate { carried } => {
                 let twice_microwatts = (u128::from(count) + u128::from(last.count))
-                    * u128::from(self.micros_per_count);
-                let microjoules = saturate(
-                    twice_microwatts.saturating_mul(unread.into()) / u128::from(2 * SECOND),
-                );
+                    .saturating_mul(self.micros_per_count.into());
+                let area =
+                    twice_microwatts.saturating_mul(unread.into()).saturating_add(carried.into());
+                let microjoules = saturate(area / u128::from(2 * SECOND));
+                self.method =
+                    Method::Integrate { carried: saturate(area % u128::from(2 * SECOND)) };
                 let plausible = microjoules <= self.most_microjoules(unread);
                 if plausible { Step { microjoules, broken: false } } else { UNKNOWN }
             }
@@ -151,3 +158,6 @@ impl Odometer {
 fn saturate(wide: u128) -> u64 {
     wide.try_into().unwrap_or(u64::MAX)
 }
+
+#[cfg(test)]
+mod tests;

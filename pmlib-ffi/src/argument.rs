@@ -72,20 +72,26 @@ impl<T: Copy> Output<T> {
             output.kept = size_of::<usize>();
         }
         // The upper limit catches most sizes that were left uninitialised.
-        if !(size_of::<T>()..=4096).contains(&output.stride) {
+        if !(size_of::<T>()..=4096).contains(&output.stride) || output.stride % align_of::<T>() != 0
+        {
             return Err(Failure::new(PM_ERROR_ARGUMENT, c"set the struct's `size` to its sizeof"));
         }
         Ok(output)
     }
 
     #[inline]
-    pub fn set(&self, index: usize, value: T) {
+    pub fn element(&self, index: usize) -> *mut T {
         assert!(index < self.length);
-        // SAFETY: element `index` exists, and has room for a `T`.
+        self.first.wrapping_add(index * self.stride).cast()
+    }
+
+    #[inline]
+    pub fn set(&self, index: usize, value: T) {
+        let (to, from) = (self.element(index).cast::<u8>(), (&raw const value).cast::<u8>());
+        // SAFETY: the element exists, and has room for a `T`.
         unsafe {
-            let to = self.first.add(index * self.stride + self.kept);
-            let from = (&raw const value).cast::<u8>().add(self.kept);
-            to.copy_from_nonoverlapping(from, size_of::<T>() - self.kept);
-        }
+            to.add(self.kept)
+                .copy_from_nonoverlapping(from.add(self.kept), size_of::<T>() - self.kept)
+        };
     }
 }

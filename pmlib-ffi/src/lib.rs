@@ -10,5 +10,8 @@
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro, clippy::exit)]
 
 pub mod argument;
+pub mod catalogue;
+pub mod classic;
 pub mod guard;
+pub mod open;
 pub mod status;

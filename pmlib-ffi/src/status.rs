@@ -4,6 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int};
 use std::fmt::{self, Display, Write};
 
+use pmlib_core::Error;
+
 /// The call succeeded.
 pub const PM_OK: c_int = 0;
 /// A null pointer, a bad index or count, or a struct whose `size` is not set.
@@ -45,6 +47,20 @@ impl Failure {
     pub fn formatted(status: c_int, message: impl Display) -> Self {
         say_formatted(message);
         Self(status)
+    }
+}
+
+impl From<Error> for Failure {
+    #[cold]
+    fn from(error: Error) -> Self {
+        let status = match error {
+            Error::Setting { .. } => PM_ERROR_SETTING,
+            Error::NoSuchCounter { .. } => PM_ERROR_NOT_FOUND,
+            Error::PowerUnknown { .. } => PM_ERROR_UNKNOWN_VALUE,
+            Error::Inconsistent => PM_ERROR_INCONSISTENT,
+            _ => PM_ERROR_SENSOR,
+        };
+        Self::formatted(status, error)
     }
 }
 

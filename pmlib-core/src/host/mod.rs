@@ -1,6 +1,7 @@
 //! Living inside someone else's process. Most of the core's unsafe code is here.
 
 pub mod fork;
+pub mod fork_safe;
 pub mod thread;
 
 use std::ffi::OsString;

@@ -1,0 +1,165 @@
+//! pm_lib's eight counters, on any node.
+
+use super::board::{Board, Book};
+use super::catalogue::Cataloguer;
+use super::counter::{Counter, Term};
+use super::pass::Pass;
+use super::{Meter, set};
+use crate::clock::unix_now;
+use crate::node::Node;
+use crate::sensor::Part;
+use crate::{Backend, Error, Quantity, Settings};
+
+/// How many there are. A counter's id is its `pm_counter_e`.
+pub const CLASSIC_COUNTERS: usize = 8;
+
+/// A meter that also gives pm_lib's counters, in whole watts and joules.
+pub struct Classic {
+    meter: Meter,
+    counters: [Option<Counter>; CLASSIC_COUNTERS],
+    /// The values are a Cray node's files, and so whole already.
+    are_files: bool,
+}
+
+impl Classic {
+    /// A Cray node's counters contain all others, so no other backend is opened there unless it
+    /// is named. That spares the program threads and a GPU driver.
+    pub fn open(settings: &Settings) -> Result<Self, Error> {
+        let on_cray = || Node::discover(&settings.clone().backends([Backend::Cray]).config);
+        let cray = settings.config.backends.is_none().then(on_cray);
+        let cray = cray.filter(|node| node.coverage.is_some());
+        Meter::from_node(cray.unwrap_or_else(|| Node::discover(&settings.config))).map(Self::over)
+    }
+
+    pub(super) fn over(meter: Meter) -> Self {
+        let board = &meter.board;
+        let is_cray = |book: &Book| board.sensors[book.sensor].backend == Backend::Cray;
+        let are_files = board.books.iter().filter(|book| book.domain.in_total).all(is_cray)
+            && board.books.iter().any(is_cray);
+        let from = Cataloguer::new(board, meter.latch.as_ref().map(|latch| latch.line));
+        let counters = if are_files { files(&from) } else { derived(&from) };
+        Self { meter, counters, are_files }
+    }
+
+    /// The meter beneath.
+    pub fn meter(&self) -> &Meter {
+        &self.meter
+    }
+
+    /// The counters that this node has, as one bit for each id.
+    pub fn present(&self) -> u32 {
+        self.counters.iter().rev().fold(0, |bits, counter| bits << 1 | u32::from(counter.is_some()))
+    }
+
+    /// `None` where the node has no such counter.
+    #[inline]
+    pub fn read(&self, id: usize) -> Option<Result<u64, Error>> {
+        let counter = self.counters.get(id)?.as_ref()?;
+        let board = self.meter.kept_board();
+        Some(match Pass::new(board).read(counter) {
+            Ok(reading) => Ok(self.whole(reading)),
+            Err(fault) => Err(board.explain(fault)),
+        })
+    }
+
+    /// Reads those whose bit is set in `ids`, giving `put` each id and value, perhaps repeatedly.
+    #[inline]
+    pub fn read_set(
+        &self,
+        ids: u32,
+        atomic: bool,
+        mut put: impl FnMut(usize, Result<u64, Error>),
+    ) -> Result<(), Error> {
+        let board = self.meter.kept_board();
+        let chosen = self.counters.iter().enumerate().filter(|(id, _)| ids >> id & 1 != 0);
+        let wanted = chosen.filter_map(|(id, counter)| Some((id, counter.as_ref()?)));
+        let put = |id, outcome: Result<_, _>| {
+            put(id, outcome.map(|it| self.whole(it)).map_err(|fault| board.explain(fault)));
+        };
+        if !atomic {
+            set::read_loosely(board, wanted, put);
+            return Ok(());
+        }
+        let taken = set::read(board, self.meter.latch.as_ref(), wanted, put);
+        taken.map(drop).map_err(|fault| board.explain(fault))
+    }
+
+    /// Energy is rounded down as a counter's is, and power to the nearest watt.
+    #[inline]
+    fn whole(&self, reading: super::Reading) -> u64 {
+        match reading.quantity {
+            _ if self.are_files => reading.exact,
+            Quantity::Count => reading.exact,
+            Quantity::Energy => reading.exact / 1_000_000,
+            _ => reading.exact.saturating_add(500_000) / 1_000_000,
+        }
+    }
+}
+
+fn is_accelerator(book: &Book) -> bool {
+    book.domain.part == Some(Part::Accelerator)
+}
+
+/// The channels `<domain>_<ending>`. `None` unless there are some, and every domain has one.
+fn lines(board: &Board, domains: &[&str], ending: &str) -> Option<Vec<usize>> {
+    let lines = domains.iter().map(|domain| board.line_named(&format!("{domain}_{ending}")));
+    lines.collect::<Option<Vec<_>>>().filter(|lines| !lines.is_empty())
+}
+
+fn names(board: &Board, chosen: impl Fn(&Book) -> bool) -> Vec<&str> {
+    board.books.iter().filter(|book| chosen(book)).map(|book| book.domain.name.as_str()).collect()
+}
+
+fn files(from: &Cataloguer) -> [Option<Counter>; CLASSIC_COUNTERS] {
+    let board = from.board;
+    let sum = |lines: Vec<usize>| {
+        let first = &board.lines[lines[0]].channel;
+        let terms = lines.iter().map(|&index| Term::Channel { index, factor: 1 });
+        from.counter(&first.name, first.quantity, terms.collect())
+    };
+    let plain = |name| board.line_named(name).map(|line| sum(vec![line]));
+    let cards = names(board, |book| {
+        is_accelerator(book) && board.sensors[book.sensor].backend == Backend::Cray
+    });
+    let accel = |ending| lines(board, &["accel"], ending).or(lines(board, &cards, ending)).map(sum);
+    [
+        plain("freshness"),
+        plain("node_power"),
+        plain("node_energy"),
+        accel("power"),
+        accel("energy"),
+        plain("startup"),
+        plain("node_power_cap"),
+        accel("power_cap"),
+    ]
+}
+
+fn derived(from: &Cataloguer) -> [Option<Counter>; CLASSIC_COUNTERS] {
+    let board = from.board;
+    let in_total = |book: &Book| book.domain.in_total;
+    let summed = || (0..board.books.len()).filter(|&book| board.books[book].is_summed());
+    let freshness = match board.line_named("freshness") {
+        Some(line) if summed().all(|it| board.books[it].sensor == board.lines[line].sensor) => {
+            vec![from.exact(line)]
+        }
+        // From 1, because 0 is how a classic call fails.
+        _ => summed().map(Term::Updates).chain([Term::Constant(1)]).collect(),
+    };
+    // Unix microseconds, as on a Cray node, so that it also differs after a close and an init.
+    let startup = summed().map(Term::Breaks).chain([Term::Constant(unix_now() / 1_000)]);
+    let cap = |domains: &[&str]| {
+        let terms = lines(board, domains, "power_cap")?.into_iter().map(|line| from.exact(line));
+        Some(from.counter("power_cap", Quantity::PowerCap, terms.collect()))
+    };
+    [
+        Some(from.counter("freshness", Quantity::Count, freshness)),
+        from.sum("power", Quantity::Power, in_total),
+        from.sum("energy", Quantity::Energy, in_total),
+        from.sum("accel_power", Quantity::Power, is_accelerator),
+        from.sum("accel_energy", Quantity::Energy, is_accelerator),
+        Some(from.counter("startup", Quantity::Count, startup.collect())),
+        // The caps of some parts are no cap on the node.
+        cap(&["node"]),
+        cap(&names(board, is_accelerator)),
+    ]
+}

@@ -1,0 +1,91 @@
+//! Threads that read while the program doesn't, so that no wrap is lost and power is integrated.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{JoinHandle, park_timeout};
+use std::time::Duration;
+
+use once_cell::sync::OnceCell;
+
+use super::board::Board;
+use crate::Backend;
+use crate::clock::{Nanos, SECOND, now};
+use crate::host::fork::{PerProcess, fork_count, watch_forks};
+use crate::host::thread::spawn_helper;
+
+/// One thread for each backend that needs one, so that a slow driver delays no other.
+pub(super) struct Keepers {
+    intervals: BTreeMap<Backend, Nanos>,
+    forks_at_open: u64,
+    running: PerProcess<OnceCell<Running>>,
+}
+
+impl Keepers {
+    pub fn new(board: &Board) -> Self {
+        let mut intervals = BTreeMap::new();
+        for book in &board.books {
+            if let Some(interval) = book.interval {
+                let shortest =
+                    intervals.entry(board.sensors[book.sensor].backend).or_insert(interval);
+                *shortest = interval.min(*shortest);
+            }
+        }
+        Self { intervals, forks_at_open: watch_forks(), running: PerProcess::new() }
+    }
+
+    /// Starts them unless this process has. A forked child's first read does it again.
+    #[inline]
+    pub fn ensure(&self, board: &Arc<Board>) {
+        if !self.intervals.is_empty() {
+            self.running.get_or_init(OnceCell::new).get_or_init(|| self.start(board));
+        }
+    }
+
+    #[cold]
+    fn start(&self, board: &Arc<Board>) -> Running {
+        let stop = Arc::new(AtomicBool::new(false));
+        let is_child = fork_count() != self.forks_at_open;
+        let usable = self.intervals.iter().filter(|(it, _)| !(is_child && **it == Backend::Nvml));
+        // Without its thread a backend is still read on demand, and a long gap counts as a break.
+        let threads = usable.filter_map(|(&backend, &interval)| {
+            let (board, stop) = (Arc::clone(board), Arc::clone(&stop));
+            spawn_helper("pmlib-keeper", move || keep(&board, backend, interval, &stop)).ok()
+        });
+        Running { threads: threads.collect(), stop }
+    }
+}
+
+fn keep(board: &Board, backend: Backend, interval: Nanos, stop: &AtomicBool) {
+    let mut recovered_at = now();
+    loop {
+        park_timeout(Duration::from_nanos(interval));
+        if stop.load(Relaxed) {
+            return;
+        }
+        for book in board.books.iter().filter(|book| board.sensors[book.sensor].backend == backend)
+        {
+            board.settle(book);
+        }
+        if now() - recovered_at >= SECOND {
+            board.recover(backend);
+            recovered_at = now();
+        }
+    }
+}
+
+struct Running {
+    threads: Vec<JoinHandle<()>>,
+    stop: Arc<AtomicBool>,
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.stop.store(true, Relaxed);
+        for thread in self.threads.drain(..) {
+            thread.thread().unpark();
+            let _ = thread.join();
+        }
+    }
+}
