@@ -26,8 +26,8 @@ pub enum Backend {
 }
 
 impl Backend {
-    pub(crate) const REAL: [Self; 5] =
-        [Self::Cray, Self::Rapl, Self::Nvml, Self::Ina3221, Self::Hwmon];
+    #[doc(hidden)]
+    pub const REAL: [Self; 5] = [Self::Cray, Self::Rapl, Self::Nvml, Self::Ina3221, Self::Hwmon];
 
     /// Its name in `PMLIB_BACKENDS`.
     pub fn name(self) -> &'static str {

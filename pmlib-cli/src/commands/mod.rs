@@ -5,6 +5,8 @@
 
 mod compare;
 mod completions;
+mod doctor;
+mod list;
 mod man;
 mod model;
 mod payback;
@@ -32,6 +34,8 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    List(list::Args),
+    Doctor(doctor::Args),
     Compare(compare::Args),
     Model(model::Args),
     Payback(payback::Args),
@@ -43,6 +47,8 @@ impl Command {
     /// An arm whose command has an exit status of its own returns that status.
     pub fn run(self) -> Result<ExitCode> {
         match self {
+            Self::List(args) => list::run(args)?,
+            Self::Doctor(args) => doctor::run(args)?,
             Self::Compare(args) => compare::run(args)?,
             Self::Model(args) => model::run(args)?,
             Self::Payback(args) => payback::run(args)?,
