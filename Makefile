@@ -29,6 +29,16 @@ test lint: export PATH := $(VENV)/bin:$(PATH)
 test: lint
 	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --workspace --no-fail-fast
 
+.PHONY: test-drivers test-gpu
+
+# The installed library and command on Linux's own sensor drivers, under QEMU.
+test-drivers:
+	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test sensors -- --ignored --test-threads=1 drivers::
+
+# Where there is an NVIDIA GPU: our energy beside nvidia-smi's, and the cost of each NVML call.
+test-gpu:
+	$(CARGO) test --profile $(PROFILE) --test sensors -- --ignored --nocapture gpu::
+
 lint:
 	@tests/install-packages "$(VENV)"
 	@tests/lint

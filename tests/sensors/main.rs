@@ -4,6 +4,8 @@
 mod support;
 
 mod cray;
+mod drivers;
+mod gpu;
 mod hwmon;
 mod jetson;
 mod nvml;
