@@ -10,6 +10,7 @@ mod list;
 mod man;
 mod model;
 mod payback;
+mod probe;
 
 use std::process::ExitCode;
 
@@ -38,6 +39,7 @@ pub enum Command {
     Doctor(doctor::Args),
     Compare(compare::Args),
     Model(model::Args),
+    Probe(probe::Args),
     Payback(payback::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -51,6 +53,7 @@ impl Command {
             Self::Doctor(args) => doctor::run(args)?,
             Self::Compare(args) => compare::run(args)?,
             Self::Model(args) => model::run(args)?,
+            Self::Probe(args) => probe::run(args)?,
             Self::Payback(args) => payback::run(args)?,
             Self::Completions(args) => completions::run(args)?,
             Self::Man(args) => man::run(args)?,

@@ -225,11 +225,18 @@ impl Column {
     /// An error about this column's cell in `row`.
     pub fn complaint(&self, row: &Row, problem: impl std::fmt::Display) -> anyhow::Error {
         let (label, cell) = (quoted(&self.label), quoted(row.cell(self.index)));
+        let cell = if row.cell(self.index).is_empty() { "the cell" } else { &cell };
         anyhow!("line {}, column {label}: {cell} {problem}", row.line)
     }
 
-    pub fn has_decimal_commas(&self) -> bool {
-        self.mark == Some(Mark::Comma)
+    /// The name of a setting in the column `index`. If it is a number, it is taken to have this
+    /// column's decimal mark, and is written with a point.
+    pub fn setting(&self, row: &Row, index: usize) -> Option<String> {
+        let cell = row.cell(index);
+        let failed = ["", "nan", "n/a", "#n/a"].iter().any(|word| cell.eq_ignore_ascii_case(word))
+            || super::records::is_spreadsheet_error(cell);
+        let plain = |mark| super::numeral::plainly(cell, mark);
+        (!failed).then(|| self.mark.map_or_else(|| cell.to_owned(), plain))
     }
 
     /// Whether the cell says that there was no reading.

@@ -116,7 +116,9 @@ fn with_header(
             if separator == Separator::Space && cells.len() > headings.len() {
                 rejoin_date(&mut cells);
             }
-            cells.len() == headings.len()
+            // In `1, 2` the space only follows the separator.
+            let split_too_late = separator == Separator::Space && cells[0].ends_with([',', ';']);
+            cells.len() == headings.len() && !split_too_late
         };
         let merit = (named, below.take(5).filter(fits).count());
         // Of equals, the later is nearer to the data.

@@ -213,12 +213,6 @@ fn is_total(row: &Row) -> bool {
     ["total", "totals", "grand total"].iter().any(|word| first.eq_ignore_ascii_case(word))
 }
 
-/// A setting's name with a decimal comma made a point, if it is a number.
-pub fn with_decimal_point(cell: &str) -> String {
-    let is_number = numeral::Numeral::parse(cell).is_some() && !cell.contains('.');
-    if is_number { cell.replace(',', ".") } else { cell.to_owned() }
-}
-
 /// `line 4`, or `lines 4, 9, 12, 13, 20 and 7 more`.
 pub fn line_list(lines: &[usize]) -> String {
     let more = (lines.len() > 5).then(|| format!("{} more", lines.len() - 5));

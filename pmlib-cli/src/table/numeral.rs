@@ -42,6 +42,17 @@ impl<'a> Numeral<'a> {
     }
 }
 
+/// `1 234,50 MHz` as `1234.50 MHz`. Whatever is no number with this mark stays as it is.
+pub fn plainly(cell: &str, mark: Mark) -> String {
+    if Numeral::parse(cell).and_then(|numeral| numeral.value(Some(mark))).is_none() {
+        return cell.to_owned();
+    }
+    let digits = cell[..end_of_number(cell)].trim_end();
+    let thousands = if mark == Mark::Point { ',' } else { '.' };
+    let plain = digits.replace(|c| c == thousands || is_space_or_tick(c), "").replace(',', ".");
+    plain + &cell[digits.len()..]
+}
+
 fn is_space_or_tick(c: char) -> bool {
     matches!(c, ' ' | '\u{a0}' | '\u{202f}' | '\u{2009}' | '\'' | '’')
 }
@@ -68,7 +79,7 @@ fn read(text: &str, decimal: char, thousands: char) -> Option<f64> {
             && !first.starts_with('0')
             && !rest.starts_with(['e', 'E'])
             && groups.all(|group| group.len() == 3));
-    if !well_grouped || rest.contains(thousands) || first.starts_with(['+', '-']) {
+    if !well_grouped || rest.contains(thousands) || rest == "," || first.starts_with(['+', '-']) {
         return None;
     }
     let digits = whole.chars().filter(|&c| !divides(c));

@@ -35,8 +35,10 @@ impl Row {
     }
 }
 
-fn is_spreadsheet_error(cell: &str) -> bool {
-    cell.ends_with(['!', '?']) && !cell.contains(|c: char| c == ' ' || c.is_lowercase())
+pub fn is_spreadsheet_error(cell: &str) -> bool {
+    cell.starts_with('#')
+        && cell.ends_with(['!', '?'])
+        && !cell.contains(|c: char| c == ' ' || c.is_lowercase())
 }
 
 /// The lines of a text, whether they end in LF, CRLF or CR.

@@ -7,12 +7,7 @@ use serde_json::Value;
 /// `line` is split at spaces.
 pub fn pmlib(line: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_pmlib"));
-    for (name, _) in std::env::vars_os() {
-        if name.to_string_lossy().starts_with("PMLIB_") {
-            command.env_remove(name);
-        }
-    }
-    command.args(line.split_whitespace());
+    crate::support::clear_settings(&mut command).args(line.split_whitespace());
     command
 }
 
@@ -59,16 +54,6 @@ pub fn folder_with(table: impl AsRef<[u8]>) -> tempfile::TempDir {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("table.csv"), table).unwrap();
     folder
-}
-
-/// Other people's measurements, which lie beside the repository where they are at hand.
-pub fn shared_data(name: &str) -> Option<std::path::PathBuf> {
-    let path =
-        std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared/data").join(name);
-    if !path.exists() {
-        eprintln!("skipped: {} is absent", path.display());
-    }
-    path.exists().then_some(path)
 }
 
 /// Property tests that try the same cases on every run.

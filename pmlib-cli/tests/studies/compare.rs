@@ -3,7 +3,9 @@ use serde_json::{Value, json};
 use crate::calls::*;
 
 pub fn compare(table: impl AsRef<[u8]>, options: &str) -> Value {
-    pmlib(&format!("compare table.csv --json - {options}")).current_dir(&folder_with(table)).json()
+    pmlib(&format!("compare table.csv --json - {options}"))
+        .current_dir(folder_with(table).path())
+        .json()
 }
 
 fn best(figures: &Value) -> [&str; 3] {
@@ -29,7 +31,7 @@ fn published_sweeps_give_their_known_results_without_options() {
         ("xeon-npb-ep-cores.csv", ["20"; 3]),
         ("a40-frequency-sweep.csv", ["1575", "1005", "1020"]),
     ] {
-        let Some(path) = shared_data(name) else { continue };
+        let Some(path) = crate::support::shared(&format!("data/{name}")) else { continue };
         assert_eq!(best(&pmlib("compare --json -").arg(path).json()), expected);
     }
 }
@@ -62,7 +64,7 @@ fn repeats_give_the_spread_the_front_the_payback_and_the_ties() {
 
 #[test]
 fn the_table_ends_in_a_recommendation() {
-    let text = pmlib("compare table.csv").current_dir(&folder_with(REPEATS)).text();
+    let text = pmlib("compare table.csv").current_dir(folder_with(REPEATS).path()).text();
     assert_mentions(&text, &["14 years", "1500000, which cannot be told apart from 2000000"]);
     assert!(text.lines().last().unwrap().starts_with("Recommendation: use 2000000"), "{text}");
 }
@@ -70,7 +72,7 @@ fn the_table_ends_in_a_recommendation() {
 #[test]
 fn values_within_each_others_scatter_get_no_recommendation() {
     let table = "n,s,J\n1,10,100\n1,12,120\n2,10.5,104\n2,11.9,118\n";
-    let text = pmlib("compare table.csv").current_dir(&folder_with(table)).text();
+    let text = pmlib("compare table.csv").current_dir(folder_with(table).path()).text();
     assert!(text.lines().last().unwrap().starts_with("No recommendation"), "{text}");
 }
 

@@ -94,8 +94,10 @@ fn the_policy_grants_a_clock_only_for_enough_gain() {
 
 #[test]
 fn the_leave_one_out_error_shows_a_kernel_that_strays() {
-    let figures =
-        pmlib(FIT).args(["--json", "-"]).current_dir(&folder_with(table(&KERNELS, 1.25))).json();
+    let figures = pmlib(FIT)
+        .args(["--json", "-"])
+        .current_dir(folder_with(table(&KERNELS, 1.25)).path())
+        .json();
     assert_near(&figures["clocks"][0]["power_error"]["worst_percent"], 20.0, 1e-6);
     assert_near(&figures["clocks"][0]["time_error"]["worst_percent"], 0.0, 1e-6);
 }

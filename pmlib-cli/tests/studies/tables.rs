@@ -19,6 +19,7 @@ fn tables_as_people_save_them_give_the_clean_result() {
         "Clock study, part 2\nInterval,1\nEnergy,measured\n\nghz,time,energy\n1.5,20.25,1800\n2.5,12.5,2160\n",
         "sep=;\nghz;Run Time [ms];Energy [Wh]\n1,5;20 250;0,5\n2,5;12.500,0;0,6\n",
         "ghz, time, energy\n1.5, 20250 ms, 1.8kJ\n2.5, 12.5 s, \"0.0006 kWh\"\n",
+        "ghz, time, energy\n1.5, 20.25, 1800\n2.5, 12.5, 2160\n",
         "ghz time energy\n1.5 20.25 s 1800 J\n2.5 12.5 s 2160 J\n",
         "ghz,time,energy\n,ms,kJ\n1.5,20250,1.8\n2.5,12500,2.16\nTotal,32750,3.96\n",
         "ghz,time_s,energy_j\n\"1,5\",\"20,25\",1800\nghz,time_s,energy_j\n\"2,5\",\"12,5\",2160\n",
@@ -41,12 +42,12 @@ fn tables_as_people_save_them_give_the_clean_result() {
 }
 
 fn refusal(table: &str) -> String {
-    pmlib("compare table.csv").current_dir(&folder_with(table)).refusal()
+    pmlib("compare table.csv").current_dir(folder_with(table).path()).refusal()
 }
 
 #[test]
 fn a_column_without_a_unit_is_said_to_be_taken_in_the_base_unit() {
-    let text = pmlib("compare table.csv").current_dir(&folder_with(CLEAN)).text();
+    let text = pmlib("compare table.csv").current_dir(folder_with(CLEAN).path()).text();
     assert_mentions(&text, &["`time` names no unit", "as seconds", "as joules"]);
 }
 
@@ -56,6 +57,7 @@ fn nonsense_gets_the_line_and_the_cause() {
         ("n,time,energy\r\n\r\n1,2,3\r\n2,-2,3\r\n", ["line 4", "`time`", "negative"]),
         ("n,time,energy\n1,2,NaN\n", ["line 2", "`energy`", "not a number"]),
         ("n,time,energy\n1,2,1e999\n", ["line 2", "`energy`", "too large"]),
+        ("n,time,energy\n#DIV/0!,2,3\n", ["line 2", "`n`", "no setting"]),
         ("n,time,energy\n1,0,3\n", ["line 2", "`time`", "above 0"]),
         ("n,time,energy\n\"a\nb\",2,3\n1,2\n", ["line 4", "`energy`", "empty"]),
         ("n,time,energy\n1,2,3 W\n", ["line 2", "`energy`", "wrong unit"]),

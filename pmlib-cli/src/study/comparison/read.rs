@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 use std::io::Read;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 
 use super::{Comparison, Costs, Run};
-use crate::table::{self, Dimension, Limits, Options, Reader, Row, Wanted, quoted};
+use crate::table::{Dimension, Limits, Options, Reader, Row, Wanted, quoted};
 
 /// Each is a column's name, or its number from 1.
 #[derive(clap::Args, Debug, Clone, Default)]
@@ -98,15 +98,16 @@ pub fn read(
     };
 
     let label = reader.label(setting);
-    let decimal_commas = seconds.has_decimal_commas() || used.has_decimal_commas();
     let mut spellings = HashMap::new();
     let mut runs = Vec::new();
     for row in &rows {
         let (time, amount) = (seconds.positive(row)?, used.positive(row)?);
-        let cell = row.cell(setting);
-        let line = row.line;
-        ensure!(!cell.is_empty(), "line {line}, column {}: the value is empty", quoted(&label));
-        let text = if decimal_commas { table::with_decimal_point(cell) } else { cell.to_owned() };
+        let text = seconds.setting(row, setting).with_context(|| {
+            let (line, label, cell) = (row.line, quoted(&label), quoted(row.cell(setting)));
+            format!(
+                "line {line}, column {label}: {cell} is no setting: correct the row or remove it"
+            )
+        })?;
         runs.push(Run {
             value: spellings.entry(text.to_lowercase()).or_insert(text).clone(),
             seconds: time,

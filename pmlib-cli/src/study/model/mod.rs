@@ -25,7 +25,7 @@ pub struct Inputs {
 }
 
 impl Inputs {
-    const NAMES: [&str; 4] = ["gips", "gbs", "cpi", "tpi"];
+    pub const NAMES: [&str; 4] = ["gips", "gbs", "cpi", "tpi"];
 
     fn to_array(self) -> [f64; 4] {
         [self.gips, self.gbs, self.cpi, self.tpi]

@@ -1,0 +1,163 @@
+//! `pmlib probe`
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use pmlib_core::Settings;
+use pmlib_core::internal::{Node, Sensor, seconds};
+use serde_json::{Value, json};
+
+use crate::arguments::duration;
+use crate::output::number::{self, or_unknown};
+use crate::output::{JsonOption, Table};
+use crate::study::note_lines;
+use crate::study::probe::{RESOLVED, Response, Watched, Wave, run_wave, update_period};
+
+/// Find each sensor's real update period, and the shortest phase that it resolves
+///
+/// It loads every core that it may use in bursts that get shorter, for about 25 s. Run it on a
+/// node that is otherwise idle.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pmlib probe
+  pmlib probe --longest 20s --shortest 5s -o bursts    then: pmlib import --align-to bursts")]
+pub struct Args {
+    /// The first phases' length, which is then halved again and again
+    #[arg(long, value_name = "TIME", default_value = "1.6s", value_parser = duration)]
+    longest: Duration,
+    /// Stop before the phases get shorter than this
+    #[arg(long, value_name = "TIME", default_value = "3ms", value_parser = duration)]
+    shortest: Duration,
+    #[command(flatten)]
+    json: JsonOption,
+}
+
+struct Finding<'a> {
+    sensor: &'a Sensor,
+    domain: String,
+    period: Option<f64>,
+    /// It changed at most polls, so it may update faster still.
+    outran_polls: bool,
+    response: Response,
+}
+
+impl<'a> Finding<'a> {
+    fn of(sensor: &'a Sensor, watched: Watched, wave: &Wave) -> Self {
+        let period = update_period(&watched.changes);
+        Self {
+            sensor,
+            period,
+            outran_polls: watched.changes.len() * 10 > watched.polls * 8,
+            response: Response::of(&watched.trace, period.unwrap_or(seconds(sensor.period)), wave),
+            domain: watched.domain,
+        }
+    }
+
+    fn to_json(&self, wave: &Wave) -> Value {
+        let phases = wave.stages.iter().zip(&self.response.shares);
+        let phases = phases.map(|(stage, share)| json!({"seconds": stage.phase, "share": share}));
+        json!({
+            "sensor": self.sensor.id,
+            "domain": self.domain,
+            "stated_period_seconds": seconds(self.sensor.period),
+            "period_seconds": self.period,
+            "may_be_faster": self.outran_polls,
+            "step_watts": self.response.step_watts,
+            "shortest_phase_seconds": self.response.shortest_phase,
+            "phases": phases.collect::<Vec<_>>(),
+        })
+    }
+
+    /// Why it has no shortest phase.
+    fn excuse(&self, wave: &Wave) -> Option<String> {
+        let is_slow = !wave.settles(self.period.unwrap_or(seconds(self.sensor.period)));
+        let cause = match self.response {
+            Response { shortest_phase: Some(_), .. } => return None,
+            Response { step_watts: None, .. } if !is_slow => {
+                "doesn't follow the load: it measures something other than the processor, or the \
+                 node is busy"
+            }
+            _ if is_slow => "is too slow for these phases: give a larger --longest",
+            _ => "follows even the longest phases poorly: use an idle node, or a larger --longest",
+        };
+        Some(format!("{} {cause}.", self.domain))
+    }
+}
+
+pub fn run(args: Args) -> Result<()> {
+    ensure!(args.shortest >= Duration::from_millis(1), "--shortest must be 1ms or more");
+    ensure!(args.longest >= args.shortest, "--longest must be at least as long as --shortest");
+    let node = Node::discover(&Settings::from_env()?.config);
+    ensure!(!node.sensors.is_empty(), "no sensor can be read here: `pmlib doctor` says why");
+    let wave = Wave::new(args.longest.as_secs_f64(), args.shortest.as_secs_f64());
+    let watched = run_wave(&wave, &node.sensors);
+    let findings = node.sensors.iter().zip(watched).filter(|(_, it)| !it.domain.is_empty());
+    let findings: Vec<_> = findings.map(|(sensor, it)| Finding::of(sensor, it, &wave)).collect();
+
+    let mut notes: Vec<_> = findings.iter().filter_map(|it| it.excuse(&wave)).collect();
+    notes.extend(node.is_simulated().then(|| crate::study::SIMULATED.to_owned()));
+    let figures = json!({
+        "simulated": node.is_simulated(),
+        "sensors": findings.iter().map(|it| it.to_json(&wave)).collect::<Vec<_>>(),
+        "notes": notes,
+    });
+    args.json.emit(&figures, || {
+        format!(
+            "{}{}\n{}\n",
+            tables(&findings, &wave),
+            note_lines(&notes),
+            recommendation(&findings)
+        )
+    })
+}
+
+fn tables(findings: &[Finding], wave: &Wave) -> String {
+    let mut sensors = Table::new(&[
+        "sensor",
+        "domain",
+        ">stated period",
+        ">real period",
+        ">step",
+        ">shortest phase",
+    ]);
+    for it in findings {
+        let at_most = if it.outran_polls { "at most " } else { "" };
+        sensors.row([
+            it.sensor.description.clone(),
+            it.domain.clone(),
+            number::seconds(seconds(it.sensor.period)),
+            or_unknown(it.period, |period| format!("{at_most}{}", number::seconds(period))),
+            or_unknown(it.response.step_watts, number::watts),
+            or_unknown(it.response.shortest_phase, number::seconds),
+        ]);
+    }
+    let following: Vec<_> = findings.iter().filter(|it| it.response.step_watts.is_some()).collect();
+    if following.is_empty() {
+        return format!("{sensors}\n");
+    }
+    let names = following.iter().map(|it| format!(">{}", it.domain));
+    let mut shares =
+        Table::new(&[">phase".to_owned()].into_iter().chain(names).collect::<Vec<_>>());
+    for (index, stage) in wave.stages.iter().enumerate() {
+        let cells =
+            following.iter().map(|it| or_unknown(it.response.shares[index], number::percent));
+        shares.row([number::seconds(stage.phase)].into_iter().chain(cells));
+    }
+    let enough = RESOLVED * 100.0;
+    format!(
+        "{sensors}\nHow much of the step each length of phase shows; {enough}% resolves it:\n{shares}\n"
+    )
+}
+
+fn recommendation(findings: &[Finding]) -> String {
+    let counted =
+        findings.iter().filter(|it| it.sensor.domains.iter().any(|domain| domain.in_total));
+    match counted.filter_map(|it| it.response.shortest_phase).reduce(f64::max) {
+        Some(phase) => format!(
+            "Recommendation: mark phases of {} or longer. Shorter ones need many calls.",
+            number::seconds(phase)
+        ),
+        None => "No recommendation: no sensor in the node's total resolved a phase.".to_owned(),
+    }
+}

@@ -1,0 +1,232 @@
+//! A command's instructions, cycles and memory transactions, through `perf_event_open`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::FromRawFd;
+
+use serde_json::{Value, json};
+
+use super::model::Inputs;
+use crate::output::number::significant;
+
+/// The kernel's type and number for something that it can count.
+#[derive(Debug, Clone, Copy)]
+pub struct Event(u32, u64);
+
+/// Instructions, cycles, and misses of the last cache, each of which is a transaction with memory.
+pub const PROCESSOR: [Event; 3] = [Event(0, 1), Event(0, 0), Event(0, 3)];
+
+/// The first version of `perf_event_attr`, which every kernel takes.
+#[repr(C)]
+#[derive(Default)]
+struct Attributes {
+    kind: u32,
+    size: u32,
+    config: u64,
+    sample_period: u64,
+    sample_type: u64,
+    read_format: u64,
+    flags: u64,
+    rest: [u64; 2],
+}
+
+struct Counter(File);
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Count {
+    total: f64,
+    /// The counter was shared with other events, and the total is scaled up from its turns.
+    scaled: bool,
+}
+
+impl Counter {
+    /// Counts in user mode. If `inherited`, it counts the programs that this thread starts from
+    /// now on, and all that they start.
+    fn open(Event(kind, config): Event, inherited: bool) -> io::Result<Self> {
+        // `disabled`, `inherit`, `exclude_kernel`, `exclude_hv` and `enable_on_exec`.
+        let flags = 1 | u64::from(inherited) << 1 | 1 << 5 | 1 << 6 | 1 << 12;
+        const WITH_TIMES_ENABLED_AND_RUNNING: u64 = 3;
+        const CLOSE_ON_EXEC: libc::c_ulong = 8;
+        let attributes = Attributes {
+            kind,
+            size: size_of::<Attributes>() as u32,
+            config,
+            read_format: WITH_TIMES_ENABLED_AND_RUNNING,
+            flags: if cfg!(target_endian = "big") { flags.reverse_bits() } else { flags },
+            ..Attributes::default()
+        };
+        // SAFETY: `attributes` is as large as its `size` says, and outlives the call.
+        let descriptor = unsafe {
+            libc::syscall(
+                libc::SYS_perf_event_open,
+                &raw const attributes,
+                0,
+                -1,
+                -1,
+                CLOSE_ON_EXEC,
+            )
+        };
+        if descriptor < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // SAFETY: the descriptor is new, and nothing else owns it.
+        Ok(Self(unsafe { File::from_raw_fd(descriptor as i32) }))
+    }
+
+    /// `None` if it never had a turn on the processor.
+    fn read(&self) -> Option<Count> {
+        let mut words = [[0; 8]; 3];
+        (&self.0).read_exact(words.as_flattened_mut()).ok()?;
+        let [count, enabled, running] = words.map(|word| u64::from_ne_bytes(word) as f64);
+        (running > 0.0)
+            .then(|| Count { total: count * (enabled / running), scaled: running < 0.99 * enabled })
+    }
+}
+
+pub struct Counters {
+    counters: [io::Result<Counter>; 3],
+    /// Where a child inherits all of a thread's events, the kernel may swap the two sets when it
+    /// switches tasks, and counting ends with that child. One event that stays here prevents it.
+    _anchor: Option<Counter>,
+}
+
+impl Counters {
+    /// Call it on the thread that starts the command, before it does.
+    pub fn open(events: [Event; 3]) -> Self {
+        const DUMMY: Event = Event(1, 9);
+        Self {
+            _anchor: Counter::open(DUMMY, false).ok(),
+            counters: events.map(|event| Counter::open(event, true)),
+        }
+    }
+
+    /// The running total.
+    pub fn instructions(&self) -> Option<f64> {
+        Some(self.counters[0].as_ref().ok()?.read()?.total)
+    }
+
+    /// The totals of a command that ran for `seconds`.
+    pub fn totals(&self, seconds: f64) -> Totals {
+        let counts = self.counters.each_ref().map(|counter| counter.as_ref().ok()?.read());
+        let [instructions, cycles, transactions] = counts.map(|count| Some(count?.total));
+        let names = ["instructions", "cycles", "memory transactions"];
+        let missing = (0..3).filter(|&at| counts[at].is_none()).map(|at| names[at]);
+        let note = if counts.contains(&None) {
+            let cause = self.counters.iter().find_map(|counter| counter.as_ref().err());
+            let (missing, cause) = (crate::output::listed(missing), explain(cause));
+            Some(format!("The processor's counters for {missing} are not available: {cause}."))
+        } else {
+            let scaled = counts.iter().flatten().any(|count| count.scaled);
+            scaled.then(|| "The counters ran for part of the time, and are scaled up.".to_owned())
+        };
+        Totals { instructions, cycles, transactions, seconds, note }
+    }
+}
+
+fn explain(error: Option<&io::Error>) -> String {
+    match error.map(|error| (error, error.raw_os_error().unwrap_or(0))) {
+        None => "they never had a turn, perhaps because a profiler holds them".to_owned(),
+        Some((_, libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP | libc::ENOSYS)) => {
+            "this machine doesn't offer them, as most virtual machines don't".to_owned()
+        }
+        Some((_, libc::EACCES | libc::EPERM)) => {
+            "permission is denied; it takes kernel.perf_event_paranoid at 2 or less and, in a \
+             container, the right to call perf_event_open"
+                .to_owned()
+        }
+        Some((error, _)) => format!("perf_event_open: {error}"),
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Totals {
+    instructions: Option<f64>,
+    cycles: Option<f64>,
+    transactions: Option<f64>,
+    seconds: f64,
+    pub note: Option<String>,
+}
+
+impl Totals {
+    /// In the order of the model's inputs.
+    fn rates(&self) -> [Option<f64>; 4] {
+        let per_instruction = |count: Option<f64>| Some(count? / self.instructions?);
+        let billions_per_second = |count: Option<f64>| Some(count? / self.seconds / 1e9);
+        [
+            billions_per_second(self.instructions),
+            billions_per_second(self.transactions.map(|count| count * cache_line_bytes())),
+            per_instruction(self.cycles),
+            per_instruction(self.transactions),
+        ]
+        .map(|rate| rate.filter(|rate| rate.is_finite()))
+    }
+
+    pub fn to_json(&self) -> Value {
+        let [gips, gbs, cpi, tpi] = self.rates();
+        json!({
+            "instructions": self.instructions, "cycles": self.cycles,
+            "memory_transactions": self.transactions, "seconds": self.seconds,
+            "gips": gips, "gbs": gbs, "cpi": cpi, "tpi": tpi, "note": self.note,
+        })
+    }
+
+    /// The options for `pmlib model predict`, and why any is missing.
+    pub fn to_text(&self) -> String {
+        let known = Inputs::NAMES
+            .iter()
+            .zip(self.rates())
+            .filter_map(|(name, rate)| Some(format!("--{name} {} ", significant(rate?, 4))));
+        let options: String = known.collect();
+        let inputs =
+            format!("For pmlib model predict: {options}--seconds {}", significant(self.seconds, 4));
+        let lines = (!options.is_empty()).then_some(inputs).into_iter().chain(self.note.clone());
+        super::note_lines(&lines.collect::<Vec<_>>())
+    }
+}
+
+fn cache_line_bytes() -> f64 {
+    let path = "/sys/devices/system/cpu/cpu0/cache/index0/coherency_line_size";
+    let size = std::fs::read_to_string(path).ok().and_then(|text| text.trim().parse().ok());
+    size.filter(|&bytes| bytes > 0.0).unwrap_or(64.0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::process::Command;
+
+    use super::*;
+
+    const TASK_NANOSECONDS: Event = Event(1, 1);
+    const PAGE_FAULTS: Event = Event(1, 2);
+    const NO_SUCH_EVENT: Event = Event(1, 9999);
+
+    #[test]
+    fn counters_follow_a_commands_children_but_not_the_wrapper() {
+        let counters = Counters::open([PAGE_FAULTS, TASK_NANOSECONDS, NO_SUCH_EVENT]);
+        if let Err(error) = &counters.counters[0] {
+            let _ = writeln!(io::stderr(), "skipped: perf_event_open: {error}");
+            return;
+        }
+        std::hint::black_box(vec![1_u8; 1 << 24]);
+        assert_eq!(counters.instructions(), None);
+        let faults_after = |script: &str| {
+            assert!(Command::new("sh").args(["-c", script]).status().unwrap().success());
+            counters.instructions().unwrap()
+        };
+        let one = faults_after("env true; :");
+        let twenty = faults_after(&"env true; ".repeat(20)) - one;
+        assert!((5.0 * one..25.0 * one).contains(&twenty), "{one} and {twenty}");
+
+        let totals = counters.totals(1.0);
+        assert!(totals.cycles > Some(1e5) && totals.to_json()["tpi"].is_null());
+        assert!(totals.to_text().contains("for memory transactions are not available"));
+    }
+
+    #[test]
+    fn totals_give_the_models_inputs() {
+        let [instructions, cycles, transactions] = [80e9, 40e9, 1e9].map(Some);
+        let totals = Totals { instructions, cycles, transactions, seconds: 2.0, note: None };
+        assert_eq!(totals.rates(), [40.0, cache_line_bytes() / 2.0, 0.5, 0.0125].map(Some));
+    }
+}

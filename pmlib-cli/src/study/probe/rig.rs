@@ -1,0 +1,96 @@
+//! Makes the wave on every core, while a thread for each sensor polls it closely.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+use std::time::Duration;
+
+use pmlib_core::internal::{MICROSECOND, MILLISECOND, Nanos, Odometer, Part, Sensor, now, seconds};
+
+use super::Wave;
+use crate::output::{Progress, number};
+use crate::study::trace::Trace;
+
+/// What one sensor did, in seconds from the wave's start.
+#[derive(Default)]
+pub struct Watched {
+    /// The domain that a load on the processor should show in most.
+    pub domain: String,
+    pub trace: Trace,
+    pub changes: Vec<f64>,
+    pub polls: usize,
+}
+
+/// Returns an entry for each sensor.
+pub fn run_wave(wave: &Wave, sensors: &[Sensor]) -> Vec<Watched> {
+    let (origin, done) = (now(), &AtomicBool::new(false));
+    let clock = move || seconds(now() - origin);
+    let sleep_until =
+        move |at: f64| thread::sleep(Duration::from_secs_f64((at - clock()).max(0.0)));
+    thread::scope(|scope| {
+        let watchers: Vec<_> =
+            sensors.iter().map(|sensor| scope.spawn(move || watch(sensor, origin, done))).collect();
+        for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
+            scope.spawn(move || {
+                for cycle in wave.stages.iter().flat_map(|stage| &stage.cycles) {
+                    sleep_until(cycle.rise);
+                    while clock() < cycle.fall {
+                        compute();
+                    }
+                }
+            });
+        }
+        let mut progress = Progress::default();
+        while clock() < wave.end {
+            let begun = wave.stages.iter().rfind(|stage| stage.cycles[0].start <= clock());
+            let phase = number::or_unknown(begun.map(|stage| stage.phase), number::seconds);
+            progress.update(format_args!("phases of {phase}"), clock() / wave.end);
+            sleep_until(wave.end.min(clock() + 0.25));
+        }
+        done.store(true, Relaxed);
+        watchers.into_iter().map(|watcher| watcher.join().unwrap_or_default()).collect()
+    })
+}
+
+/// Some microseconds of arithmetic. An empty loop would draw far less power.
+fn compute() {
+    let mut lanes = std::hint::black_box([1.0_f64; 32]);
+    for _ in 0..100 {
+        lanes.iter_mut().for_each(|lane| *lane = *lane * 0.999 + 0.1);
+    }
+    std::hint::black_box(lanes);
+}
+
+fn watch(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> Watched {
+    let pause = (sensor.period / 20).clamp(200 * MICROSECOND, 2 * MILLISECOND);
+    let domain = sensor.domains.iter().min_by_key(|it| (it.part != Some(Part::Cpu), !it.in_total));
+    let Some((domain, mut odometer)) =
+        domain.and_then(|it| Some((it, Odometer::new(sensor, it, pause)?)))
+    else {
+        return Watched::default();
+    };
+    let read = |channel: usize| sensor.channels[channel].probe.read().ok().map(|raw| raw.count);
+    let mut watched = Watched { domain: domain.name.clone(), ..Watched::default() };
+    let (mut last, mut joules) = (None, None);
+    while !done.load(Relaxed) {
+        // Freshness moves even when a counter of whole joules doesn't.
+        let signal = read(sensor.latch.map_or(odometer.channel(), |latch| latch.freshness));
+        let count = if sensor.latch.is_some() { read(odometer.channel()) } else { signal };
+        if let (Some(signal), Some(count)) = (signal, count) {
+            let at = now();
+            let step = odometer.advance(count, at);
+            joules = joules.filter(|_| !step.broken).map(|sum| sum + step.microjoules as f64 / 1e6);
+            let first = last.is_none();
+            let changed = last.replace(signal).is_some_and(|last| last != signal);
+            if changed {
+                watched.changes.push(seconds(at - origin));
+            }
+            if changed || first || odometer.integrates() {
+                watched.trace.push(seconds(at - origin), joules.replace(0.0));
+            }
+            watched.polls += 1;
+        }
+        thread::sleep(Duration::from_nanos(pause));
+    }
+    watched
+}
