@@ -70,6 +70,11 @@ fn without_the_node_counter_the_total_is_a_partial_sum_of_crays_own_parts() {
 }
 
 #[test]
+fn a_latch_with_nothing_to_guard_is_not_offered() {
+    assert!(plain(&cray("freshness=1; power_cap=0 W")).0.sensors.is_empty());
+}
+
+#[test]
 fn a_fifo_or_an_endless_file_does_not_hang() {
     let tree = Tree::new(&cray("freshness=1; power=-> /dev/zero; cpu_energy=3 J"));
     let fifo = tree.path("/sys/cray/pm_counters/energy");

@@ -5,6 +5,7 @@ use std::fs;
 use pmlib_core::Settings;
 use pmlib_core::internal::{MILLISECOND, Node, SECOND};
 
+use crate::allocation::assert_reads_allocate_nothing;
 use crate::support::FakeNode;
 use crate::view::{View, cray, folder, hwmon, zone};
 
@@ -52,6 +53,7 @@ fn each_gpu_is_a_sensor_that_adds_to_the_packages() {
         let values = ["gpu0_energy", "gpu0_power", "gpu1_power_cap", "gpu2_power"];
         assert_eq!(values.map(|name| node.read(name).unwrap()), [9.0, 70.0, 700.0, 30.0]);
         assert_eq!(node.domain("gpu2").energy, None);
+        assert_reads_allocate_nothing(&node);
         let averaging = ["gpu0", "gpu1", "gpu2"].map(|gpu| node.sensor_of(gpu).averaging);
         assert_eq!(averaging, [100 * MILLISECOND, SECOND, 20 * MILLISECOND]);
     });

@@ -29,6 +29,14 @@ fn zones_are_known_by_name_and_not_by_number() {
 }
 
 #[test]
+fn a_zone_with_an_unknown_name_is_said_to_be_left_out() {
+    let node =
+        plain(&(zone("0", "package-0", "5") + &zone("0:0", "hbm", "5") + &zone("1", "", "5")));
+    assert_eq!((&*node.total(), &*node.rest()), ("package-0 (Parts)", "intel-rapl:1 hbm"));
+    node.assert_finds(&["Caveat", "hbm"]);
+}
+
+#[test]
 fn a_counter_wraps_one_step_after_its_range() {
     let ranges =
         [(262_143_328_850_u64, 61), (65_532_610_987, 15), (4_294_967_295_000_000, 1_000_000)];

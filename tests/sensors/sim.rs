@@ -3,6 +3,7 @@ use std::time::{Duration, Instant};
 use pmlib_core::Backend;
 use pmlib_core::internal::{Config, Node};
 
+use crate::allocation::assert_reads_allocate_nothing;
 use crate::support::Tree;
 use crate::view::{View, at, zone};
 
@@ -38,4 +39,6 @@ fn its_energy_never_falls_and_moves_only_with_its_freshness() {
         last = next;
     }
     assert!(last.0 > first.0);
+    std::thread::sleep(Duration::from_millis(100));
+    assert_reads_allocate_nothing(&node);
 }

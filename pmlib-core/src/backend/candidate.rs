@@ -157,7 +157,7 @@ pub fn udev_rule(subsystem: &str, matching: &str, files: &[&str]) -> String {
     format!(
         "Ask an administrator to put this line in /etc/udev/rules.d/70-pmlib.rules:\n  \
          ACTION==\"add\", SUBSYSTEM==\"{subsystem}\", {matching}, \
-         RUN+=\"/bin/sh -c 'chmod -f a+r {}'\"\n\
+         RUN+=\"/bin/sh -c 'chmod -f a+rX {}'\"\n\
          and to apply it:\n  \
          udevadm control --reload && udevadm trigger --action=add --subsystem-match={subsystem}",
         files.join(" ")

@@ -86,7 +86,7 @@ impl Survey {
         });
         self.explain(failures, proposal.access.as_deref());
 
-        while !proposal.candidates.is_empty() || !proposal.counts.is_empty() {
+        while proposal.candidates.iter().any(measures) {
             self.add_sensor(&mut proposal);
         }
     }

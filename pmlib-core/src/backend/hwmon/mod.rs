@@ -62,7 +62,7 @@ fn meters(chip: &Chip, files: &[String]) -> Vec<Meter> {
                 Some(power) => power.strip_suffix("_average") == Some(&stem),
                 None => meter.label == label || meter.label == format!("energy{number}"),
             };
-            let twin = meters.iter().position(is_twin).filter(|_| kind == "power");
+            let twin = if kind == "power" { meters.iter().position(is_twin) } else { None };
             let index = twin.unwrap_or_else(|| {
                 meters.push(Meter { label: label.clone(), label_file, ..Meter::default() });
                 meters.len() - 1

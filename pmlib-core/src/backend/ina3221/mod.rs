@@ -109,7 +109,7 @@ fn from_iio(device: &Path, address: &str) -> Option<Proposal> {
     }
     let folder = iio_folders(device).next()?;
     let mut proposal = proposal(address, ASSUMED_PERIOD);
-    let files = ["in_power?_input", "rail_name_?"];
+    let files = [".", "in_power?_input", "rail_name_?"];
     proposal.access = Some(udev_rule("iio", "DRIVERS==\"ina3221x\"", &files));
     for channel in 0..3 {
         let (device, file) = (device.to_owned(), format!("in_power{channel}_input"));

@@ -90,6 +90,12 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     if vendor == Some(Vendor::Amd) && reads_core {
         survey.caveat("on AMD processors a RAPL core zone is one core, not all of them".into());
     }
+    for zone in zones.iter().filter(|zone| zone.kind == Kind::Unknown) {
+        survey.caveat(format!(
+            "the RAPL zone {} is not known, and stays out of the total",
+            zone.name
+        ));
+    }
     let mut proposal = Proposal::new("rapl".into(), format!("RAPL ({route})"), MILLISECOND);
     proposal.access = Some(cures.join("\n"));
     proposal.candidates = zones.into_iter().map(candidate).collect();

@@ -32,7 +32,8 @@ const MOST_CPUS: usize = 256;
 
 pub fn cure(is_only_route: bool) -> String {
     format!(
-        "{} to open perf events instead:\n  sysctl kernel.perf_event_paranoid=0",
+        "{} to open perf events instead:\n  sysctl kernel.perf_event_paranoid=0\n\
+         and to keep that setting in /etc/sysctl.d/70-pmlib.conf.",
         if is_only_route { "Powercap is absent, so ask an administrator" } else { "Or ask them" }
     )
 }
