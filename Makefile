@@ -2,6 +2,8 @@ PREFIX ?= /usr/local
 PROFILE ?= release
 CARGO ?= cargo
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+BUILT := $(TARGET)/$(PROFILE:dev=debug)
+PROGRAMS := $(BUILT)/programs
 
 # Make's own default is f77, which cannot build the module.
 ifeq ($(origin FC),default)
@@ -12,7 +14,7 @@ export CARGO CC FC
 # The tools that tests/packages.txt asks pip for.
 VENV := $(TARGET)/venv
 
-.PHONY: all demo test lint bench install generate clean
+.PHONY: all library demo test lint bench install generate clean
 
 all:
 	$(CARGO) build --profile $(PROFILE) -p pmlib-ffi -p pmlib-cli
@@ -43,8 +45,22 @@ lint:
 	@tests/install-packages "$(VENV)"
 	@tests/lint
 
-bench:
-	$(CARGO) bench --quiet --workspace --bench '*'
+# The C programs in benches/ call the shared library as users' programs do.
+bench: $(patsubst %.c,$(PROGRAMS)/%,$(wildcard benches/*.c))
+	@for program in $^; do $$program && echo || exit; done
+	$(if $(wildcard benches/*.rs */benches/*.rs),@$(CARGO) bench --quiet --workspace --bench '*')
+
+demo: $(PROGRAMS)/examples/demo
+	@$<
+
+$(PROGRAMS)/%: %.c library
+	@mkdir -p $(@D)
+	@$(CC) -O2 -Wall -Iinclude $< -o $@ $(PROGRAMS)/libpmlib.so.0 -Wl,-rpath,$(PROGRAMS) -pthread
+
+library:
+	$(CARGO) build --profile $(PROFILE) -p pmlib-ffi
+	@mkdir -p $(PROGRAMS)
+	@cp -f $(BUILT)/libpmlib.so $(PROGRAMS)/libpmlib.so.0
 
 clean:
 	$(CARGO) clean

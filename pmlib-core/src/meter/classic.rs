@@ -56,7 +56,7 @@ impl Classic {
     pub fn read(&self, id: usize) -> Option<Result<u64, Error>> {
         let counter = self.counters.get(id)?.as_ref()?;
         let board = self.meter.kept_board();
-        Some(match Pass::new(board).read(counter) {
+        Some(match Pass::read_alone(board, counter) {
             Ok(reading) => Ok(self.whole(reading)),
             Err(fault) => Err(board.explain(fault)),
         })

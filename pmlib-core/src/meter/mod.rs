@@ -18,7 +18,7 @@ mod reuse;
 mod set;
 mod snapshot;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 use std::fmt;
 use std::sync::Arc;
@@ -35,7 +35,9 @@ use crate::node::{Finding, FindingKind, Node};
 use crate::{Coverage, Error, Settings};
 use board::Board;
 use catalogue::Cataloguer;
+use counter::Latching;
 use keeper::Keepers;
+use pass::Pass;
 use set::Latch;
 
 /// Reads this node's energy counters.
@@ -115,8 +117,14 @@ impl Meter {
 
     /// Reads one counter, without allocating.
     pub fn read(&self, name: &str) -> Result<Reading, Error> {
+        let counter = self.counter(name)?;
+        if matches!(counter.latching, Latching::None) {
+            let board = self.kept_board();
+            return Pass::read_alone(board, counter).map_err(|fault| board.explain(fault));
+        }
+        // The freshness tells whether the sensor is frozen, and saves reading again.
         let mut outcome = Err(Error::Inconsistent);
-        self.read_into([self.counter(name)?].into_iter(), |_, reading| outcome = reading)?;
+        self.read_into([counter].into_iter(), |_, reading| outcome = reading)?;
         outcome
     }
 

@@ -17,12 +17,19 @@ pub(super) struct Pass<'a> {
     board: &'a Board,
     /// Made on first use, because plain channels need none.
     settled: Option<[Option<Settled>; REMEMBERED]>,
+    remembers: bool,
 }
 
 impl<'a> Pass<'a> {
     #[inline]
     pub fn new(board: &'a Board) -> Self {
-        Self { board, settled: None }
+        Self { board, settled: None, remembers: true }
+    }
+
+    /// One counter needs each domain once anyway.
+    #[inline]
+    pub fn read_alone(board: &Board, counter: &Counter) -> Result<Reading, Fault> {
+        Pass { board, settled: None, remembers: false }.read(counter)
     }
 
     /// A sum with a member that can't be read is a fault, never a smaller number.
@@ -71,6 +78,9 @@ impl<'a> Pass<'a> {
 
     fn settle(&mut self, book: usize) -> Settled {
         let settle = || self.board.settle(&self.board.books[book]);
+        if !self.remembers {
+            return settle();
+        }
         let remembered =
             self.settled.get_or_insert_with(|| [const { None }; REMEMBERED]).get_mut(book);
         remembered.map_or_else(settle, |slot| *slot.get_or_insert_with(settle))

@@ -1,0 +1,11 @@
+cmake_minimum_required(VERSION 3.13)
+project(consumer C CXX Fortran)
+find_package(pmlib 0.1 REQUIRED COMPONENTS fortran)
+
+set(examples "${CMAKE_CURRENT_SOURCE_DIR}/../../../examples")
+add_executable(read_c "${examples}/read.c")
+target_link_libraries(read_c pmlib::pmlib)
+add_executable(read_cpp "${examples}/read.cpp")
+target_link_libraries(read_cpp pmlib::pmlib)
+add_executable(read_fortran every_read.f90)
+target_link_libraries(read_fortran pmlib::fortran)
