@@ -11,6 +11,12 @@ FC := gfortran
 endif
 export CARGO CC FC
 
+# A C compiler that was asked for also links the Rust code. Cargo takes no arguments with it.
+ifneq ($(CC),cc)
+HOST := $(shell $(CARGO) -vV | sed -n 's/^host: //p' | tr a-z- A-Z_)
+export CARGO_TARGET_$(HOST)_LINKER ?= $(if $(word 2,$(CC)),cc,$(CC))
+endif
+
 # The tools that tests/packages.txt asks pip for.
 VENV := $(TARGET)/venv
 
