@@ -4,6 +4,7 @@
 // A library that lives inside someone else's job never prints or exits.
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro, clippy::exit)]
 
+mod attribution;
 mod backend;
 mod clock;
 mod error;
@@ -13,6 +14,17 @@ mod node;
 mod odometer;
 mod sensor;
 mod settings;
+mod global;
+mod launch;
+mod marks;
+mod process;
+mod recording;
+pub mod region;
+mod report;
+mod sampler;
+mod session;
+mod timeline;
+mod wire;
 
 pub use error::Error;
 pub use meter::{Consistency, Counter, Meter, Reading, Snapshot};
@@ -25,6 +37,16 @@ pub use settings::{Backend, Settings};
 pub mod internal {
     pub use crate::backend::{parse_reading, parse_signed};
     pub use crate::clock::*;
+    pub use crate::attribution::{Amount, Peak, PowerSteps, Profile};
+    pub use crate::global::{deliver, finish, running, start};
+    pub use crate::host::identity::{digest, host_name, unique_number};
+    pub use crate::launch::Launch;
+    pub use crate::process::{DomainFigures, Figures, Header, RegionFigures, Role};
+    pub use crate::recording::*;
+    pub use crate::report::*;
+    pub use crate::session::{Outcome, Purpose, Session};
+    pub use crate::timeline::*;
+    pub use crate::wire::{Malformed, Wire};
     pub use crate::host::fork::{PerProcess, fork_count};
     pub use crate::host::thread::{MaskedTraps, spawn_helper};
     pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};

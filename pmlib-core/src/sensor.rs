@@ -122,6 +122,8 @@ pub struct Sensor {
     /// The time over which a power reading is a mean.
     pub averaging: Nanos,
     pub latch: Option<Latch>,
+    /// Each process has counts of its own, so none can go on from another's.
+    pub counts_from_open: bool,
     pub domains: Vec<Domain>,
     pub channels: Vec<Channel>,
 }

@@ -127,6 +127,7 @@ pub struct Proposal {
     pub description: String,
     pub period: Nanos,
     pub averaging: Nanos,
+    pub counts_from_open: bool,
     pub candidates: Vec<Candidate>,
     /// Channels of no domain, by name. `freshness` and `startup` make a latch.
     pub counts: Vec<(&'static str, Source)>,
@@ -143,6 +144,7 @@ impl Proposal {
             description,
             period,
             averaging: period,
+            counts_from_open: false,
             candidates: Vec::new(),
             counts: Vec::new(),
             access: None,

@@ -100,6 +100,7 @@ impl Survey {
             period: proposal.period,
             averaging: proposal.averaging,
             latch: None,
+            counts_from_open: proposal.counts_from_open,
             domains: Vec::new(),
             channels: Vec::new(),
         };

@@ -3,7 +3,11 @@
 use std::io;
 use std::mem::{MaybeUninit, size_of, zeroed};
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
+
+use super::lock;
 
 /// Starts a thread that takes no signals, raises no floating-point traps and isn't tied to its
 /// creator's core. A panic ends only the thread.
@@ -17,6 +21,35 @@ pub fn spawn_helper(
         widen_affinity();
         let _ = catch_unwind(AssertUnwindSafe(work));
     })
+}
+
+/// A helper thread that is waited for only so long.
+pub struct Errand<T> {
+    thread: JoinHandle<()>,
+    /// The inner `None` is a panic.
+    result: Arc<(Mutex<Option<Option<T>>>, Condvar)>,
+}
+
+impl<T: Send + 'static> Errand<T> {
+    pub fn start(name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<Self> {
+        let result = Arc::new((Mutex::new(None), Condvar::new()));
+        let shared = result.clone();
+        let thread = spawn_helper(name, move || {
+            let value = catch_unwind(AssertUnwindSafe(work)).ok();
+            *lock(&shared.0) = Some(value);
+            shared.1.notify_one();
+        })?;
+        Ok(Self { thread, result })
+    }
+
+    /// `None` if the thread panicked, or is still busy after `patience` and is left behind.
+    pub fn finish(self, patience: Duration) -> Option<T> {
+        let (result, done) = &*self.result;
+        let waited = done.wait_timeout_while(lock(result), patience, |result| result.is_none());
+        let value = waited.unwrap_or_else(PoisonError::into_inner).0.take()?;
+        let _ = self.thread.join();
+        value
+    }
 }
 
 /// Blocks signals on this thread until dropped. A thread started meanwhile inherits that.

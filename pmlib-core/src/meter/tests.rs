@@ -64,6 +64,7 @@ pub fn sensor(name: &str, quantity: Quantity, dial: Arc<Dial>) -> Sensor {
         period: MILLISECOND,
         averaging: 0,
         latch: None,
+        counts_from_open: false,
         domains: vec![Domain {
             name: name.to_owned(),
             inside: None,

@@ -98,6 +98,7 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     }
     let mut proposal = Proposal::new("rapl".into(), format!("RAPL ({route})"), MILLISECOND);
     proposal.access = Some(cures.join("\n"));
+    proposal.counts_from_open = route.contains("perf");
     proposal.candidates = zones.into_iter().map(candidate).collect();
     survey.add(proposal);
 }

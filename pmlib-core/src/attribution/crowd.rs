@@ -1,0 +1,92 @@
+//! How many processes were alive at each moment, and so each one's share of the node's energy.
+
+use crate::clock::Nanos;
+use crate::timeline::Span;
+
+/// The default is a process that is alone.
+#[derive(Debug, Clone, Default)]
+pub struct Crowd {
+    /// From each time on, this many are alive.
+    counts: Vec<(Nanos, usize)>,
+}
+
+/// One process's share over some time.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Share {
+    pub least: f64,
+    pub mean: f64,
+    pub most: f64,
+}
+
+impl Share {
+    pub const ALL: Self = Self { least: 1.0, mean: 1.0, most: 1.0 };
+}
+
+impl Crowd {
+    pub fn of(lives: impl IntoIterator<Item = Span>) -> Self {
+        let lives = lives.into_iter().filter(|life| life.length() > 0);
+        let mut changes: Vec<_> = lives.flat_map(|life| [(life.start, 1), (life.end, -1)]).collect();
+        changes.sort_unstable();
+        let mut alive = 0usize;
+        let counts = changes.into_iter().map(|(time, change)| {
+            alive = alive.saturating_add_signed(change);
+            (time, alive)
+        });
+        Self { counts: counts.collect() }
+    }
+
+    pub fn alive_at(&self, time: Nanos) -> usize {
+        let next = self.counts.partition_point(|&(from, _)| from <= time);
+        next.checked_sub(1).map_or(0, |index| self.counts[index].1)
+    }
+
+    pub fn most_alive(&self) -> usize {
+        self.counts.iter().map(|&(_, alive)| alive).max().unwrap_or(0)
+    }
+
+    /// The stretches of `span` in which the share stays the same: each one's length, and the share.
+    pub fn stretches(&self, span: Span) -> impl Iterator<Item = (Nanos, f64)> {
+        let next = self.counts.partition_point(|&(from, _)| from <= span.start);
+        let changes = self.counts[next..].iter().copied().take_while(move |&(from, _)| from < span.end);
+        let mut current = (span.start, self.alive_at(span.start));
+        let stretches = changes.chain([(span.end, 0)]).map(move |change| {
+            let (from, alive) = std::mem::replace(&mut current, change);
+            (change.0.saturating_sub(from), 1.0 / alive.max(1) as f64)
+        });
+        stretches.filter(|&(length, _)| length > 0)
+    }
+
+    /// The share of a process that is alive throughout `span`.
+    #[inline]
+    pub fn share(&self, span: Span) -> Share {
+        if self.counts.is_empty() || span.length() == 0 {
+            return Share::ALL;
+        }
+        let mut sum = Share { least: 1.0, mean: 0.0, most: 0.0 };
+        for (length, share) in self.stretches(span) {
+            sum.mean += share * (length as f64 / span.length() as f64);
+            (sum.least, sum.most) = (sum.least.min(share), sum.most.max(share));
+        }
+        sum
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn shares_add_up_to_the_time_in_which_anyone_was_alive(lives in prop::collection::vec((0..50u64, 1..50u64), 1..9)) {
+            let lives: Vec<_> = lives.into_iter().map(|(start, length)| Span::new(start, start + length)).collect();
+            let crowd = Crowd::of(lives.clone());
+            let shares: f64 = lives.iter().map(|&life| crowd.share(life).mean * life.length() as f64).sum();
+            let alive: Nanos = Span::union(lives).iter().map(|span| span.length()).sum();
+            prop_assert!((shares - alive as f64).abs() < 1e-9);
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! From samples and the times of regions to energy per region. It is arithmetic only, shared by
+//! live queries, reports and recordings. `docs/accuracy.md` explains the method.
+
+mod amount;
+mod crowd;
+mod fit;
+mod least_squares;
+mod ledger;
+mod peak;
+mod sketch;
+mod timetable;
+
+pub use amount::{Amount, Energy, Flags};
+pub use crowd::Crowd;
+pub use ledger::{Ledger, View};
+pub use peak::{Peak, PeakFinder, PowerSteps, Profile};
+pub use sketch::Sketch;
+pub use timetable::{LIFE, OUTSIDE, Piece, RegionId, Timetable};

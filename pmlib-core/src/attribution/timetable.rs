@@ -1,0 +1,154 @@
+//! When each region was open, for the recent time that samples have yet to settle.
+
+use std::collections::VecDeque;
+
+use crate::clock::Nanos;
+use crate::timeline::Span;
+
+pub type RegionId = usize;
+
+/// The whole time of a process. It is the parent of the outermost regions.
+pub const LIFE: RegionId = 0;
+/// The time in no region.
+pub const OUTSIDE: RegionId = 1;
+
+/// A stretch of time, and for how much of it a region was open. Where in it isn't known.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Piece {
+    pub span: Span,
+    /// The best estimate, which lies between the certain `least` and `most`.
+    pub open: Nanos,
+    pub least: Nanos,
+    pub most: Nanos,
+}
+
+impl Piece {
+    pub fn new(span: Span, open: Nanos) -> Self {
+        Self { span, open, least: open, most: open }
+    }
+
+    pub fn full(span: Span) -> Self {
+        Self::new(span, span.length())
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.least == self.span.length()
+    }
+
+    #[inline]
+    pub fn within(&self, window: Span) -> Self {
+        let span = self.span.within(window);
+        let (part, whole) = (span.length(), self.span.length());
+        if part == whole {
+            return *self;
+        }
+        if self.is_full() {
+            return Self::full(span);
+        }
+        Self {
+            span,
+            open: (u128::from(self.open) * u128::from(part) / u128::from(whole)) as Nanos,
+            least: self.least.saturating_sub(whole - part),
+            most: self.most.min(part),
+        }
+    }
+
+    /// The time in which the region was closed.
+    pub fn inverse(&self) -> Self {
+        let length = self.span.length();
+        Self { span: self.span, open: length - self.open, least: length - self.most, most: length - self.least }
+    }
+
+    /// The fraction of the piece for which the region was open.
+    pub fn density(&self) -> f64 {
+        self.open as f64 / self.span.length().max(1) as f64
+    }
+}
+
+struct Row {
+    parent: RegionId,
+    pieces: VecDeque<Piece>,
+}
+
+pub struct Timetable {
+    rows: Vec<Row>,
+    /// The regions that have pieces, parents first.
+    active: Vec<RegionId>,
+}
+
+impl Default for Timetable {
+    fn default() -> Self {
+        let mut timetable = Self { rows: Vec::new(), active: Vec::new() };
+        timetable.add_region(LIFE);
+        timetable.add_region(LIFE);
+        timetable
+    }
+}
+
+impl Timetable {
+    pub fn add_region(&mut self, parent: RegionId) -> RegionId {
+        self.rows.push(Row { parent, pieces: VecDeque::new() });
+        self.rows.len() - 1
+    }
+
+    pub fn regions(&self) -> usize {
+        self.rows.len()
+    }
+
+    pub fn parent(&self, region: RegionId) -> RegionId {
+        self.rows[region].parent
+    }
+
+    pub fn active(&self) -> &[RegionId] {
+        &self.active
+    }
+
+    /// Adds a piece that begins after the region's last one ends.
+    pub fn push(&mut self, region: RegionId, piece: Piece) {
+        if piece.most == 0 {
+            return;
+        }
+        let pieces = &mut self.rows[region].pieces;
+        match pieces.back_mut() {
+            Some(last) if last.span.end == piece.span.start && last.is_full() && piece.is_full() => {
+                *last = Piece::full(Span::new(last.span.start, piece.span.end));
+            }
+            Some(_) => pieces.push_back(piece),
+            None => {
+                pieces.push_back(piece);
+                self.active.insert(self.active.partition_point(|&other| other < region), region);
+            }
+        }
+    }
+
+    /// For how much of `window` the region was open.
+    #[inline]
+    pub fn during(&self, region: RegionId, window: Span) -> Piece {
+        let pieces = &self.rows[region].pieces;
+        let first = pieces.partition_point(|piece| piece.span.end <= window.start);
+        let mut sum = Piece::new(window, 0);
+        for piece in pieces.range(first..).take_while(|piece| piece.span.start < window.end) {
+            let part = piece.within(window);
+            (sum.open, sum.least, sum.most) = (sum.open + part.open, sum.least + part.least, sum.most + part.most);
+        }
+        sum
+    }
+
+    /// How likely it is that the region was open at `time`.
+    pub fn density_at(&self, region: RegionId, time: Nanos) -> f64 {
+        let pieces = &self.rows[region].pieces;
+        let piece = pieces.get(pieces.partition_point(|piece| piece.span.end <= time));
+        piece.filter(|piece| piece.span.start <= time).map_or(0.0, Piece::density)
+    }
+
+    pub fn forget_before(&mut self, time: Nanos) {
+        self.active.retain(|&region| {
+            let pieces = &mut self.rows[region].pieces;
+            pieces.drain(..pieces.partition_point(|piece| piece.span.end <= time));
+            if pieces.is_empty() {
+                pieces.shrink_to(4);
+            }
+            !pieces.is_empty()
+        });
+    }
+}

@@ -1,0 +1,170 @@
+//! A file in `/dev/shm` that only its owner can use, with locks that die with their process.
+
+use std::fs::{self, OpenOptions};
+use std::io;
+use std::ops::Deref;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicU64;
+
+use super::descriptor::GuardedFile;
+
+const FOLDER: &str = "/dev/shm";
+/// Offsets are multiples of this, the largest page size that we run on.
+pub const PAGE_WORDS: usize = (64 << 10) / 8;
+
+fn user() -> libc::uid_t {
+    // SAFETY: `geteuid` has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
+fn prefix() -> String {
+    format!("pmlib-{}-", user())
+}
+
+/// Its locks are POSIX ones, on single bytes. A forked child inherits none, and a process loses
+/// them all when it closes any descriptor for the file, so it must open the file only once.
+pub struct SharedFile {
+    file: GuardedFile,
+    path: PathBuf,
+}
+
+impl SharedFile {
+    pub fn open(name: &str) -> io::Result<Self> {
+        Self::open_path(Path::new(FOLDER).join(prefix() + name), true)
+    }
+
+    fn open_path(path: PathBuf, create: bool) -> io::Result<Self> {
+        let mut options = OpenOptions::new();
+        options.read(true).write(true).create(create).mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        let file = options.open(&path)?;
+        let found = file.metadata()?;
+        if !found.is_file() || found.uid() != user() || found.mode() & 0o077 != 0 || found.nlink() > 1 {
+            return Err(io::Error::other(format!("{} is not a private file of this user", path.display())));
+        }
+        Ok(Self { file: GuardedFile::new(file)?, path })
+    }
+
+    /// Removes this user's other files that no process holds a lock on.
+    pub fn clear_abandoned(&self) {
+        let prefix = prefix();
+        for entry in fs::read_dir(FOLDER).into_iter().flatten().flatten() {
+            if entry.file_name().to_string_lossy().starts_with(&prefix)
+                && entry.path() != self.path
+                && let Ok(other) = Self::open_path(entry.path(), false)
+                && other.set_lock(libc::F_WRLCK, 0, 0)
+            {
+                other.remove();
+            }
+        }
+    }
+
+    /// Whether its name still leads to it.
+    pub fn is_linked(&self) -> bool {
+        self.file.get().and_then(|file| file.metadata()).is_ok_and(|found| found.nlink() > 0)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.file.get().and_then(|file| file.metadata()).is_ok_and(|found| found.len() == 0)
+    }
+
+    pub fn remove(&self) {
+        if self.is_linked() {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+
+    fn control(&self, command: libc::c_int, kind: libc::c_int, start: usize, length: usize) -> Option<libc::flock> {
+        // SAFETY: `flock` is plain data.
+        let mut lock: libc::flock = unsafe { std::mem::zeroed() };
+        (lock.l_type, lock.l_start, lock.l_len) = (kind as _, start as _, length as _);
+        // SAFETY: the descriptor is open, and `lock` is what both commands take.
+        (unsafe { libc::fcntl(self.file.get().ok()?.as_raw_fd(), command, &mut lock) } == 0).then_some(lock)
+    }
+
+    fn set_lock(&self, kind: libc::c_int, start: usize, length: usize) -> bool {
+        self.control(libc::F_SETLK, kind, start, length).is_some()
+    }
+
+    pub fn try_lock(&self, byte: usize) -> bool {
+        self.set_lock(libc::F_WRLCK, byte, 1)
+    }
+
+    pub fn unlock(&self, byte: usize) {
+        self.set_lock(libc::F_UNLCK, byte, 1);
+    }
+
+    /// Whether another process may hold a lock on any of `count` bytes.
+    pub fn is_locked(&self, first: usize, count: usize) -> bool {
+        self.control(libc::F_GETLK, libc::F_WRLCK, first, count).is_none_or(|it| it.l_type != libc::F_UNLCK as libc::c_short)
+    }
+
+    /// Maps `words` words from word `offset` on. They are 0 until someone writes them.
+    pub fn map(&self, offset: usize, words: usize) -> io::Result<Words> {
+        let descriptor = self.file.get()?.as_raw_fd();
+        if file_size_limit() < (offset + words) as u64 * 8 {
+            return Err(io::Error::from_raw_os_error(libc::EFBIG));
+        }
+        // Reserved now, because touching a page that a full /dev/shm can't supply raises SIGBUS.
+        // SAFETY: the descriptor is open.
+        match unsafe { libc::posix_fallocate(descriptor, (offset * 8) as _, (words * 8) as _) } {
+            0 => {}
+            code => return Err(io::Error::from_raw_os_error(code)),
+        }
+        let access = libc::PROT_READ | libc::PROT_WRITE;
+        // SAFETY: this makes a new mapping wherever the kernel likes.
+        let start = unsafe { libc::mmap(ptr::null_mut(), words * 8, access, libc::MAP_SHARED, descriptor, (offset * 8) as _) };
+        let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
+        Ok(Words(Storage::Mapped(NonNull::slice_from_raw_parts(start.ok_or_else(io::Error::last_os_error)?, words))))
+    }
+}
+
+/// Growing a file past this would raise SIGXFSZ in the host.
+fn file_size_limit() -> u64 {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    limit.rlim_cur
+}
+
+/// Atomic words, shared with other processes or not.
+pub struct Words(Storage);
+
+enum Storage {
+    Mapped(NonNull<[AtomicU64]>),
+    Private(Box<[AtomicU64]>),
+}
+
+// SAFETY: the memory is only ever reached as atomics, and is unmapped only on drop.
+unsafe impl Send for Words {}
+// SAFETY: as above.
+unsafe impl Sync for Words {}
+
+impl Words {
+    pub fn private(count: usize) -> Self {
+        Self(Storage::Private((0..count).map(|_| AtomicU64::new(0)).collect()))
+    }
+}
+
+impl Deref for Words {
+    type Target = [AtomicU64];
+
+    fn deref(&self) -> &[AtomicU64] {
+        match &self.0 {
+            // SAFETY: the mapping is aligned and lives as long as `self`, and any bits are a valid word.
+            Storage::Mapped(words) => unsafe { words.as_ref() },
+            Storage::Private(words) => words,
+        }
+    }
+}
+
+impl Drop for Words {
+    fn drop(&mut self) {
+        if let Storage::Mapped(words) = self.0 {
+            // SAFETY: this is the whole of our own mapping, and no borrow of it is left.
+            unsafe { libc::munmap(words.as_ptr().cast(), words.len() * 8) };
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The first pass over a node's files: who measured, when, and which samples stand for which time.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::path::PathBuf;
+
+use super::folder::RecordingError;
+use super::frame::{Frame, FrameReader, VERSION};
+use super::record::{BatchHead, FIGURES, HEADER, LAST_TIME, SAMPLES};
+use crate::clock::Nanos;
+use crate::process::Header;
+use crate::sensor::MAX_DOMAINS;
+use crate::timeline::{Span, Stream};
+use crate::wire::Wire;
+
+const MAX_PROCESSES: usize = 100_000;
+const MAX_STREAMS: usize = 256;
+const MAX_CHAINS: usize = 1_000_000;
+
+#[derive(Debug, Clone)]
+pub struct RecordedProcess {
+    /// Without its streams, which the node has.
+    pub header: Header,
+    /// Indices into the node's streams, in the order that the process had them.
+    pub streams: Vec<usize>,
+    /// Up to its end or, if it was killed, the last that was heard of it.
+    pub life: Span,
+    pub finished: bool,
+    /// The number of the frame with its last figures, and the time up to which they go.
+    pub(super) figures: Option<(u64, Nanos)>,
+}
+
+/// An unbroken run of one sampler's samples.
+pub(super) struct Chain {
+    pub stream: usize,
+    /// The time that this chain, and no other, stands for.
+    pub window: Span,
+    pub last_frame: u64,
+}
+
+/// Tells which chain each batch continues. Both passes use it, and so agree.
+#[derive(Default)]
+pub(super) struct Linker {
+    /// The current chain of each stream and sampler, and the `latest` of its last sample.
+    ends: HashMap<(String, u64), (usize, Nanos)>,
+    chains: usize,
+}
+
+impl Linker {
+    /// The chain, and the `latest` up to which it already has samples: `None` if it is new.
+    pub fn link(&mut self, batch: &BatchHead) -> (usize, Option<Nanos>) {
+        let key = (batch.stream.clone(), batch.sampler);
+        let continued = self.ends.get(&key).copied().filter(|&(_, end)| batch.follows <= end);
+        let (chain, end) = continued.unwrap_or((self.chains, 0));
+        self.chains += usize::from(continued.is_none());
+        self.ends.insert(key, (chain, end.max(batch.last_latest)));
+        (chain, continued.map(|(_, end)| end))
+    }
+}
+
+/// One node's part of a run.
+pub struct NodeRecording {
+    /// In the order in which they started.
+    pub processes: Vec<RecordedProcess>,
+    /// All that any process saw. Domain names are unique across them.
+    pub streams: Vec<Stream>,
+    /// When any process was measuring: the job's time on this node. It isn't empty.
+    pub alive: Vec<Span>,
+    pub damaged_bytes: u64,
+    pub(super) process_numbers: HashMap<u64, usize>,
+    pub(super) chains: Vec<Option<Chain>>,
+    /// With the lengths that the first pass saw.
+    pub(super) files: Vec<(PathBuf, u64)>,
+}
+
+/// Calls `visit` with each whole frame and its number. Returns how many bytes were damaged.
+pub(super) fn for_each_frame(
+    files: &[(PathBuf, u64)],
+    mut visit: impl FnMut(u64, &Frame) -> Result<(), &'static str>,
+) -> Result<u64, RecordingError> {
+    let (mut number, mut damaged) = (0, 0);
+    for (path, length) in files {
+        let unreadable = RecordingError::reading(path);
+        let mut frames = File::open(path).and_then(|file| FrameReader::new(file, *length)).map_err(&unreadable)?;
+        while let Some(frame) = frames.next().map_err(&unreadable)? {
+            if frame.version > VERSION {
+                return Err(RecordingError::TooNew { path: path.clone(), version: frame.version });
+            }
+            visit(number, &frame).map_err(|limit| RecordingError::TooLarge { path: path.clone(), limit })?;
+            number += 1;
+        }
+        damaged += frames.damaged;
+    }
+    Ok(damaged)
+}
+
+#[derive(Default)]
+struct Heard {
+    header: Option<(Header, Vec<usize>)>,
+    last: Nanos,
+    finished: bool,
+    figures: Option<(u64, Nanos)>,
+}
+
+struct Stretch {
+    stream: String,
+    domains: usize,
+    reach: Span,
+    last_frame: u64,
+}
+
+#[derive(Default)]
+struct Scan {
+    heard: BTreeMap<u64, Heard>,
+    streams: Vec<Stream>,
+    linker: Linker,
+    stretches: Vec<Stretch>,
+}
+
+impl Scan {
+    fn take(&mut self, number: u64, frame: &Frame) -> Result<(), &'static str> {
+        let heard = self.heard.entry(frame.process).or_default();
+        match frame.kind {
+            HEADER if heard.header.is_none() => {
+                let is_sound = |header: &Header| {
+                    header.start <= LAST_TIME && header.streams.iter().all(|it| it.domains.len() <= MAX_DOMAINS)
+                };
+                if let Some(mut header) = Header::from_bytes(frame.payload).ok().filter(is_sound) {
+                    if header.streams.len() > MAX_STREAMS {
+                        return Err("256 sensors on one node");
+                    }
+                    let streams = std::mem::take(&mut header.streams).into_iter();
+                    let streams = streams.map(|stream| stream.place_among(&mut self.streams)).collect();
+                    heard.header = Some((header, streams));
+                }
+            }
+            FIGURES => {
+                let opening = <(Span, bool)>::from_bytes(frame.payload).ok();
+                let is_newer = |(life, _): &(Span, bool)| heard.figures.is_none_or(|(_, until)| until <= life.end);
+                if let Some((life, finished)) = opening.filter(is_newer).filter(|(life, _)| life.end <= LAST_TIME) {
+                    (heard.figures, heard.finished) = (Some((number, life.end)), finished);
+                }
+            }
+            SAMPLES => {
+                if let Ok(batch) = BatchHead::from_bytes(frame.payload) {
+                    let end = batch.last_earliest.min(LAST_TIME);
+                    heard.last = heard.last.max(end);
+                    let (chain, _) = self.linker.link(&batch);
+                    if chain == self.stretches.len() {
+                        let reach = Span::new(batch.first_latest.min(LAST_TIME), 0);
+                        self.stretches.push(Stretch { stream: batch.stream, domains: batch.domains, reach, last_frame: 0 });
+                    }
+                    let stretch = &mut self.stretches[chain];
+                    (stretch.reach.end, stretch.last_frame) = (stretch.reach.end.max(end), number);
+                }
+            }
+            _ => {}
+        }
+        let limits = [
+            (self.heard.len() > MAX_PROCESSES, "100,000 processes on one node"),
+            (self.streams.len() > MAX_STREAMS, "256 sensors on one node"),
+            (self.stretches.len() > MAX_CHAINS, "1,000,000 breaks in one node's samples"),
+        ];
+        limits.into_iter().find(|&(passed, _)| passed).map_or(Ok(()), |(_, limit)| Err(limit))
+    }
+
+    /// Gives each moment to one chain, so that processes that each sampled count the node once.
+    fn chains(&self) -> Vec<Option<Chain>> {
+        let mut order: Vec<_> = self.stretches.iter().enumerate().collect();
+        order.sort_by_key(|(_, stretch)| stretch.reach);
+        let mut chains: Vec<_> = order.iter().map(|_| None).collect();
+        for (index, stream) in self.streams.iter().enumerate() {
+            let is_own = |(_, it): &&(usize, &Stretch)| it.stream == stream.id && it.domains == stream.domains.len();
+            let mut own = order.iter().filter(is_own).peekable();
+            let mut covered_until = 0;
+            while let Some(&(mut number, mut longest)) = own.next() {
+                let from = covered_until.max(longest.reach.start);
+                while let Some(&rival) = own.next_if(|(_, it)| it.reach.start <= from) {
+                    if rival.1.reach.end > longest.reach.end {
+                        (number, longest) = rival;
+                    }
+                }
+                if longest.reach.end > from {
+                    let window = Span::new(from, longest.reach.end);
+                    chains[number] = Some(Chain { stream: index, window, last_frame: longest.last_frame });
+                    covered_until = window.end;
+                }
+            }
+        }
+        chains
+    }
+}
+
+impl NodeRecording {
+    pub fn open(paths: &[PathBuf]) -> Result<Self, RecordingError> {
+        let with_length = |path: &PathBuf| Ok((path.clone(), path.metadata().map_err(RecordingError::reading(path))?.len()));
+        let files = paths.iter().map(with_length).collect::<Result<Vec<_>, _>>()?;
+        let mut scan = Scan::default();
+        let damaged_bytes = for_each_frame(&files, |number, frame| scan.take(number, frame))?;
+        let chains = scan.chains();
+
+        let mut numbered: Vec<_> = scan.heard.into_iter().filter_map(|(number, it)| Some((number, it.process()?))).collect();
+        if numbered.is_empty() {
+            return Err(RecordingError::Ruined(paths.first().cloned().unwrap_or_default()));
+        }
+        numbered.sort_by_key(|(_, process)| process.life);
+        let process_numbers = numbered.iter().enumerate().map(|(index, &(number, _))| (number, index)).collect();
+        let processes: Vec<_> = numbered.into_iter().map(|(_, process)| process).collect();
+        let alive = Span::union(processes.iter().map(|process| process.life));
+        Ok(Self { processes, streams: scan.streams, alive, damaged_bytes, process_numbers, chains, files })
+    }
+
+    /// The first process's header, which speaks for the node.
+    pub fn header(&self) -> &Header {
+        &self.processes[0].header
+    }
+
+    /// From the first process's start to the last one's end, on the node's `CLOCK_MONOTONIC`.
+    pub fn span(&self) -> Span {
+        Span::new(self.alive[0].start, self.alive[self.alive.len() - 1].end)
+    }
+}
+
+impl Heard {
+    fn process(self) -> Option<RecordedProcess> {
+        let (header, streams) = self.header?;
+        let figures_end = self.figures.map_or(0, |(_, until)| until);
+        let end = if self.finished { figures_end } else { figures_end.max(self.last) };
+        let life = Span::new(header.start, end.max(header.start + 1));
+        Some(RecordedProcess { header, streams, life, finished: self.finished, figures: self.figures })
+    }
+}

@@ -1,0 +1,157 @@
+//! What the frames of a recording hold.
+
+use std::io;
+
+use super::frame::put_frame;
+use crate::clock::Nanos;
+use crate::process::{Figures, Header};
+use crate::sensor::MAX_DOMAINS;
+use crate::timeline::{DomainSet, Sample, Span, Timing};
+use crate::wire::{Decoder, Malformed, Wire, wire_enum, wire_struct};
+
+pub const HEADER: u8 = 1;
+pub const SAMPLES: u8 = 2;
+pub const FIGURES: u8 = 3;
+pub const CALLS: u8 = 4;
+pub const SERIES: u8 = 5;
+
+pub enum Record<'a> {
+    Header(&'a Header),
+    Samples(Batch<'a>),
+    Figures(&'a Figures),
+    Calls(&'a Calls),
+    Series(&'a Series),
+}
+
+impl Record<'_> {
+    /// Appends the record as a frame. `process` is a number that no other process of the node has.
+    pub fn put(&self, process: u64, out: &mut Vec<u8>) -> io::Result<()> {
+        let (kind, payload) = match self {
+            Self::Header(header) => (HEADER, header.to_bytes()),
+            Self::Samples(batch) => (SAMPLES, batch.to_bytes()),
+            Self::Figures(figures) => (FIGURES, figures.to_bytes()),
+            Self::Calls(calls) => (CALLS, calls.to_bytes()),
+            Self::Series(series) => (SERIES, series.to_bytes()),
+        };
+        put_frame(out, kind, process, &payload)
+    }
+}
+
+/// Successive samples of one stream.
+pub struct Batch<'a> {
+    pub stream: &'a str,
+    /// Processes that share a sampler have the same samples, and the same number here.
+    pub sampler: u64,
+    /// The `latest` time of the sample before these, or 0.
+    pub follows: Nanos,
+    pub samples: &'a [Sample],
+}
+
+/// Enough of a batch to place it in time without decoding its samples.
+pub struct BatchHead {
+    pub stream: String,
+    pub sampler: u64,
+    pub follows: Nanos,
+    pub first_latest: Nanos,
+    pub last_earliest: Nanos,
+    pub last_latest: Nanos,
+    pub domains: usize,
+    pub count: usize,
+}
+wire_struct!(BatchHead { stream, sampler, follows, first_latest, last_earliest, last_latest, domains, count });
+
+impl Batch<'_> {
+    fn to_bytes(&self) -> Vec<u8> {
+        let timing = |sample: Option<&Sample>| sample.map_or(Timing::default(), |sample| sample.timing);
+        let mut out = BatchHead {
+            stream: self.stream.to_owned(),
+            sampler: self.sampler,
+            follows: self.follows,
+            first_latest: timing(self.samples.first()).latest,
+            last_earliest: timing(self.samples.last()).earliest,
+            last_latest: timing(self.samples.last()).latest,
+            domains: self.samples.first().map_or(0, |sample| sample.microjoules.len()),
+            count: self.samples.len(),
+        }
+        .to_bytes();
+        let mut previous = self.follows;
+        for Sample { timing, gaps, microjoules, microwatts } in self.samples {
+            let before_latest = |time| timing.latest.saturating_sub(time);
+            let with_power = DomainSet::of(microwatts.iter().map(Option::is_some));
+            let times = [before_latest(previous), before_latest(timing.earliest), before_latest(timing.at)];
+            let numbers = times.into_iter().chain([timing.spread, gaps.0, with_power.0]);
+            let values = microjoules.iter().chain(microwatts.iter().flatten()).copied();
+            numbers.chain(values).for_each(|number| number.put(&mut out));
+            previous = timing.latest;
+        }
+        out
+    }
+}
+
+/// Times past this, about 146 years, are taken for damage. It keeps sums of times from overflowing.
+pub const LAST_TIME: Nanos = 1 << 62;
+
+/// Decodes a batch's samples one at a time into `sample`, which saves allocating.
+pub fn for_each_sample(payload: &[u8], sample: &mut Sample, mut visit: impl FnMut(&mut Sample)) -> Result<(), Malformed> {
+    let mut input = Decoder::new(payload);
+    let head: BatchHead = input.get()?;
+    if head.domains > MAX_DOMAINS {
+        return Err(Malformed);
+    }
+    sample.microjoules.resize(head.domains, 0);
+    sample.microwatts.resize(head.domains, None);
+    let mut latest = head.follows;
+    for _ in 0..head.count {
+        latest = latest.checked_add(input.get()?).filter(|&time| time <= LAST_TIME).ok_or(Malformed)?;
+        let (earliest, at) = (latest.saturating_sub(input.get()?), latest.saturating_sub(input.get()?));
+        sample.timing = Timing { earliest, latest, at: at.max(earliest), spread: input.get()? };
+        sample.gaps = input.get()?;
+        let with_power: DomainSet = input.get()?;
+        for microjoules in &mut sample.microjoules {
+            *microjoules = input.get()?;
+        }
+        for (domain, microwatts) in sample.microwatts.iter_mut().enumerate() {
+            *microwatts = if with_power.has(domain) { Some(input.get()?) } else { None };
+        }
+        visit(sample);
+    }
+    Ok(())
+}
+
+/// Traced calls, each thread's in the order in which they ended.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Calls {
+    pub paths: Vec<String>,
+    pub calls: Vec<Call>,
+}
+wire_struct!(Calls { paths, calls });
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Call {
+    /// Counts from 0 in each process. A thread that has ended passes its number on.
+    pub thread: usize,
+    /// An index into `paths`.
+    pub path: usize,
+    /// 0 for an outermost region.
+    pub depth: usize,
+    pub span: Span,
+}
+wire_struct!(Call { thread, path, depth, span });
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SeriesKind {
+    /// A process's `pm_add_work` amounts, named by their unit.
+    Work,
+    /// One of the processor's counters, such as `instructions`.
+    Processor,
+}
+wire_enum!(SeriesKind { Work = 0, Processor = 1 });
+
+/// Points of a running total that is 0 when its process starts.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Series {
+    pub kind: SeriesKind,
+    pub name: String,
+    pub points: Vec<(Nanos, f64)>,
+}
+wire_struct!(Series { kind, name, points });

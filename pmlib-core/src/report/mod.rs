@@ -1,0 +1,13 @@
+//! From processes' figures to a job's report: merged for each node, summed over nodes, resolved
+//! into what can be claimed, and written as a table or as JSON.
+
+mod json;
+mod node_merge;
+mod resolved;
+mod summary;
+mod table;
+
+pub use node_merge::{Life, NodeMerge, NodeTotals};
+pub use resolved::{DomainReport, NodeReport, RegionReport, Report};
+pub use summary::{NodeRow, Summary};
+pub use table::{printable, significant};

@@ -1,0 +1,242 @@
+//! The report: each figure as it may be claimed.
+
+use std::collections::HashMap;
+
+use super::summary::{DomainSum, NodeNote, NodeRow, RegionSum, Summary};
+use crate::attribution::{Amount, Energy, Flags, Peak};
+use crate::node::Coverage;
+use crate::process::add_work;
+
+#[derive(Debug, Clone, Default)]
+pub struct Report {
+    pub run: String,
+    pub program: String,
+    pub simulated: bool,
+    pub sysroot: Option<String>,
+    /// The instrumented ones.
+    pub processes: u64,
+    /// It also counts nodes whose recording is lost, which have no row.
+    pub node_count: usize,
+    pub sources: Vec<String>,
+    pub conditions: Vec<String>,
+    /// The longest node's.
+    pub seconds: f64,
+    pub peak: Option<Peak>,
+    pub energy: Energy,
+    /// Summed over nodes by name.
+    pub domains: Vec<DomainReport>,
+    pub work: Vec<(String, f64)>,
+    pub nodes: Vec<NodeReport>,
+    /// Each after its parent, in the order of first calls.
+    pub regions: Vec<RegionReport>,
+    pub outside: RegionReport,
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct DomainReport {
+    pub name: String,
+    pub inside: Option<String>,
+    pub in_total: bool,
+    pub energy: Energy,
+}
+
+#[derive(Debug, Clone)]
+pub struct NodeReport {
+    pub host: String,
+    pub coverage: Option<Coverage>,
+    pub seconds: f64,
+    pub energy: Energy,
+    pub domains: Vec<DomainReport>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct RegionReport {
+    pub path: String,
+    /// 0 for an outermost region.
+    pub depth: usize,
+    pub calls: u64,
+    /// The mean over the processes that had it.
+    pub seconds: f64,
+    pub energy: Energy,
+    /// A node's mean power while it was open.
+    pub node_watts: Option<f64>,
+    pub domains: Vec<DomainReport>,
+    /// What was added to it, and the same with its descendants'.
+    pub work: Vec<(String, f64)>,
+    pub work_within: Vec<(String, f64)>,
+}
+
+impl RegionReport {
+    /// Its own name, as escaped in the path.
+    pub fn name(&self) -> &str {
+        parent_of(&self.path).map_or(&self.path, |parent| &self.path[parent.len() + 1..])
+    }
+}
+
+impl Energy {
+    /// The energy-delay product of something that took `seconds`.
+    #[doc(hidden)]
+    pub fn edp(&self, seconds: f64) -> Option<f64> {
+        self.whole_joules().map(|joules| joules * seconds)
+    }
+
+    #[doc(hidden)]
+    pub fn work_per_joule(&self, work: f64) -> Option<f64> {
+        self.whole_joules().filter(|&joules| joules > 0.0).map(|joules| work / joules)
+    }
+}
+
+impl Report {
+    /// The nodes whose total covers all of their time.
+    pub fn measured_nodes(&self) -> impl Iterator<Item = &NodeReport> {
+        self.nodes.iter().filter(|node| node.energy.covered_seconds > 0.0 && !node.energy.flags.has(Flags::INCOMPLETE))
+    }
+
+    /// How far the highest node's energy lies above the mean, as a fraction of it.
+    pub fn imbalance(&self) -> Option<f64> {
+        let joules: Vec<_> = self.measured_nodes().filter_map(|node| node.energy.joules).collect();
+        let mean = joules.iter().sum::<f64>() / joules.len() as f64;
+        (joules.len() > 1 && mean > 0.0).then(|| joules.iter().copied().fold(0.0, f64::max) / mean - 1.0)
+    }
+}
+
+fn parent_of(path: &str) -> Option<&str> {
+    let mut is_escaped = false;
+    let separators = path.bytes().enumerate().filter(|&(_, byte)| {
+        let was_escaped = is_escaped;
+        is_escaped = byte == b'\\' && !was_escaped;
+        byte == b'/' && !was_escaped
+    });
+    separators.last().map(|(index, _)| &path[..index])
+}
+
+fn domains(sums: &[DomainSum], seconds: f64) -> Vec<DomainReport> {
+    let resolve = |sum: &DomainSum| DomainReport {
+        name: sum.name.clone(),
+        inside: sum.inside.clone(),
+        in_total: sum.in_total,
+        energy: sum.amount.resolve(seconds),
+    };
+    sums.iter().map(resolve).collect()
+}
+
+fn node(row: &NodeRow) -> NodeReport {
+    NodeReport {
+        host: row.host.clone(),
+        coverage: row.coverage,
+        seconds: row.seconds,
+        energy: row.energy.resolve(row.seconds),
+        domains: domains(&row.domains, row.seconds),
+    }
+}
+
+fn region(sum: &RegionSum, flags: Flags) -> RegionReport {
+    let seconds = sum.seconds / sum.processes.max(1) as f64;
+    let lacks_a_node = (1..sum.nodes).contains(&sum.watts_count) && sum.calls > 0;
+    let energy = sum.energy.flagged(flags | Flags::PARTIAL.when(lacks_a_node)).resolve(seconds);
+    let node_watts = (sum.watts_count > 0).then(|| sum.watts_sum / sum.watts_count as f64);
+    RegionReport {
+        path: sum.path.clone(),
+        depth: 0,
+        calls: sum.calls,
+        seconds,
+        energy,
+        node_watts: energy.joules.and(node_watts.or(energy.watts().map(|watts| watts / sum.nodes.max(1) as f64))),
+        domains: domains(&sum.domains, seconds),
+        work: sum.work.clone(),
+        work_within: sum.work.clone(),
+    }
+}
+
+/// Puts each region after its parent, and gives parents their descendants' work.
+fn as_a_tree(regions: Vec<RegionReport>) -> Vec<RegionReport> {
+    let places: HashMap<_, _> = regions.iter().enumerate().map(|(place, it)| (it.path.as_str(), place)).collect();
+    let parents: Vec<_> = regions.iter().map(|it| places.get(parent_of(&it.path)?).copied()).collect();
+    let mut children = vec![Vec::new(); regions.len() + 1];
+    for (place, parent) in parents.iter().enumerate().rev() {
+        children[parent.unwrap_or(regions.len())].push(place);
+    }
+    let (mut regions, mut order) = (regions, Vec::new());
+    let mut waiting = children.pop().unwrap_or_default();
+    while let Some(place) = waiting.pop() {
+        regions[place].depth = parents[place].map_or(0, |parent| regions[parent].depth + 1);
+        order.push(place);
+        waiting.append(&mut children[place]);
+    }
+    for (place, parent) in order.iter().rev().filter_map(|&place| Some((place, parents[place]?))) {
+        for (unit, amount) in regions[place].work_within.clone() {
+            add_work(&mut regions[parent].work_within, &unit, amount);
+        }
+    }
+    order.into_iter().map(|place| std::mem::take(&mut regions[place])).collect()
+}
+
+impl Summary {
+    pub fn report(&self) -> Report {
+        let node_count = self.rows.len() + self.lost_nodes as usize;
+        let with_energy = self.rows.iter().filter(|row| row.energy.is_measured()).count();
+        let partial = Flags::PARTIAL.when((1..node_count).contains(&with_energy));
+        let seconds = self.rows.iter().map(|row| row.seconds).fold(0.0, f64::max);
+        let energy = self.rows.iter().map(|row| row.energy).sum::<Amount>().flagged(partial).resolve(seconds);
+        let (mut summed, mut work) = (Vec::new(), Vec::new());
+        self.rows.iter().for_each(|row| DomainSum::add_all(&mut summed, &row.domains));
+        self.regions.iter().flat_map(|it| &it.work).for_each(|(unit, amount)| add_work(&mut work, unit, *amount));
+
+        let peak = self.peak.or_else(|| self.profile.peak()).filter(|it| crate::clock::seconds(it.window) <= seconds);
+        let lost = Flags::PARTIAL.when(self.lost_nodes > 0);
+        let node_note = |NodeNote { text, host, hosts }: &NodeNote| match hosts {
+            _ if node_count == 1 => sentence(text),
+            1 => sentence(&format!("On {host}: {text}")),
+            _ => sentence(&format!("On {host} and {} more: {text}", hosts - 1)),
+        };
+        let mut nodes: Vec<_> = self.rows.iter().map(node).collect();
+        nodes.sort_by(|a, b| a.host.cmp(&b.host));
+        let mut report = Report {
+            run: self.run.clone(),
+            program: self.program.clone(),
+            simulated: self.simulated,
+            sysroot: self.sysroot.clone(),
+            processes: self.processes,
+            node_count,
+            sources: self.sources.clone(),
+            conditions: self.conditions.clone(),
+            seconds,
+            // The windows that the job only partly fills can leave the largest below the mean.
+            peak: peak.zip(energy.watts()).map(|(peak, mean)| Peak { watts: peak.watts.max(mean), ..peak }),
+            energy,
+            domains: domains(&summed, seconds),
+            work,
+            nodes,
+            regions: as_a_tree(self.regions.iter().map(|sum| region(sum, lost)).collect()),
+            outside: region(&self.outside, partial),
+            notes: self.node_notes.iter().map(node_note).chain(self.notes.iter().cloned()).collect(),
+        };
+        report.notes.extend(report.gaps());
+        report
+    }
+}
+
+impl Report {
+    /// Names the nodes and domains that lack time.
+    fn gaps(&self) -> Vec<String> {
+        let mut gaps = self.nodes.iter().flat_map(|node| {
+            let lacking = node.domains.iter().filter(|it| it.in_total && it.energy.flags.has(Flags::INCOMPLETE));
+            lacking.map(move |domain| (node, domain))
+        });
+        let describe = |(node, domain): (&NodeReport, &DomainReport)| {
+            let (name, host, covered, seconds) = (&domain.name, &node.host, domain.energy.covered_seconds, node.seconds);
+            format!("On {host}, {name} is incomplete: it was measured for {covered:.2} s of {seconds:.2} s.")
+        };
+        let mut notes: Vec<_> = gaps.by_ref().take(4).map(describe).collect();
+        notes.extend(Some(gaps.count()).filter(|&more| more > 0).map(|more| format!("{more} more domains are incomplete.")));
+        notes
+    }
+}
+
+/// Capitalises only a plain first word, not a name such as `gpu0` or a path.
+fn sentence(text: &str) -> String {
+    let is_plain = text.split(' ').next().is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()));
+    let (first, rest) = text.split_at(usize::from(is_plain && !text.is_empty() && !text.starts_with(' ')));
+    format!("{}{}.", first.to_ascii_uppercase(), rest.trim_end_matches('.'))
+}

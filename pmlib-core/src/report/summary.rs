@@ -1,0 +1,203 @@
+//! A job's figures in a form that adds up over nodes, in any order.
+
+use std::collections::HashMap;
+
+use crate::attribution::{Amount, Flags, Peak, Profile};
+use crate::clock::seconds;
+use crate::node::Coverage;
+use crate::process::{Header, add_work};
+use crate::timeline::{Stream, StreamDomain};
+use crate::wire::wire_struct;
+
+/// Each list of remarks stops here, so that a summary doesn't grow with the job.
+const MAX_REMARKS: usize = 40;
+
+#[derive(Debug, Clone, Default)]
+pub struct DomainSum {
+    pub name: String,
+    pub inside: Option<String>,
+    pub in_total: bool,
+    pub amount: Amount,
+}
+wire_struct!(DomainSum { name, inside, in_total, amount });
+
+impl DomainSum {
+    pub fn new(domain: &StreamDomain, amount: Amount) -> Self {
+        Self { name: domain.name.clone(), inside: domain.inside.clone(), in_total: domain.in_total, amount }
+    }
+
+    pub fn add_all(sums: &mut Vec<Self>, parts: &[Self]) {
+        for (place, part) in parts.iter().enumerate() {
+            // Nodes are mostly alike, so the same place is tried first.
+            let places = std::iter::once(place).chain(0..sums.len());
+            match places.into_iter().find(|&place| sums.get(place).is_some_and(|sum| sum.name == part.name)) {
+                Some(place) => sums[place].amount += part.amount,
+                None => sums.push(part.clone()),
+            }
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct NodeRow {
+    pub host: String,
+    pub coverage: Option<Coverage>,
+    pub seconds: f64,
+    pub energy: Amount,
+    pub domains: Vec<DomainSum>,
+}
+wire_struct!(NodeRow { host, coverage, seconds, energy, domains });
+
+#[derive(Debug, Clone, Default)]
+pub struct RegionSum {
+    pub path: String,
+    pub calls: u64,
+    /// Summed over the `processes` that had it.
+    pub seconds: f64,
+    pub processes: u64,
+    pub nodes: u64,
+    pub flags: Flags,
+    pub work: Vec<(String, f64)>,
+    pub energy: Amount,
+    pub domains: Vec<DomainSum>,
+    /// Of each node's mean power while it was open.
+    pub watts_sum: f64,
+    pub watts_count: u64,
+}
+wire_struct!(RegionSum { path, calls, seconds, processes, nodes, flags, work, energy, domains, watts_sum, watts_count });
+
+impl RegionSum {
+    fn absorb(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.seconds += other.seconds;
+        self.processes += other.processes;
+        self.nodes += other.nodes;
+        self.flags |= other.flags;
+        other.work.iter().for_each(|(unit, amount)| add_work(&mut self.work, unit, *amount));
+        self.energy += other.energy;
+        DomainSum::add_all(&mut self.domains, &other.domains);
+        self.watts_sum += other.watts_sum;
+        self.watts_count += other.watts_count;
+    }
+}
+
+/// A remark, the first host that made it, and how many did.
+#[derive(Debug, Clone)]
+pub struct NodeNote {
+    pub text: String,
+    pub host: String,
+    pub hosts: u64,
+}
+wire_struct!(NodeNote { text, host, hosts });
+
+#[derive(Debug, Clone, Default)]
+pub struct Summary {
+    /// The only part that grows with the number of nodes.
+    pub rows: Vec<NodeRow>,
+    pub(super) run: String,
+    pub(super) program: String,
+    pub(super) simulated: bool,
+    pub(super) sysroot: Option<String>,
+    pub(super) processes: u64,
+    pub(super) lost_nodes: u64,
+    pub(super) sources: Vec<String>,
+    pub(super) conditions: Vec<String>,
+    pub(super) regions: Vec<RegionSum>,
+    pub(super) outside: RegionSum,
+    /// A single node's. Several nodes' comes from the profile.
+    pub(super) peak: Option<Peak>,
+    pub(super) profile: Profile,
+    pub(super) notes: Vec<String>,
+    pub(super) node_notes: Vec<NodeNote>,
+}
+wire_struct!(Summary {
+    rows, run, program, simulated, sysroot, processes, lost_nodes, sources, conditions, regions,
+    outside, peak, profile, notes, node_notes,
+});
+
+fn remark(remarks: &mut Vec<String>, text: String) {
+    if remarks.len() < MAX_REMARKS && !remarks.contains(&text) {
+        remarks.push(text);
+    }
+}
+
+impl Summary {
+    /// Adds other nodes. Their clocks may disagree, so each one's power counts from its own start.
+    pub fn absorb(&mut self, other: Self) {
+        self.peak = if self.outside.nodes == 0 { other.peak } else { self.peak.filter(|_| other.outside.nodes == 0) };
+        self.profile.absorb(&other.profile, 0);
+        self.rows.extend(other.rows);
+        if self.run.is_empty() {
+            (self.run, self.program) = (other.run, other.program);
+        }
+        self.simulated |= other.simulated;
+        self.sysroot = self.sysroot.take().or(other.sysroot);
+        self.processes += other.processes;
+        self.lost_nodes += other.lost_nodes;
+        other.sources.into_iter().for_each(|text| remark(&mut self.sources, text));
+        other.conditions.into_iter().for_each(|text| remark(&mut self.conditions, text));
+        other.notes.into_iter().for_each(|text| self.add_note(text));
+        other.node_notes.into_iter().for_each(|note| self.absorb_node_note(note));
+        self.outside.absorb(&other.outside);
+        let places: HashMap<_, _> = self.regions.iter().enumerate().map(|(place, it)| (it.path.as_str(), place)).collect();
+        let places: Vec<_> = other.regions.iter().map(|region| places.get(region.path.as_str()).copied()).collect();
+        for (region, place) in other.regions.into_iter().zip(places) {
+            match place {
+                Some(place) => self.regions[place].absorb(&region),
+                None => self.regions.push(region),
+            }
+        }
+    }
+
+    pub fn add_note(&mut self, text: String) {
+        remark(&mut self.notes, text);
+    }
+
+    /// Counts a node of which nothing is known.
+    pub fn add_lost_node(&mut self, why: &str) {
+        self.lost_nodes += 1;
+        self.add_note(format!("A node is missing: {why}."));
+    }
+
+    pub(super) fn add_node_note(&mut self, host: &str, text: String) {
+        self.absorb_node_note(NodeNote { text, host: host.to_owned(), hosts: 1 });
+    }
+
+    fn absorb_node_note(&mut self, note: NodeNote) {
+        let has_room = self.node_notes.len() < MAX_REMARKS;
+        match self.node_notes.iter_mut().find(|known| known.text == note.text) {
+            Some(known) if known.host != note.host => known.hosts += note.hosts,
+            None if has_room => self.node_notes.push(note),
+            _ => {}
+        }
+    }
+
+    pub(super) fn add_header(&mut self, header: &Header) {
+        if self.run.is_empty() {
+            (self.run, self.program) = (header.run.clone(), header.program.clone());
+        }
+        self.simulated |= header.simulated;
+        self.sysroot = self.sysroot.take().or_else(|| header.sysroot.clone());
+        header.notes.iter().for_each(|note| self.add_node_note(&header.host, note.clone()));
+        let frequency: Vec<_> = header.cpu_frequency.iter().map(|(file, value)| format!("{file} {value}")).collect();
+        let caps: Vec<_> = header.power_caps.iter().map(|(name, watts)| format!("{name} {watts} W")).collect();
+        for (title, items) in [("CPU frequency", frequency), ("Power caps", caps)] {
+            if !items.is_empty() {
+                remark(&mut self.conditions, format!("{title}: {}.", items.join(", ")));
+            }
+        }
+    }
+
+    pub(super) fn add_sources(&mut self, streams: &[Stream], job_seconds: f64) {
+        for stream in streams.iter().filter(|stream| !stream.in_total().is_empty()) {
+            let spacing = seconds(stream.spacing);
+            let every = if spacing < 1.0 { format!("{:.0} ms", spacing * 1e3) } else { format!("{spacing:.1} s") };
+            remark(&mut self.sources, format!("{} every {every}", stream.description));
+            let averaging = seconds(stream.averaging);
+            if stream.domains.iter().any(|it| it.in_total && it.integrated) && job_seconds < 4.0 * averaging {
+                let source = &stream.description;
+                self.add_note(format!("{source} averages over {averaging:.2} s, so some of this short job's figure is from before it."));
+            }
+        }
+    }
+}

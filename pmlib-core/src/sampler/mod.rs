@@ -1,0 +1,215 @@
+//! Follows the node's sensors in the background, with one poller for all processes of a run.
+//!
+//! A poller puts raw readings in a ring, and every process turns them into samples for itself.
+//! So whoever takes over the polling needs to be handed nothing.
+
+mod group;
+mod pacer;
+mod poller;
+mod reading;
+mod ring;
+mod tracker;
+
+use std::io;
+use std::sync::Arc;
+
+pub use group::{Group, Member};
+
+use crate::attribution::Crowd;
+use crate::clock::{self, MILLISECOND, Nanos, SECOND};
+use crate::host::identity::{digest, unique_number};
+use crate::node::Node;
+use crate::sensor::Sensor;
+use crate::timeline::{Sample, Stream};
+
+/// A poller that has been silent this much longer than planned was stopped, as by a debugger.
+const SILENCE: Nanos = 2 * SECOND;
+
+/// One sensor as this process follows it.
+struct Feed {
+    /// Its place in the group, if it has one.
+    slot: Option<usize>,
+    ring: Arc<ring::Ring>,
+    /// Tells this ring's samples from those of other rings for the same sensor.
+    sampler: u64,
+    is_shared: bool,
+    holds_slot: bool,
+    is_polled_here: bool,
+    was_silent: bool,
+    next: u64,
+    pacer: pacer::Pacer,
+    tracker: tracker::Tracker,
+}
+
+impl Feed {
+    fn new(sensor: &Sensor, group: &Group, interval: Option<Nanos>) -> Self {
+        let pacer = pacer::Pacer::new(sensor, interval);
+        let width = reading::Reading::words(sensor.domains.len());
+        let capacity = (8 * SECOND / pacer.spacing()).max(1024) as usize;
+        let key = digest((&sensor.id, sensor.domains.iter().map(|it| (&it.name, it.energy.is_some())).collect::<Vec<_>>()));
+        let (slot, words) = group.add_stream(key, ring::Ring::words(width, capacity)).unzip();
+        let words = words.filter(|_| !sensor.counts_from_open);
+        Self {
+            slot,
+            sampler: if words.is_some() { group.token() } else { unique_number() },
+            is_shared: words.is_some(),
+            ring: Arc::new(words.map_or_else(|| ring::Ring::private(width, capacity), |it| ring::Ring::new(it, width))),
+            holds_slot: false,
+            is_polled_here: false,
+            was_silent: false,
+            next: 0,
+            tracker: tracker::Tracker::new(sensor, &pacer),
+            pacer,
+        }
+    }
+
+    fn go_alone(&mut self) {
+        self.ring = Arc::new(self.ring.private_twin());
+        (self.slot, self.is_shared, self.sampler, self.next) = (None, false, unique_number(), 0);
+    }
+}
+
+pub struct Sampler {
+    node: Arc<Node>,
+    group: Arc<Group>,
+    feeds: Vec<Feed>,
+    reads_power: bool,
+    pollers: Vec<poller::Poller>,
+    /// Why a poller could not be started.
+    pub fault: Option<io::Error>,
+}
+
+impl Sampler {
+    /// Returns once each sensor has a current reading, or has kept us waiting too long.
+    pub fn start(node: Arc<Node>, group: Arc<Group>, interval: Option<Nanos>, reads_power: bool) -> Self {
+        let feeds = node.sensors.iter().map(|sensor| Feed::new(sensor, &group, interval)).collect();
+        let mut sampler = Self { node, group, feeds, reads_power, pollers: Vec::new(), fault: None };
+        let asked = clock::now();
+        let is_current = |(feed, sensor): (&Feed, &Sensor)| {
+            let age = if feed.is_polled_here { 0 } else { sensor.period.clamp(25 * MILLISECOND, 125 * MILLISECOND) };
+            feed.ring.polled_at() + age >= asked
+        };
+        loop {
+            sampler.take_vacancies();
+            let waited = clock::now() - asked;
+            if sampler.feeds.iter().zip(&sampler.node.sensors).all(is_current) || sampler.fault.is_some() {
+                break;
+            } else if waited > SILENCE {
+                // A sensor that hangs is left behind, and a stopped process is replaced.
+                let silent: Vec<_> = sampler.feeds.iter().zip(&sampler.node.sensors).map(|it| !is_current(it)).collect();
+                let feeds = sampler.feeds.iter_mut().zip(silent).filter(|(feed, silent)| *silent && !feed.is_polled_here);
+                feeds.for_each(|(feed, _)| feed.go_alone());
+                if waited > SILENCE + SECOND / 4 {
+                    break;
+                }
+            } else if sampler.pollers.is_empty() {
+                sampler.group.hurry();
+            }
+            nap(waited);
+        }
+        sampler.feeds.iter_mut().for_each(|feed| feed.next = feed.ring.published().saturating_sub(1));
+        sampler
+    }
+
+    pub fn streams(&self) -> Vec<Stream> {
+        self.node.sensors.iter().zip(&self.feeds).map(|(sensor, feed)| Stream::of(sensor, feed.pacer.spacing())).collect()
+    }
+
+    /// Starts polling whatever nobody else does. Each backend gets a thread, so that a slow one
+    /// delays no other.
+    pub fn take_vacancies(&mut self) {
+        let mut won = Vec::new();
+        for (index, feed) in self.feeds.iter_mut().enumerate() {
+            feed.holds_slot = feed.holds_slot || feed.slot.is_some_and(|slot| self.group.try_lead(slot));
+            if !feed.is_polled_here && (feed.holds_slot || !feed.is_shared) {
+                feed.is_polled_here = true;
+                won.push(poller::Task { sensor: index, ring: feed.ring.clone(), pacer: feed.pacer.clone() });
+            }
+        }
+        while let Some(first) = won.first() {
+            let backend = |task: &poller::Task| self.node.sensors[task.sensor].backend;
+            let wanted = backend(first);
+            let tasks = won.extract_if(.., |task| backend(task) == wanted).collect();
+            match poller::Poller::start(self.node.clone(), self.group.clone(), tasks, self.reads_power) {
+                Ok(poller) => self.pollers.push(poller),
+                Err(error) => self.fault = Some(error),
+            }
+        }
+    }
+
+    /// Replaces pollers that have exited, been killed or been stopped. Call it about once a second.
+    pub fn keep_going(&mut self, now: Nanos) {
+        let mut may_be_vacant = false;
+        for feed in self.feeds.iter_mut().filter(|feed| !feed.holds_slot) {
+            // Trying for the lock costs a system call, which is spared while the poller is on time.
+            let late = now.saturating_sub(feed.ring.polled_at() + feed.pacer.longest_sleep());
+            may_be_vacant |= late > 0 || !feed.is_shared;
+            // Twice running, since after the whole job was stopped we may wake before the poller.
+            let is_silent = late > SILENCE && !feed.is_polled_here;
+            if std::mem::replace(&mut feed.was_silent, is_silent) && is_silent {
+                feed.go_alone();
+            }
+        }
+        if may_be_vacant || self.group.was_called() {
+            self.take_vacancies();
+        }
+    }
+
+    /// Gives each new sample, with the index of its stream.
+    pub fn drain(&mut self, mut take: impl FnMut(usize, Sample)) {
+        for (index, feed) in self.feeds.iter_mut().enumerate() {
+            feed.ring.read_from(&mut feed.next, |words| {
+                feed.tracker.advance(&reading::Reading::from_words(words), |sample| take(index, sample));
+            });
+        }
+    }
+
+    /// Whether each stream has had a sample from after `time`, or shouldn't be waited for any longer.
+    /// If not, the pollers are asked to hurry. Readings that are yet to be drained don't count.
+    pub fn has_passed(&mut self, time: Nanos) -> bool {
+        let has_passed = |feed: &Feed| {
+            let given_up = time + feed.tracker.longest_wait();
+            let polled_in_vain = feed.ring.polled_at() > given_up && feed.next == feed.ring.published();
+            feed.tracker.settled_until() >= time || polled_in_vain || clock::now() > given_up + SECOND
+        };
+        let passed = self.fault.is_some() || self.feeds.iter().all(has_passed);
+        if !passed {
+            self.take_vacancies();
+            self.group.hurry();
+        }
+        passed
+    }
+
+    /// The instrumented processes that share the stream's energy.
+    pub fn crowd(&self, stream: usize, members: &[Member]) -> Crowd {
+        let sees = |member: &&Member| self.feeds[stream].slot.is_some_and(|slot| member.sees(slot));
+        Crowd::of(members.iter().filter(sees).map(|member| member.life))
+    }
+
+    /// How a stream's samples reach the recording.
+    pub fn duty(&self, stream: usize) -> Duty {
+        let feed = &self.feeds[stream];
+        Duty { sampler: feed.sampler, slot: feed.slot, is_ours: feed.holds_slot || feed.slot.is_none() }
+    }
+
+    /// Returns whether this process was the last of its group.
+    pub fn leave(&mut self) -> bool {
+        self.pollers.iter().for_each(poller::Poller::ask_to_stop);
+        self.group.poller_bell().ring();
+        self.pollers.drain(..).for_each(poller::Poller::wait);
+        self.group.leave(self.feeds.iter().any(|feed| feed.holds_slot))
+    }
+}
+
+pub struct Duty {
+    pub sampler: u64,
+    /// Where the group notes how far the stream has been recorded.
+    pub slot: Option<usize>,
+    /// This process writes the samples as they come.
+    pub is_ours: bool,
+}
+
+/// Sleeps between two looks at something that has taken `waited` so far.
+pub fn nap(waited: Nanos) {
+    std::thread::sleep(std::time::Duration::from_nanos((waited / 8).clamp(MILLISECOND / 10, 2 * MILLISECOND)));
+}

@@ -1,0 +1,157 @@
+//! Decides when to poll next. A slow counter is polled closely only when its update is due.
+
+use crate::clock::{MICROSECOND, MILLISECOND, Nanos};
+use crate::sensor::Sensor;
+
+/// The interval for sensors that update faster than we care to follow.
+const FAST_SENSOR_INTERVAL: Nanos = 20 * MILLISECOND;
+const SLOWEST_POWER_INTERVAL: Nanos = 100 * MILLISECOND;
+const FINEST_STEP: Nanos = 400 * MICROSECOND;
+
+#[derive(Clone)]
+pub struct Pacer {
+    spacing: Nanos,
+    plan: Plan,
+    due: Nanos,
+}
+
+#[derive(Clone)]
+enum Plan {
+    Fixed { interval: Nanos },
+    /// Uneven, so that polls don't keep step with the program's phases.
+    Jittered { interval: Nanos },
+    Tracking(Tracking),
+}
+
+impl Pacer {
+    /// `interval` is the user's choice.
+    pub fn new(sensor: &Sensor, interval: Option<Nanos>) -> Self {
+        let counts = sensor.domains.iter().any(|domain| domain.energy.is_some());
+        let plan = match interval {
+            Some(interval) => Plan::Fixed { interval },
+            None if !counts => {
+                let quarter = sensor.period.max(sensor.averaging) / 4;
+                Plan::Jittered { interval: quarter.clamp(FAST_SENSOR_INTERVAL, SLOWEST_POWER_INTERVAL) }
+            }
+            None if sensor.period < FAST_SENSOR_INTERVAL => Plan::Jittered { interval: FAST_SENSOR_INTERVAL },
+            None => Plan::Tracking(Tracking::new(sensor.period)),
+        };
+        let update = if counts { sensor.period } else { 0 };
+        Self { spacing: plan.interval().unwrap_or(0).max(update).max(MILLISECOND), plan, due: 0 }
+    }
+
+    /// The usual time between samples.
+    pub fn spacing(&self) -> Nanos {
+        self.spacing
+    }
+
+    /// The time between polls, unless they follow the updates.
+    pub fn interval(&self) -> Option<Nanos> {
+        self.plan.interval()
+    }
+
+    pub fn longest_sleep(&self) -> Nanos {
+        self.interval().unwrap_or(self.spacing) * 3 / 2
+    }
+
+    pub fn due(&self) -> Nanos {
+        self.due
+    }
+
+    /// Takes a poll from `start` to `end`. The one `before` it is 0 for the first.
+    pub fn polled(&mut self, before: Nanos, start: Nanos, end: Nanos, changed: bool) {
+        let due = match &mut self.plan {
+            // Keeps to its grid unless it has fallen behind.
+            Plan::Fixed { interval } if (self.due..self.due + *interval).contains(&start) => self.due + *interval,
+            Plan::Fixed { interval } => start + *interval,
+            Plan::Jittered { interval } => {
+                start + *interval * 3 / 4 + (start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (*interval / 2)
+            }
+            Plan::Tracking(tracking) => tracking.polled(before, start, end, changed && before > 0, self.due),
+        };
+        // However slow the sensor is to read, half the time is left for others.
+        self.due = due.max(end + (end - start).min(self.spacing));
+    }
+}
+
+impl Plan {
+    fn interval(&self) -> Option<Nanos> {
+        match *self {
+            Self::Fixed { interval } | Self::Jittered { interval } => Some(interval),
+            Self::Tracking(_) => None,
+        }
+    }
+}
+
+#[derive(Clone)]
+struct Tracking {
+    nominal: Nanos,
+    /// As measured: real counters run up to a fifth slow, and drift.
+    period: Nanos,
+    /// How many periods have been measured since the estimate was last in doubt.
+    measured: u32,
+    surprises: u32,
+    /// The last update, and whether it was seen closely rather than inferred.
+    update: Option<(Nanos, bool)>,
+    /// How far off recent forecasts were.
+    error: Nanos,
+    step: Nanos,
+    read_time: Nanos,
+    first_poll: Nanos,
+}
+
+impl Tracking {
+    fn new(nominal: Nanos) -> Self {
+        Self { nominal, period: nominal, measured: 0, surprises: 0, update: None, error: 0, step: 0, read_time: 0, first_poll: 0 }
+    }
+
+    fn polled(&mut self, before: Nanos, start: Nanos, end: Nanos, changed: bool, was_due: Nanos) -> Nanos {
+        if before == 0 {
+            self.first_poll = start;
+        }
+        if changed {
+            self.note_update(before, start, end, was_due);
+        } else {
+            self.read_time = (3 * self.read_time + (end - start).min(self.nominal / 40)) / 4;
+        }
+        let finest = (self.period / 200).max(FINEST_STEP);
+        let lead = (2 * self.error + 3 * finest / 2).min(self.period);
+        let is_learning = self.measured < 2;
+        self.step = if is_learning { 3 * finest } else { (lead / 3).clamp(finest, 2 * finest) }.max(4 * self.read_time);
+
+        let expected = self.update.map_or(self.first_poll, |(time, _)| time) + self.period;
+        // Backs off from a counter that has stalled.
+        let overdue = start.saturating_sub(expected + lead.max(self.period / 4));
+        let soonest = start + if changed { self.step.max(self.nominal / 20) } else { self.step };
+        let soonest = soonest + (overdue / 16).min(self.nominal / 4);
+        if is_learning { soonest } else { soonest.max(expected - lead) }
+    }
+
+    fn note_update(&mut self, before: Nanos, start: Nanos, end: Nanos, was_due: Nanos) {
+        let seen_closely = end - before <= 2 * self.step + MILLISECOND;
+        let middle = before.midpoint(end);
+        let Some((last, last_seen_closely)) = self.update.replace((middle, seen_closely)) else { return };
+        let expected = last + self.period;
+        if !seen_closely {
+            let came_early = self.measured >= 2 && start < expected && start.saturating_sub(was_due) <= self.step;
+            if came_early {
+                self.error = (2 * self.error + self.step).min(self.period);
+            }
+            let missed = start.saturating_sub(expected) / self.period;
+            self.update = Some(((expected + missed * self.period).clamp(before, end), false));
+            return;
+        }
+        let period = middle.saturating_sub(last).max(MILLISECOND);
+        let is_usual = (self.period / 2..self.period * 3 / 2).contains(&period);
+        if is_usual {
+            self.error = middle.abs_diff(expected).max(self.error * 7 / 8);
+        }
+        match (last_seen_closely, is_usual) {
+            (false, _) => {}
+            (true, _) if self.measured == 0 => (self.period, self.measured, self.error) = (period.min(2 * self.nominal), 1, 0),
+            (true, true) => (self.period, self.measured, self.surprises) = ((3 * self.period + period) / 4, 2, 0),
+            (true, false) if self.surprises >= 2 => (self.measured, self.surprises) = (0, 0),
+            (true, false) => self.surprises += 1,
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Turns a sensor's readings into samples: energy since the last one, and when it was latched.
+
+use super::pacer::Pacer;
+use super::reading::Reading;
+use crate::clock::{MICROSECOND, MILLISECOND, Nanos};
+use crate::odometer::Odometer;
+use crate::sensor::Sensor;
+use crate::timeline::{DomainSet, Sample, Stream, Timing};
+
+/// A sensor that is polled less often than it updates has updated within this many periods.
+const PERIODS_SINCE_UPDATE: u64 = 4;
+/// After a counter was seen to stand still, that isn't relied on for this many samples.
+const SAMPLES_OF_DOUBT: u32 = 100;
+const SHORTEST_SUSPEND: Nanos = 50 * MILLISECOND;
+
+struct Track {
+    odometer: Option<Odometer>,
+    /// A sample waits for it, for as long as its odometer is patient.
+    is_essential: bool,
+    never_idle: bool,
+    microjoules: u64,
+    has_gap: bool,
+    last_read: Option<Nanos>,
+    is_lost: bool,
+}
+
+pub struct Tracker {
+    tracks: Vec<Track>,
+    period: Nanos,
+    integrates: bool,
+    /// Counters that update one by one may lag the one that was seen to change.
+    skew: Nanos,
+    is_polled_sparsely: bool,
+    doubt: u32,
+    longest_standstill: Nanos,
+    previous: Option<(Nanos, u64)>,
+    last_poll_failed: bool,
+    suspended: Nanos,
+    last: Option<Timing>,
+    /// The first sample, kept until the second tells when it was latched.
+    origin: Option<Sample>,
+    stamps: StampClock,
+}
+
+impl Tracker {
+    pub fn new(sensor: &Sensor, pacer: &Pacer) -> Self {
+        let essential = Stream::of(sensor, 0).essential();
+        let track = |(index, domain)| Track {
+            odometer: Odometer::new(sensor, domain, pacer.spacing()),
+            is_essential: essential.has(index),
+            never_idle: domain.never_idle && domain.energy.is_some(),
+            microjoules: 0,
+            has_gap: true,
+            last_read: None,
+            is_lost: false,
+        };
+        let counters = sensor.domains.iter().filter(|domain| domain.energy.is_some()).count();
+        Self {
+            tracks: sensor.domains.iter().enumerate().map(track).collect(),
+            period: sensor.period,
+            integrates: counters == 0,
+            skew: if counters > 1 && sensor.latch.is_none() { 2 * sensor.period } else { 0 },
+            is_polled_sparsely: pacer.interval().is_some_and(|interval| interval > sensor.period),
+            doubt: 0,
+            longest_standstill: 0,
+            previous: None,
+            last_poll_failed: false,
+            suspended: 0,
+            last: None,
+            origin: None,
+            stamps: StampClock::default(),
+        }
+    }
+
+    /// The last sample was certainly latched after this.
+    pub fn settled_until(&self) -> Nanos {
+        self.last.filter(|_| self.origin.is_none()).map_or(0, |timing| timing.earliest)
+    }
+
+    /// How long it is worth waiting for the next update.
+    pub fn longest_wait(&self) -> Nanos {
+        let update = if self.integrates { 0 } else { self.period.max(self.longest_standstill) };
+        update * 5 / 2 + 100 * MILLISECOND
+    }
+
+    pub fn advance(&mut self, reading: &Reading, mut emit: impl FnMut(Sample)) {
+        let previous = self.previous.replace((reading.start, reading.startup));
+        let restarted = previous.is_some_and(|(_, startup)| startup != reading.startup && startup != 0);
+        let was_suspended = previous.is_some() && reading.suspended > self.suspended + SHORTEST_SUSPEND;
+        self.suspended = self.suspended.max(reading.suspended);
+        for (track, &count) in self.tracks.iter_mut().zip(&reading.counts) {
+            track.advance(count, reading.start.midpoint(reading.end), restarted || was_suspended);
+        }
+        let failed = self.tracks.iter().zip(&reading.counts).any(|(track, count)| count.is_none() && !track.is_lost);
+        let follows_failure = std::mem::replace(&mut self.last_poll_failed, failed);
+        let is_awaited = |(track, count): (&Track, &Option<u64>)| {
+            track.is_essential && !track.is_lost && (count.is_none() || (track.never_idle && !track.has_news()))
+        };
+        let is_newer = self.last.is_none_or(|last| reading.end > last.latest);
+        if !is_newer || (self.last.is_some() && self.tracks.iter().zip(&reading.counts).any(is_awaited)) {
+            return;
+        }
+
+        // A failed poll saw no old value, and a new poller knows of no poll before its first.
+        let before = match (follows_failure, reading.before) {
+            (true, _) => self.last.map_or(0, |last| last.earliest),
+            (false, 0) => previous.map_or(0, |(start, _)| start),
+            (false, before) => before,
+        };
+        let timing = self.timing(reading, before.min(reading.start));
+        let unread = DomainSet::of(reading.counts.iter().map(Option::is_none));
+        let sample = Sample {
+            timing,
+            gaps: DomainSet(unread.0 | DomainSet::of(self.tracks.iter().map(|track| track.has_gap)).0),
+            microjoules: self.tracks.iter_mut().map(|track| std::mem::take(&mut track.microjoules)).collect(),
+            microwatts: reading.microwatts.clone(),
+        };
+        // What comes after a missed reading spans more than one interval.
+        self.tracks.iter_mut().enumerate().for_each(|(index, track)| track.has_gap = unread.has(index));
+
+        if self.last.replace(timing).is_none() {
+            self.origin = Some(sample);
+            return;
+        }
+        if let Some(mut origin) = self.origin.take() {
+            if !self.integrates && !self.is_polled_sparsely {
+                origin.timing.at = timing.at.saturating_sub(self.period).clamp(origin.timing.earliest, origin.timing.latest);
+            }
+            emit(origin);
+        }
+        emit(sample);
+    }
+
+    fn timing(&mut self, reading: &Reading, before: Nanos) -> Timing {
+        let (start, end) = (reading.start, reading.end);
+        let during_read = Timing { earliest: start, latest: end, at: start.midpoint(end), spread: end - start };
+        if self.integrates {
+            return during_read;
+        }
+        let within_last_period = Timing {
+            earliest: start.saturating_sub(PERIODS_SINCE_UPDATE * self.period),
+            at: during_read.at.saturating_sub(self.period / 2),
+            spread: during_read.spread + self.period,
+            ..during_read
+        };
+        let Some(last) = self.last else { return within_last_period };
+
+        let has_moved = self.tracks.iter().any(|track| track.microjoules > 0 && !track.has_gap);
+        let standstill = before.saturating_sub(last.latest);
+        self.doubt = self.doubt.saturating_sub(1);
+        if standstill > 2 * self.period && has_moved {
+            self.doubt = SAMPLES_OF_DOUBT;
+            self.longest_standstill = self.longest_standstill.max(standstill);
+        }
+        // A reading that shows nothing new may be as old as the period.
+        let lag = if has_moved { self.skew } else { 2 * self.period };
+        let since_last_poll =
+            Timing { earliest: before.saturating_sub(lag), latest: end, at: before.midpoint(end), spread: end - before };
+        let mut timing = since_last_poll;
+        if self.doubt == 0 && since_last_poll.spread > within_last_period.spread {
+            (timing.at, timing.spread) = (within_last_period.at, within_last_period.spread);
+            if self.is_polled_sparsely {
+                timing.earliest = timing.earliest.max(within_last_period.earliest);
+            }
+        }
+        if let Some(stamp) = reading.stamp_us.filter(|_| has_moved) {
+            self.stamps.refine(&mut timing, stamp);
+        }
+        timing.earliest = timing.earliest.max(last.earliest);
+        timing.at = timing.at.max(last.at + 1).clamp(timing.earliest, end);
+        timing
+    }
+}
+
+impl Track {
+    fn has_news(&self) -> bool {
+        self.microjoules > 0 || self.has_gap
+    }
+
+    fn advance(&mut self, count: Option<u64>, now: Nanos, restart: bool) {
+        let Some(odometer) = &mut self.odometer else {
+            (self.has_gap, self.is_lost) = (true, true);
+            return;
+        };
+        if restart {
+            odometer.restart();
+        }
+        if let Some(count) = count {
+            let step = odometer.advance(count, now);
+            self.microjoules = self.microjoules.saturating_add(step.microjoules);
+            self.has_gap |= step.broken;
+            self.last_read = Some(now);
+        }
+        self.is_lost = odometer.is_stalled() || self.last_read.is_none_or(|time| now.saturating_sub(time) > odometer.patience());
+    }
+}
+
+/// Relates a sensor's own timestamps to our clock. Every sample narrows the offset between them,
+/// so a stamp can time an update that a late poll missed. The hard limits stay as measured.
+#[derive(Default)]
+struct StampClock {
+    /// The least and the most that the offset can be, and when that was.
+    offset: Option<(i128, i128, Nanos)>,
+    last_stamp: u64,
+}
+
+impl StampClock {
+    /// The two clocks' rates may differ by one part in this many.
+    const DRIFT: u64 = 10_000;
+
+    fn refine(&mut self, timing: &mut Timing, stamp_us: u64) {
+        if std::mem::replace(&mut self.last_stamp, stamp_us) >= stamp_us {
+            self.offset = None;
+            return;
+        }
+        let stamp = i128::from(stamp_us) * i128::from(MICROSECOND);
+        let seen = (i128::from(timing.earliest) - stamp, i128::from(timing.latest) - stamp);
+        let narrowed = self.offset.map(|(least, most, then)| {
+            let drift = i128::from(timing.latest.saturating_sub(then) / Self::DRIFT + MICROSECOND);
+            (seen.0.max(least - drift), seen.1.min(most + drift))
+        });
+        let (least, most) = narrowed.filter(|(least, most)| least <= most).unwrap_or(seen);
+        self.offset = Some((least, most, timing.latest));
+        if most - least < i128::from(timing.spread) {
+            (timing.at, timing.spread) = ((stamp + (least + most) / 2) as Nanos, (most - least) as Nanos);
+        }
+    }
+}

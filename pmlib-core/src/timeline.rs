@@ -1,0 +1,212 @@
+//! Energy over time: what the sampler produces, recordings keep and attribution consumes.
+
+use crate::clock::Nanos;
+use crate::sensor::{Part, Sensor};
+use crate::wire::{wire_enum, wire_struct};
+
+/// Describes one sensor's samples.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Stream {
+    /// The same in every process of the node that sees this hardware.
+    pub id: String,
+    pub description: String,
+    /// The usual time between samples.
+    pub spacing: Nanos,
+    /// The time over which a power reading is a mean.
+    pub averaging: Nanos,
+    pub domains: Vec<StreamDomain>,
+}
+wire_struct!(Stream { id, description, spacing, averaging, domains });
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct StreamDomain {
+    pub name: String,
+    pub inside: Option<String>,
+    pub in_total: bool,
+    pub part: Option<Part>,
+    /// More than the hardware could ever draw.
+    pub ceiling_watts: u64,
+    /// The counter's step. A sample may be short of the truth by this much.
+    pub quantum_microjoules: u64,
+    /// Its energy is summed from power samples, and so has no bounds.
+    pub integrated: bool,
+}
+wire_struct!(StreamDomain { name, inside, in_total, part, ceiling_watts, quantum_microjoules, integrated });
+wire_enum!(Part { Cpu = 0, Memory = 1, Accelerator = 2 });
+
+impl Stream {
+    pub(crate) fn of(sensor: &Sensor, spacing: Nanos) -> Self {
+        let domains = sensor.domains.iter().map(|domain| {
+            let counter = domain.energy.map(|index| &sensor.channels[index]);
+            StreamDomain {
+                name: domain.name.clone(),
+                inside: domain.inside.clone(),
+                in_total: domain.in_total,
+                part: domain.part,
+                ceiling_watts: domain.ceiling_watts,
+                quantum_microjoules: counter.map_or(0, |it| it.resolution_micros.max(it.micros_per_count)),
+                integrated: counter.is_none(),
+            }
+        });
+        Self {
+            id: sensor.id.clone(),
+            description: sensor.description.clone(),
+            spacing,
+            averaging: sensor.averaging,
+            domains: domains.collect(),
+        }
+    }
+
+    /// Its index among a node's `streams`, to which it is added if it is new. Ranks that each see
+    /// one GPU all call it `gpu0`, so a name that is taken gets a suffix.
+    pub fn place_among(mut self, streams: &mut Vec<Self>) -> usize {
+        if let Some(index) = streams.iter().position(|known| known.id == self.id) {
+            return index;
+        }
+        let is_taken = |name: &str| streams.iter().flat_map(|known| &known.domains).any(|it| it.name == name);
+        let taken: Vec<_> = self.domains.iter().map(|it| it.name.clone()).filter(|name| is_taken(name)).collect();
+        for domain in &mut self.domains {
+            let names = [Some(&mut domain.name), domain.inside.as_mut()].into_iter().flatten();
+            names.filter(|name| taken.contains(name)).for_each(|name| *name = format!("{name}.{}", streams.len()));
+        }
+        streams.push(self);
+        streams.len() - 1
+    }
+
+    /// The domains in the node's total.
+    pub fn in_total(&self) -> DomainSet {
+        DomainSet::of(self.domains.iter().map(|domain| domain.in_total))
+    }
+
+    /// The domains without which a sample is no use: those in the total or, if none is, all.
+    pub(crate) fn essential(&self) -> DomainSet {
+        let in_total = self.in_total();
+        if in_total.is_empty() { DomainSet::ALL } else { in_total }
+    }
+}
+
+/// Some of a stream's domains, by index.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct DomainSet(pub u64);
+wire_struct!(DomainSet { 0 });
+
+impl DomainSet {
+    pub const ALL: Self = Self(u64::MAX);
+
+    pub fn of(members: impl Iterator<Item = bool>) -> Self {
+        Self(members.zip(0..64).map(|(member, index)| u64::from(member) << index).sum())
+    }
+
+    #[inline]
+    pub fn has(self, index: usize) -> bool {
+        index < 64 && self.0 >> index & 1 == 1
+    }
+
+    pub fn insert(&mut self, index: usize) {
+        self.0 |= 1 << index;
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+/// When the hardware took a sample.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Timing {
+    /// It was certainly within `earliest..=latest`. In a stream, `latest` always rises.
+    pub earliest: Nanos,
+    pub latest: Nanos,
+    /// The best guess, good to about half of `spread` either way.
+    pub at: Nanos,
+    pub spread: Nanos,
+}
+
+impl Timing {
+    pub fn exactly(at: Nanos) -> Self {
+        Self { earliest: at, latest: at, at, spread: 0 }
+    }
+}
+
+/// One update of a sensor, with an entry for each domain of its stream.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Sample {
+    pub timing: Timing,
+    /// The domains whose energy since the previous sample is unknown. All, in a first sample.
+    pub gaps: DomainSet,
+    /// The energy since the previous sample.
+    pub microjoules: Vec<u64>,
+    /// The sensor's own power reading.
+    pub microwatts: Vec<Option<u64>>,
+}
+
+impl Sample {
+    /// A domain's energy since the previous sample.
+    #[inline]
+    pub fn joules(&self, domain: usize) -> Option<f64> {
+        let microjoules = self.microjoules.get(domain).filter(|_| !self.gaps.has(domain))?;
+        Some(*microjoules as f64 / 1e6)
+    }
+
+    /// The sum over `domains`, unless one of them has a gap.
+    pub fn joules_of(&self, domains: DomainSet) -> Option<f64> {
+        (0..self.microjoules.len()).filter(|&index| domains.has(index)).map(|index| self.joules(index)).sum()
+    }
+}
+
+/// The time from `start` up to `end`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub start: Nanos,
+    pub end: Nanos,
+}
+wire_struct!(Span { start, end });
+
+impl Span {
+    #[inline]
+    pub fn new(start: Nanos, end: Nanos) -> Self {
+        Self { start, end: end.max(start) }
+    }
+
+    #[inline]
+    pub fn length(self) -> Nanos {
+        self.end.saturating_sub(self.start)
+    }
+
+    #[inline]
+    pub fn within(self, other: Self) -> Self {
+        Self::new(self.start.max(other.start), self.end.min(other.end))
+    }
+
+    /// The same time as sorted spans that don't touch.
+    pub fn union(spans: impl IntoIterator<Item = Self>) -> Vec<Self> {
+        let mut spans: Vec<_> = spans.into_iter().filter(|span| span.length() > 0).collect();
+        spans.sort_unstable();
+        spans.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            if touches {
+                kept.end = kept.end.max(next.end);
+            }
+            touches
+        });
+        spans
+    }
+
+    /// The parts of the sorted, disjoint `spans` that lie within `self`.
+    pub fn parts_of(self, spans: &[Self]) -> impl Iterator<Item = Self> {
+        let first = spans.partition_point(|span| span.end <= self.start);
+        spans[first..].iter().take_while(move |span| span.start < self.end).map(move |span| span.within(self))
+    }
+
+    /// The parts of `self` that the sorted, disjoint `spans` leave out.
+    pub fn without(self, spans: &[Self]) -> Vec<Self> {
+        let mut from = self.start;
+        let holes = self.parts_of(spans).chain([Self::new(self.end, self.end)]);
+        let left = holes.map(|hole| Self::new(std::mem::replace(&mut from, hole.end), hole.start));
+        left.filter(|span| span.length() > 0).collect()
+    }
+}

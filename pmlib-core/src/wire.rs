@@ -1,0 +1,181 @@
+//! The byte encoding of recordings and of messages between ranks. See `docs/recording.md`.
+
+/// Bytes that don't decode.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Malformed;
+
+/// Keeps a small message from unpacking into gigabytes.
+const MAX_ITEMS: usize = 4 << 20;
+
+pub struct Decoder<'a> {
+    bytes: &'a [u8],
+    items_left: usize,
+}
+
+impl<'a> Decoder<'a> {
+    pub fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, items_left: MAX_ITEMS }
+    }
+
+    #[inline]
+    pub fn get<T: Wire>(&mut self) -> Result<T, Malformed> {
+        T::get(self)
+    }
+
+    #[inline]
+    fn take(&mut self, count: usize) -> Result<&'a [u8], Malformed> {
+        self.bytes.split_off(..count).ok_or(Malformed)
+    }
+}
+
+pub trait Wire: Sized {
+    fn put(&self, out: &mut Vec<u8>);
+    fn get(input: &mut Decoder) -> Result<Self, Malformed>;
+
+    fn to_bytes(&self) -> Vec<u8> {
+        let mut out = Vec::new();
+        self.put(&mut out);
+        out
+    }
+
+    /// Ignores bytes left over, which is where a later version adds fields.
+    fn from_bytes(bytes: &[u8]) -> Result<Self, Malformed> {
+        Decoder::new(bytes).get()
+    }
+}
+
+impl Wire for u64 {
+    fn put(&self, out: &mut Vec<u8>) {
+        let mut rest = *self;
+        while rest >= 0x80 {
+            out.push(rest as u8 | 0x80);
+            rest >>= 7;
+        }
+        out.push(rest as u8);
+    }
+
+    #[inline]
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        let mut value = 0;
+        for (index, &byte) in input.bytes.iter().take(10).enumerate() {
+            value |= u64::from(byte & 0x7f) << (7 * index);
+            if byte < 0x80 {
+                input.bytes = &input.bytes[index + 1..];
+                return Ok(value);
+            }
+        }
+        Err(Malformed)
+    }
+}
+
+impl Wire for usize {
+    fn put(&self, out: &mut Vec<u8>) {
+        (*self as u64).put(out);
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        input.get::<u64>()?.try_into().map_err(|_| Malformed)
+    }
+}
+
+impl Wire for bool {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.push(u8::from(*self));
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        Ok(input.get::<u64>()? != 0)
+    }
+}
+
+impl Wire for f64 {
+    fn put(&self, out: &mut Vec<u8>) {
+        out.extend(self.to_le_bytes());
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        Ok(Self::from_le_bytes(input.take(8)?.try_into().map_err(|_| Malformed)?))
+    }
+}
+
+impl Wire for String {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.len().put(out);
+        out.extend(self.as_bytes());
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        let length = input.get()?;
+        Self::from_utf8(input.take(length)?.to_vec()).map_err(|_| Malformed)
+    }
+}
+
+impl<T: Wire> Wire for Option<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.is_some().put(out);
+        self.iter().for_each(|value| value.put(out));
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        input.get::<bool>()?.then(|| input.get()).transpose()
+    }
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.len().put(out);
+        self.iter().for_each(|item| item.put(out));
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        let length = input.get()?;
+        input.items_left = input.items_left.checked_sub(length).ok_or(Malformed)?;
+        (0..length).map(|_| input.get()).collect()
+    }
+}
+
+impl<A: Wire, B: Wire> Wire for (A, B) {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+        self.1.put(out);
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        Ok((input.get()?, input.get()?))
+    }
+}
+
+/// Encodes a struct as the fields named, in that order. The order is part of the format.
+macro_rules! wire_struct {
+    ($name:ident { $($field:tt),* $(,)? }) => {
+        impl $crate::wire::Wire for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                $($crate::wire::Wire::put(&self.$field, out);)*
+            }
+
+            fn get(input: &mut $crate::wire::Decoder) -> Result<Self, $crate::wire::Malformed> {
+                Ok(Self { $($field: input.get()?),* })
+            }
+        }
+    };
+}
+
+/// Encodes an enum without fields as the numbers given.
+macro_rules! wire_enum {
+    ($name:ident { $($variant:ident = $code:literal),* $(,)? }) => {
+        impl $crate::wire::Wire for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                out.push(match self { $(Self::$variant => $code),* });
+            }
+
+            fn get(input: &mut $crate::wire::Decoder) -> Result<Self, $crate::wire::Malformed> {
+                match input.get::<u64>()? {
+                    $($code => Ok(Self::$variant),)*
+                    _ => Err($crate::wire::Malformed),
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use {wire_enum, wire_struct};
