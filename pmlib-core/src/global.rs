@@ -25,7 +25,7 @@ struct Running {
     session: Session,
     report_to: Option<ReportTo>,
     /// Markers of threads that have ended, so that memory doesn't grow with their number.
-    idle: Mutex<Vec<Box<ThreadState>>>,
+    idle: Mutex<Vec<ThreadState>>,
     thread_exit: Option<libc::pthread_key_t>,
 }
 
@@ -59,7 +59,9 @@ fn started(run: Option<String>) -> Result<&'static Running, RegionError> {
         let mut key = 0;
         // Unlike a thread-local's destructor, a key's doesn't run for the thread that calls `exit`.
         // SAFETY: `key` is writable, and the library is never unloaded.
-        let thread_exit = (unsafe { libc::pthread_key_create(&mut key, Some(at_thread_exit)) } == 0).then_some(key);
+        let thread_exit = (unsafe { libc::pthread_key_create(&mut key, Some(at_thread_exit)) }
+            == 0)
+            .then_some(key);
         let session = Session::start(&config, Purpose { launch, ..Purpose::default() });
         Ok(Running { session, report_to: config.report, idle: Mutex::default(), thread_exit })
     });
@@ -87,7 +89,7 @@ pub fn with_marker(
     too_early: Option<RegionError>,
     mark: impl FnOnce(&mut Marker) -> Result<(), RegionError>,
 ) -> Result<(), RegionError> {
-    // SAFETY: the state is this thread's alone, is never freed, and `mark` doesn't come back here.
+    // SAFETY: the state is this thread's alone, is freed only at its exit, and `mark` doesn't come back here.
     let state = match unsafe { THREAD.get().as_mut() } {
         Some(state) if state.forks == fork_count() && !state.marker.is_closed() => state,
         _ => adopt_a_marker(too_early)?,
@@ -102,7 +104,8 @@ fn adopt_a_marker(too_early: Option<RegionError>) -> Result<&'static mut ThreadS
     }
     let running = started(None)?;
     let idle = lock(&running.idle).pop();
-    let state = Box::into_raw(idle.unwrap_or_else(|| Box::new(ThreadState { marker: running.session.new_marker(), forks: fork_count() })));
+    let new = || ThreadState { marker: running.session.new_marker(), forks: fork_count() };
+    let state = Box::into_raw(Box::new(idle.unwrap_or_else(new)));
     THREAD.set(state);
     if let Some(key) = running.thread_exit {
         // SAFETY: the key is valid. Its value only has to be other than null.
@@ -121,7 +124,7 @@ extern "C" fn at_thread_exit(_: *mut c_void) {
             // SAFETY: it came from `Box::into_raw`, and this thread no longer points to it.
             let mut state = unsafe { Box::from_raw(state) };
             state.marker.abandon(clock::now());
-            lock(&running.idle).push(state);
+            lock(&running.idle).push(*state);
         }
     });
 }
@@ -134,7 +137,8 @@ pub fn finish() -> Result<(Outcome, Option<ReportTo>), RegionError> {
     }
     let running = started(None)?;
     let was_finished = GLOBAL.get().is_none_or(|global| global.is_finished.swap(true, AcqRel));
-    let outcome = (!was_finished).then(|| running.session.finish()).flatten().ok_or(RegionError::Finished)?;
+    let outcome =
+        (!was_finished).then(|| running.session.finish()).flatten().ok_or(RegionError::Finished)?;
     Ok((outcome, running.report_to.clone()))
 }
 
@@ -144,14 +148,20 @@ pub fn deliver(report: &Report, to: &ReportTo) -> Result<(), RegionError> {
     let failure = |message: String| RegionError::Output(message.leak());
     match to {
         ReportTo::Nowhere => Ok(()),
-        ReportTo::Stderr => write_stderr(report.to_table()).map_err(|why| failure(format!("cannot write the report to stderr: {why}"))),
+        ReportTo::Stderr => write_stderr(report.to_table())
+            .map_err(|why| failure(format!("cannot write the report to stderr: {why}"))),
         ReportTo::File(path) => {
-            let is_json = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-            write_file(path.clone(), if is_json { report.to_json() } else { report.to_table() }).map_err(|why| {
-                let message = format!("cannot write the report to {}: {why}; check PMLIB_REPORT", path.display());
-                let _ = write_stderr(format!("pmlib: {message}\n{}", report.to_table()));
-                failure(message)
-            })
+            let is_json =
+                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+            write_file(path.clone(), if is_json { report.to_json() } else { report.to_table() })
+                .map_err(|why| {
+                    let message = format!(
+                        "cannot write the report to {}: {why}; check PMLIB_REPORT",
+                        path.display()
+                    );
+                    let _ = write_stderr(format!("pmlib: {message}\n{}", report.to_table()));
+                    failure(message)
+                })
         }
     }
 }
@@ -161,7 +171,8 @@ pub fn finish_and_report() -> Result<(), RegionError> {
     let (outcome, to) = finish().inspect_err(|error| {
         // Few programs look at a status, and a missing report should say why.
         let is_news = GLOBAL.get().is_some_and(|global| !global.is_finished.swap(true, AcqRel));
-        let is_wanted = crate::host::variable("PMLIB_REPORT").is_none_or(|to| !to.to_string_lossy().trim().eq_ignore_ascii_case("none"));
+        let is_wanted = crate::host::variable("PMLIB_REPORT")
+            .is_none_or(|to| !to.to_string_lossy().trim().eq_ignore_ascii_case("none"));
         if matches!(error, RegionError::Setting(_)) && is_news && is_wanted {
             let _ = write_stderr(format!("pmlib: nothing was measured: {error}\n"));
         }

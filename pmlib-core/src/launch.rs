@@ -14,12 +14,16 @@ pub struct Launch {
 
 impl Launch {
     pub fn from_env() -> Self {
-        Self::from_lookup(|name| host::variable(name)?.into_string().ok().filter(|value| !value.is_empty()))
+        Self::from_lookup(|name| {
+            host::variable(name)?.into_string().ok().filter(|value| !value.is_empty())
+        })
     }
 
     fn from_lookup(variable: impl Fn(&str) -> Option<String>) -> Self {
         // Job numbers come round again, but these carry a port or a random key.
-        let salt = |names: &[&str]| digest(names.iter().map(|name| variable(name)).collect::<Vec<_>>()) as u16;
+        let salt = |names: &[&str]| {
+            digest(names.iter().map(|name| variable(name)).collect::<Vec<_>>()) as u16
+        };
         let open_mpi = || {
             variable("OMPI_COMM_WORLD_RANK")?;
             let salt = salt(&["OMPI_MCA_orte_precondition_transports", "OMPI_MCA_orte_hnp_uri"]);
@@ -27,7 +31,11 @@ impl Launch {
         };
         let slurm_step = || {
             let salt = salt(&["SLURM_SRUN_COMM_HOST", "SLURM_SRUN_COMM_PORT"]);
-            Some(format!("job-{}.{}-{salt:04x}", variable("SLURM_JOB_ID")?, variable("SLURM_STEP_ID")?))
+            Some(format!(
+                "job-{}.{}-{salt:04x}",
+                variable("SLURM_JOB_ID")?,
+                variable("SLURM_STEP_ID")?
+            ))
         };
         // Under `mpirun` inside a batch job, Slurm's variables describe the launcher, so they come last.
         let ranks = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];

@@ -1,28 +1,30 @@
 //! Measures the energy of a Linux node, and of a program's phases.
 
-#![warn(missing_docs)]
 // A library that lives inside someone else's job never prints or exits.
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro, clippy::exit)]
 
 mod attribution;
 mod backend;
 mod clock;
+#[warn(missing_docs)]
 mod error;
+mod global;
 mod host;
+mod launch;
+mod marks;
+#[warn(missing_docs)]
 mod meter;
 mod node;
 mod odometer;
-mod sensor;
-mod settings;
-mod global;
-mod launch;
-mod marks;
 mod process;
 mod recording;
+#[warn(missing_docs)]
 pub mod region;
 mod report;
 mod sampler;
+mod sensor;
 mod session;
+mod settings;
 mod timeline;
 mod wire;
 
@@ -35,23 +37,23 @@ pub use settings::{Backend, Settings};
 /// What `pmlib-ffi` and `pmlib-cli` of the same version need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::attribution::{Amount, Peak, PowerSteps, Profile};
     pub use crate::backend::{parse_reading, parse_signed};
     pub use crate::clock::*;
-    pub use crate::attribution::{Amount, Peak, PowerSteps, Profile};
     pub use crate::global::{deliver, finish, running, start};
-    pub use crate::host::identity::{digest, host_name, unique_number};
-    pub use crate::launch::Launch;
-    pub use crate::process::{DomainFigures, Figures, Header, RegionFigures, Role};
-    pub use crate::recording::*;
-    pub use crate::report::*;
-    pub use crate::session::{Outcome, Purpose, Session};
-    pub use crate::timeline::*;
-    pub use crate::wire::{Malformed, Wire};
     pub use crate::host::fork::{PerProcess, fork_count};
+    pub use crate::host::identity::{digest, host_name, unique_number};
     pub use crate::host::thread::{MaskedTraps, spawn_helper};
+    pub use crate::launch::Launch;
     pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};
     pub use crate::node::*;
     pub use crate::odometer::*;
+    pub use crate::process::{DomainFigures, Figures, Header, RegionFigures, Role};
+    pub use crate::recording::*;
+    pub use crate::report::*;
     pub use crate::sensor::*;
+    pub use crate::session::{Outcome, Purpose, Session};
     pub use crate::settings::{Config, GpuChoice, ReportTo, parse_duration};
+    pub use crate::timeline::*;
+    pub use crate::wire::{Malformed, Wire};
 }

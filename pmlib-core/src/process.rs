@@ -45,8 +45,23 @@ pub struct Header {
     pub notes: Vec<String>,
 }
 wire_struct!(Header {
-    run, host, boot, pid, rank, role, program, start, unix_start, sysroot, simulated, coverage,
-    partial, streams, power_caps, cpu_frequency, notes,
+    run,
+    host,
+    boot,
+    pid,
+    rank,
+    role,
+    program,
+    start,
+    unix_start,
+    sysroot,
+    simulated,
+    coverage,
+    partial,
+    streams,
+    power_caps,
+    cpu_frequency,
+    notes,
 });
 
 /// A process's figures from its start until some moment.

@@ -38,7 +38,9 @@ pub fn end(name: impl AsRef<[u8]>) -> Result<(), RegionError> {
 
 /// Adds work, such as `"flop"` or `"site"`, to this thread's innermost open region.
 pub fn add_work(unit: impl AsRef<[u8]>, amount: f64) -> Result<(), RegionError> {
-    global::with_marker(Some(RegionError::NoneOpen), |marker| marker.add_work(unit.as_ref(), amount))
+    global::with_marker(Some(RegionError::NoneOpen), |marker| {
+        marker.add_work(unit.as_ref(), amount)
+    })
 }
 
 /// Opens a region until the value is dropped. If that is refused, the report says so.

@@ -31,7 +31,15 @@ pub struct StreamDomain {
     /// Its energy is summed from power samples, and so has no bounds.
     pub integrated: bool,
 }
-wire_struct!(StreamDomain { name, inside, in_total, part, ceiling_watts, quantum_microjoules, integrated });
+wire_struct!(StreamDomain {
+    name,
+    inside,
+    in_total,
+    part,
+    ceiling_watts,
+    quantum_microjoules,
+    integrated
+});
 wire_enum!(Part { Cpu = 0, Memory = 1, Accelerator = 2 });
 
 impl Stream {
@@ -44,7 +52,8 @@ impl Stream {
                 in_total: domain.in_total,
                 part: domain.part,
                 ceiling_watts: domain.ceiling_watts,
-                quantum_microjoules: counter.map_or(0, |it| it.resolution_micros.max(it.micros_per_count)),
+                quantum_microjoules: counter
+                    .map_or(0, |it| it.resolution_micros.max(it.micros_per_count)),
                 integrated: counter.is_none(),
             }
         });
@@ -63,11 +72,15 @@ impl Stream {
         if let Some(index) = streams.iter().position(|known| known.id == self.id) {
             return index;
         }
-        let is_taken = |name: &str| streams.iter().flat_map(|known| &known.domains).any(|it| it.name == name);
-        let taken: Vec<_> = self.domains.iter().map(|it| it.name.clone()).filter(|name| is_taken(name)).collect();
+        let is_taken =
+            |name: &str| streams.iter().flat_map(|known| &known.domains).any(|it| it.name == name);
+        let taken: Vec<_> =
+            self.domains.iter().map(|it| it.name.clone()).filter(|name| is_taken(name)).collect();
         for domain in &mut self.domains {
             let names = [Some(&mut domain.name), domain.inside.as_mut()].into_iter().flatten();
-            names.filter(|name| taken.contains(name)).for_each(|name| *name = format!("{name}.{}", streams.len()));
+            names
+                .filter(|name| taken.contains(name))
+                .for_each(|name| *name = format!("{name}.{}", streams.len()));
         }
         streams.push(self);
         streams.len() - 1
@@ -154,7 +167,10 @@ impl Sample {
 
     /// The sum over `domains`, unless one of them has a gap.
     pub fn joules_of(&self, domains: DomainSet) -> Option<f64> {
-        (0..self.microjoules.len()).filter(|&index| domains.has(index)).map(|index| self.joules(index)).sum()
+        (0..self.microjoules.len())
+            .filter(|&index| domains.has(index))
+            .map(|index| self.joules(index))
+            .sum()
     }
 }
 
@@ -199,7 +215,10 @@ impl Span {
     /// The parts of the sorted, disjoint `spans` that lie within `self`.
     pub fn parts_of(self, spans: &[Self]) -> impl Iterator<Item = Self> {
         let first = spans.partition_point(|span| span.end <= self.start);
-        spans[first..].iter().take_while(move |span| span.start < self.end).map(move |span| span.within(self))
+        spans[first..]
+            .iter()
+            .take_while(move |span| span.start < self.end)
+            .map(move |span| span.within(self))
     }
 
     /// The parts of `self` that the sorted, disjoint `spans` leave out.

@@ -27,8 +27,16 @@ impl Flags {
     /// The sensor has not yet reported on the latest moments.
     pub const PROVISIONAL: Self = Self(128);
 
-    const NAMES: [&'static str; 8] =
-        ["fitted", "unresolved", "integrated", "incomplete", "partial", "shared", "unfinished", "provisional"];
+    const NAMES: [&'static str; 8] = [
+        "fitted",
+        "unresolved",
+        "integrated",
+        "incomplete",
+        "partial",
+        "shared",
+        "unfinished",
+        "provisional",
+    ];
 
     /// Whether any of `flags` is set.
     pub fn has(self, flags: Self) -> bool {
@@ -106,7 +114,8 @@ impl Amount {
     }
 
     pub(crate) fn widened(mut self, joules: f64) -> Self {
-        (self.low, self.likely_low) = ((self.low - joules).max(0.0), (self.likely_low - joules).max(0.0));
+        (self.low, self.likely_low) =
+            ((self.low - joules).max(0.0), (self.likely_low - joules).max(0.0));
         (self.high, self.likely_high) = (self.high + joules, self.likely_high + joules);
         self
     }
@@ -138,7 +147,8 @@ impl Amount {
         Energy {
             joules: resolved.then_some(self.joules),
             low: bounded.then_some(self.low),
-            high: (bounded && !flags.has(Flags::INCOMPLETE | Flags::PROVISIONAL)).then_some(self.high),
+            high: (bounded && !flags.has(Flags::INCOMPLETE | Flags::PROVISIONAL))
+                .then_some(self.high),
             fit_low: fitted.then_some(self.likely_low),
             fit_high: fitted.then_some(self.likely_high),
             covered_seconds: seconds * (self.covered_weight / self.weight).min(1.0),
@@ -149,7 +159,7 @@ impl Amount {
 
 impl AddAssign for Amount {
     fn add_assign(&mut self, mut other: Self) {
-        self.flags |= other.flags;
+        *self = self.flagged(other.flags);
         self.numbers().into_iter().zip(other.numbers()).for_each(|(sum, part)| *sum += *part);
     }
 }
@@ -185,7 +195,9 @@ pub struct Energy {
 impl Energy {
     /// The mean power over the time that was measured.
     pub fn watts(&self) -> Option<f64> {
-        self.joules.filter(|_| self.covered_seconds > 0.0).map(|joules| joules / self.covered_seconds)
+        self.joules
+            .filter(|_| self.covered_seconds > 0.0)
+            .map(|joules| joules / self.covered_seconds)
     }
 
     /// The joules, if they stand for all of the time.
@@ -222,7 +234,8 @@ mod tests {
     #[test]
     fn bounds_wider_than_a_quarter_leave_the_figure_unresolved() {
         assert_eq!(exact(100.0, 1.0, 1.0).widened(0.0).resolve(1.0).joules, Some(100.0));
-        let wide = Amount { likely_low: 74.0, likely_high: 126.0, ..exact(100.0, 1.0, 1.0) }.resolve(1.0);
+        let wide =
+            Amount { likely_low: 74.0, likely_high: 126.0, ..exact(100.0, 1.0, 1.0) }.resolve(1.0);
         assert!(wide.joules.is_none() && wide.flags.has(Flags::UNRESOLVED) && wide.low.is_some());
     }
 }

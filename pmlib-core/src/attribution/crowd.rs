@@ -25,7 +25,8 @@ impl Share {
 impl Crowd {
     pub fn of(lives: impl IntoIterator<Item = Span>) -> Self {
         let lives = lives.into_iter().filter(|life| life.length() > 0);
-        let mut changes: Vec<_> = lives.flat_map(|life| [(life.start, 1), (life.end, -1)]).collect();
+        let mut changes: Vec<_> =
+            lives.flat_map(|life| [(life.start, 1), (life.end, -1)]).collect();
         changes.sort_unstable();
         let mut alive = 0usize;
         let counts = changes.into_iter().map(|(time, change)| {
@@ -47,7 +48,8 @@ impl Crowd {
     /// The stretches of `span` in which the share stays the same: each one's length, and the share.
     pub fn stretches(&self, span: Span) -> impl Iterator<Item = (Nanos, f64)> {
         let next = self.counts.partition_point(|&(from, _)| from <= span.start);
-        let changes = self.counts[next..].iter().copied().take_while(move |&(from, _)| from < span.end);
+        let changes =
+            self.counts[next..].iter().copied().take_while(move |&(from, _)| from < span.end);
         let mut current = (span.start, self.alive_at(span.start));
         let stretches = changes.chain([(span.end, 0)]).map(move |change| {
             let (from, alive) = std::mem::replace(&mut current, change);

@@ -59,7 +59,11 @@ impl Fit {
     pub fn new(stream: &Stream) -> Self {
         let domains = stream.domains.len();
         Self {
-            quanta: stream.domains.iter().map(|domain| domain.quantum_microjoules as f64 / 1e6).collect(),
+            quanta: stream
+                .domains
+                .iter()
+                .map(|domain| domain.quantum_microjoules as f64 / 1e6)
+                .collect(),
             essential: stream.essential(),
             spacing: stream.spacing,
             spoilt: DomainSet::default(),
@@ -74,7 +78,14 @@ impl Fit {
     }
 
     /// Takes one interval, with the time in each region that was open, parents first.
-    pub fn add(&mut self, from: Timing, sample: &Sample, open: &[(RegionId, Nanos)], tree: &Timetable, share: f64) {
+    pub fn add(
+        &mut self,
+        from: Timing,
+        sample: &Sample,
+        open: &[(RegionId, Nanos)],
+        tree: &Timetable,
+        share: f64,
+    ) {
         let length = Span::new(from.at, sample.timing.at).length();
         self.split_into_columns(open, tree);
         for column in self.columns.iter_mut().filter(|column| column.time_in_interval > 0) {
@@ -120,7 +131,9 @@ impl Fit {
             }
             if let Some(column) = self.column_of[region] {
                 self.columns[column].time_in_interval = time;
-                if let Some(parent) = parent.map(|parent| &mut self.columns[parent].time_in_interval) {
+                if let Some(parent) =
+                    parent.map(|parent| &mut self.columns[parent].time_in_interval)
+                {
                     *parent = parent.saturating_sub(time);
                 }
             } else if tree.parent(region) == LIFE && time > 0 {
@@ -150,8 +163,11 @@ impl Fit {
         let well_timed = timing.spread <= (2 * self.usual_spread).max(self.spacing / 100);
         // Creeps towards the median.
         let step = self.usual_spread / 8 + 1;
-        self.usual_spread =
-            if timing.spread > self.usual_spread { self.usual_spread + step } else { self.usual_spread.saturating_sub(step) };
+        self.usual_spread = if timing.spread > self.usual_spread {
+            self.usual_spread + step
+        } else {
+            self.usual_spread.saturating_sub(step)
+        };
         well_timed
     }
 
@@ -167,23 +183,31 @@ impl Fit {
         for (index, time) in inputs {
             self.columns[index].timing_noise += variance * time / seconds(end.at - start.at);
             let mut next = Some(index);
-            while let Some(column) = next.map(|index| &mut self.columns[index]).filter(|it| it.last_row < self.rows) {
+            while let Some(column) =
+                next.map(|index| &mut self.columns[index]).filter(|it| it.last_row < self.rows)
+            {
                 (column.rows, column.last_row, next) = (column.rows + 1, self.rows, column.parent);
             }
         }
     }
 
     pub fn solve(&self) -> Option<Solution<'_>> {
-        let freedom = self.rows.checked_sub(self.columns.iter().filter(|column| column.rows > 0).count() as u64)?;
+        let freedom = self
+            .rows
+            .checked_sub(self.columns.iter().filter(|column| column.rows > 0).count() as u64)?;
         if self.rows < FEWEST_ROWS || freedom < FEWEST_ROWS / 2 {
             return None;
         }
         let domains = 0..self.quanta.len();
         let mut all = self.groups[0].clone();
         self.groups[1..].iter().for_each(|group| all.add(group, 1));
-        let mean_watts: Vec<_> = domains.clone().map(|domain| all.common_coefficient(domain)).collect();
+        let mean_watts: Vec<_> =
+            domains.clone().map(|domain| all.common_coefficient(domain)).collect();
         let watts_by = |normal: &Normal, factor: &Cholesky| -> Vec<_> {
-            domains.clone().map(|domain| normal.coefficients(factor, domain, mean_watts[domain])).collect()
+            domains
+                .clone()
+                .map(|domain| normal.coefficients(factor, domain, mean_watts[domain]))
+                .collect()
         };
 
         let least_ridge = 1e-11 * all.largest_diagonal();
@@ -204,9 +228,21 @@ impl Fit {
             rest.add(group, -1);
             Some(watts_by(&rest, &rest.factor(ridge)?))
         };
-        let repeats = self.groups.iter().filter(|group| group.rows > 0).map(watts_without).collect::<Option<_>>()?;
+        let repeats = self
+            .groups
+            .iter()
+            .filter(|group| group.rows > 0)
+            .map(watts_without)
+            .collect::<Option<_>>()?;
         let factor = all.factor(ridge)?;
-        Some(Solution { fit: self, watts: watts_by(&all, &factor), repeats, variances, factor, all })
+        Some(Solution {
+            fit: self,
+            watts: watts_by(&all, &factor),
+            repeats,
+            variances,
+            factor,
+            all,
+        })
     }
 }
 
@@ -228,7 +264,9 @@ impl Solution<'_> {
         let rows = columns[(*self.fit.column_of.get(region)?)?].rows;
         let mut belongs = Vec::with_capacity(columns.len());
         for column in columns {
-            belongs.push(column.region == region || column.parent.is_some_and(|parent| belongs[parent]));
+            belongs.push(
+                column.region == region || column.parent.is_some_and(|parent| belongs[parent]),
+            );
         }
         (rows >= FEWEST_ROWS / 2).then_some(Contrast { solution: self, belongs, view, rows })
     }
@@ -257,19 +295,33 @@ impl Contrast<'_> {
         let fitted = dot(&times, &watts[domain]);
 
         let influence = factor.solve(times.clone());
-        let noise: Vec<_> = fit.columns.iter().zip(&influence).map(|(it, weight)| it.timing_noise * weight).collect();
+        let noise: Vec<_> = fit
+            .columns
+            .iter()
+            .zip(&influence)
+            .map(|(it, weight)| it.timing_noise * weight)
+            .collect();
         let noise_fraction = dot(&noise, &influence) / dot(&influence, &all.times(&influence));
         let timing_bias = dot(&noise, &watts[domain]).abs() / (1.0 - noise_fraction);
 
         let groups = repeats.len() as f64;
-        let scatter: f64 = repeats.iter().map(|watts| (dot(&times, &watts[domain]) - fitted).powi(2)).sum();
-        let variance = (scatter * (groups - 1.0) / groups).max(variances[domain] * dot(&times, &influence));
+        let scatter: f64 =
+            repeats.iter().map(|watts| (dot(&times, &watts[domain]) - fitted).powi(2)).sum();
+        let variance =
+            (scatter * (groups - 1.0) / groups).max(variances[domain] * dot(&times, &influence));
         // Measured intervals are rounded where they meet fitted ones.
-        let share = times.iter().sum::<f64>() / sums_in(View::Whole).map(|sums| sums.fitted_seconds).sum::<f64>();
-        let rounding = if measured > 0.0 { self.rows as f64 * (share * fit.quanta[domain]).powi(2) / 12.0 } else { 0.0 };
+        let share = times.iter().sum::<f64>()
+            / sums_in(View::Whole).map(|sums| sums.fitted_seconds).sum::<f64>();
+        let rounding = if measured > 0.0 {
+            self.rows as f64 * (share * fit.quanta[domain]).powi(2) / 12.0
+        } else {
+            0.0
+        };
 
         let half_width = student_95(groups - 1.0) * (variance + rounding).sqrt() + timing_bias;
-        let usable = noise_fraction <= MOST_TIMING_NOISE && !fit.spoilt.has(domain) && half_width.is_finite();
+        let usable = noise_fraction <= MOST_TIMING_NOISE
+            && !fit.spoilt.has(domain)
+            && half_width.is_finite();
         usable.then_some((measured + fitted, half_width))
     }
 }

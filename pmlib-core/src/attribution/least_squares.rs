@@ -54,7 +54,10 @@ impl Normal {
         self.rows = if sign < 0 { self.rows - other.rows } else { self.rows + other.rows };
         add(&mut self.input_by_input, &other.input_by_input);
         add(&mut self.output_squares, &other.output_squares);
-        self.input_by_output.iter_mut().zip(&other.input_by_output).for_each(|(sums, parts)| add(sums, parts));
+        self.input_by_output
+            .iter_mut()
+            .zip(&other.input_by_output)
+            .for_each(|(sums, parts)| add(sums, parts));
     }
 
     fn columns(&self) -> usize {
@@ -68,7 +71,9 @@ impl Normal {
     /// The inputs' Gram matrix times `vector`.
     pub fn times(&self, vector: &[f64]) -> Vec<f64> {
         let entry = |i: usize, j: usize| self.input_by_input[at(i.max(j), i.min(j))];
-        (0..vector.len()).map(|i| vector.iter().enumerate().map(|(j, x)| entry(i, j) * x).sum()).collect()
+        (0..vector.len())
+            .map(|i| vector.iter().enumerate().map(|(j, x)| entry(i, j) * x).sum())
+            .collect()
     }
 
     /// The best fit in which all columns have one coefficient.
@@ -79,12 +84,15 @@ impl Normal {
 
     /// The coefficients, drawn towards `prior` by the ridge that `factor` was made with.
     pub fn coefficients(&self, factor: &Cholesky, output: usize, prior: f64) -> Vec<f64> {
-        factor.solve(self.input_by_output[output].iter().map(|sum| sum + factor.ridge * prior).collect())
+        factor.solve(
+            self.input_by_output[output].iter().map(|sum| sum + factor.ridge * prior).collect(),
+        )
     }
 
     pub fn squared_residuals(&self, output: usize, coefficients: &[f64]) -> f64 {
         let explained = 2.0 * dot(coefficients, &self.input_by_output[output]);
-        (self.output_squares[output] - explained + dot(coefficients, &self.times(coefficients))).max(0.0)
+        (self.output_squares[output] - explained + dot(coefficients, &self.times(coefficients)))
+            .max(0.0)
     }
 
     /// Factors the Gram matrix with `ridge` added to its diagonal.
@@ -93,8 +101,13 @@ impl Normal {
         for i in 0..self.columns() {
             lower[at(i, i)] += ridge;
             for j in 0..=i {
-                let rest = lower[at(i, j)] - dot(&lower[at(i, 0)..at(i, j)], &lower[at(j, 0)..at(j, j)]);
-                lower[at(i, j)] = if j < i { rest / lower[at(j, j)] } else { (rest > 0.0).then(|| rest.sqrt())? };
+                let rest =
+                    lower[at(i, j)] - dot(&lower[at(i, 0)..at(i, j)], &lower[at(j, 0)..at(j, j)]);
+                lower[at(i, j)] = if j < i {
+                    rest / lower[at(j, j)]
+                } else {
+                    (rest > 0.0).then(|| rest.sqrt())?
+                };
             }
         }
         Some(Cholesky { lower, ridge })
@@ -133,7 +146,12 @@ mod tests {
             normal.add_row(&[(0, a), (1, b), (2, c)], &[100.0 * a + 300.0 * b + 50.0 * c]);
         }
         let found = normal.coefficients(&normal.factor(0.0).unwrap(), 0, 0.0);
-        assert!(found.iter().zip([100.0, 300.0, 50.0]).all(|(found, truth)| (found - truth).abs() < 1e-9));
+        assert!(
+            found
+                .iter()
+                .zip([100.0, 300.0, 50.0])
+                .all(|(found, truth)| (found - truth).abs() < 1e-9)
+        );
         assert!(normal.squared_residuals(0, &found) < 1e-6);
     }
 }

@@ -145,18 +145,30 @@ impl Ledger {
             let fraction = open as f64 / likely.length().max(1) as f64;
             let account = &mut self.accounts[region];
             account.domains.resize(self.limits.len(), DomainAccount::default());
-            let continues = std::mem::replace(&mut account.last_interval, self.intervals) + 1 == self.intervals;
+            let continues =
+                std::mem::replace(&mut account.last_interval, self.intervals) + 1 == self.intervals;
             account.stretches += u64::from(!continues);
             account.closed_nearby += if open > 0 { likely.length() - open } else { 0 };
 
-            for (index, (domain, &limits)) in account.domains.iter_mut().zip(&self.limits).enumerate() {
+            for (index, (domain, &limits)) in
+                account.domains.iter_mut().zip(&self.limits).enumerate()
+            {
                 let joules = sample.joules(index);
                 if !continues || joules.is_none() {
-                    domain.views.iter_mut().for_each(|it| (it.low_weight, it.high_weight) = (0.0, 0.0));
+                    domain
+                        .views
+                        .iter_mut()
+                        .for_each(|it| (it.low_weight, it.high_weight) = (0.0, 0.0));
                 }
                 if let Some(joules) = joules {
                     domain.covered += open;
-                    domain.views[View::Whole as usize].add(joules, fraction, &reach, Share::ALL, limits);
+                    domain.views[View::Whole as usize].add(
+                        joules,
+                        fraction,
+                        &reach,
+                        Share::ALL,
+                        limits,
+                    );
                     domain.views[View::Share as usize].add(joules, fraction, &reach, share, limits);
                 } else {
                     domain.missing += open;
@@ -171,7 +183,12 @@ impl Ledger {
 
     /// Writes off the time up to `time` as a gap. The next sample, which began before it, is one too.
     pub fn skip_to(&mut self, time: Nanos, timetable: &Timetable, life: Span, crowd: &Crowd) {
-        self.add(&Sample { timing: Timing::exactly(time), ..Sample::default() }, timetable, life, crowd);
+        self.add(
+            &Sample { timing: Timing::exactly(time), ..Sample::default() },
+            timetable,
+            life,
+            crowd,
+        );
         self.has_skipped = true;
     }
 
@@ -203,7 +220,8 @@ impl Balance<'_> {
         let after = |time| self.timetable.during(region, Span::new(time, Nanos::MAX));
         let unsettled = after(ledger.previous.at).open;
         let provisional = Flags::PROVISIONAL.when(after(ledger.previous.earliest).most > 0);
-        let contrast = self.solution.as_ref().filter(|_| may_fit).and_then(|it| it.contrast(region, view));
+        let contrast =
+            self.solution.as_ref().filter(|_| may_fit).and_then(|it| it.contrast(region, view));
 
         let amounts = ledger.stream.domains.iter().enumerate().map(|(index, domain)| {
             let counted = account.domains.get(index).copied().unwrap_or_default();
@@ -241,11 +259,15 @@ fn bounded(tally: Tally, fitted: Option<(f64, f64)>) -> Amount {
     let high = tally.high.max(low);
     let within_bounds = |joules: f64| joules.max(low).min(high);
     let joules = within_bounds(tally.interpolated);
-    let measured = Amount { joules, low, high, likely_low: low, likely_high: high, ..Amount::default() };
+    let measured =
+        Amount { joules, low, high, likely_low: low, likely_high: high, ..Amount::default() };
     let half_width = (high - low) / 2.0;
     let is_better = |&(fit, error): &(f64, f64)| {
         let agrees = fit + error >= low && fit - error <= high;
-        agrees && half_width > TIGHT_BOUNDS * joules && error < half_width && error <= WIDEST_FIT * fit
+        agrees
+            && half_width > TIGHT_BOUNDS * joules
+            && error < half_width
+            && error <= WIDEST_FIT * fit
     };
     fitted.filter(is_better).map_or(measured, |(fit, error)| Amount {
         joules: within_bounds(fit),

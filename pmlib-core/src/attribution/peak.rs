@@ -45,7 +45,9 @@ impl PowerSteps {
         };
         self.joules += joules;
         let span = Span::new(start.at, end.at);
-        if span.length() == 0 || start.spread.saturating_add(end.spread) > allowed_spread(span.length()) {
+        if span.length() == 0
+            || start.spread.saturating_add(end.spread) > allowed_spread(span.length())
+        {
             return None;
         }
         self.start = Some(end);
@@ -55,7 +57,9 @@ impl PowerSteps {
 
 /// The bins that `span` touches, and the seconds of it in each.
 fn bins_of(span: Span, bin: Nanos) -> impl Iterator<Item = (u64, f64)> {
-    let overlap = move |index: u64| span.within(Span::new(index * bin, (index + 1).saturating_mul(bin))).length();
+    let overlap = move |index: u64| {
+        span.within(Span::new(index * bin, (index + 1).saturating_mul(bin))).length()
+    };
     (span.start / bin..span.end.div_ceil(bin)).map(move |index| (index, seconds(overlap(index))))
 }
 
@@ -85,9 +89,11 @@ impl PeakFinder {
             return;
         }
         let first = span.end.div_ceil(self.bin).saturating_sub(Self::OPEN_BINS as u64 + 1);
-        let passed = first.saturating_sub(self.first).min((self.bins.len() + BINS_PER_WINDOW) as u64);
+        let passed =
+            first.saturating_sub(self.first).min((self.bins.len() + BINS_PER_WINDOW) as u64);
         for _ in 0..passed {
-            self.closed[self.first as usize % BINS_PER_WINDOW] = self.bins.pop_front().unwrap_or(0.0);
+            self.closed[self.first as usize % BINS_PER_WINDOW] =
+                self.bins.pop_front().unwrap_or(0.0);
             self.most_joules = self.most_joules.max(self.closed.iter().sum());
             self.first += 1;
         }
@@ -100,9 +106,13 @@ impl PeakFinder {
     }
 
     pub fn peak(&self) -> Option<Peak> {
-        let closed = (0..BINS_PER_WINDOW).map(|age| self.closed[(self.first as usize + age) % BINS_PER_WINDOW]);
+        let closed = (0..BINS_PER_WINDOW)
+            .map(|age| self.closed[(self.first as usize + age) % BINS_PER_WINDOW]);
         let recent: Vec<_> = closed.chain(self.bins.iter().copied()).collect();
-        peak_of(largest_sum(&recent, BINS_PER_WINDOW).max(self.most_joules), self.bin * BINS_PER_WINDOW as Nanos)
+        peak_of(
+            largest_sum(&recent, BINS_PER_WINDOW).max(self.most_joules),
+            self.bin * BINS_PER_WINDOW as Nanos,
+        )
     }
 }
 
@@ -154,7 +164,10 @@ impl Profile {
         }
         for (index, joules) in (0..).zip(&other.joules) {
             let start = delay.saturating_add(other.bin().saturating_mul(index));
-            self.add(Span::new(start, start.saturating_add(other.bin())), joules / seconds(other.bin()));
+            self.add(
+                Span::new(start, start.saturating_add(other.bin())),
+                joules / seconds(other.bin()),
+            );
         }
     }
 
@@ -187,7 +200,9 @@ mod tests {
     fn peaks_of_nodes_at_different_times_do_not_add() {
         let node = |busy| {
             let mut profile = Profile::default();
-            (0..50).for_each(|index| profile.add(tenth(index), if index == busy { 300.0 } else { 100.0 }));
+            (0..50).for_each(|index| {
+                profile.add(tenth(index), if index == busy { 300.0 } else { 100.0 })
+            });
             profile
         };
         let mut sum = node(10);
@@ -200,7 +215,8 @@ mod tests {
         let mut steps = PowerSteps::new(DomainSet::ALL);
         for index in 1..20 {
             let late = if index == 9 { 80 * MILLISECOND } else { 0 };
-            let timing = Timing { spread: late, ..Timing::exactly(SECOND + index * WINDOW + late / 2) };
+            let timing =
+                Timing { spread: late, ..Timing::exactly(SECOND + index * WINDOW + late / 2) };
             let sample = Sample { timing, microjoules: vec![20_000_000], ..Sample::default() };
             let watts = steps.add(&sample).map_or(200.0, |(_, watts)| watts);
             assert!((watts - 200.0).abs() < 1e-6, "{watts}");

@@ -28,25 +28,36 @@ impl Sketch {
     /// The instants of `part` that a sketch of `life` keeps.
     pub fn instants(life: Span, part: Span) -> impl Iterator<Item = Nanos> {
         let stride = Self::stride_for(life);
-        (part.start.div_ceil(stride)..part.end.div_ceil(stride)).map(move |multiple| multiple * stride)
+        (part.start.div_ceil(stride)..part.end.div_ceil(stride))
+            .map(move |multiple| multiple * stride)
     }
 
     pub fn was_open(&self, instant: Nanos) -> bool {
-        let bit = instant.checked_div(self.stride).and_then(|multiple| multiple.checked_sub(self.first));
-        bit.is_some_and(|bit| self.bits.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1))
+        let bit =
+            instant.checked_div(self.stride).and_then(|multiple| multiple.checked_sub(self.first));
+        bit.is_some_and(|bit| {
+            self.bits.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
+        })
     }
 
     /// Takes in `recent`, the latest part of `life`.
     pub fn extend(&mut self, life: Span, recent: Span, timetable: &Timetable, region: RegionId) {
         let stride = Self::stride_for(life);
         if stride != self.stride {
-            let coarser = Self { stride, first: life.start.div_ceil(stride), bits: vec![0; INSTANTS as usize / 64] };
+            let coarser = Self {
+                stride,
+                first: life.start.div_ceil(stride),
+                bits: vec![0; INSTANTS as usize / 64],
+            };
             let finer = std::mem::replace(self, coarser);
-            Self::instants(life, life).filter(|&instant| finer.was_open(instant)).for_each(|instant| self.set(instant));
+            Self::instants(life, life)
+                .filter(|&instant| finer.was_open(instant))
+                .for_each(|instant| self.set(instant));
         }
         for instant in Self::instants(life, recent) {
             // All processes draw the same lot, so those with the same mix of very short calls agree.
-            let lot = (instant.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 11) as f64 / (1u64 << 53) as f64;
+            let lot =
+                (instant.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 11) as f64 / (1u64 << 53) as f64;
             if timetable.density_at(region, instant) > lot {
                 self.set(instant);
             }

@@ -56,7 +56,12 @@ impl Piece {
     /// The time in which the region was closed.
     pub fn inverse(&self) -> Self {
         let length = self.span.length();
-        Self { span: self.span, open: length - self.open, least: length - self.most, most: length - self.least }
+        Self {
+            span: self.span,
+            open: length - self.open,
+            least: length - self.most,
+            most: length - self.least,
+        }
     }
 
     /// The fraction of the piece for which the region was open.
@@ -110,7 +115,9 @@ impl Timetable {
         }
         let pieces = &mut self.rows[region].pieces;
         match pieces.back_mut() {
-            Some(last) if last.span.end == piece.span.start && last.is_full() && piece.is_full() => {
+            Some(last)
+                if last.span.end == piece.span.start && last.is_full() && piece.is_full() =>
+            {
                 *last = Piece::full(Span::new(last.span.start, piece.span.end));
             }
             Some(_) => pieces.push_back(piece),
@@ -129,7 +136,8 @@ impl Timetable {
         let mut sum = Piece::new(window, 0);
         for piece in pieces.range(first..).take_while(|piece| piece.span.start < window.end) {
             let part = piece.within(window);
-            (sum.open, sum.least, sum.most) = (sum.open + part.open, sum.least + part.least, sum.most + part.most);
+            (sum.open, sum.least, sum.most) =
+                (sum.open + part.open, sum.least + part.least, sum.most + part.most);
         }
         sum
     }

@@ -33,7 +33,11 @@ impl GuardedFile {
 
     pub fn get(&self) -> io::Result<&File> {
         let is_ours = identity(&self.file).is_ok_and(|identity| identity == self.identity);
-        if is_ours { Ok(&self.file) } else { Err(io::Error::other("the program closed pmlib's descriptor")) }
+        if is_ours {
+            Ok(&self.file)
+        } else {
+            Err(io::Error::other("the program closed pmlib's descriptor"))
+        }
     }
 }
 

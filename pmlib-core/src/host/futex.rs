@@ -27,9 +27,20 @@ impl Bell<'_> {
 
     /// Returns at `deadline`, or once the bell has been rung more than `rings` times.
     pub fn sleep_until(self, rings: u64, deadline: Nanos) {
-        let deadline = libc::timespec { tv_sec: (deadline / SECOND) as _, tv_nsec: (deadline % SECOND) as _ };
+        let deadline =
+            libc::timespec { tv_sec: (deadline / SECOND) as _, tv_nsec: (deadline % SECOND) as _ };
         let (operation, any_waker) = (libc::FUTEX_WAIT_BITSET, libc::FUTEX_BITSET_MATCH_ANY);
         // SAFETY: the word and the deadline are alive for the call, and are only read.
-        unsafe { libc::syscall(libc::SYS_futex, self.low_half(), operation, rings as u32, &deadline, 0usize, any_waker) };
+        unsafe {
+            libc::syscall(
+                libc::SYS_futex,
+                self.low_half(),
+                operation,
+                rings as u32,
+                &deadline,
+                0usize,
+                any_waker,
+            )
+        };
     }
 }

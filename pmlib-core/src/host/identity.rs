@@ -10,7 +10,8 @@ pub fn host_name() -> String {
     let mut name = [0u8; 256];
     // SAFETY: the buffer is writable, and its last byte stays NUL.
     unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
-    CStr::from_bytes_until_nul(&name).map_or(String::new(), |name| name.to_string_lossy().into_owned())
+    CStr::from_bytes_until_nul(&name)
+        .map_or(String::new(), |name| name.to_string_lossy().into_owned())
 }
 
 pub fn boot_id() -> String {

@@ -1,12 +1,12 @@
 //! Living inside someone else's process. Most of the core's unsafe code is here.
 
 pub mod descriptor;
+pub mod fork;
+pub mod fork_safe;
 pub mod futex;
 pub mod identity;
 pub mod output;
 pub mod shared_file;
-pub mod fork;
-pub mod fork_safe;
 pub mod thread;
 
 use std::ffi::OsString;

@@ -12,8 +12,13 @@ const STDERR_PATIENCE: Duration = Duration::from_secs(2);
 pub const FILE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// On a helper thread, where SIGPIPE and SIGXFSZ are blocked and a stuck write can be left behind.
-fn in_background(patience: Duration, write: impl FnOnce() -> io::Result<()> + Send + 'static) -> io::Result<()> {
-    Errand::start("pmlib-report", write)?.finish(patience).unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into()))
+fn in_background(
+    patience: Duration,
+    write: impl FnOnce() -> io::Result<()> + Send + 'static,
+) -> io::Result<()> {
+    Errand::start("pmlib-report", write)?
+        .finish(patience)
+        .unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into()))
 }
 
 pub fn write_stderr(text: String) -> io::Result<()> {
@@ -22,7 +27,8 @@ pub fn write_stderr(text: String) -> io::Result<()> {
         let mut rest = text.as_bytes();
         while !rest.is_empty() {
             // SAFETY: `rest` is readable for its length.
-            let written = unsafe { libc::write(libc::STDERR_FILENO, rest.as_ptr().cast(), rest.len()) };
+            let written =
+                unsafe { libc::write(libc::STDERR_FILENO, rest.as_ptr().cast(), rest.len()) };
             rest = &rest[usize::try_from(written).map_err(|_| io::Error::last_os_error())?..];
         }
         Ok(())
@@ -39,5 +45,7 @@ fn replace(path: &Path, text: &str) -> io::Result<()> {
         return Err(io::ErrorKind::Unsupported.into());
     }
     let draft = path.with_extension(format!("{:x}.tmp", super::identity::unique_number()));
-    fs::write(&draft, text).and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
+    fs::write(&draft, text)
+        .and_then(|()| fs::rename(&draft, path))
+        .inspect_err(|_| drop(fs::remove_file(&draft)))
 }

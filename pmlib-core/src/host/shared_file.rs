@@ -38,11 +38,23 @@ impl SharedFile {
 
     fn open_path(path: PathBuf, create: bool) -> io::Result<Self> {
         let mut options = OpenOptions::new();
-        options.read(true).write(true).create(create).mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        options
+            .read(true)
+            .write(true)
+            .create(create)
+            .mode(0o600)
+            .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
         let file = options.open(&path)?;
         let found = file.metadata()?;
-        if !found.is_file() || found.uid() != user() || found.mode() & 0o077 != 0 || found.nlink() > 1 {
-            return Err(io::Error::other(format!("{} is not a private file of this user", path.display())));
+        if !found.is_file()
+            || found.uid() != user()
+            || found.mode() & 0o077 != 0
+            || found.nlink() > 1
+        {
+            return Err(io::Error::other(format!(
+                "{} is not a private file of this user",
+                path.display()
+            )));
         }
         Ok(Self { file: GuardedFile::new(file)?, path })
     }
@@ -76,12 +88,19 @@ impl SharedFile {
         }
     }
 
-    fn control(&self, command: libc::c_int, kind: libc::c_int, start: usize, length: usize) -> Option<libc::flock> {
+    fn control(
+        &self,
+        command: libc::c_int,
+        kind: libc::c_int,
+        start: usize,
+        length: usize,
+    ) -> Option<libc::flock> {
         // SAFETY: `flock` is plain data.
         let mut lock: libc::flock = unsafe { std::mem::zeroed() };
         (lock.l_type, lock.l_start, lock.l_len) = (kind as _, start as _, length as _);
         // SAFETY: the descriptor is open, and `lock` is what both commands take.
-        (unsafe { libc::fcntl(self.file.get().ok()?.as_raw_fd(), command, &mut lock) } == 0).then_some(lock)
+        (unsafe { libc::fcntl(self.file.get().ok()?.as_raw_fd(), command, &mut lock) } == 0)
+            .then_some(lock)
     }
 
     fn set_lock(&self, kind: libc::c_int, start: usize, length: usize) -> bool {
@@ -98,7 +117,8 @@ impl SharedFile {
 
     /// Whether another process may hold a lock on any of `count` bytes.
     pub fn is_locked(&self, first: usize, count: usize) -> bool {
-        self.control(libc::F_GETLK, libc::F_WRLCK, first, count).is_none_or(|it| it.l_type != libc::F_UNLCK as libc::c_short)
+        self.control(libc::F_GETLK, libc::F_WRLCK, first, count)
+            .is_none_or(|it| it.l_type != libc::F_UNLCK as libc::c_short)
     }
 
     /// Maps `words` words from word `offset` on. They are 0 until someone writes them.
@@ -115,9 +135,21 @@ impl SharedFile {
         }
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: this makes a new mapping wherever the kernel likes.
-        let start = unsafe { libc::mmap(ptr::null_mut(), words * 8, access, libc::MAP_SHARED, descriptor, (offset * 8) as _) };
+        let start = unsafe {
+            libc::mmap(
+                ptr::null_mut(),
+                words * 8,
+                access,
+                libc::MAP_SHARED,
+                descriptor,
+                (offset * 8) as _,
+            )
+        };
         let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
-        Ok(Words(Storage::Mapped(NonNull::slice_from_raw_parts(start.ok_or_else(io::Error::last_os_error)?, words))))
+        Ok(Words(Storage::Mapped(NonNull::slice_from_raw_parts(
+            start.ok_or_else(io::Error::last_os_error)?,
+            words,
+        ))))
     }
 }
 

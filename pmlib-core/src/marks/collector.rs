@@ -5,11 +5,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::lane::{Edge, KNOTS, Lane, Slot};
-use crate::host::lock;
 use super::registry::{Path, Registry};
 use super::union::unite;
 use crate::attribution::{Flags, LIFE, OUTSIDE, Piece, RegionId, Sketch, Timetable};
 use crate::clock::Nanos;
+use crate::host::lock;
 use crate::process::RegionFigures;
 use crate::timeline::Span;
 
@@ -77,22 +77,40 @@ pub struct Collector {
 impl Collector {
     pub fn new(registry: Arc<Registry>, start: Nanos) -> Self {
         let totals = vec![Totals::default(), Totals::default()];
-        Self { registry, lanes: Vec::new(), totals, life: Span::new(start, start), timetable: Timetable::default() }
+        Self {
+            registry,
+            lanes: Vec::new(),
+            totals,
+            life: Span::new(start, start),
+            timetable: Timetable::default(),
+        }
     }
 
     /// Extends the timetable to `now`. Returns how full the fullest thread's ring was, from 0 to 1.
     pub fn collect(&mut self, now: Nanos) -> f64 {
         let recent = Span::new(self.life.end, now);
         self.life.end = recent.end;
-        self.lanes.extend(self.registry.lanes_from(self.lanes.len()).into_iter().map(|lane| (lane, Vec::new())));
+        self.lanes.extend(
+            self.registry.lanes_from(self.lanes.len()).into_iter().map(|lane| (lane, Vec::new())),
+        );
         let mut fresh = BTreeMap::<RegionId, Vec<(usize, Piece)>>::new();
         let mut most_knots = 0;
         for (number, (lane, cursors)) in self.lanes.iter_mut().enumerate() {
             most_knots = most_knots.max(read_lane(lane, cursors, recent));
             for cursor in cursors.iter_mut().filter(|cursor| !cursor.pieces.is_empty()) {
-                let due = cursor.pieces.iter().map(|piece| piece.within(recent)).filter(|piece| piece.most > 0);
-                fresh.entry(cursor.slot.region).or_default().extend(due.map(|piece| (number, piece)));
-                let ahead = cursor.pieces.iter().map(|piece| piece.within(Span::new(recent.end, Nanos::MAX)));
+                let due = cursor
+                    .pieces
+                    .iter()
+                    .map(|piece| piece.within(recent))
+                    .filter(|piece| piece.most > 0);
+                fresh
+                    .entry(cursor.slot.region)
+                    .or_default()
+                    .extend(due.map(|piece| (number, piece)));
+                let ahead = cursor
+                    .pieces
+                    .iter()
+                    .map(|piece| piece.within(Span::new(recent.end, Nanos::MAX)));
                 cursor.pieces = ahead.filter(|piece| piece.most > 0).collect();
             }
         }
@@ -105,7 +123,8 @@ impl Collector {
         // A thread's slot for `LIFE` tells when it was in any region.
         let in_any = unite(&fresh.remove(&LIFE).unwrap_or_default());
         let in_none = recent.without(&in_any.iter().map(|piece| piece.span).collect::<Vec<_>>());
-        let mut outside: Vec<_> = in_none.into_iter().map(Piece::full).chain(in_any.iter().map(Piece::inverse)).collect();
+        let mut outside: Vec<_> =
+            in_none.into_iter().map(Piece::full).chain(in_any.iter().map(Piece::inverse)).collect();
         outside.sort_unstable_by_key(|piece| piece.span);
         self.enter(LIFE, &[Piece::full(recent)], recent);
         self.enter(OUTSIDE, &outside, recent);
@@ -130,17 +149,30 @@ impl Collector {
 
     /// Estimates for how long other threads were in regions unrelated to each of these.
     fn find_contests(&mut self, fresh: &BTreeMap<RegionId, Vec<(usize, Piece)>>) {
-        let only_lane = |pieces: &[(usize, Piece)]| Some(pieces[0].0).filter(|&lane| lane == pieces[pieces.len() - 1].0);
+        let only_lane = |pieces: &[(usize, Piece)]| {
+            Some(pieces[0].0).filter(|&lane| lane == pieces[pieces.len() - 1].0)
+        };
         let mut families = BTreeMap::<RegionId, Vec<_>>::new();
         for (&region, pieces) in fresh {
-            families.entry(self.timetable.parent(region)).or_default().push((region, only_lane(pieces)));
+            families
+                .entry(self.timetable.parent(region))
+                .or_default()
+                .push((region, only_lane(pieces)));
         }
         for (&region, pieces) in fresh {
             let own_lane = only_lane(pieces);
-            let line = std::iter::successors(Some(region), |&it| Some(self.timetable.parent(it)).filter(|&it| it != LIFE));
+            let line = std::iter::successors(Some(region), |&it| {
+                Some(self.timetable.parent(it)).filter(|&it| it != LIFE)
+            });
             let siblings = line.flat_map(|member| {
-                let family = families.get(&self.timetable.parent(member)).into_iter().flatten().take(MOST_RIVALS);
-                family.filter(move |&&(other, lane)| other != member && (lane.is_none() || lane != own_lane))
+                let family = families
+                    .get(&self.timetable.parent(member))
+                    .into_iter()
+                    .flatten()
+                    .take(MOST_RIVALS);
+                family.filter(move |&&(other, lane)| {
+                    other != member && (lane.is_none() || lane != own_lane)
+                })
             });
             let rivals: Vec<_> = siblings.map(|&(rival, _)| rival).take(MOST_RIVALS).collect();
             if rivals.is_empty() {
@@ -148,14 +180,27 @@ impl Collector {
             }
             let united = unite(pieces);
             let open: Nanos = united.iter().map(|piece| piece.open).sum();
-            let contest = |time| rivals.iter().map(|&rival| self.timetable.density_at(rival, time)).sum::<f64>().min(1.0);
-            let contests: f64 = (0..PROBES).filter_map(|probe| instant_after(&united, open * (2 * probe + 1) / (2 * PROBES))).map(contest).sum();
+            let contest = |time| {
+                rivals
+                    .iter()
+                    .map(|&rival| self.timetable.density_at(rival, time))
+                    .sum::<f64>()
+                    .min(1.0)
+            };
+            let contests: f64 = (0..PROBES)
+                .filter_map(|probe| instant_after(&united, open * (2 * probe + 1) / (2 * PROBES)))
+                .map(contest)
+                .sum();
             self.totals[region].contested += contests / PROBES as f64 * open as f64;
         }
     }
 
     fn cursors(&self) -> impl Iterator<Item = (usize, &Cursor)> {
-        let cursors = self.lanes.iter().enumerate().flat_map(|(lane, (_, cursors))| cursors.iter().map(move |it| (lane, it)));
+        let cursors = self
+            .lanes
+            .iter()
+            .enumerate()
+            .flat_map(|(lane, (_, cursors))| cursors.iter().map(move |it| (lane, it)));
         cursors.filter(|(_, cursor)| cursor.slot.region != LIFE)
     }
 
@@ -172,7 +217,8 @@ impl Collector {
         for (_, Cursor { slot, edge, .. }) in self.cursors() {
             let region = &mut regions[slot.region];
             region.calls += edge.count.div_ceil(2);
-            region.flags |= Flags::UNFINISHED.when(slot.abandoned.load(Relaxed) || (at_the_end && edge.is_open()));
+            region.flags |= Flags::UNFINISHED
+                .when(slot.abandoned.load(Relaxed) || (at_the_end && edge.is_open()));
             add_work(slot, &mut region.work);
         }
         regions
@@ -186,7 +232,9 @@ impl Collector {
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let in_doubt = self.totals[OUTSIDE + 1..].iter().find(|totals| totals.doubt > totals.time / 10 && self.lanes.len() > 1);
+        let in_doubt = self.totals[OUTSIDE + 1..]
+            .iter()
+            .find(|totals| totals.doubt > totals.time / 10 && self.lanes.len() > 1);
         let doubt = in_doubt.map(|totals| {
             format!(
                 "Threads made calls too short to line up, as in \"{}\". Such a region's time is that of its busiest \
@@ -208,11 +256,23 @@ impl Collector {
         let mut calls = Vec::new();
         for (lane, (shared, _)) in self.lanes.iter().enumerate() {
             let mut traced = lock(&shared.traced);
-            let collected = traced.partition_point(|(region, span)| span.end <= self.life.end && *region < self.totals.len());
-            calls.extend(traced.drain(..collected).map(|(region, span)| TracedCall { lane, region, span }));
+            let collected = traced.partition_point(|(region, span)| {
+                span.end <= self.life.end && *region < self.totals.len()
+            });
+            calls.extend(traced.drain(..collected).map(|(region, span)| TracedCall {
+                lane,
+                region,
+                span,
+            }));
         }
-        let open = self.cursors().filter(|(_, it)| at_the_end && self.registry.traces && it.edge.is_open() && it.edge.time < self.life.end);
-        let open = open.map(|(lane, it)| TracedCall { lane, region: it.slot.region, span: Span::new(it.edge.time, self.life.end) });
+        let open = self.cursors().filter(|(_, it)| {
+            at_the_end && self.registry.traces && it.edge.is_open() && it.edge.time < self.life.end
+        });
+        let open = open.map(|(lane, it)| TracedCall {
+            lane,
+            region: it.slot.region,
+            span: Span::new(it.edge.time, self.life.end),
+        });
         calls.extend(open.collect::<Vec<_>>().into_iter().rev());
         calls
     }
@@ -222,7 +282,12 @@ impl Collector {
 fn read_lane(lane: &Lane, cursors: &mut Vec<Cursor>, recent: Span) -> usize {
     // Held throughout, so that no knot is of a slot that we don't know.
     let slots = lock(&lane.slots);
-    let new = |slot: &Arc<Slot>| Cursor { slot: slot.clone(), edge: Edge::default(), time: recent.start, pieces: Vec::new() };
+    let new = |slot: &Arc<Slot>| Cursor {
+        slot: slot.clone(),
+        edge: Edge::default(),
+        time: recent.start,
+        pieces: Vec::new(),
+    };
     cursors.extend(slots[cursors.len()..].iter().map(new));
     // Read before the ring, so that every knot up to these edges is in it.
     let latest: Vec<_> = slots.iter().map(|slot| slot.read()).collect();
@@ -239,7 +304,8 @@ fn read_lane(lane: &Lane, cursors: &mut Vec<Cursor>, recent: Span) -> usize {
 /// The instant by which a region had been open for `open`.
 fn instant_after(pieces: &[Piece], mut open: Nanos) -> Option<Nanos> {
     pieces.iter().find_map(|piece| {
-        let found = (open < piece.open).then(|| piece.span.start + (open as f64 / piece.density()) as Nanos);
+        let found = (open < piece.open)
+            .then(|| piece.span.start + (open as f64 / piece.density()) as Nanos);
         open = open.saturating_sub(piece.open);
         found
     })

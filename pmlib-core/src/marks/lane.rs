@@ -76,7 +76,8 @@ impl Slot {
     pub fn read(&self) -> Option<Edge> {
         (0..1000).find_map(|_| {
             let count = self.count.load(Acquire);
-            let [time, total] = self.edges[count as usize % 2].each_ref().map(|word| word.load(Relaxed));
+            let [time, total] =
+                self.edges[count as usize % 2].each_ref().map(|word| word.load(Relaxed));
             fence(Acquire);
             (self.count.load(Relaxed) == count).then_some(Edge { count, time, total })
         })
@@ -116,7 +117,10 @@ impl Lane {
             return false;
         }
         let values = [(slot as u64) << Self::COUNT_BITS | edge.count, edge.time, edge.total, time];
-        self.knots[written as usize % KNOTS].iter().zip(values).for_each(|(word, value)| word.store(value, Relaxed));
+        self.knots[written as usize % KNOTS]
+            .iter()
+            .zip(values)
+            .for_each(|(word, value)| word.store(value, Relaxed));
         self.written.store(written + 1, Release);
         true
     }
@@ -125,9 +129,12 @@ impl Lane {
     pub fn drain(&self, mut visit: impl FnMut(usize, Edge)) -> usize {
         let waiting = self.read.load(Relaxed)..self.written.load(Acquire);
         for number in waiting.clone() {
-            let [key, time, total, next] = self.knots[number as usize % KNOTS].each_ref().map(|word| word.load(Relaxed));
+            let [key, time, total, next] =
+                self.knots[number as usize % KNOTS].each_ref().map(|word| word.load(Relaxed));
             let edge = Edge { count: key & ((1 << Self::COUNT_BITS) - 1), time, total };
-            [edge, edge.next(next)].into_iter().for_each(|edge| visit((key >> Self::COUNT_BITS) as usize, edge));
+            [edge, edge.next(next)]
+                .into_iter()
+                .for_each(|edge| visit((key >> Self::COUNT_BITS) as usize, edge));
         }
         self.read.store(waiting.end, Release);
         (waiting.end - waiting.start) as usize

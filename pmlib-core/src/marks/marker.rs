@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::lane::{Edge, Lane, MAX_UNITS, Slot};
-use crate::host::lock;
 use super::registry::{RegionError, Registry, check_name, escape_name};
 use crate::attribution::{LIFE, RegionId};
 use crate::clock::Nanos;
+use crate::host::lock;
 use crate::timeline::Span;
 
 /// The node that is open while any region is. Its name is empty, which no caller's can be.
@@ -41,7 +41,8 @@ pub struct Marker {
 
 impl Marker {
     pub fn new(registry: Arc<Registry>) -> Self {
-        let mut marker = Self { nodes: Vec::new(), innermost: ROOT, lane: registry.add_lane(), registry };
+        let mut marker =
+            Self { nodes: Vec::new(), innermost: ROOT, lane: registry.add_lane(), registry };
         marker.add_node(b"", LIFE);
         marker
     }
@@ -93,7 +94,9 @@ impl Marker {
     #[inline(always)]
     fn toggle(&mut self, index: usize, now: Nanos) {
         let node = &mut self.nodes[index];
-        if now.wrapping_sub(node.last_knot) > self.lane.grain.load(Relaxed) && self.lane.try_push(index, node.edge, now) {
+        if now.wrapping_sub(node.last_knot) > self.lane.grain.load(Relaxed)
+            && self.lane.try_push(index, node.edge, now)
+        {
             node.last_knot = now;
         }
         node.edge = node.edge.next(now);
@@ -108,7 +111,8 @@ impl Marker {
             Some(&child) => child,
             None => {
                 let region = self.registry.intern(parent.slot.region, name).map_err(|error| {
-                    parent.refused_twins += u64::from(self.innermost != ROOT && *parent.name == *name);
+                    parent.refused_twins +=
+                        u64::from(self.innermost != ROOT && *parent.name == *name);
                     self.registry.refuse(error, name)
                 })?;
                 self.add_node(name, region)
@@ -168,13 +172,19 @@ impl Marker {
             return refuse(RegionError::NoneOpen);
         }
         let node = &mut self.nodes[self.innermost];
-        let index = node.units.iter().position(|known| **known == *unit).unwrap_or(node.units.len());
+        let index =
+            node.units.iter().position(|known| **known == *unit).unwrap_or(node.units.len());
         if index == node.units.len() {
-            if let Err(error) = check_name(unit).and(if index < MAX_UNITS { Ok(()) } else { Err(RegionError::TooManyUnits) }) {
+            if let Err(error) = check_name(unit).and(if index < MAX_UNITS {
+                Ok(())
+            } else {
+                Err(RegionError::TooManyUnits)
+            }) {
                 return refuse(error);
             }
             node.units.push(unit.into());
-            lock(&node.slot.units).push(str::from_utf8(unit).map_or_else(|_| escape_name(unit), str::to_owned));
+            lock(&node.slot.units)
+                .push(str::from_utf8(unit).map_or_else(|_| escape_name(unit), str::to_owned));
         }
         let sum = &node.slot.work[index];
         sum.store((f64::from_bits(sum.load(Relaxed)) + amount).to_bits(), Relaxed);

@@ -10,4 +10,4 @@ mod union;
 
 pub use collector::Collector;
 pub use marker::Marker;
-pub use registry::{Registry, RegionError};
+pub use registry::{RegionError, Registry};

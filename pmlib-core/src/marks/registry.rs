@@ -6,11 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
-use super::lane::{Lane};
-use crate::host::lock;
+use super::lane::Lane;
 use crate::Error;
 use crate::attribution::{LIFE, OUTSIDE, RegionId};
 use crate::clock::{MICROSECOND, MILLISECOND};
+use crate::host::lock;
 
 const MAX_NAME_BYTES: usize = 1024;
 const MAX_PATH_BYTES: usize = 8192;
@@ -26,7 +26,9 @@ pub enum RegionError {
     #[error("a region's name or a unit of work must have 1 to {MAX_NAME_BYTES} bytes")]
     BadName,
     /// The name isn't that of this thread's innermost open region.
-    #[error("the region to end is not this thread's innermost open one; end regions in reverse order, on the thread that began them")]
+    #[error(
+        "the region to end is not this thread's innermost open one; end regions in reverse order, on the thread that began them"
+    )]
     NotInnermost,
     /// Work was added outside all regions.
     #[error("work can be added only while this thread has a region open")]
@@ -35,16 +37,22 @@ pub enum RegionError {
     #[error("an amount of work must be a number from 0 to 1e100")]
     BadAmount,
     /// Regions nest too deeply.
-    #[error("regions nest at most {MAX_DEPTH} deep, in a path of at most {MAX_PATH_BYTES} bytes; is an end missing?")]
+    #[error(
+        "regions nest at most {MAX_DEPTH} deep, in a path of at most {MAX_PATH_BYTES} bytes; is an end missing?"
+    )]
     TooDeep,
     /// There are too many different paths.
-    #[error("a process has at most {MAX_PATHS} different regions; keep step numbers out of their names")]
+    #[error(
+        "a process has at most {MAX_PATHS} different regions; keep step numbers out of their names"
+    )]
     TooManyRegions,
     /// A region has too many units of work.
     #[error("a region has at most 8 units of work")]
     TooManyUnits,
     /// No region has the path asked for.
-    #[error("no region has this path; a path is the names of a region's ancestors and its own, joined by /")]
+    #[error(
+        "no region has this path; a path is the names of a region's ancestors and its own, joined by /"
+    )]
     UnknownPath,
     /// The process has already reported.
     #[error("this process has finished measuring, and reports only once")]
@@ -79,6 +87,11 @@ pub struct Path {
     pub depth: usize,
 }
 
+struct Paths {
+    paths: Vec<Path>,
+    ids: HashMap<Arc<str>, RegionId>,
+}
+
 struct Mistake {
     error: RegionError,
     first_name: String,
@@ -86,8 +99,7 @@ struct Mistake {
 }
 
 pub struct Registry {
-    /// By region id, and the ids by path.
-    paths: Mutex<(Vec<Path>, HashMap<Arc<str>, RegionId>)>,
+    paths: Mutex<Paths>,
     lanes: Mutex<Vec<Arc<Lane>>>,
     mistakes: Mutex<Vec<Mistake>>,
     pub traces: bool,
@@ -98,7 +110,10 @@ pub struct Registry {
 impl Registry {
     pub fn new(traces: bool) -> Self {
         Self {
-            paths: Mutex::new((vec![Path::default(); OUTSIDE + 1], HashMap::new())),
+            paths: Mutex::new(Paths {
+                paths: vec![Path::default(); OUTSIDE + 1],
+                ids: HashMap::new(),
+            }),
             lanes: Mutex::default(),
             mistakes: Mutex::default(),
             traces,
@@ -109,12 +124,18 @@ impl Registry {
 
     pub(super) fn intern(&self, parent: RegionId, name: &[u8]) -> Result<RegionId, RegionError> {
         check_name(name)?;
-        let (paths, ids) = &mut *lock(&self.paths);
+        let Paths { paths, ids } = &mut *lock(&self.paths);
         let (above, separator) = (&paths[parent], if parent == LIFE { "" } else { "/" });
-        let path = Path { text: [&above.text, separator, &escape_name(name)].concat().into(), parent, depth: above.depth + 1 };
+        let path = Path {
+            text: [&above.text, separator, &escape_name(name)].concat().into(),
+            parent,
+            depth: above.depth + 1,
+        };
         match ids.get(&path.text) {
             Some(&id) => Ok(id),
-            None if path.depth > MAX_DEPTH || path.text.len() > MAX_PATH_BYTES => Err(RegionError::TooDeep),
+            None if path.depth > MAX_DEPTH || path.text.len() > MAX_PATH_BYTES => {
+                Err(RegionError::TooDeep)
+            }
             None if ids.len() >= MAX_PATHS => Err(RegionError::TooManyRegions),
             None => {
                 ids.insert(path.text.clone(), paths.len());
@@ -125,11 +146,11 @@ impl Registry {
     }
 
     pub fn find(&self, path: &str) -> Option<RegionId> {
-        lock(&self.paths).1.get(path).copied()
+        lock(&self.paths).ids.get(path).copied()
     }
 
     pub(super) fn paths_from(&self, first: RegionId) -> Vec<Path> {
-        lock(&self.paths).0[first..].to_vec()
+        lock(&self.paths).paths[first..].to_vec()
     }
 
     pub(super) fn add_lane(&self) -> Arc<Lane> {
@@ -137,7 +158,11 @@ impl Registry {
         lanes.push(Arc::new(Lane::new()));
         // Uniting threads' times takes finer knots than one thread does, but the more threads
         // there are, the fewer knots each can have for the same cost.
-        let grain = if lanes.len() == 1 { MILLISECOND } else { MILLISECOND.min(lanes.len() as u64 * 25 * MICROSECOND) };
+        let grain = if lanes.len() == 1 {
+            MILLISECOND
+        } else {
+            MILLISECOND.min(lanes.len() as u64 * 25 * MICROSECOND)
+        };
         lanes.iter().for_each(|lane| lane.grain.store(grain, Relaxed));
         lanes[lanes.len() - 1].clone()
     }
@@ -153,9 +178,16 @@ impl Registry {
     #[cold]
     pub(super) fn refuse(&self, error: RegionError, name: &[u8]) -> RegionError {
         let mut mistakes = lock(&self.mistakes);
-        match mistakes.iter_mut().find(|it| std::mem::discriminant(&it.error) == std::mem::discriminant(&error)) {
+        match mistakes
+            .iter_mut()
+            .find(|it| std::mem::discriminant(&it.error) == std::mem::discriminant(&error))
+        {
             Some(mistake) => mistake.count += 1,
-            None => mistakes.push(Mistake { error, first_name: escape_name(&name[..name.len().min(40)]), count: 1 }),
+            None => mistakes.push(Mistake {
+                error,
+                first_name: escape_name(&name[..name.len().min(40)]),
+                count: 1,
+            }),
         }
         error
     }

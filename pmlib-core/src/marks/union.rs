@@ -25,19 +25,30 @@ pub fn unite(pieces: &[(usize, Piece)]) -> Vec<Piece> {
     if pieces.first().map(|(lane, _)| lane) == pieces.last().map(|(lane, _)| lane) {
         return pieces.iter().map(|&(_, piece)| piece).collect();
     }
-    let full = Span::union(pieces.iter().filter(|(_, piece)| piece.is_full()).map(|(_, piece)| piece.span));
+    let full = Span::union(
+        pieces.iter().filter(|(_, piece)| piece.is_full()).map(|(_, piece)| piece.span),
+    );
     let mut cells = BTreeMap::new();
     for &(lane, piece) in pieces.iter().filter(|(_, piece)| !piece.is_full()) {
         for index in piece.span.start / CELL..piece.span.end.div_ceil(CELL) {
             let part = piece.within(Span::new(index * CELL, (index + 1) * CELL));
-            let cell = cells.entry(index).or_insert(Cell { united: Piece::new(part.span, 0), lane, open: 0, least: 0 });
+            let cell = cells.entry(index).or_insert(Cell {
+                united: Piece::new(part.span, 0),
+                lane,
+                open: 0,
+                least: 0,
+            });
             if std::mem::replace(&mut cell.lane, lane) != lane {
                 (cell.open, cell.least) = (0, 0);
             }
             (cell.open, cell.least) = (cell.open + part.open, cell.least + part.least);
             let united = &mut cell.united;
-            united.span = Span::new(united.span.start.min(part.span.start), united.span.end.max(part.span.end));
-            (united.open, united.least) = (united.open.max(cell.open), united.least.max(cell.least));
+            united.span = Span::new(
+                united.span.start.min(part.span.start),
+                united.span.end.max(part.span.end),
+            );
+            (united.open, united.least) =
+                (united.open.max(cell.open), united.least.max(cell.least));
             united.most += part.most;
         }
     }

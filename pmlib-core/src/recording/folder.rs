@@ -81,7 +81,8 @@ pub fn runs_in(place: &Path) -> Result<Vec<Run>, RecordingError> {
             Ok(header) => {
                 let run = runs.entry(header.run.clone()).or_default();
                 if run.nodes.is_empty() || header.unix_start < run.unix_start {
-                    (run.id, run.program, run.unix_start) = (header.run, header.program, header.unix_start);
+                    (run.id, run.program, run.unix_start) =
+                        (header.run, header.program, header.unix_start);
                 }
                 run.nodes.entry((header.host, header.boot)).or_default().push(path);
             }
@@ -92,7 +93,8 @@ pub fn runs_in(place: &Path) -> Result<Vec<Run>, RecordingError> {
             }
         }
     }
-    let (mut runs, ruined): (Vec<_>, Vec<_>) = runs.into_values().partition(|run| !run.nodes.is_empty());
+    let (mut runs, ruined): (Vec<_>, Vec<_>) =
+        runs.into_values().partition(|run| !run.nodes.is_empty());
     runs.sort_by_key(|run| run.unix_start);
     let Some(latest) = runs.last_mut() else {
         return Err(first_fault.unwrap_or_else(|| RecordingError::NoRecording(place.to_owned())));
@@ -105,15 +107,19 @@ fn recordings_in(place: &Path) -> io::Result<Vec<PathBuf>> {
     if fs::metadata(place)?.is_file() {
         return Ok(vec![place.to_owned()]);
     }
-    let mut paths = fs::read_dir(place)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION) && path.is_file());
+    let mut paths =
+        fs::read_dir(place)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| {
+        path.extension().is_some_and(|extension| extension == EXTENSION) && path.is_file()
+    });
     paths.sort();
     Ok(paths)
 }
 
 fn first_header(path: &Path) -> Result<Header, RecordingError> {
     let unreadable = RecordingError::reading(path);
-    let mut frames = File::open(path).and_then(|file| FrameReader::new(file, u64::MAX)).map_err(&unreadable)?;
+    let mut frames =
+        File::open(path).and_then(|file| FrameReader::new(file, u64::MAX)).map_err(&unreadable)?;
     while let Some(frame) = frames.next().map_err(&unreadable)? {
         if frame.version > VERSION {
             return Err(RecordingError::TooNew { path: path.to_owned(), version: frame.version });

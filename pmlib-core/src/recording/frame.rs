@@ -47,7 +47,14 @@ impl<R: Read + Seek> FrameReader<R> {
     pub fn new(mut input: R, length: u64) -> io::Result<FrameReader<io::Take<R>>> {
         input.seek(SeekFrom::Start(0))?;
         let input = input.take(length);
-        Ok(FrameReader { input, buffer: Vec::new(), used: 0, ended: false, damaged: 0, checked_in_vain: 0 })
+        Ok(FrameReader {
+            input,
+            buffer: Vec::new(),
+            used: 0,
+            ended: false,
+            damaged: 0,
+            checked_in_vain: 0,
+        })
     }
 }
 
@@ -57,7 +64,8 @@ impl<R: Read> FrameReader<R> {
         if self.buffer.len() - self.used < count && !self.ended {
             self.buffer.drain(..std::mem::take(&mut self.used));
             let wanted = count + (64 << 10);
-            self.ended = (&mut self.input).take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
+            self.ended =
+                (&mut self.input).take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;
         }
         Ok(self.buffer.len() - self.used >= count)
     }
@@ -71,8 +79,11 @@ impl<R: Read> FrameReader<R> {
         while self.has(HEAD)? {
             let mut head = [0; HEAD];
             head.copy_from_slice(&self.buffer[self.used..][..HEAD]);
-            let number = |at: usize, bytes: usize| head[at..at + bytes].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte));
-            let is_head = head.starts_with(MAGIC) && u64::from(crc32fast::hash(&head[..22])) == number(22, 4);
+            let number = |at: usize, bytes: usize| {
+                head[at..at + bytes].iter().rfold(0, |sum, &byte| sum << 8 | u64::from(byte))
+            };
+            let is_head =
+                head.starts_with(MAGIC) && u64::from(crc32fast::hash(&head[..22])) == number(22, 4);
             let length = number(6, 4) as usize;
             if !is_head || length > MAX_PAYLOAD || !self.has(HEAD + length)? {
                 let rest = &self.buffer[self.used + 1..];

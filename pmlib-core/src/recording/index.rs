@@ -81,12 +81,15 @@ pub(super) fn for_each_frame(
     let (mut number, mut damaged) = (0, 0);
     for (path, length) in files {
         let unreadable = RecordingError::reading(path);
-        let mut frames = File::open(path).and_then(|file| FrameReader::new(file, *length)).map_err(&unreadable)?;
+        let mut frames = File::open(path)
+            .and_then(|file| FrameReader::new(file, *length))
+            .map_err(&unreadable)?;
         while let Some(frame) = frames.next().map_err(&unreadable)? {
             if frame.version > VERSION {
                 return Err(RecordingError::TooNew { path: path.clone(), version: frame.version });
             }
-            visit(number, &frame).map_err(|limit| RecordingError::TooLarge { path: path.clone(), limit })?;
+            visit(number, &frame)
+                .map_err(|limit| RecordingError::TooLarge { path: path.clone(), limit })?;
             number += 1;
         }
         damaged += frames.damaged;
@@ -123,21 +126,27 @@ impl Scan {
         match frame.kind {
             HEADER if heard.header.is_none() => {
                 let is_sound = |header: &Header| {
-                    header.start <= LAST_TIME && header.streams.iter().all(|it| it.domains.len() <= MAX_DOMAINS)
+                    header.start <= LAST_TIME
+                        && header.streams.iter().all(|it| it.domains.len() <= MAX_DOMAINS)
                 };
                 if let Some(mut header) = Header::from_bytes(frame.payload).ok().filter(is_sound) {
                     if header.streams.len() > MAX_STREAMS {
                         return Err("256 sensors on one node");
                     }
                     let streams = std::mem::take(&mut header.streams).into_iter();
-                    let streams = streams.map(|stream| stream.place_among(&mut self.streams)).collect();
+                    let streams =
+                        streams.map(|stream| stream.place_among(&mut self.streams)).collect();
                     heard.header = Some((header, streams));
                 }
             }
             FIGURES => {
                 let opening = <(Span, bool)>::from_bytes(frame.payload).ok();
-                let is_newer = |(life, _): &(Span, bool)| heard.figures.is_none_or(|(_, until)| until <= life.end);
-                if let Some((life, finished)) = opening.filter(is_newer).filter(|(life, _)| life.end <= LAST_TIME) {
+                let is_newer = |(life, _): &(Span, bool)| {
+                    heard.figures.is_none_or(|(_, until)| until <= life.end)
+                };
+                if let Some((life, finished)) =
+                    opening.filter(is_newer).filter(|(life, _)| life.end <= LAST_TIME)
+                {
                     (heard.figures, heard.finished) = (Some((number, life.end)), finished);
                 }
             }
@@ -148,7 +157,12 @@ impl Scan {
                     let (chain, _) = self.linker.link(&batch);
                     if chain == self.stretches.len() {
                         let reach = Span::new(batch.first_latest.min(LAST_TIME), 0);
-                        self.stretches.push(Stretch { stream: batch.stream, domains: batch.domains, reach, last_frame: 0 });
+                        self.stretches.push(Stretch {
+                            stream: batch.stream,
+                            domains: batch.domains,
+                            reach,
+                            last_frame: 0,
+                        });
                     }
                     let stretch = &mut self.stretches[chain];
                     (stretch.reach.end, stretch.last_frame) = (stretch.reach.end.max(end), number);
@@ -170,7 +184,9 @@ impl Scan {
         order.sort_by_key(|(_, stretch)| stretch.reach);
         let mut chains: Vec<_> = order.iter().map(|_| None).collect();
         for (index, stream) in self.streams.iter().enumerate() {
-            let is_own = |(_, it): &&(usize, &Stretch)| it.stream == stream.id && it.domains == stream.domains.len();
+            let is_own = |(_, it): &&(usize, &Stretch)| {
+                it.stream == stream.id && it.domains == stream.domains.len()
+            };
             let mut own = order.iter().filter(is_own).peekable();
             let mut covered_until = 0;
             while let Some(&(mut number, mut longest)) = own.next() {
@@ -182,7 +198,8 @@ impl Scan {
                 }
                 if longest.reach.end > from {
                     let window = Span::new(from, longest.reach.end);
-                    chains[number] = Some(Chain { stream: index, window, last_frame: longest.last_frame });
+                    chains[number] =
+                        Some(Chain { stream: index, window, last_frame: longest.last_frame });
                     covered_until = window.end;
                 }
             }
@@ -193,21 +210,36 @@ impl Scan {
 
 impl NodeRecording {
     pub fn open(paths: &[PathBuf]) -> Result<Self, RecordingError> {
-        let with_length = |path: &PathBuf| Ok((path.clone(), path.metadata().map_err(RecordingError::reading(path))?.len()));
+        let with_length = |path: &PathBuf| {
+            Ok((path.clone(), path.metadata().map_err(RecordingError::reading(path))?.len()))
+        };
         let files = paths.iter().map(with_length).collect::<Result<Vec<_>, _>>()?;
         let mut scan = Scan::default();
         let damaged_bytes = for_each_frame(&files, |number, frame| scan.take(number, frame))?;
         let chains = scan.chains();
 
-        let mut numbered: Vec<_> = scan.heard.into_iter().filter_map(|(number, it)| Some((number, it.process()?))).collect();
+        let mut numbered: Vec<_> = scan
+            .heard
+            .into_iter()
+            .filter_map(|(number, it)| Some((number, it.process()?)))
+            .collect();
         if numbered.is_empty() {
             return Err(RecordingError::Ruined(paths.first().cloned().unwrap_or_default()));
         }
         numbered.sort_by_key(|(_, process)| process.life);
-        let process_numbers = numbered.iter().enumerate().map(|(index, &(number, _))| (number, index)).collect();
+        let process_numbers =
+            numbered.iter().enumerate().map(|(index, &(number, _))| (number, index)).collect();
         let processes: Vec<_> = numbered.into_iter().map(|(_, process)| process).collect();
         let alive = Span::union(processes.iter().map(|process| process.life));
-        Ok(Self { processes, streams: scan.streams, alive, damaged_bytes, process_numbers, chains, files })
+        Ok(Self {
+            processes,
+            streams: scan.streams,
+            alive,
+            damaged_bytes,
+            process_numbers,
+            chains,
+            files,
+        })
     }
 
     /// The first process's header, which speaks for the node.
@@ -227,6 +259,12 @@ impl Heard {
         let figures_end = self.figures.map_or(0, |(_, until)| until);
         let end = if self.finished { figures_end } else { figures_end.max(self.last) };
         let life = Span::new(header.start, end.max(header.start + 1));
-        Some(RecordedProcess { header, streams, life, finished: self.finished, figures: self.figures })
+        Some(RecordedProcess {
+            header,
+            streams,
+            life,
+            finished: self.finished,
+            figures: self.figures,
+        })
     }
 }

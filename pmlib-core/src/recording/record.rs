@@ -58,11 +58,21 @@ pub struct BatchHead {
     pub domains: usize,
     pub count: usize,
 }
-wire_struct!(BatchHead { stream, sampler, follows, first_latest, last_earliest, last_latest, domains, count });
+wire_struct!(BatchHead {
+    stream,
+    sampler,
+    follows,
+    first_latest,
+    last_earliest,
+    last_latest,
+    domains,
+    count
+});
 
 impl Batch<'_> {
     fn to_bytes(&self) -> Vec<u8> {
-        let timing = |sample: Option<&Sample>| sample.map_or(Timing::default(), |sample| sample.timing);
+        let timing =
+            |sample: Option<&Sample>| sample.map_or(Timing::default(), |sample| sample.timing);
         let mut out = BatchHead {
             stream: self.stream.to_owned(),
             sampler: self.sampler,
@@ -78,7 +88,8 @@ impl Batch<'_> {
         for Sample { timing, gaps, microjoules, microwatts } in self.samples {
             let before_latest = |time| timing.latest.saturating_sub(time);
             let with_power = DomainSet::of(microwatts.iter().map(Option::is_some));
-            let times = [before_latest(previous), before_latest(timing.earliest), before_latest(timing.at)];
+            let times =
+                [before_latest(previous), before_latest(timing.earliest), before_latest(timing.at)];
             let numbers = times.into_iter().chain([timing.spread, gaps.0, with_power.0]);
             let values = microjoules.iter().chain(microwatts.iter().flatten()).copied();
             numbers.chain(values).for_each(|number| number.put(&mut out));
@@ -92,7 +103,11 @@ impl Batch<'_> {
 pub const LAST_TIME: Nanos = 1 << 62;
 
 /// Decodes a batch's samples one at a time into `sample`, which saves allocating.
-pub fn for_each_sample(payload: &[u8], sample: &mut Sample, mut visit: impl FnMut(&mut Sample)) -> Result<(), Malformed> {
+pub fn for_each_sample(
+    payload: &[u8],
+    sample: &mut Sample,
+    mut visit: impl FnMut(&mut Sample),
+) -> Result<(), Malformed> {
     let mut input = Decoder::new(payload);
     let head: BatchHead = input.get()?;
     if head.domains > MAX_DOMAINS {
@@ -102,8 +117,10 @@ pub fn for_each_sample(payload: &[u8], sample: &mut Sample, mut visit: impl FnMu
     sample.microwatts.resize(head.domains, None);
     let mut latest = head.follows;
     for _ in 0..head.count {
-        latest = latest.checked_add(input.get()?).filter(|&time| time <= LAST_TIME).ok_or(Malformed)?;
-        let (earliest, at) = (latest.saturating_sub(input.get()?), latest.saturating_sub(input.get()?));
+        latest =
+            latest.checked_add(input.get()?).filter(|&time| time <= LAST_TIME).ok_or(Malformed)?;
+        let (earliest, at) =
+            (latest.saturating_sub(input.get()?), latest.saturating_sub(input.get()?));
         sample.timing = Timing { earliest, latest, at: at.max(earliest), spread: input.get()? };
         sample.gaps = input.get()?;
         let with_power: DomainSet = input.get()?;

@@ -6,7 +6,8 @@ use super::folder::RecordingError;
 use super::index::{Linker, NodeRecording, for_each_frame};
 use super::record::{BatchHead, CALLS, Calls, FIGURES, SAMPLES, SERIES, Series, for_each_sample};
 use crate::attribution::{
-    Amount, Crowd, Flags, LIFE, Ledger, OUTSIDE, PeakFinder, Piece, PowerSteps, Profile, Timetable, View,
+    Amount, Crowd, Flags, LIFE, Ledger, OUTSIDE, PeakFinder, Piece, PowerSteps, Profile, Timetable,
+    View,
 };
 use crate::clock::{Nanos, SECOND, seconds};
 use crate::process::{Figures, Role};
@@ -19,9 +20,20 @@ pub enum Event<'a> {
     /// `sample`'s energy was used evenly during `interval`. Only the part `counted` belongs to
     /// the job: the rest lies outside it, or another sample stands for it. No two `counted` of a
     /// stream overlap, and time that none of them covers is a gap.
-    Sample { stream: usize, interval: Span, counted: Span, sample: &'a Sample },
-    Calls { process: usize, calls: &'a Calls },
-    Series { process: usize, series: &'a Series },
+    Sample {
+        stream: usize,
+        interval: Span,
+        counted: Span,
+        sample: &'a Sample,
+    },
+    Calls {
+        process: usize,
+        calls: &'a Calls,
+    },
+    Series {
+        process: usize,
+        series: &'a Series,
+    },
 }
 
 enum Item<'a> {
@@ -44,9 +56,14 @@ impl NodeRecording {
         self.for_each_item(|item| match item {
             Item::Sample { chain, sample } => {
                 let at = sample.timing.at;
-                let (Some(start), Some(chain)) = (previous.insert(chain, at), &self.chains[chain]) else { return };
+                let (Some(start), Some(chain)) = (previous.insert(chain, at), &self.chains[chain])
+                else {
+                    return;
+                };
                 let interval = Span::new(start, at);
-                for counted in interval.within(chain.window).parts_of(&self.alive).filter(|it| it.length() > 0) {
+                for counted in
+                    interval.within(chain.window).parts_of(&self.alive).filter(|it| it.length() > 0)
+                {
                     visit(Event::Sample { stream: chain.stream, interval, counted, sample });
                 }
             }
@@ -72,7 +89,12 @@ impl NodeRecording {
         let read = for_each_frame(&self.files, |number, frame| {
             if frame.kind != SAMPLES {
                 if let Some(&process) = self.process_numbers.get(&frame.process) {
-                    visit(Item::Other { process, number, kind: frame.kind, payload: frame.payload });
+                    visit(Item::Other {
+                        process,
+                        number,
+                        kind: frame.kind,
+                        payload: frame.payload,
+                    });
                 }
                 return Ok(());
             }
@@ -104,7 +126,8 @@ impl NodeRecording {
 
     /// The node's figures. Totals come from the samples, and regions from each process's figures.
     pub fn summarise(&self) -> Result<Summary, RecordingError> {
-        let instrumented = || self.processes.iter().filter(|process| process.header.role == Role::Instrumented);
+        let instrumented =
+            || self.processes.iter().filter(|process| process.header.role == Role::Instrumented);
         let lives = instrumented().map(|process| Life {
             span: Span::new(process.life.start, process.figures.map_or(0, |(_, until)| until)),
             streams: process.streams.clone(),
@@ -112,33 +135,45 @@ impl NodeRecording {
         let mut merge = NodeMerge::new(self.streams.clone(), lives.collect());
         self.processes.iter().for_each(|process| merge.add_header(&process.header));
         // What a killed process did after its last record is unknown, and so not "in no region".
-        let spoken_for = Span::union(
-            instrumented().map(|it| Span::new(it.life.start, it.life.end + if it.finished { 0 } else { 2 * SECOND })),
-        );
+        let spoken_for = Span::union(instrumented().map(|it| {
+            Span::new(it.life.start, it.life.end + if it.finished { 0 } else { 2 * SECOND })
+        }));
         let bare: Vec<_> = self.alive.iter().flat_map(|span| span.without(&spoken_for)).collect();
 
-        let unmeasured: Vec<_> = self.streams.iter().map(|it| vec![Amount::default(); it.domains.len()]).collect();
+        let unmeasured: Vec<_> =
+            self.streams.iter().map(|it| vec![Amount::default(); it.domains.len()]).collect();
         let mut sums = [unmeasured.clone(), unmeasured];
-        let mut covered = [LIFE, OUTSIDE].map(|_| self.streams.iter().map(|it| vec![0.0; it.domains.len()]).collect::<Vec<_>>());
+        let mut covered = [LIFE, OUTSIDE]
+            .map(|_| self.streams.iter().map(|it| vec![0.0; it.domains.len()]).collect::<Vec<_>>());
         let (mut finder, mut profile) = (PeakFinder::new(&self.streams), Profile::default());
         let (mut accounts, alone, whole) = (HashMap::new(), Crowd::default(), self.span());
         self.for_each_item(|item| match item {
             Item::Sample { chain: number, sample } => {
                 let Some(chain) = &self.chains[number] else { return };
-                let account = accounts.entry(number).or_insert_with(|| self.account(chain.stream, chain.window, &bare));
+                let account = accounts
+                    .entry(number)
+                    .or_insert_with(|| self.account(chain.stream, chain.window, &bare));
                 account.ledger.add(sample, &account.timetable, whole, &alone);
                 if let Some((step, watts)) = account.steps.add(sample) {
                     for part in step.within(chain.window).parts_of(&self.alive) {
                         finder.add(part, watts);
-                        profile.add(Span::new(part.start - whole.start, part.end - whole.start), watts);
+                        profile.add(
+                            Span::new(part.start - whole.start, part.end - whole.start),
+                            watts,
+                        );
                     }
                 }
             }
             Item::EndOfChain(number) => {
-                let (Some(chain), Some(account)) = (&self.chains[number], accounts.remove(&number)) else { return };
+                let (Some(chain), Some(account)) = (&self.chains[number], accounts.remove(&number))
+                else {
+                    return;
+                };
                 let balance = account.ledger.balance(&account.timetable);
                 for region in [LIFE, OUTSIDE] {
-                    for (domain, (amount, time)) in balance.amounts(region, View::Whole, false).into_iter().enumerate() {
+                    for (domain, (amount, time)) in
+                        balance.amounts(region, View::Whole, false).into_iter().enumerate()
+                    {
                         sums[region][chain.stream][domain] += amount;
                         covered[region][chain.stream][domain] += time;
                     }
@@ -156,7 +191,9 @@ impl NodeRecording {
         })?;
 
         for (region, wanted) in [(LIFE, &self.alive), (OUTSIDE, &bare)] {
-            for (stream, (amounts, times)) in sums[region].iter_mut().zip(&covered[region]).enumerate() {
+            for (stream, (amounts, times)) in
+                sums[region].iter_mut().zip(&covered[region]).enumerate()
+            {
                 let (expected, flags) = self.expected_of(stream, wanted);
                 for (amount, &time) in amounts.iter_mut().zip(times) {
                     amount.flags = amount.flags.closed() | flags;
@@ -182,7 +219,11 @@ impl NodeRecording {
             window.parts_of(spans).for_each(|span| timetable.push(region, Piece::full(span)));
         }
         let stream = &self.streams[stream];
-        Account { ledger: Ledger::without_fit(stream), timetable, steps: PowerSteps::new(stream.in_total()) }
+        Account {
+            ledger: Ledger::without_fit(stream),
+            timetable,
+            steps: PowerSteps::new(stream.in_total()),
+        }
     }
 
     /// For how many seconds of `wanted` some process saw the stream, and whether any are missing.
@@ -193,10 +234,15 @@ impl NodeRecording {
         let chains = self.chains.iter().flatten().filter(|chain| chain.stream == stream);
         let sampled = Span::union(chains.map(|chain| chain.window));
         let has_holes = expected.iter().any(|span| !span.without(&sampled).is_empty());
-        let to_the_end = Span::union(watchers().filter(|process| process.finished).map(|process| process.life));
-        let outlived = |life: Span| Span::new(life.end - 1, life.end).without(&to_the_end).is_empty();
+        let to_the_end =
+            Span::union(watchers().filter(|process| process.finished).map(|process| process.life));
+        let outlived =
+            |life: Span| Span::new(life.end - 1, life.end).without(&to_the_end).is_empty();
         let cut_short = !expected.is_empty() && watchers().any(|process| !outlived(process.life));
-        (expected.iter().map(|span| seconds(span.length())).sum(), Flags::INCOMPLETE.when(has_holes || cut_short))
+        (
+            expected.iter().map(|span| seconds(span.length())).sum(),
+            Flags::INCOMPLETE.when(has_holes || cut_short),
+        )
     }
 
     fn note_losses(&self, merge: &mut NodeMerge) {
@@ -209,7 +255,9 @@ impl NodeRecording {
         }
         if self.damaged_bytes > 0 {
             let bytes = self.damaged_bytes;
-            merge.add_node_note(format!("{bytes} bytes of the recording are damaged or cut short, and were skipped"));
+            merge.add_node_note(format!(
+                "{bytes} bytes of the recording are damaged or cut short, and were skipped"
+            ));
         }
     }
 }

@@ -23,7 +23,11 @@ impl Writer {
     pub fn open(path: &Path) -> io::Result<Self> {
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         // Without O_NONBLOCK a FIFO of that name would hold us for ever.
-        let file = OpenOptions::new().append(true).create(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+        let file = OpenOptions::new()
+            .append(true)
+            .create(true)
+            .custom_flags(libc::O_NONBLOCK)
+            .open(path)?;
         Ok(Self { file: GuardedFile::new(file)? })
     }
 

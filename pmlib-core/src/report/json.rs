@@ -26,7 +26,10 @@ fn optional_text(value: Option<&str>) -> String {
 }
 
 fn number(value: impl Into<Option<f64>>) -> String {
-    value.into().filter(|value| value.is_finite()).map_or("null".to_owned(), |value| format!("{value:?}"))
+    value
+        .into()
+        .filter(|value| value.is_finite())
+        .map_or("null".to_owned(), |value| format!("{value:?}"))
 }
 
 fn list(items: impl Iterator<Item = String>) -> String {
@@ -39,7 +42,8 @@ fn rows(items: impl Iterator<Item = String>) -> String {
 }
 
 fn fields<'a>(fields: impl IntoIterator<Item = (&'a str, String)>, separator: &str) -> String {
-    let fields: Vec<_> = fields.into_iter().map(|(key, value)| format!("{}: {value}", text(key))).collect();
+    let fields: Vec<_> =
+        fields.into_iter().map(|(key, value)| format!("{}: {value}", text(key))).collect();
     format!("{{{}}}", fields.join(separator))
 }
 
@@ -56,7 +60,11 @@ fn energy(energy: &Energy) -> String {
         ("flags", list(energy.flags.names().map(text))),
     ];
     let fit = [("fit_low", energy.fit_low), ("fit_high", energy.fit_high)];
-    object(always.into_iter().chain(fit.into_iter().filter_map(|(key, value)| Some((key, number(value?))))))
+    object(
+        always
+            .into_iter()
+            .chain(fit.into_iter().filter_map(|(key, value)| Some((key, number(value?))))),
+    )
 }
 
 fn domains(domains: &[DomainReport]) -> String {
@@ -75,7 +83,8 @@ fn work(work: &[(String, f64)], figure: impl Fn(f64) -> Option<f64>) -> String {
 }
 
 fn node(node: &NodeReport) -> String {
-    let coverage = node.coverage.map(|coverage| if coverage == Coverage::Node { "node" } else { "parts" });
+    let coverage =
+        node.coverage.map(|coverage| if coverage == Coverage::Node { "node" } else { "parts" });
     object([
         ("host", text(&node.host)),
         ("coverage", optional_text(coverage)),
@@ -99,7 +108,10 @@ fn region(region: &RegionReport) -> String {
     let identity = [("path", text(&region.path)), ("calls", region.calls.to_string())];
     let efficiency = [
         ("work", work(&region.work, Some)),
-        ("work_per_joule", work(&region.work_within, |amount| region.energy.work_per_joule(amount))),
+        (
+            "work_per_joule",
+            work(&region.work_within, |amount| region.energy.work_per_joule(amount)),
+        ),
     ];
     object(identity.into_iter().chain(time_and_energy(region)).chain(efficiency))
 }

@@ -69,14 +69,23 @@ pub struct NodeMerge {
 impl NodeMerge {
     /// `streams` are all that any process saw, and `lives` are those of the instrumented processes.
     pub fn new(streams: Vec<Stream>, lives: Vec<Life>) -> Self {
-        let crowd_of = |stream| Crowd::of(lives.iter().filter(|life| life.streams.contains(&stream)).map(|life| life.span));
+        let crowd_of = |stream| {
+            Crowd::of(
+                lives.iter().filter(|life| life.streams.contains(&stream)).map(|life| life.span),
+            )
+        };
         let alive = Span::union(lives.iter().map(|life| life.span));
-        let whole = Span::new(alive.first().map_or(0, |it| it.start), alive.last().map_or(0, |it| it.end));
+        let whole =
+            Span::new(alive.first().map_or(0, |it| it.start), alive.last().map_or(0, |it| it.end));
         let mut merge = Self {
             crowds: (0..streams.len()).map(crowd_of).collect(),
             everyone: Crowd::of(lives.iter().map(|life| life.span)),
             expected_figures: lives.len(),
-            instants: if lives.len() > 1 { Sketch::instants(whole, whole).collect() } else { Vec::new() },
+            instants: if lives.len() > 1 {
+                Sketch::instants(whole, whole).collect()
+            } else {
+                Vec::new()
+            },
             regions: Vec::new(),
             index_of: HashMap::new(),
             row: NodeRow::default(),
@@ -116,21 +125,34 @@ impl NodeMerge {
         if role != Role::Instrumented {
             return;
         }
-        let corrections: Vec<_> = streams.iter().zip(&figures.claimed_seconds).map(|it| self.correction(it, figures.life)).collect();
+        let corrections: Vec<_> = streams
+            .iter()
+            .zip(&figures.claimed_seconds)
+            .map(|it| self.correction(it, figures.life))
+            .collect();
         let killed = Flags::INCOMPLETE.when(!figures.finished);
-        for (id, region) in figures.regions.iter().enumerate().filter(|(id, it)| *id <= OUTSIDE || it.calls > 0) {
+        for (id, region) in
+            figures.regions.iter().enumerate().filter(|(id, it)| *id <= OUTSIDE || it.calls > 0)
+        {
             let index = if id <= OUTSIDE { id } else { self.index_of_path(&region.path) };
             let merged = &mut self.regions[index];
             merged.add_time_and_work(region, killed, &self.instants);
             for (own, (domains, correction)) in region.energy.iter().zip(&corrections).enumerate() {
-                let sums = merged.amounts[streams[own]].iter_mut().zip(&mut merged.power[streams[own]]);
+                let sums =
+                    merged.amounts[streams[own]].iter_mut().zip(&mut merged.power[streams[own]]);
                 for (index, (domain, (sum, power))) in domains.iter().zip(sums).enumerate() {
-                    let usual = figures.regions[LIFE].energy.get(own).and_then(|it| it.get(index)?.watts);
+                    let usual =
+                        figures.regions[LIFE].energy.get(own).and_then(|it| it.get(index)?.watts);
                     let watts = usual.unwrap_or(0.0).max(domain.watts.unwrap_or(0.0));
                     let amount = Amount { flags: domain.amount.flags.closed(), ..domain.amount };
-                    *sum += correction.as_ref().map_or(amount, |it| it.apply(amount, watts, id == LIFE));
+                    *sum += correction
+                        .as_ref()
+                        .map_or(amount, |it| it.apply(amount, watts, id == LIFE));
                     if let Some(watts) = domain.watts {
-                        *power = (power.0 + watts * seconds(region.time), power.1 + seconds(region.time));
+                        *power = (
+                            power.0 + watts * seconds(region.time),
+                            power.1 + seconds(region.time),
+                        );
                     }
                 }
             }
@@ -150,7 +172,10 @@ impl NodeMerge {
         let crowd = &self.crowds[stream];
         let mean = crowd.share(life).mean;
         let factor = mean * seconds(life.length()) / claimed;
-        let doubt = crowd.stretches(life).map(|(length, share)| seconds(length) * (share - mean).abs()).sum();
+        let doubt = crowd
+            .stretches(life)
+            .map(|(length, share)| seconds(length) * (share - mean).abs())
+            .sum();
         (factor.is_finite() && (factor - 1.0).abs() > 1e-3).then_some(Correction { factor, doubt })
     }
 
@@ -164,22 +189,36 @@ impl NodeMerge {
         // A few instants prove little. Then it counts whether the others had the region at all.
         let most_alive = self.everyone.most_alive() as f64;
         let absent = (most_alive - merged.sum.processes as f64) / (most_alive - 1.0).max(1.0);
-        if open >= 8.0 * merged.sum.processes as f64 { elsewhere > MANY_ELSEWHERE * open } else { absent > MANY_ELSEWHERE }
+        if open >= 8.0 * merged.sum.processes as f64 {
+            elsewhere > MANY_ELSEWHERE * open
+        } else {
+            absent > MANY_ELSEWHERE
+        }
     }
 
     /// The total, and each domain.
     fn sums(&self, amounts: &Amounts, flags: Flags) -> (Amount, Vec<DomainSum>) {
-        let domains = self.streams.iter().flat_map(|stream| &stream.domains).zip(amounts.iter().flatten());
-        let domains: Vec<_> = domains.map(|(domain, amount)| DomainSum::new(domain, amount.flagged(flags))).collect();
-        let members = || domains.iter().filter(|domain| domain.in_total).map(|domain| domain.amount);
+        let domains =
+            self.streams.iter().flat_map(|stream| &stream.domains).zip(amounts.iter().flatten());
+        let domains: Vec<_> =
+            domains.map(|(domain, amount)| DomainSum::new(domain, amount.flagged(flags))).collect();
+        let members =
+            || domains.iter().filter(|domain| domain.in_total).map(|domain| domain.amount);
         let is_lost = |amount: Amount| !amount.is_measured() && amount.flags.has(Flags::INCOMPLETE);
-        let partial = self.partial || (members().any(is_lost) && members().any(|amount| amount.is_measured()));
+        let partial = self.partial
+            || (members().any(is_lost) && members().any(|amount| amount.is_measured()));
         (members().sum::<Amount>().flagged(flags | Flags::PARTIAL.when(partial)), domains)
     }
 
     fn mean_watts(&self, merged: &Merged) -> Option<f64> {
-        let domains = self.streams.iter().flat_map(|stream| &stream.domains).zip(merged.power.iter().flatten());
-        let means = domains.filter(|(domain, (_, time))| domain.in_total && *time > 0.0).map(|(_, (sum, time))| sum / time);
+        let domains = self
+            .streams
+            .iter()
+            .flat_map(|stream| &stream.domains)
+            .zip(merged.power.iter().flatten());
+        let means = domains
+            .filter(|(domain, (_, time))| domain.in_total && *time > 0.0)
+            .map(|(_, (sum, time))| sum / time);
         means.reduce(|sum, watts| sum + watts)
     }
 
@@ -197,7 +236,12 @@ impl NodeMerge {
         let outside = &mut regions[OUTSIDE];
         outside.sum.flags |= unheard;
         if let Some((time, amounts)) = &totals.bare {
-            outside.amounts.iter_mut().flatten().zip(amounts.iter().flatten()).for_each(|(sum, bare)| *sum += *bare);
+            outside
+                .amounts
+                .iter_mut()
+                .flatten()
+                .zip(amounts.iter().flatten())
+                .for_each(|(sum, bare)| *sum += *bare);
             outside.sum.processes = outside.sum.processes.max(1);
             outside.sum.seconds += seconds(*time) * outside.sum.processes as f64;
         }
@@ -223,7 +267,10 @@ impl Merged {
         self.sum.processes += 1;
         self.sum.flags |= region.flags | flags;
         region.work.iter().for_each(|(unit, amount)| add_work(&mut self.sum.work, unit, *amount));
-        self.open_at.iter_mut().zip(instants).for_each(|(open, &instant)| *open += u32::from(region.sketch.was_open(instant)));
+        self.open_at
+            .iter_mut()
+            .zip(instants)
+            .for_each(|(open, &instant)| *open += u32::from(region.sketch.was_open(instant)));
     }
 }
 
@@ -232,7 +279,11 @@ impl Correction {
     fn apply(&self, amount: Amount, watts: f64, is_whole_life: bool) -> Amount {
         let scaled = amount.scaled(self.factor);
         // A region can't be off by more than it is, unless it is all there is.
-        let most = if is_whole_life { f64::INFINITY } else { amount.high.max(amount.joules).max(scaled.high) };
+        let most = if is_whole_life {
+            f64::INFINITY
+        } else {
+            amount.high.max(amount.joules).max(scaled.high)
+        };
         scaled.widened((2.0 * watts * self.doubt).min(most))
     }
 }

@@ -90,14 +90,17 @@ impl Energy {
 impl Report {
     /// The nodes whose total covers all of their time.
     pub fn measured_nodes(&self) -> impl Iterator<Item = &NodeReport> {
-        self.nodes.iter().filter(|node| node.energy.covered_seconds > 0.0 && !node.energy.flags.has(Flags::INCOMPLETE))
+        self.nodes.iter().filter(|node| {
+            node.energy.covered_seconds > 0.0 && !node.energy.flags.has(Flags::INCOMPLETE)
+        })
     }
 
     /// How far the highest node's energy lies above the mean, as a fraction of it.
     pub fn imbalance(&self) -> Option<f64> {
         let joules: Vec<_> = self.measured_nodes().filter_map(|node| node.energy.joules).collect();
         let mean = joules.iter().sum::<f64>() / joules.len() as f64;
-        (joules.len() > 1 && mean > 0.0).then(|| joules.iter().copied().fold(0.0, f64::max) / mean - 1.0)
+        (joules.len() > 1 && mean > 0.0)
+            .then(|| joules.iter().copied().fold(0.0, f64::max) / mean - 1.0)
     }
 }
 
@@ -142,7 +145,9 @@ fn region(sum: &RegionSum, flags: Flags) -> RegionReport {
         calls: sum.calls,
         seconds,
         energy,
-        node_watts: energy.joules.and(node_watts.or(energy.watts().map(|watts| watts / sum.nodes.max(1) as f64))),
+        node_watts: energy
+            .joules
+            .and(node_watts.or(energy.watts().map(|watts| watts / sum.nodes.max(1) as f64))),
         domains: domains(&sum.domains, seconds),
         work: sum.work.clone(),
         work_within: sum.work.clone(),
@@ -151,8 +156,10 @@ fn region(sum: &RegionSum, flags: Flags) -> RegionReport {
 
 /// Puts each region after its parent, and gives parents their descendants' work.
 fn as_a_tree(regions: Vec<RegionReport>) -> Vec<RegionReport> {
-    let places: HashMap<_, _> = regions.iter().enumerate().map(|(place, it)| (it.path.as_str(), place)).collect();
-    let parents: Vec<_> = regions.iter().map(|it| places.get(parent_of(&it.path)?).copied()).collect();
+    let places: HashMap<_, _> =
+        regions.iter().enumerate().map(|(place, it)| (it.path.as_str(), place)).collect();
+    let parents: Vec<_> =
+        regions.iter().map(|it| places.get(parent_of(&it.path)?).copied()).collect();
     let mut children = vec![Vec::new(); regions.len() + 1];
     for (place, parent) in parents.iter().enumerate().rev() {
         children[parent.unwrap_or(regions.len())].push(place);
@@ -178,12 +185,24 @@ impl Summary {
         let with_energy = self.rows.iter().filter(|row| row.energy.is_measured()).count();
         let partial = Flags::PARTIAL.when((1..node_count).contains(&with_energy));
         let seconds = self.rows.iter().map(|row| row.seconds).fold(0.0, f64::max);
-        let energy = self.rows.iter().map(|row| row.energy).sum::<Amount>().flagged(partial).resolve(seconds);
+        let energy = self
+            .rows
+            .iter()
+            .map(|row| row.energy)
+            .sum::<Amount>()
+            .flagged(partial)
+            .resolve(seconds);
         let (mut summed, mut work) = (Vec::new(), Vec::new());
         self.rows.iter().for_each(|row| DomainSum::add_all(&mut summed, &row.domains));
-        self.regions.iter().flat_map(|it| &it.work).for_each(|(unit, amount)| add_work(&mut work, unit, *amount));
+        self.regions
+            .iter()
+            .flat_map(|it| &it.work)
+            .for_each(|(unit, amount)| add_work(&mut work, unit, *amount));
 
-        let peak = self.peak.or_else(|| self.profile.peak()).filter(|it| crate::clock::seconds(it.window) <= seconds);
+        let peak = self
+            .peak
+            .or_else(|| self.profile.peak())
+            .filter(|it| crate::clock::seconds(it.window) <= seconds);
         let lost = Flags::PARTIAL.when(self.lost_nodes > 0);
         let node_note = |NodeNote { text, host, hosts }: &NodeNote| match hosts {
             _ if node_count == 1 => sentence(text),
@@ -203,14 +222,21 @@ impl Summary {
             conditions: self.conditions.clone(),
             seconds,
             // The windows that the job only partly fills can leave the largest below the mean.
-            peak: peak.zip(energy.watts()).map(|(peak, mean)| Peak { watts: peak.watts.max(mean), ..peak }),
+            peak: peak
+                .zip(energy.watts())
+                .map(|(peak, mean)| Peak { watts: peak.watts.max(mean), ..peak }),
             energy,
             domains: domains(&summed, seconds),
             work,
             nodes,
             regions: as_a_tree(self.regions.iter().map(|sum| region(sum, lost)).collect()),
             outside: region(&self.outside, partial),
-            notes: self.node_notes.iter().map(node_note).chain(self.notes.iter().cloned()).collect(),
+            notes: self
+                .node_notes
+                .iter()
+                .map(node_note)
+                .chain(self.notes.iter().cloned())
+                .collect(),
         };
         report.notes.extend(report.gaps());
         report
@@ -221,22 +247,36 @@ impl Report {
     /// Names the nodes and domains that lack time.
     fn gaps(&self) -> Vec<String> {
         let mut gaps = self.nodes.iter().flat_map(|node| {
-            let lacking = node.domains.iter().filter(|it| it.in_total && it.energy.flags.has(Flags::INCOMPLETE));
+            let lacking = node
+                .domains
+                .iter()
+                .filter(|it| it.in_total && it.energy.flags.has(Flags::INCOMPLETE));
             lacking.map(move |domain| (node, domain))
         });
         let describe = |(node, domain): (&NodeReport, &DomainReport)| {
-            let (name, host, covered, seconds) = (&domain.name, &node.host, domain.energy.covered_seconds, node.seconds);
-            format!("On {host}, {name} is incomplete: it was measured for {covered:.2} s of {seconds:.2} s.")
+            let (name, host, covered, seconds) =
+                (&domain.name, &node.host, domain.energy.covered_seconds, node.seconds);
+            format!(
+                "On {host}, {name} is incomplete: it was measured for {covered:.2} s of {seconds:.2} s."
+            )
         };
         let mut notes: Vec<_> = gaps.by_ref().take(4).map(describe).collect();
-        notes.extend(Some(gaps.count()).filter(|&more| more > 0).map(|more| format!("{more} more domains are incomplete.")));
+        notes.extend(
+            Some(gaps.count())
+                .filter(|&more| more > 0)
+                .map(|more| format!("{more} more domains are incomplete.")),
+        );
         notes
     }
 }
 
 /// Capitalises only a plain first word, not a name such as `gpu0` or a path.
 fn sentence(text: &str) -> String {
-    let is_plain = text.split(' ').next().is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()));
-    let (first, rest) = text.split_at(usize::from(is_plain && !text.is_empty() && !text.starts_with(' ')));
+    let is_plain = text
+        .split(' ')
+        .next()
+        .is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()));
+    let (first, rest) =
+        text.split_at(usize::from(is_plain && !text.is_empty() && !text.starts_with(' ')));
     format!("{}{}.", first.to_ascii_uppercase(), rest.trim_end_matches('.'))
 }

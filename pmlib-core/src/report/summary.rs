@@ -23,14 +23,22 @@ wire_struct!(DomainSum { name, inside, in_total, amount });
 
 impl DomainSum {
     pub fn new(domain: &StreamDomain, amount: Amount) -> Self {
-        Self { name: domain.name.clone(), inside: domain.inside.clone(), in_total: domain.in_total, amount }
+        Self {
+            name: domain.name.clone(),
+            inside: domain.inside.clone(),
+            in_total: domain.in_total,
+            amount,
+        }
     }
 
     pub fn add_all(sums: &mut Vec<Self>, parts: &[Self]) {
         for (place, part) in parts.iter().enumerate() {
             // Nodes are mostly alike, so the same place is tried first.
             let places = std::iter::once(place).chain(0..sums.len());
-            match places.into_iter().find(|&place| sums.get(place).is_some_and(|sum| sum.name == part.name)) {
+            match places
+                .into_iter()
+                .find(|&place| sums.get(place).is_some_and(|sum| sum.name == part.name))
+            {
                 Some(place) => sums[place].amount += part.amount,
                 None => sums.push(part.clone()),
             }
@@ -64,7 +72,19 @@ pub struct RegionSum {
     pub watts_sum: f64,
     pub watts_count: u64,
 }
-wire_struct!(RegionSum { path, calls, seconds, processes, nodes, flags, work, energy, domains, watts_sum, watts_count });
+wire_struct!(RegionSum {
+    path,
+    calls,
+    seconds,
+    processes,
+    nodes,
+    flags,
+    work,
+    energy,
+    domains,
+    watts_sum,
+    watts_count
+});
 
 impl RegionSum {
     fn absorb(&mut self, other: &Self) {
@@ -111,8 +131,21 @@ pub struct Summary {
     pub(super) node_notes: Vec<NodeNote>,
 }
 wire_struct!(Summary {
-    rows, run, program, simulated, sysroot, processes, lost_nodes, sources, conditions, regions,
-    outside, peak, profile, notes, node_notes,
+    rows,
+    run,
+    program,
+    simulated,
+    sysroot,
+    processes,
+    lost_nodes,
+    sources,
+    conditions,
+    regions,
+    outside,
+    peak,
+    profile,
+    notes,
+    node_notes,
 });
 
 fn remark(remarks: &mut Vec<String>, text: String) {
@@ -124,7 +157,11 @@ fn remark(remarks: &mut Vec<String>, text: String) {
 impl Summary {
     /// Adds other nodes. Their clocks may disagree, so each one's power counts from its own start.
     pub fn absorb(&mut self, other: Self) {
-        self.peak = if self.outside.nodes == 0 { other.peak } else { self.peak.filter(|_| other.outside.nodes == 0) };
+        self.peak = if self.outside.nodes == 0 {
+            other.peak
+        } else {
+            self.peak.filter(|_| other.outside.nodes == 0)
+        };
         self.profile.absorb(&other.profile, 0);
         self.rows.extend(other.rows);
         if self.run.is_empty() {
@@ -139,8 +176,10 @@ impl Summary {
         other.notes.into_iter().for_each(|text| self.add_note(text));
         other.node_notes.into_iter().for_each(|note| self.absorb_node_note(note));
         self.outside.absorb(&other.outside);
-        let places: HashMap<_, _> = self.regions.iter().enumerate().map(|(place, it)| (it.path.as_str(), place)).collect();
-        let places: Vec<_> = other.regions.iter().map(|region| places.get(region.path.as_str()).copied()).collect();
+        let places: HashMap<_, _> =
+            self.regions.iter().enumerate().map(|(place, it)| (it.path.as_str(), place)).collect();
+        let places: Vec<_> =
+            other.regions.iter().map(|region| places.get(region.path.as_str()).copied()).collect();
         for (region, place) in other.regions.into_iter().zip(places) {
             match place {
                 Some(place) => self.regions[place].absorb(&region),
@@ -179,8 +218,10 @@ impl Summary {
         self.simulated |= header.simulated;
         self.sysroot = self.sysroot.take().or_else(|| header.sysroot.clone());
         header.notes.iter().for_each(|note| self.add_node_note(&header.host, note.clone()));
-        let frequency: Vec<_> = header.cpu_frequency.iter().map(|(file, value)| format!("{file} {value}")).collect();
-        let caps: Vec<_> = header.power_caps.iter().map(|(name, watts)| format!("{name} {watts} W")).collect();
+        let frequency: Vec<_> =
+            header.cpu_frequency.iter().map(|(file, value)| format!("{file} {value}")).collect();
+        let caps: Vec<_> =
+            header.power_caps.iter().map(|(name, watts)| format!("{name} {watts} W")).collect();
         for (title, items) in [("CPU frequency", frequency), ("Power caps", caps)] {
             if !items.is_empty() {
                 remark(&mut self.conditions, format!("{title}: {}.", items.join(", ")));
@@ -191,10 +232,16 @@ impl Summary {
     pub(super) fn add_sources(&mut self, streams: &[Stream], job_seconds: f64) {
         for stream in streams.iter().filter(|stream| !stream.in_total().is_empty()) {
             let spacing = seconds(stream.spacing);
-            let every = if spacing < 1.0 { format!("{:.0} ms", spacing * 1e3) } else { format!("{spacing:.1} s") };
+            let every = if spacing < 1.0 {
+                format!("{:.0} ms", spacing * 1e3)
+            } else {
+                format!("{spacing:.1} s")
+            };
             remark(&mut self.sources, format!("{} every {every}", stream.description));
             let averaging = seconds(stream.averaging);
-            if stream.domains.iter().any(|it| it.in_total && it.integrated) && job_seconds < 4.0 * averaging {
+            if stream.domains.iter().any(|it| it.in_total && it.integrated)
+                && job_seconds < 4.0 * averaging
+            {
                 let source = &stream.description;
                 self.add_note(format!("{source} averages over {averaging:.2} s, so some of this short job's figure is from before it."));
             }

@@ -10,19 +10,37 @@ const MAX_NODE_ROWS: usize = 8;
 const MAX_DOMAIN_COLUMNS: usize = 7;
 
 const FOOTNOTES: [(Flags, &str); 7] = [
-    (Flags::FITTED, "fitted: the calls are short beside the sensor's updates, so the energy (~) is fitted over many of them, and +- is its 95% interval."),
-    (Flags::UNRESOLVED, "unresolved: too short for the sensor's updates, and too few or too regular to fit. Time the enclosing loop, make more calls or longer ones, or vary their lengths."),
+    (
+        Flags::FITTED,
+        "fitted: the calls are short beside the sensor's updates, so the energy (~) is fitted over many of them, and +- is its 95% interval.",
+    ),
+    (
+        Flags::UNRESOLVED,
+        "unresolved: too short for the sensor's updates, and too few or too regular to fit. Time the enclosing loop, make more calls or longer ones, or vary their lengths.",
+    ),
     (Flags::INTEGRATED, "integrated: summed from power samples, so there are no bounds."),
-    (Flags::INCOMPLETE, "incomplete: part of the time is missing (a reset, a stall, a lost device or a killed process). The true energy is higher."),
+    (
+        Flags::INCOMPLETE,
+        "incomplete: part of the time is missing (a reset, a stall, a lost device or a killed process). The true energy is higher.",
+    ),
     (Flags::PARTIAL, "partial: a sensor or node that belongs in the total could not be read."),
-    (Flags::SHARED, "shared: other processes or threads were in other regions for much of the time. Processes split the node's energy equally, threads each show all of it, and W/node is the whole node's power."),
-    (Flags::UNFINISHED, "unfinished: the region was never ended, and counts until its thread or process ended."),
+    (
+        Flags::SHARED,
+        "shared: other processes or threads were in other regions for much of the time. Processes split the node's energy equally, threads each show all of it, and W/node is the whole node's power.",
+    ),
+    (
+        Flags::UNFINISHED,
+        "unfinished: the region was never ended, and counts until its thread or process ended.",
+    ),
 ];
 
 /// With control characters escaped, so that a name can't drive the terminal.
 pub fn printable(text: &str) -> String {
-    let is_hidden = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    let is_hidden =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars()
+        .map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() })
+        .collect()
 }
 
 /// To about `digits` significant digits, with an exponent only if it is very large or small.
@@ -52,7 +70,9 @@ struct Unit(f64, &'static str);
 impl Unit {
     fn number(self, energy: &Energy) -> String {
         match energy.joules {
-            Some(joules) if energy.flags.has(Flags::FITTED) => format!("~{}", significant(joules / self.0, 3)),
+            Some(joules) if energy.flags.has(Flags::FITTED) => {
+                format!("~{}", significant(joules / self.0, 3))
+            }
             Some(joules) => significant(joules / self.0, 4),
             None if energy.flags.has(Flags::UNRESOLVED) => "unresolved".to_owned(),
             None => "unknown".to_owned(),
@@ -65,7 +85,8 @@ impl Unit {
 
     /// The further of the two ends, so that the truth lies within it either way.
     fn error(self, energy: &Energy) -> Option<String> {
-        let (joules, low, high) = (energy.joules?, energy.fit_low.or(energy.low)?, energy.fit_high.or(energy.high)?);
+        let (joules, low, high) =
+            (energy.joules?, energy.fit_low.or(energy.low)?, energy.fit_high.or(energy.high)?);
         Some(significant((joules - low).max(high - joules) / self.0, 2))
     }
 }
@@ -87,7 +108,8 @@ impl Page {
         let indent = lead.chars().count();
         let mut line = lead.to_owned();
         for word in printable(words).split(' ') {
-            if line.chars().count() + word.chars().count() > WIDTH && line.chars().count() > indent {
+            if line.chars().count() + word.chars().count() > WIDTH && line.chars().count() > indent
+            {
                 self.line(&std::mem::replace(&mut line, " ".repeat(indent)));
             }
             line += word;
@@ -105,18 +127,32 @@ impl Page {
     /// Names on the left and figures on the right. An empty column is left out, and a name that
     /// doesn't fit gets a line of its own.
     fn table(&mut self, rows: &[Vec<String>]) {
-        let width_of = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        let width_of =
+            |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
         let is_used = |&column: &usize| rows[1..].iter().any(|row| !row[column].is_empty());
-        let columns: Vec<_> = (1..rows[0].len()).filter(is_used).map(|column| (column, width_of(column) + 2)).collect();
+        let columns: Vec<_> = (1..rows[0].len())
+            .filter(is_used)
+            .map(|column| (column, width_of(column) + 2))
+            .collect();
         let room = WIDTH.saturating_sub(columns.iter().map(|(_, width)| width).sum());
-        let name_width = rows.iter().map(|row| row[0].chars().count()).filter(|&width| width <= room).max().unwrap_or(0);
+        let name_width = rows
+            .iter()
+            .map(|row| row[0].chars().count())
+            .filter(|&width| width <= room)
+            .max()
+            .unwrap_or(0);
         self.line("");
         for row in rows {
             let fits = row[0].chars().count() <= name_width;
             if !fits {
-                row[0].chars().collect::<Vec<_>>().chunks(WIDTH).for_each(|part| self.line(&String::from_iter(part)));
+                row[0]
+                    .chars()
+                    .collect::<Vec<_>>()
+                    .chunks(WIDTH)
+                    .for_each(|part| self.line(&String::from_iter(part)));
             }
-            let figures: String = columns.iter().map(|&(column, width)| format!("{:>width$}", row[column])).collect();
+            let figures: String =
+                columns.iter().map(|&(column, width)| format!("{:>width$}", row[column])).collect();
             self.line(&format!("{:name_width$}{figures}", if fits { &row[0] } else { "" }));
         }
     }
@@ -127,7 +163,11 @@ fn or_blank(value: Option<f64>, digits: i32) -> String {
 }
 
 fn label(region: &RegionReport) -> String {
-    if region.path.is_empty() { "(no region)".to_owned() } else { "  ".repeat(region.depth.min(12)) + &printable(region.name()) }
+    if region.path.is_empty() {
+        "(no region)".to_owned()
+    } else {
+        "  ".repeat(region.depth.min(12)) + &printable(region.name())
+    }
 }
 
 fn counted(count: u64, one: &str, many: &str) -> String {
@@ -137,14 +177,25 @@ fn counted(count: u64, one: &str, many: &str) -> String {
 impl Report {
     /// What each flag that occurs means, and what to do about it.
     pub fn footnotes(&self) -> Vec<(Flags, String)> {
-        let regions = self.regions.iter().chain(self.regions.first().map(|_| &self.outside)).map(|it| it.energy.flags);
-        let flags = regions.chain(self.nodes.iter().map(|node| node.energy.flags)).fold(self.energy.flags, |a, b| a | b);
-        FOOTNOTES.into_iter().filter(|&(flag, _)| flags.has(flag)).map(|(flag, text)| (flag, text.to_owned())).collect()
+        let regions = self
+            .regions
+            .iter()
+            .chain(self.regions.first().map(|_| &self.outside))
+            .map(|it| it.energy.flags);
+        let flags = regions
+            .chain(self.nodes.iter().map(|node| node.energy.flags))
+            .fold(self.energy.flags, |a, b| a | b);
+        FOOTNOTES
+            .into_iter()
+            .filter(|&(flag, _)| flags.has(flag))
+            .map(|(flag, text)| (flag, text.to_owned()))
+            .collect()
     }
 
     pub fn to_table(&self) -> String {
         let (factor, name) = prefix(self.energy.joules.or(self.energy.low).unwrap_or(0.0) / 10.0);
-        let mut page = Page { text: String::new(), footnotes: self.footnotes(), unit: Unit(factor, name) };
+        let mut page =
+            Page { text: String::new(), footnotes: self.footnotes(), unit: Unit(factor, name) };
         self.heading(&mut page);
         self.total(&mut page);
         if !self.regions.is_empty() {
@@ -167,23 +218,45 @@ impl Report {
 
     fn heading(&self, page: &mut Page) {
         let measured = self.measured_nodes().count();
-        let in_part = self.nodes.iter().filter(|node| node.energy.covered_seconds > 0.0).count() - measured;
+        let in_part =
+            self.nodes.iter().filter(|node| node.energy.covered_seconds > 0.0).count() - measured;
         let mut facts = match &self.nodes[..] {
             [node] if self.node_count == 1 => format!("Node {}", node.host),
-            _ if in_part > 0 => format!("{measured} of {} nodes measured, {in_part} more only in part", self.node_count),
+            _ if in_part > 0 => format!(
+                "{measured} of {} nodes measured, {in_part} more only in part",
+                self.node_count
+            ),
             _ => format!("{measured} of {} nodes measured", self.node_count),
         };
         if self.processes > 1 {
             facts += &format!(", {} processes", self.processes);
         }
-        let title = if self.simulated { "Energy report (SIMULATED, not measured)" } else { "Energy report" };
-        page.paragraph("", &format!("{title}: {}, run {}. {facts}, {} s", self.program, self.run, significant(self.seconds, 4)));
+        let title = if self.simulated {
+            "Energy report (SIMULATED, not measured)"
+        } else {
+            "Energy report"
+        };
+        page.paragraph(
+            "",
+            &format!(
+                "{title}: {}, run {}. {facts}, {} s",
+                self.program,
+                self.run,
+                significant(self.seconds, 4)
+            ),
+        );
         if !self.sources.is_empty() {
             let is_whole = self.nodes.iter().all(|node| node.coverage != Some(Coverage::Parts));
-            let coverage = if is_whole { "The total is the whole node's." } else { "The total is a sum of parts, not the whole node." };
+            let coverage = if is_whole {
+                "The total is the whole node's."
+            } else {
+                "The total is a sum of parts, not the whole node."
+            };
             page.paragraph("Source: ", &format!("{}. {coverage}", self.sources.join("; ")));
         }
-        self.sysroot.iter().for_each(|root| page.paragraph("", &format!("Sensors were read under PMLIB_SYSROOT={root}")));
+        self.sysroot.iter().for_each(|root| {
+            page.paragraph("", &format!("Sensors were read under PMLIB_SYSROOT={root}"))
+        });
         self.conditions.iter().take(4).for_each(|condition| page.paragraph("", condition));
     }
 
@@ -191,9 +264,17 @@ impl Report {
         let (energy, unit) = (&self.energy, page.unit);
         let range = energy.low.zip(energy.high).filter(|_| energy.joules.is_none());
         let figures = [
-            Some(unit.with_name(energy) + &unit.error(energy).map_or(String::new(), |error| format!(" +-{error}"))),
-            range.map(|(low, high)| format!("between {} and {}", with_prefix(low, "J"), with_prefix(high, "J"))),
-            energy.joules.filter(|&joules| joules >= 36e3).map(|joules| format!("({} kWh)", significant(joules / 3.6e6, 3))),
+            Some(
+                unit.with_name(energy)
+                    + &unit.error(energy).map_or(String::new(), |error| format!(" +-{error}")),
+            ),
+            range.map(|(low, high)| {
+                format!("between {} and {}", with_prefix(low, "J"), with_prefix(high, "J"))
+            }),
+            energy
+                .joules
+                .filter(|&joules| joules >= 36e3)
+                .map(|joules| format!("({} kWh)", significant(joules / 3.6e6, 3))),
             energy.watts().map(|watts| format!("mean {} W", significant(watts, 3))),
             self.peak.map(|peak| format!("peak {} W", significant(peak.watts, 3))),
             energy.edp(self.seconds).map(|edp| format!("EDP {} J s", significant(edp, 3))),
@@ -203,13 +284,25 @@ impl Report {
         page.line("");
         page.paragraph("Total  ", &figures.into_iter().flatten().collect::<Vec<_>>().join("   "));
 
-        let is_the_total = |domain: &&DomainReport| domain.in_total && self.domains.iter().filter(|it| it.in_total).count() == 1;
+        let is_the_total = |domain: &&DomainReport| {
+            domain.in_total && self.domains.iter().filter(|it| it.in_total).count() == 1
+        };
         let groups = [("of which", true), ("beside the total:", false)].map(|(lead, is_within)| {
-            let members = self.domains.iter().filter(|it| !is_the_total(it) && (it.in_total || it.inside.is_some()) == is_within);
+            let members = self.domains.iter().filter(|it| {
+                !is_the_total(it) && (it.in_total || it.inside.is_some()) == is_within
+            });
             let describe = |domain: &DomainReport| {
-                let container = domain.inside.as_ref().filter(|name| !self.domains.iter().filter(is_the_total).any(|it| it.name == **name));
+                let container = domain.inside.as_ref().filter(|name| {
+                    !self.domains.iter().filter(is_the_total).any(|it| it.name == **name)
+                });
                 let container = container.map_or(String::new(), |name| format!(" (in {name})"));
-                let missing = if domain.energy.flags.has(Flags::INCOMPLETE) && !energy.flags.has(Flags::INCOMPLETE) { " (incomplete)" } else { "" };
+                let missing = if domain.energy.flags.has(Flags::INCOMPLETE)
+                    && !energy.flags.has(Flags::INCOMPLETE)
+                {
+                    " (incomplete)"
+                } else {
+                    ""
+                };
                 format!("{} {}{container}{missing}", domain.name, unit.with_name(&domain.energy))
             };
             (lead, members.take(40).map(describe).collect::<Vec<_>>())
@@ -232,7 +325,18 @@ impl Report {
 
     fn region_table(&self, page: &mut Page) {
         let unit = page.unit;
-        let titles = ["region", "calls", "time s", &format!("energy {}J", unit.1), "+-", "%", "W/node", "work/J", "EDP J s", ""];
+        let titles = [
+            "region",
+            "calls",
+            "time s",
+            &format!("energy {}J", unit.1),
+            "+-",
+            "%",
+            "W/node",
+            "work/J",
+            "EDP J s",
+            "",
+        ];
         let row = |region: &RegionReport| {
             let energy = &region.energy;
             let percent = energy.joules.zip(self.energy.joules.filter(|&total| total > 0.0));
@@ -242,17 +346,25 @@ impl Report {
                 significant(region.seconds, 3),
                 unit.number(energy),
                 unit.error(energy).unwrap_or_default(),
-                percent.map_or(String::new(), |(joules, total)| format!("{:.1}", 100.0 * joules / total)),
+                percent.map_or(String::new(), |(joules, total)| {
+                    format!("{:.1}", 100.0 * joules / total)
+                }),
                 or_blank(region.node_watts, 3),
                 self.efficiency(energy, &region.work_within).unwrap_or_default(),
                 or_blank(energy.edp(region.seconds), 3),
                 page.marks(energy),
             ]
         };
-        let rows: Vec<_> = [titles.map(str::to_owned).to_vec()].into_iter().chain(self.shown_regions().map(row)).collect();
+        let rows: Vec<_> = [titles.map(str::to_owned).to_vec()]
+            .into_iter()
+            .chain(self.shown_regions().map(row))
+            .collect();
         page.table(&rows);
         if let Some(more @ 1..) = self.regions.len().checked_sub(MAX_REGION_ROWS) {
-            page.line(&format!("The JSON report has {}.", counted(more as u64, "more region", "more regions")));
+            page.line(&format!(
+                "The JSON report has {}.",
+                counted(more as u64, "more region", "more regions")
+            ));
         }
     }
 
@@ -260,14 +372,24 @@ impl Report {
     fn domain_table(&self, page: &mut Page) {
         let mut shown: Vec<_> = self.domains.iter().filter(|domain| domain.in_total).collect();
         if let [total] = shown[..] {
-            shown = self.domains.iter().filter(|domain| domain.inside.as_ref() == Some(&total.name)).collect();
+            shown = self
+                .domains
+                .iter()
+                .filter(|domain| domain.inside.as_ref() == Some(&total.name))
+                .collect();
         }
         shown.truncate(MAX_DOMAIN_COLUMNS);
         let unit = page.unit;
         let row = |region: &RegionReport| {
             let cell = |shown: &&DomainReport| {
-                let energy = region.domains.iter().find(|it| it.name == shown.name).map(|domain| &domain.energy);
-                energy.filter(|it| it.joules.is_some()).map_or("?".to_owned(), |energy| unit.number(energy))
+                let energy = region
+                    .domains
+                    .iter()
+                    .find(|it| it.name == shown.name)
+                    .map(|domain| &domain.energy);
+                energy
+                    .filter(|it| it.joules.is_some())
+                    .map_or("?".to_owned(), |energy| unit.number(energy))
             };
             [label(region)].into_iter().chain(shown.iter().map(cell)).collect()
         };
@@ -286,17 +408,36 @@ impl Report {
             let row = |node: &NodeReport| {
                 let (energy, error) = (&node.energy, unit.error(&node.energy).unwrap_or_default());
                 let time = significant(node.seconds, 3);
-                vec![printable(&node.host), time, unit.number(energy), error, or_blank(energy.watts(), 3), page.marks(energy)]
+                vec![
+                    printable(&node.host),
+                    time,
+                    unit.number(energy),
+                    error,
+                    or_blank(energy.watts(), 3),
+                    page.marks(energy),
+                ]
             };
-            let rows: Vec<_> = [titles.map(str::to_owned).to_vec()].into_iter().chain(self.nodes.iter().map(row)).collect();
+            let rows: Vec<_> = [titles.map(str::to_owned).to_vec()]
+                .into_iter()
+                .chain(self.nodes.iter().map(row))
+                .collect();
             page.table(&rows);
         }
         let known = || self.measured_nodes().filter_map(|node| Some((node, node.energy.joules?)));
-        let ends = known().min_by(|a, b| a.1.total_cmp(&b.1)).zip(known().max_by(|a, b| a.1.total_cmp(&b.1)));
+        let ends = known()
+            .min_by(|a, b| a.1.total_cmp(&b.1))
+            .zip(known().max_by(|a, b| a.1.total_cmp(&b.1)));
         if let (Some((lowest, highest)), Some(imbalance)) = (ends, self.imbalance()) {
-            let [lowest, highest] = [lowest, highest].map(|(node, _)| format!("{} {}", node.host, unit.with_name(&node.energy)));
+            let [lowest, highest] = [lowest, highest]
+                .map(|(node, _)| format!("{} {}", node.host, unit.with_name(&node.energy)));
             page.line("");
-            page.paragraph("Nodes: ", &format!("lowest {lowest}, highest {highest} (an imbalance of {:.0}% above the mean).", 100.0 * imbalance));
+            page.paragraph(
+                "Nodes: ",
+                &format!(
+                    "lowest {lowest}, highest {highest} (an imbalance of {:.0}% above the mean).",
+                    100.0 * imbalance
+                ),
+            );
         }
     }
 }

@@ -118,7 +118,8 @@ impl Group {
             table[WORDS_USED].store(TABLE_WORDS as u64, Relaxed);
         }
         let mut group = Self { file: None, table, me: 0, fault: None };
-        let is_forgotten = |&member: &usize| group.word(member, HEARTBEAT).load(Acquire) + REMEMBERED < asked;
+        let is_forgotten =
+            |&member: &usize| group.word(member, HEARTBEAT).load(Acquire) + REMEMBERED < asked;
         let used = group.members_used();
         let mut free = (0..used).filter(is_forgotten).chain(used..MAX_MEMBERS);
         let me = free.find(|member| file.try_lock(MEMBER_LOCKS + member));
@@ -163,7 +164,8 @@ impl Group {
             lock_setup(file, clock::now()).ok()?;
             let slot = find(key).or_else(|| {
                 let slot = find(0)?;
-                let offset = (self.table[WORDS_USED].load(Relaxed) as usize).next_multiple_of(PAGE_WORDS);
+                let offset =
+                    (self.table[WORDS_USED].load(Relaxed) as usize).next_multiple_of(PAGE_WORDS);
                 self.table[WORDS_USED].store((offset + ring_words) as u64, Relaxed);
                 self.stream(slot, RING_OFFSET).store(offset as u64, Relaxed);
                 self.stream(slot, KEY).store(key, Release);
@@ -172,7 +174,8 @@ impl Group {
             file.unlock(SETUP_LOCK);
             slot
         })?;
-        let ring = file.map(self.stream(slot, RING_OFFSET).load(Relaxed) as usize, ring_words).ok()?;
+        let ring =
+            file.map(self.stream(slot, RING_OFFSET).load(Relaxed) as usize, ring_words).ok()?;
         self.own(SEES).fetch_or(1 << slot, Release);
         Some((slot, ring))
     }
@@ -230,14 +233,23 @@ impl Group {
     pub fn members(&self, since: Nanos, doubt_before: Nanos) -> Vec<Member> {
         let member = |index: usize| {
             let word = |field| self.word(index, field).load(Acquire);
-            let (joined, heartbeat) = (Some(word(JOINED)).filter(|&time| time > 0)?, word(HEARTBEAT));
+            let (joined, heartbeat) =
+                (Some(word(JOINED)).filter(|&time| time > 0)?, word(HEARTBEAT));
             let is_dead = |file: &SharedFile| !file.is_locked(MEMBER_LOCKS + index, 1);
-            if index != self.me && word(LEFT) == 0 && heartbeat < doubt_before && self.file.as_ref().is_some_and(is_dead) {
+            if index != self.me
+                && word(LEFT) == 0
+                && heartbeat < doubt_before
+                && self.file.as_ref().is_some_and(is_dead)
+            {
                 let _ = self.word(index, LEFT).compare_exchange(0, heartbeat, AcqRel, Acquire);
             }
             let left = Some(word(LEFT)).filter(|&time| time > 0);
             let life = Span::new(joined, left.unwrap_or(Nanos::MAX));
-            (life.end > since).then(|| Member { life, heartbeat: left.is_none().then_some(heartbeat), sees: word(SEES) })
+            (life.end > since).then(|| Member {
+                life,
+                heartbeat: left.is_none().then_some(heartbeat),
+                sees: word(SEES),
+            })
         };
         (0..self.members_used()).filter_map(member).collect()
     }
@@ -247,14 +259,18 @@ impl Group {
         let Some(file) = &self.file else { return true };
         self.beat(clock::now());
         let is_set_up_by_us = lock_setup(file, clock::now()).is_ok();
-        (0..MAX_STREAMS).filter(|slot| self.own(SEES).load(Relaxed) >> slot & 1 == 1).for_each(|slot| file.unlock(STREAM_LOCKS + slot));
+        (0..MAX_STREAMS)
+            .filter(|slot| self.own(SEES).load(Relaxed) >> slot & 1 == 1)
+            .for_each(|slot| file.unlock(STREAM_LOCKS + slot));
         file.unlock(MEMBER_LOCKS + self.me);
         let is_last = !file.is_locked(MEMBER_LOCKS, MAX_MEMBERS);
         if is_last && is_set_up_by_us {
             file.remove();
         }
         file.unlock(SETUP_LOCK);
-        for member in (0..self.members_used()).filter(|&it| was_polling && self.word(it, LEFT).load(Acquire) == 0) {
+        for member in (0..self.members_used())
+            .filter(|&it| was_polling && self.word(it, LEFT).load(Acquire) == 0)
+        {
             self.word(member, CALLED).store(1, Release);
             Bell(self.word(member, BELL)).ring();
         }

@@ -46,14 +46,20 @@ impl Feed {
         let pacer = pacer::Pacer::new(sensor, interval);
         let width = reading::Reading::words(sensor.domains.len());
         let capacity = (8 * SECOND / pacer.spacing()).max(1024) as usize;
-        let key = digest((&sensor.id, sensor.domains.iter().map(|it| (&it.name, it.energy.is_some())).collect::<Vec<_>>()));
+        let key = digest((
+            &sensor.id,
+            sensor.domains.iter().map(|it| (&it.name, it.energy.is_some())).collect::<Vec<_>>(),
+        ));
         let (slot, words) = group.add_stream(key, ring::Ring::words(width, capacity)).unzip();
         let words = words.filter(|_| !sensor.counts_from_open);
         Self {
             slot,
             sampler: if words.is_some() { group.token() } else { unique_number() },
             is_shared: words.is_some(),
-            ring: Arc::new(words.map_or_else(|| ring::Ring::private(width, capacity), |it| ring::Ring::new(it, width))),
+            ring: Arc::new(words.map_or_else(
+                || ring::Ring::private(width, capacity),
+                |it| ring::Ring::new(it, width),
+            )),
             holds_slot: false,
             is_polled_here: false,
             was_silent: false,
@@ -81,23 +87,44 @@ pub struct Sampler {
 
 impl Sampler {
     /// Returns once each sensor has a current reading, or has kept us waiting too long.
-    pub fn start(node: Arc<Node>, group: Arc<Group>, interval: Option<Nanos>, reads_power: bool) -> Self {
+    pub fn start(
+        node: Arc<Node>,
+        group: Arc<Group>,
+        interval: Option<Nanos>,
+        reads_power: bool,
+    ) -> Self {
         let feeds = node.sensors.iter().map(|sensor| Feed::new(sensor, &group, interval)).collect();
-        let mut sampler = Self { node, group, feeds, reads_power, pollers: Vec::new(), fault: None };
+        let mut sampler =
+            Self { node, group, feeds, reads_power, pollers: Vec::new(), fault: None };
         let asked = clock::now();
         let is_current = |(feed, sensor): (&Feed, &Sensor)| {
-            let age = if feed.is_polled_here { 0 } else { sensor.period.clamp(25 * MILLISECOND, 125 * MILLISECOND) };
+            let age = if feed.is_polled_here {
+                0
+            } else {
+                sensor.period.clamp(25 * MILLISECOND, 125 * MILLISECOND)
+            };
             feed.ring.polled_at() + age >= asked
         };
         loop {
             sampler.take_vacancies();
             let waited = clock::now() - asked;
-            if sampler.feeds.iter().zip(&sampler.node.sensors).all(is_current) || sampler.fault.is_some() {
+            if sampler.feeds.iter().zip(&sampler.node.sensors).all(is_current)
+                || sampler.fault.is_some()
+            {
                 break;
             } else if waited > SILENCE {
                 // A sensor that hangs is left behind, and a stopped process is replaced.
-                let silent: Vec<_> = sampler.feeds.iter().zip(&sampler.node.sensors).map(|it| !is_current(it)).collect();
-                let feeds = sampler.feeds.iter_mut().zip(silent).filter(|(feed, silent)| *silent && !feed.is_polled_here);
+                let silent: Vec<_> = sampler
+                    .feeds
+                    .iter()
+                    .zip(&sampler.node.sensors)
+                    .map(|it| !is_current(it))
+                    .collect();
+                let feeds = sampler
+                    .feeds
+                    .iter_mut()
+                    .zip(silent)
+                    .filter(|(feed, silent)| *silent && !feed.is_polled_here);
                 feeds.for_each(|(feed, _)| feed.go_alone());
                 if waited > SILENCE + SECOND / 4 {
                     break;
@@ -107,12 +134,20 @@ impl Sampler {
             }
             nap(waited);
         }
-        sampler.feeds.iter_mut().for_each(|feed| feed.next = feed.ring.published().saturating_sub(1));
+        sampler
+            .feeds
+            .iter_mut()
+            .for_each(|feed| feed.next = feed.ring.published().saturating_sub(1));
         sampler
     }
 
     pub fn streams(&self) -> Vec<Stream> {
-        self.node.sensors.iter().zip(&self.feeds).map(|(sensor, feed)| Stream::of(sensor, feed.pacer.spacing())).collect()
+        self.node
+            .sensors
+            .iter()
+            .zip(&self.feeds)
+            .map(|(sensor, feed)| Stream::of(sensor, feed.pacer.spacing()))
+            .collect()
     }
 
     /// Starts polling whatever nobody else does. Each backend gets a thread, so that a slow one
@@ -120,17 +155,27 @@ impl Sampler {
     pub fn take_vacancies(&mut self) {
         let mut won = Vec::new();
         for (index, feed) in self.feeds.iter_mut().enumerate() {
-            feed.holds_slot = feed.holds_slot || feed.slot.is_some_and(|slot| self.group.try_lead(slot));
+            feed.holds_slot =
+                feed.holds_slot || feed.slot.is_some_and(|slot| self.group.try_lead(slot));
             if !feed.is_polled_here && (feed.holds_slot || !feed.is_shared) {
                 feed.is_polled_here = true;
-                won.push(poller::Task { sensor: index, ring: feed.ring.clone(), pacer: feed.pacer.clone() });
+                won.push(poller::Task {
+                    sensor: index,
+                    ring: feed.ring.clone(),
+                    pacer: feed.pacer.clone(),
+                });
             }
         }
         while let Some(first) = won.first() {
             let backend = |task: &poller::Task| self.node.sensors[task.sensor].backend;
             let wanted = backend(first);
             let tasks = won.extract_if(.., |task| backend(task) == wanted).collect();
-            match poller::Poller::start(self.node.clone(), self.group.clone(), tasks, self.reads_power) {
+            match poller::Poller::start(
+                self.node.clone(),
+                self.group.clone(),
+                tasks,
+                self.reads_power,
+            ) {
                 Ok(poller) => self.pollers.push(poller),
                 Err(error) => self.fault = Some(error),
             }
@@ -159,7 +204,8 @@ impl Sampler {
     pub fn drain(&mut self, mut take: impl FnMut(usize, Sample)) {
         for (index, feed) in self.feeds.iter_mut().enumerate() {
             feed.ring.read_from(&mut feed.next, |words| {
-                feed.tracker.advance(&reading::Reading::from_words(words), |sample| take(index, sample));
+                feed.tracker
+                    .advance(&reading::Reading::from_words(words), |sample| take(index, sample));
             });
         }
     }
@@ -169,8 +215,11 @@ impl Sampler {
     pub fn has_passed(&mut self, time: Nanos) -> bool {
         let has_passed = |feed: &Feed| {
             let given_up = time + feed.tracker.longest_wait();
-            let polled_in_vain = feed.ring.polled_at() > given_up && feed.next == feed.ring.published();
-            feed.tracker.settled_until() >= time || polled_in_vain || clock::now() > given_up + SECOND
+            let polled_in_vain =
+                feed.ring.polled_at() > given_up && feed.next == feed.ring.published();
+            feed.tracker.settled_until() >= time
+                || polled_in_vain
+                || clock::now() > given_up + SECOND
         };
         let passed = self.fault.is_some() || self.feeds.iter().all(has_passed);
         if !passed {
@@ -189,7 +238,11 @@ impl Sampler {
     /// How a stream's samples reach the recording.
     pub fn duty(&self, stream: usize) -> Duty {
         let feed = &self.feeds[stream];
-        Duty { sampler: feed.sampler, slot: feed.slot, is_ours: feed.holds_slot || feed.slot.is_none() }
+        Duty {
+            sampler: feed.sampler,
+            slot: feed.slot,
+            is_ours: feed.holds_slot || feed.slot.is_none(),
+        }
     }
 
     /// Returns whether this process was the last of its group.
@@ -211,5 +264,7 @@ pub struct Duty {
 
 /// Sleeps between two looks at something that has taken `waited` so far.
 pub fn nap(waited: Nanos) {
-    std::thread::sleep(std::time::Duration::from_nanos((waited / 8).clamp(MILLISECOND / 10, 2 * MILLISECOND)));
+    std::thread::sleep(std::time::Duration::from_nanos(
+        (waited / 8).clamp(MILLISECOND / 10, 2 * MILLISECOND),
+    ));
 }

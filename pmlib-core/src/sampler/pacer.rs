@@ -17,9 +17,13 @@ pub struct Pacer {
 
 #[derive(Clone)]
 enum Plan {
-    Fixed { interval: Nanos },
+    Fixed {
+        interval: Nanos,
+    },
     /// Uneven, so that polls don't keep step with the program's phases.
-    Jittered { interval: Nanos },
+    Jittered {
+        interval: Nanos,
+    },
     Tracking(Tracking),
 }
 
@@ -31,9 +35,13 @@ impl Pacer {
             Some(interval) => Plan::Fixed { interval },
             None if !counts => {
                 let quarter = sensor.period.max(sensor.averaging) / 4;
-                Plan::Jittered { interval: quarter.clamp(FAST_SENSOR_INTERVAL, SLOWEST_POWER_INTERVAL) }
+                Plan::Jittered {
+                    interval: quarter.clamp(FAST_SENSOR_INTERVAL, SLOWEST_POWER_INTERVAL),
+                }
             }
-            None if sensor.period < FAST_SENSOR_INTERVAL => Plan::Jittered { interval: FAST_SENSOR_INTERVAL },
+            None if sensor.period < FAST_SENSOR_INTERVAL => {
+                Plan::Jittered { interval: FAST_SENSOR_INTERVAL }
+            }
             None => Plan::Tracking(Tracking::new(sensor.period)),
         };
         let update = if counts { sensor.period } else { 0 };
@@ -62,12 +70,18 @@ impl Pacer {
     pub fn polled(&mut self, before: Nanos, start: Nanos, end: Nanos, changed: bool) {
         let due = match &mut self.plan {
             // Keeps to its grid unless it has fallen behind.
-            Plan::Fixed { interval } if (self.due..self.due + *interval).contains(&start) => self.due + *interval,
+            Plan::Fixed { interval } if (self.due..self.due + *interval).contains(&start) => {
+                self.due + *interval
+            }
             Plan::Fixed { interval } => start + *interval,
             Plan::Jittered { interval } => {
-                start + *interval * 3 / 4 + (start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (*interval / 2)
+                start
+                    + *interval * 3 / 4
+                    + (start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (*interval / 2)
             }
-            Plan::Tracking(tracking) => tracking.polled(before, start, end, changed && before > 0, self.due),
+            Plan::Tracking(tracking) => {
+                tracking.polled(before, start, end, changed && before > 0, self.due)
+            }
         };
         // However slow the sensor is to read, half the time is left for others.
         self.due = due.max(end + (end - start).min(self.spacing));
@@ -102,10 +116,27 @@ struct Tracking {
 
 impl Tracking {
     fn new(nominal: Nanos) -> Self {
-        Self { nominal, period: nominal, measured: 0, surprises: 0, update: None, error: 0, step: 0, read_time: 0, first_poll: 0 }
+        Self {
+            nominal,
+            period: nominal,
+            measured: 0,
+            surprises: 0,
+            update: None,
+            error: 0,
+            step: 0,
+            read_time: 0,
+            first_poll: 0,
+        }
     }
 
-    fn polled(&mut self, before: Nanos, start: Nanos, end: Nanos, changed: bool, was_due: Nanos) -> Nanos {
+    fn polled(
+        &mut self,
+        before: Nanos,
+        start: Nanos,
+        end: Nanos,
+        changed: bool,
+        was_due: Nanos,
+    ) -> Nanos {
         if before == 0 {
             self.first_poll = start;
         }
@@ -117,7 +148,8 @@ impl Tracking {
         let finest = (self.period / 200).max(FINEST_STEP);
         let lead = (2 * self.error + 3 * finest / 2).min(self.period);
         let is_learning = self.measured < 2;
-        self.step = if is_learning { 3 * finest } else { (lead / 3).clamp(finest, 2 * finest) }.max(4 * self.read_time);
+        self.step = if is_learning { 3 * finest } else { (lead / 3).clamp(finest, 2 * finest) }
+            .max(4 * self.read_time);
 
         let expected = self.update.map_or(self.first_poll, |(time, _)| time) + self.period;
         // Backs off from a counter that has stalled.
@@ -130,10 +162,14 @@ impl Tracking {
     fn note_update(&mut self, before: Nanos, start: Nanos, end: Nanos, was_due: Nanos) {
         let seen_closely = end - before <= 2 * self.step + MILLISECOND;
         let middle = before.midpoint(end);
-        let Some((last, last_seen_closely)) = self.update.replace((middle, seen_closely)) else { return };
+        let Some((last, last_seen_closely)) = self.update.replace((middle, seen_closely)) else {
+            return;
+        };
         let expected = last + self.period;
         if !seen_closely {
-            let came_early = self.measured >= 2 && start < expected && start.saturating_sub(was_due) <= self.step;
+            let came_early = self.measured >= 2
+                && start < expected
+                && start.saturating_sub(was_due) <= self.step;
             if came_early {
                 self.error = (2 * self.error + self.step).min(self.period);
             }
@@ -148,8 +184,13 @@ impl Tracking {
         }
         match (last_seen_closely, is_usual) {
             (false, _) => {}
-            (true, _) if self.measured == 0 => (self.period, self.measured, self.error) = (period.min(2 * self.nominal), 1, 0),
-            (true, true) => (self.period, self.measured, self.surprises) = ((3 * self.period + period) / 4, 2, 0),
+            (true, _) if self.measured == 0 => {
+                (self.period, self.measured, self.error) = (period.min(2 * self.nominal), 1, 0)
+            }
+            (true, true) => {
+                (self.period, self.measured, self.surprises) =
+                    ((3 * self.period + period) / 4, 2, 0)
+            }
             (true, false) if self.surprises >= 2 => (self.measured, self.surprises) = (0, 0),
             (true, false) => self.surprises += 1,
         }

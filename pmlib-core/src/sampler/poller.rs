@@ -31,7 +31,12 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn start(node: Arc<Node>, group: Arc<Group>, tasks: Vec<Task>, reads_power: bool) -> io::Result<Self> {
+    pub fn start(
+        node: Arc<Node>,
+        group: Arc<Group>,
+        tasks: Vec<Task>,
+        reads_power: bool,
+    ) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = stop.clone();
         let thread = Errand::start("pmlib-sampler", move || {
@@ -60,7 +65,9 @@ fn run(watches: &mut [Watch], group: &Group, stop: &AtomicBool) {
         }
         let now = clock::now();
         let in_a_hurry = group.is_in_a_hurry(now);
-        let Some(next) = watches.iter_mut().min_by_key(|watch| watch.due(in_a_hurry)) else { return };
+        let Some(next) = watches.iter_mut().min_by_key(|watch| watch.due(in_a_hurry)) else {
+            return;
+        };
         match next.due(in_a_hurry) {
             due if due > now => group.poller_bell().sleep_until(rings, due),
             _ => next.poll(stop),
@@ -99,8 +106,13 @@ impl<'a> Watch<'a> {
     /// Someone who waits for a sample shouldn't have to sit out a long interval.
     fn due(&self, in_a_hurry: bool) -> Nanos {
         let planned = self.task.pacer.due();
-        let hurried = self.last_poll.max(self.reading.end) + (self.sensor.period / 50).clamp(MILLISECOND, 5 * MILLISECOND);
-        if in_a_hurry && self.task.pacer.interval().is_some() { planned.min(hurried) } else { planned }
+        let hurried = self.last_poll.max(self.reading.end)
+            + (self.sensor.period / 50).clamp(MILLISECOND, 5 * MILLISECOND);
+        if in_a_hurry && self.task.pacer.interval().is_some() {
+            planned.min(hurried)
+        } else {
+            planned
+        }
     }
 
     fn poll(&mut self, stop: &AtomicBool) {
@@ -114,7 +126,8 @@ impl<'a> Watch<'a> {
                 self.read_power();
             }
             let reading = &mut self.reading;
-            (reading.before, reading.start, reading.end, reading.suspended) = (before, start, end, clock::time_suspended());
+            (reading.before, reading.start, reading.end, reading.suspended) =
+                (before, start, end, clock::time_suspended());
             if stop.load(Acquire) {
                 return;
             }
@@ -124,7 +137,8 @@ impl<'a> Watch<'a> {
         }
         self.task.ring.set_polled_at(start);
         self.task.pacer.polled(before, start, end, changed);
-        if self.reading.counts.contains(&None) && start.saturating_sub(self.last_recovery) >= SECOND {
+        if self.reading.counts.contains(&None) && start.saturating_sub(self.last_recovery) >= SECOND
+        {
             self.last_recovery = start;
             self.sensor.channels.iter().for_each(|channel| _ = channel.probe.recover());
         }
@@ -139,11 +153,15 @@ impl<'a> Watch<'a> {
     fn read(&mut self, always: bool) -> (bool, Nanos) {
         let Some(latch) = self.sensor.latch else {
             self.read_counts();
-            let counts = self.sensor.domains.iter().zip(&self.reading.counts).zip(&self.published_counts);
-            let changed = counts.into_iter().any(|((domain, now), then)| domain.energy.is_some() && now != then);
+            let counts =
+                self.sensor.domains.iter().zip(&self.reading.counts).zip(&self.published_counts);
+            let changed = counts
+                .into_iter()
+                .any(|((domain, now), then)| domain.energy.is_some() && now != then);
             return (changed, clock::now());
         };
-        let freshness_now = |watch: &Self| (watch.channel(latch.freshness).map(|raw| raw.count), clock::now());
+        let freshness_now =
+            |watch: &Self| (watch.channel(latch.freshness).map(|raw| raw.count), clock::now());
         let (mut freshness, mut seen) = freshness_now(self);
         if freshness == self.freshness && !always {
             return (false, seen);
@@ -177,7 +195,11 @@ impl<'a> Watch<'a> {
     fn read_power(&mut self) {
         for (index, domain) in self.sensor.domains.iter().enumerate().filter(|_| self.reads_power) {
             self.reading.microwatts[index] = domain.power.and_then(|channel| {
-                let count = if domain.energy.is_some() { self.channel(channel)?.count } else { self.reading.counts[index]? };
+                let count = if domain.energy.is_some() {
+                    self.channel(channel)?.count
+                } else {
+                    self.reading.counts[index]?
+                };
                 count.checked_mul(self.sensor.channels[channel].micros_per_count)
             });
         }

@@ -31,16 +31,30 @@ impl Reading {
     pub fn to_words(&self) -> impl Iterator<Item = u64> {
         let known = |values: &[Option<u64>]| DomainSet::of(values.iter().map(Option::is_some)).0;
         let stamp = self.stamp_us.unwrap_or(0);
-        let fixed: [u64; Self::FIXED_WORDS] =
-            [self.before, self.start, self.end, stamp, self.startup, self.suspended, known(&self.counts), known(&self.microwatts)];
-        fixed.into_iter().chain(self.counts.iter().chain(&self.microwatts).map(|value| value.unwrap_or(0)))
+        let fixed: [u64; Self::FIXED_WORDS] = [
+            self.before,
+            self.start,
+            self.end,
+            stamp,
+            self.startup,
+            self.suspended,
+            known(&self.counts),
+            known(&self.microwatts),
+        ];
+        fixed
+            .into_iter()
+            .chain(self.counts.iter().chain(&self.microwatts).map(|value| value.unwrap_or(0)))
     }
 
     pub fn from_words(words: &[u64]) -> Self {
         let (fixed, values) = words.split_at(Self::FIXED_WORDS);
         let (counts, microwatts) = values.split_at(values.len() / 2);
         let known = |values: &[u64], set: u64| {
-            values.iter().enumerate().map(|(index, &value)| DomainSet(set).has(index).then_some(value)).collect()
+            values
+                .iter()
+                .enumerate()
+                .map(|(index, &value)| DomainSet(set).has(index).then_some(value))
+                .collect()
         };
         Self {
             before: fixed[0],

@@ -63,7 +63,10 @@ impl Ring {
         let place = self.place(number);
         self.words[place].store(2 * number + 1, Relaxed);
         fence(Release);
-        self.words[place + 1..][..self.width].iter().zip(entry).for_each(|(word, value)| word.store(value, Relaxed));
+        self.words[place + 1..][..self.width]
+            .iter()
+            .zip(entry)
+            .for_each(|(word, value)| word.store(value, Relaxed));
         self.words[place].store(2 * number + 2, Release);
         self.words[PUBLISHED].store(number + 1, Release);
     }
@@ -76,7 +79,9 @@ impl Ring {
             let place = self.place(number);
             let sequence = self.words[place].load(Acquire);
             entry.clear();
-            entry.extend(self.words[place + 1..][..self.width].iter().map(|word| word.load(Relaxed)));
+            entry.extend(
+                self.words[place + 1..][..self.width].iter().map(|word| word.load(Relaxed)),
+            );
             fence(Acquire);
             if sequence == 2 * number + 2 && self.words[place].load(Relaxed) == sequence {
                 visit(&entry);

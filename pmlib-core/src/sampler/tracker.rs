@@ -85,19 +85,29 @@ impl Tracker {
 
     pub fn advance(&mut self, reading: &Reading, mut emit: impl FnMut(Sample)) {
         let previous = self.previous.replace((reading.start, reading.startup));
-        let restarted = previous.is_some_and(|(_, startup)| startup != reading.startup && startup != 0);
-        let was_suspended = previous.is_some() && reading.suspended > self.suspended + SHORTEST_SUSPEND;
+        let restarted =
+            previous.is_some_and(|(_, startup)| startup != reading.startup && startup != 0);
+        let was_suspended =
+            previous.is_some() && reading.suspended > self.suspended + SHORTEST_SUSPEND;
         self.suspended = self.suspended.max(reading.suspended);
         for (track, &count) in self.tracks.iter_mut().zip(&reading.counts) {
             track.advance(count, reading.start.midpoint(reading.end), restarted || was_suspended);
         }
-        let failed = self.tracks.iter().zip(&reading.counts).any(|(track, count)| count.is_none() && !track.is_lost);
+        let failed = self
+            .tracks
+            .iter()
+            .zip(&reading.counts)
+            .any(|(track, count)| count.is_none() && !track.is_lost);
         let follows_failure = std::mem::replace(&mut self.last_poll_failed, failed);
         let is_awaited = |(track, count): (&Track, &Option<u64>)| {
-            track.is_essential && !track.is_lost && (count.is_none() || (track.never_idle && !track.has_news()))
+            track.is_essential
+                && !track.is_lost
+                && (count.is_none() || (track.never_idle && !track.has_news()))
         };
         let is_newer = self.last.is_none_or(|last| reading.end > last.latest);
-        if !is_newer || (self.last.is_some() && self.tracks.iter().zip(&reading.counts).any(is_awaited)) {
+        if !is_newer
+            || (self.last.is_some() && self.tracks.iter().zip(&reading.counts).any(is_awaited))
+        {
             return;
         }
 
@@ -111,12 +121,21 @@ impl Tracker {
         let unread = DomainSet::of(reading.counts.iter().map(Option::is_none));
         let sample = Sample {
             timing,
-            gaps: DomainSet(unread.0 | DomainSet::of(self.tracks.iter().map(|track| track.has_gap)).0),
-            microjoules: self.tracks.iter_mut().map(|track| std::mem::take(&mut track.microjoules)).collect(),
+            gaps: DomainSet(
+                unread.0 | DomainSet::of(self.tracks.iter().map(|track| track.has_gap)).0,
+            ),
+            microjoules: self
+                .tracks
+                .iter_mut()
+                .map(|track| std::mem::take(&mut track.microjoules))
+                .collect(),
             microwatts: reading.microwatts.clone(),
         };
         // What comes after a missed reading spans more than one interval.
-        self.tracks.iter_mut().enumerate().for_each(|(index, track)| track.has_gap = unread.has(index));
+        self.tracks
+            .iter_mut()
+            .enumerate()
+            .for_each(|(index, track)| track.has_gap = unread.has(index));
 
         if self.last.replace(timing).is_none() {
             self.origin = Some(sample);
@@ -124,7 +143,10 @@ impl Tracker {
         }
         if let Some(mut origin) = self.origin.take() {
             if !self.integrates && !self.is_polled_sparsely {
-                origin.timing.at = timing.at.saturating_sub(self.period).clamp(origin.timing.earliest, origin.timing.latest);
+                origin.timing.at = timing
+                    .at
+                    .saturating_sub(self.period)
+                    .clamp(origin.timing.earliest, origin.timing.latest);
             }
             emit(origin);
         }
@@ -133,7 +155,8 @@ impl Tracker {
 
     fn timing(&mut self, reading: &Reading, before: Nanos) -> Timing {
         let (start, end) = (reading.start, reading.end);
-        let during_read = Timing { earliest: start, latest: end, at: start.midpoint(end), spread: end - start };
+        let during_read =
+            Timing { earliest: start, latest: end, at: start.midpoint(end), spread: end - start };
         if self.integrates {
             return during_read;
         }
@@ -154,8 +177,12 @@ impl Tracker {
         }
         // A reading that shows nothing new may be as old as the period.
         let lag = if has_moved { self.skew } else { 2 * self.period };
-        let since_last_poll =
-            Timing { earliest: before.saturating_sub(lag), latest: end, at: before.midpoint(end), spread: end - before };
+        let since_last_poll = Timing {
+            earliest: before.saturating_sub(lag),
+            latest: end,
+            at: before.midpoint(end),
+            spread: end - before,
+        };
         let mut timing = since_last_poll;
         if self.doubt == 0 && since_last_poll.spread > within_last_period.spread {
             (timing.at, timing.spread) = (within_last_period.at, within_last_period.spread);
@@ -191,7 +218,8 @@ impl Track {
             self.has_gap |= step.broken;
             self.last_read = Some(now);
         }
-        self.is_lost = odometer.is_stalled() || self.last_read.is_none_or(|time| now.saturating_sub(time) > odometer.patience());
+        self.is_lost = odometer.is_stalled()
+            || self.last_read.is_none_or(|time| now.saturating_sub(time) > odometer.patience());
     }
 }
 
@@ -222,7 +250,8 @@ impl StampClock {
         let (least, most) = narrowed.filter(|(least, most)| least <= most).unwrap_or(seen);
         self.offset = Some((least, most, timing.latest));
         if most - least < i128::from(timing.spread) {
-            (timing.at, timing.spread) = ((stamp + (least + most) / 2) as Nanos, (most - least) as Nanos);
+            (timing.at, timing.spread) =
+                ((stamp + (least + most) / 2) as Nanos, (most - least) as Nanos);
         }
     }
 }

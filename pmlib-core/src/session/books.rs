@@ -4,7 +4,10 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::recorder::{Parcel, Recorder};
-use crate::attribution::{Amount, Crowd, Energy, Flags, Ledger, OUTSIDE, Peak, PeakFinder, PowerSteps, Profile, RegionId, View};
+use crate::attribution::{
+    Amount, Crowd, Energy, Flags, Ledger, OUTSIDE, Peak, PeakFinder, PowerSteps, Profile, RegionId,
+    View,
+};
 use crate::clock::{self, MILLISECOND, Nanos, SECOND, seconds};
 use crate::marks::{Collector, Registry};
 use crate::process::{DomainFigures, Figures, Header, RegionFigures};
@@ -63,7 +66,13 @@ pub struct Books {
 }
 
 impl Books {
-    pub fn new(header: &Header, sampler: Sampler, group: Arc<Group>, registry: Arc<Registry>, records: bool) -> Self {
+    pub fn new(
+        header: &Header,
+        sampler: Sampler,
+        group: Arc<Group>,
+        registry: Arc<Registry>,
+        records: bool,
+    ) -> Self {
         let account = |stream: &Stream| Account {
             stream: stream.clone(),
             waiting: VecDeque::new(),
@@ -101,15 +110,26 @@ impl Books {
             // Soon enough to find the threads' rings a quarter full.
             let until_due = (elapsed as f64 / (4.0 * fullness).max(1e-3)) as Nanos;
             self.tick = until_due.min(4 * self.tick).clamp(SHORTEST_TICK, LONGEST_TICK);
-            let has_work = self.recorder.as_mut().is_some_and(|recorder| recorder.note_progress(&self.collector, false));
+            let has_work = self
+                .recorder
+                .as_mut()
+                .is_some_and(|recorder| recorder.note_progress(&self.collector, false));
             next = now + if has_work { self.tick.min(TICK_WITH_WORK) } else { self.tick };
         }
         self.group.beat(now);
-        let Some(recorder) = self.recorder.as_ref().filter(|it| self.is_closed || (!self.has_ended && it.is_due(next))) else {
+        let Some(recorder) = self
+            .recorder
+            .as_ref()
+            .filter(|it| self.is_closed || (!self.has_ended && it.is_due(next)))
+        else {
             return (next, None);
         };
-        let figures = (self.is_closed || recorder.wants_figures(now, self.processes)).then(|| self.figures(View::Share));
-        let parcel = self.recorder.as_mut().map(|it| it.wrap(now, figures, &self.sampler, &self.group, self.is_closed));
+        let figures = (self.is_closed || recorder.wants_figures(now, self.processes))
+            .then(|| self.figures(View::Share));
+        let parcel = self
+            .recorder
+            .as_mut()
+            .map(|it| it.wrap(now, figures, &self.sampler, &self.group, self.is_closed));
         (next, parcel)
     }
 
@@ -127,22 +147,37 @@ impl Books {
     fn settle(&mut self, doubt_before: Nanos, hold: bool) {
         self.take_samples();
         let collected = self.collector.life;
-        let settled = |accounts: &[Account]| accounts.iter().map(|it| it.ledger.settled_until()).min().unwrap_or(collected.end);
+        let settled = |accounts: &[Account]| {
+            accounts.iter().map(|it| it.ledger.settled_until()).min().unwrap_or(collected.end)
+        };
         let members = self.group.members(settled(&self.accounts), doubt_before);
         self.processes = members.len().max(1);
-        let heard = members.iter().filter_map(|member| member.heartbeat).min().filter(|_| hold && members.len() > 1);
-        let horizon = heard.map_or(collected.end, |heard| heard.clamp(collected.end.saturating_sub(LONGEST_HOLD), collected.end));
+        let heard = members
+            .iter()
+            .filter_map(|member| member.heartbeat)
+            .min()
+            .filter(|_| hold && members.len() > 1);
+        let horizon = heard.map_or(collected.end, |heard| {
+            heard.clamp(collected.end.saturating_sub(LONGEST_HOLD), collected.end)
+        });
         let life = if self.has_ended { collected } else { Span::new(collected.start, Nanos::MAX) };
 
         for (index, account) in self.accounts.iter_mut().enumerate() {
             account.crowd = self.sampler.crowd(index, &members);
-            let ready = account.waiting.partition_point(|sample| self.has_ended || sample.timing.latest <= horizon);
+            let ready = account
+                .waiting
+                .partition_point(|sample| self.has_ended || sample.timing.latest <= horizon);
             for sample in account.waiting.drain(..ready) {
                 account.ledger.add(&sample, &self.collector.timetable, life, &account.crowd);
-                let step = account.steps.add(&sample).map(|(span, watts)| (span.within(life), watts));
-                if let Some((span, watts)) = step.filter(|&(span, watts)| span.length() > 0 && watts > 0.0) {
+                let step =
+                    account.steps.add(&sample).map(|(span, watts)| (span.within(life), watts));
+                if let Some((span, watts)) =
+                    step.filter(|&(span, watts)| span.length() > 0 && watts > 0.0)
+                {
                     self.peak.add(span, watts);
-                    account.profile.add(Span::new(span.start - life.start, span.end - life.start), watts);
+                    account
+                        .profile
+                        .add(Span::new(span.start - life.start, span.end - life.start), watts);
                 }
             }
         }
@@ -191,14 +226,19 @@ impl Books {
         let all_calls = regions.iter().map(|region| region.calls).sum();
         for account in &self.accounts {
             let balance = account.ledger.balance(&self.collector.timetable);
-            for (id, region) in regions.iter_mut().enumerate().filter(|&(id, _)| only.is_none_or(|only| only == id)) {
+            for (id, region) in
+                regions.iter_mut().enumerate().filter(|&(id, _)| only.is_none_or(|only| only == id))
+            {
                 let calls = if id == OUTSIDE { all_calls } else { region.calls };
                 let may_fit = calls >= FEWEST_CALLS_TO_FIT && !region.flags.has(Flags::SHARED);
                 let whole = balance.amounts(id, View::Whole, may_fit);
-                let viewed = if view == View::Whole { whole.clone() } else { balance.amounts(id, view, may_fit) };
-                let figures = |((amount, _), (whole, covered)): ((Amount, f64), (Amount, f64))| DomainFigures {
-                    amount,
-                    watts: (covered > 0.0).then(|| whole.joules / covered),
+                let viewed = if view == View::Whole {
+                    whole.clone()
+                } else {
+                    balance.amounts(id, view, may_fit)
+                };
+                let figures = |((amount, _), (whole, covered)): ((Amount, f64), (Amount, f64))| {
+                    DomainFigures { amount, watts: (covered > 0.0).then(|| whole.joules / covered) }
                 };
                 region.energy.push(viewed.into_iter().zip(whole).map(figures).collect());
             }
@@ -212,8 +252,14 @@ impl Books {
             View::Whole => seconds(life.length()),
             View::Share => account.ledger.claimed_seconds(life, &account.crowd),
         };
-        let alone = self.group.fault.as_ref().map(|why| format!("A process sampled for itself, because it could not share a sampler: {why}."));
-        let unsampled = self.sampler.fault.as_ref().map(|why| format!("The sampler's thread could not be started: {why}."));
+        let alone = self.group.fault.as_ref().map(|why| {
+            format!("A process sampled for itself, because it could not share a sampler: {why}.")
+        });
+        let unsampled = self
+            .sampler
+            .fault
+            .as_ref()
+            .map(|why| format!("The sampler's thread could not be started: {why}."));
         Figures {
             life,
             finished: self.is_closed,
@@ -232,10 +278,21 @@ impl Books {
         self.collector.collect(now);
         self.settle(now.saturating_sub(OVERDUE), false);
         let figures = self.regions(View::Whole, Some(region)).swap_remove(region);
-        let domains = self.accounts.iter().flat_map(|account| &account.stream.domains).zip(figures.energy.iter().flatten());
-        let total: Amount = domains.filter(|(domain, _)| domain.in_total).map(|(_, figures)| figures.amount).sum();
-        let (seconds, flags) = (seconds(figures.time), figures.flags | Flags::PARTIAL.when(self.partial));
-        Some(RegionSoFar { calls: figures.calls, seconds, energy: total.flagged(flags).resolve(seconds), simulated: self.simulated })
+        let domains = self
+            .accounts
+            .iter()
+            .flat_map(|account| &account.stream.domains)
+            .zip(figures.energy.iter().flatten());
+        let total: Amount =
+            domains.filter(|(domain, _)| domain.in_total).map(|(_, figures)| figures.amount).sum();
+        let (seconds, flags) =
+            (seconds(figures.time), figures.flags | Flags::PARTIAL.when(self.partial));
+        Some(RegionSoFar {
+            calls: figures.calls,
+            seconds,
+            energy: total.flagged(flags).resolve(seconds),
+            simulated: self.simulated,
+        })
     }
 
     pub fn power(&self) -> (Option<Peak>, Vec<Profile>) {
@@ -254,7 +311,9 @@ impl Books {
     }
 
     pub fn recording_fault(&self) -> Option<String> {
-        self.recording_fault.as_ref().map(|why| format!("The recording is missing or not whole: {why}. Check PMLIB_OUTPUT."))
+        self.recording_fault
+            .as_ref()
+            .map(|why| format!("The recording is missing or not whole: {why}. Check PMLIB_OUTPUT."))
     }
 
     /// Returns whether this process was the last of its group.

@@ -9,7 +9,13 @@ use crate::process::Header;
 use crate::sensor::Quantity;
 use crate::settings::Config;
 
-const FREQUENCY_FILES: [&str; 5] = ["scaling_driver", "scaling_governor", "scaling_min_freq", "scaling_max_freq", "scaling_setspeed"];
+const FREQUENCY_FILES: [&str; 5] = [
+    "scaling_driver",
+    "scaling_governor",
+    "scaling_min_freq",
+    "scaling_max_freq",
+    "scaling_setspeed",
+];
 
 /// All but the streams and the start, which come from the sampler. `token` names a plain command's run.
 pub fn describe(node: &Node, config: &Config, purpose: Purpose, token: u64) -> Header {
@@ -34,19 +40,40 @@ pub fn describe(node: &Node, config: &Config, purpose: Purpose, token: u64) -> H
 }
 
 fn notes(node: &Node) -> Vec<String> {
-    let of_kind = |kind| node.findings.iter().filter(move |finding: &&Finding| finding.kind == kind);
-    let unreadable = of_kind(FindingKind::Unreadable).map(|it| format!("{}; `pmlib doctor` shows the cure", it.message));
-    let mut notes: Vec<_> = unreadable.take(4).chain(of_kind(FindingKind::Caveat).map(|it| it.message.clone())).collect();
+    let of_kind =
+        |kind| node.findings.iter().filter(move |finding: &&Finding| finding.kind == kind);
+    let unreadable = of_kind(FindingKind::Unreadable)
+        .map(|it| format!("{}; `pmlib doctor` shows the cure", it.message));
+    let mut notes: Vec<_> = unreadable
+        .take(4)
+        .chain(of_kind(FindingKind::Caveat).map(|it| it.message.clone()))
+        .collect();
     if node.coverage.is_none() {
-        let tried: String = of_kind(FindingKind::Absent).map(|it| format!("{}: {}; ", it.backend, it.message)).collect();
-        notes.insert(0, format!("no energy could be measured. {tried}PMLIB_BACKENDS=sim gives a simulated node"));
+        let tried: String = of_kind(FindingKind::Absent)
+            .map(|it| format!("{}: {}; ", it.backend, it.message))
+            .collect();
+        notes.insert(
+            0,
+            format!(
+                "no energy could be measured. {tried}PMLIB_BACKENDS=sim gives a simulated node"
+            ),
+        );
     }
     notes
 }
 
 fn power_caps(node: &Node) -> Vec<(String, f64)> {
-    let caps = node.sensors.iter().flat_map(|sensor| &sensor.channels).filter(|it| it.quantity == Quantity::PowerCap);
-    let watts = caps.filter_map(|cap| Some((cap.name.clone(), cap.probe.read().ok()?.count as f64 * cap.micros_per_count as f64 / 1e6)));
+    let caps = node
+        .sensors
+        .iter()
+        .flat_map(|sensor| &sensor.channels)
+        .filter(|it| it.quantity == Quantity::PowerCap);
+    let watts = caps.filter_map(|cap| {
+        Some((
+            cap.name.clone(),
+            cap.probe.read().ok()?.count as f64 * cap.micros_per_count as f64 / 1e6,
+        ))
+    });
     watts.filter(|&(_, watts)| watts > 0.0).collect()
 }
 
@@ -54,13 +81,21 @@ fn power_caps(node: &Node) -> Vec<(String, f64)> {
 fn cpu_frequency(config: &Config) -> Vec<(String, String)> {
     let cores = allowed_cores();
     let folder = |core: &usize| config.path(&format!("/sys/devices/system/cpu/cpu{core}/cpufreq"));
-    let mut folders: Vec<_> = [cores.first(), cores.last()].into_iter().flatten().map(folder).filter(|it| it.is_dir()).collect();
+    let mut folders: Vec<_> = [cores.first(), cores.last()]
+        .into_iter()
+        .flatten()
+        .map(folder)
+        .filter(|it| it.is_dir())
+        .collect();
     if folders.is_empty() {
         folders.push(folder(&0));
     }
     let setting = |file: &str| {
         let texts = folders.iter().filter_map(|folder| fs::read_to_string(folder.join(file)).ok());
-        let mut values: Vec<_> = texts.map(|text| text.trim().to_owned()).filter(|text| !text.starts_with('<')).collect();
+        let mut values: Vec<_> = texts
+            .map(|text| text.trim().to_owned())
+            .filter(|text| !text.starts_with('<'))
+            .collect();
         values.dedup();
         (!values.is_empty()).then(|| (file.to_owned(), values.join(" and ")))
     };

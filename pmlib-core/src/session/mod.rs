@@ -70,12 +70,20 @@ impl Outcome {
     /// The report of this process alone.
     pub fn summary(&self) -> Summary {
         let streams: Vec<_> = (0..self.header.streams.len()).collect();
-        let mut merge = NodeMerge::new(self.header.streams.clone(), vec![Life { span: self.whole.life, streams: streams.clone() }]);
+        let mut merge = NodeMerge::new(
+            self.header.streams.clone(),
+            vec![Life { span: self.whole.life, streams: streams.clone() }],
+        );
         merge.add_header(&self.header);
         merge.add_figures(Role::Instrumented, &streams, &self.whole);
         let mut profile = Profile::default();
         self.profiles.iter().for_each(|part| profile.absorb(part, 0));
-        merge.finish(NodeTotals { time: self.whole.life.length(), peak: self.peak, profile, ..NodeTotals::default() })
+        merge.finish(NodeTotals {
+            time: self.whole.life.length(),
+            peak: self.peak,
+            profile,
+            ..NodeTotals::default()
+        })
     }
 }
 
@@ -95,18 +103,23 @@ impl Session {
         let group = Arc::new(Group::join(group_key(config, &purpose.launch)));
         let mut header = header::describe(&node, config, purpose, group.token());
         let sampler = Sampler::start(node, group.clone(), config.interval, config.output.is_some());
-        (header.streams, header.start, header.unix_start) = (sampler.streams(), clock::now(), clock::unix_now());
+        (header.streams, header.start, header.unix_start) =
+            (sampler.streams(), clock::now(), clock::unix_now());
         if header.role == Role::Instrumented {
             group.start_taking_a_share(header.start);
         }
 
-        let file = config.output.as_ref().map(|folder| Writer::path(folder, &header.run, &header.host));
+        let file =
+            config.output.as_ref().map(|folder| Writer::path(folder, &header.run, &header.host));
         let registry = Arc::new(Registry::new(config.trace && file.is_some()));
         let books = Books::new(&header, sampler, group.clone(), registry.clone(), file.is_some());
-        let shared = Arc::new(Shared { books: Mutex::new(books), group, is_over: AtomicBool::new(false) });
+        let shared =
+            Arc::new(Shared { books: Mutex::new(books), group, is_over: AtomicBool::new(false) });
         let kept = shared.clone();
         let bookkeeper = Errand::start("pmlib-books", move || kept.keep_books(file));
-        let bookkeeper = bookkeeper.inspect_err(|error| lock(&shared.books).lose_recording(format!("cannot start a thread: {error}")));
+        let bookkeeper = bookkeeper.inspect_err(|error| {
+            lock(&shared.books).lose_recording(format!("cannot start a thread: {error}"))
+        });
         Self { shared, registry, header, bookkeeper: Mutex::new(bookkeeper.ok()) }
     }
 
@@ -155,7 +168,9 @@ impl Session {
         };
         self.shared.is_over.store(true, Release);
         self.shared.group.bell().ring();
-        let is_stuck = lock(&self.bookkeeper).take().is_some_and(|thread| thread.finish(FILE_PATIENCE).is_none());
+        let is_stuck = lock(&self.bookkeeper)
+            .take()
+            .is_some_and(|thread| thread.finish(FILE_PATIENCE).is_none());
 
         let mut books = lock(&self.shared.books);
         if is_stuck {
@@ -165,7 +180,15 @@ impl Session {
         whole.notes.extend(recording_fault.clone());
         share.notes.extend(recording_fault.clone());
         let ((peak, profiles), was_last) = (books.power(), books.leave());
-        Some(Outcome { header: self.header.clone(), whole, share, peak, profiles, recording_fault, was_last })
+        Some(Outcome {
+            header: self.header.clone(),
+            whole,
+            share,
+            peak,
+            profiles,
+            recording_fault,
+            was_last,
+        })
     }
 }
 

@@ -35,7 +35,11 @@ struct Backlog {
 
 impl Backlog {
     fn forget(&mut self, count: usize) {
-        self.follows = self.samples.drain(..count).last().map_or(self.follows, |sample| sample.timing.latest);
+        self.follows = self
+            .samples
+            .drain(..count)
+            .next_back()
+            .map_or(self.follows, |sample| sample.timing.latest);
     }
 }
 
@@ -113,7 +117,11 @@ impl Recorder {
             let point = (collector.life.end, *amount);
             match self.work.iter_mut().find(|series| series.name == *unit) {
                 Some(series) => series.points.push(point),
-                None => self.work.push(Series { kind: SeriesKind::Work, name: unit.clone(), points: vec![point] }),
+                None => self.work.push(Series {
+                    kind: SeriesKind::Work,
+                    name: unit.clone(),
+                    points: vec![point],
+                }),
             }
         }
         !work.is_empty()
@@ -126,32 +134,47 @@ impl Recorder {
 
     pub fn wants_figures(&self, now: Nanos, processes: usize) -> bool {
         let (then, bytes) = self.last_figures;
-        let flushes = (processes as u64).div_ceil(PROCESSES_PER_SECOND).max(bytes.div_ceil(FIGURE_BYTES_PER_SECOND));
+        let flushes = (processes as u64)
+            .div_ceil(PROCESSES_PER_SECOND)
+            .max(bytes.div_ceil(FIGURE_BYTES_PER_SECOND));
         now >= then + flushes.saturating_sub(1) * SECOND
     }
 
     /// All that is to be written now.
-    pub fn wrap(&mut self, now: Nanos, figures: Option<Figures>, sampler: &Sampler, group: &Group, is_last: bool) -> Parcel {
+    pub fn wrap(
+        &mut self,
+        now: Nanos,
+        figures: Option<Figures>,
+        sampler: &Sampler,
+        group: &Group,
+        is_last: bool,
+    ) -> Parcel {
         self.last_flush = now;
         for (index, backlog) in self.backlogs.iter_mut().enumerate() {
             let duty = sampler.duty(index);
             let recorded = duty.slot.map_or(0, |slot| group.recorded_until(slot).load(Acquire));
-            let stale = recorded.max(if duty.is_ours { 0 } else { now.saturating_sub(LONGEST_BACKLOG) });
+            let stale =
+                recorded.max(if duty.is_ours { 0 } else { now.saturating_sub(LONGEST_BACKLOG) });
             let known = backlog.samples.partition_point(|sample| sample.timing.latest <= stale);
             let has_news = known < backlog.samples.len();
             if backlog.written_as != Some(duty.sampler) {
                 backlog.forget(known.saturating_sub(OVERLAP));
             }
-            if let Some(last) = backlog.samples.last().filter(|_| is_last || (duty.is_ours && has_news)) {
+            if let Some(last) =
+                backlog.samples.last().filter(|_| is_last || (duty.is_ours && has_news))
+            {
                 let (stream, samples) = (&self.header.streams[index].id, &backlog.samples);
-                let batch = Batch { stream, sampler: duty.sampler, follows: backlog.follows, samples };
+                let batch =
+                    Batch { stream, sampler: duty.sampler, follows: backlog.follows, samples };
                 self.parcel.put(self.process, Record::Samples(batch));
                 self.parcel.recorded_until.extend(duty.slot.map(|slot| (slot, last.timing.latest)));
                 backlog.forget(backlog.samples.len());
                 backlog.written_as = Some(duty.sampler);
             }
         }
-        self.work.drain(..).for_each(|series| self.parcel.put(self.process, Record::Series(&series)));
+        self.work
+            .drain(..)
+            .for_each(|series| self.parcel.put(self.process, Record::Series(&series)));
         if let Some(figures) = figures {
             let before = self.parcel.frames.len();
             self.parcel.put(self.process, Record::Figures(&figures));
@@ -177,11 +200,17 @@ impl Scribe {
 
     pub fn write(&mut self, parcel: Parcel, group: &Group) -> Result<(), String> {
         let append = |mut writer: Writer| writer.append(&parcel.frames).map(|()| writer);
-        let written = self.writer.take().map_or_else(|| Writer::open(&self.path), Ok).and_then(append);
+        let written =
+            self.writer.take().map_or_else(|| Writer::open(&self.path), Ok).and_then(append);
         let written = written.map(|writer| {
             self.writer = Some(writer);
-            parcel.recorded_until.iter().for_each(|&(slot, time)| _ = group.recorded_until(slot).fetch_max(time, AcqRel));
+            parcel
+                .recorded_until
+                .iter()
+                .for_each(|&(slot, time)| _ = group.recorded_until(slot).fetch_max(time, AcqRel));
         });
-        written.and(parcel.fault.map_or(Ok(()), Err)).map_err(|error| format!("cannot write {}: {error}", self.path.display()))
+        written
+            .and(parcel.fault.map_or(Ok(()), Err))
+            .map_err(|error| format!("cannot write {}: {error}", self.path.display()))
     }
 }
