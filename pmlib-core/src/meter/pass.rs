@@ -81,8 +81,8 @@ impl<'a> Pass<'a> {
         if !self.remembers {
             return settle();
         }
-        let remembered =
-            self.settled.get_or_insert_with(|| [const { None }; REMEMBERED]).get_mut(book);
+        let forgotten = || [None; REMEMBERED];
+        let remembered = self.settled.get_or_insert_with(forgotten).get_mut(book);
         remembered.map_or_else(settle, |slot| *slot.get_or_insert_with(settle))
     }
 }

@@ -26,7 +26,7 @@ impl Reusable {
         let [of_update, expires, exact, rest] =
             self.words.each_ref().map(|word| word.load(Relaxed));
         fence(Acquire);
-        let is_whole = sequence % 2 == 0 && self.sequence.load(Relaxed) == sequence;
+        let is_whole = sequence & 1 == 0 && self.sequence.load(Relaxed) == sequence;
         (is_whole && of_update == freshness && now < expires).then_some(Reading {
             exact,
             quantity,
