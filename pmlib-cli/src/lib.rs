@@ -9,6 +9,7 @@ pub mod arguments;
 pub mod commands;
 pub mod inspect;
 pub mod output;
+pub mod page;
 pub mod study;
 pub mod table;
 

@@ -27,6 +27,15 @@ impl Table {
         self.rows
             .push(cells.into_iter().map(|cell| super::escaped(cell.as_ref()).into()).collect());
     }
+
+    /// The headings come first.
+    pub fn rows(&self) -> &[Vec<String>] {
+        &self.rows
+    }
+
+    pub fn right_aligned(&self) -> &[bool] {
+        &self.right_aligned
+    }
 }
 
 impl fmt::Display for Table {

@@ -1,0 +1,69 @@
+//! A plot of a few lines or sets of points, which `web/plot.js` draws.
+
+use serde::Serialize;
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Plot {
+    title: String,
+    x_label: String,
+    y_label: String,
+    categories: Vec<String>,
+    from_zero: bool,
+    lines: Vec<Line>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Style {
+    /// Points, joined in the order of their x.
+    #[default]
+    Joined,
+    Points,
+    /// Rings that single out points of another line.
+    Rings,
+}
+
+/// A point that isn't finite is left out.
+#[derive(Debug, Clone, Default, Serialize)]
+pub struct Line {
+    pub name: String,
+    pub style: Style,
+    pub points: Vec<(f64, f64)>,
+    /// Written beside the points, in their order. May be empty.
+    pub labels: Vec<String>,
+    /// The ends of the points' vertical error bars, in their order. May be empty.
+    pub ranges: Vec<Option<(f64, f64)>>,
+}
+
+impl Plot {
+    /// The labels name their units: `Energy (J)`.
+    pub fn new(title: &str, x_label: &str, y_label: &str) -> Self {
+        Self {
+            title: title.to_owned(),
+            x_label: x_label.to_owned(),
+            y_label: y_label.to_owned(),
+            categories: Vec::new(),
+            from_zero: false,
+            lines: Vec::new(),
+        }
+    }
+
+    pub fn line(self, name: &str, points: impl IntoIterator<Item = (f64, f64)>) -> Self {
+        let points = points.into_iter().collect();
+        self.with(Line { name: name.to_owned(), points, ..Line::default() })
+    }
+
+    pub fn with(mut self, line: Line) -> Self {
+        self.lines.push(line);
+        self
+    }
+
+    /// Shows these names for x = 0, 1, 2 and so on.
+    pub fn categories(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { categories: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    pub fn starting_at_zero(self) -> Self {
+        Self { from_zero: true, ..self }
+    }
+}

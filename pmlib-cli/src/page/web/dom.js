@@ -1,0 +1,41 @@
+// Makes and finds elements. Strings only ever become text nodes, so names stay text.
+"use strict";
+
+function element(tag, properties = {}, ...children) {
+  const made = Object.assign(document.createElement(tag), properties);
+  made.append(...children);
+  return made;
+}
+
+/** The page's places of one kind, each with its data. */
+function figures(kind) {
+  return [...document.querySelectorAll(`body > .${kind}`)].map((place) => ({
+    place,
+    data: JSON.parse(place.querySelector("script").textContent),
+  }));
+}
+
+function swatch(colour, shape = "") {
+  const made = element("span", { className: `swatch ${shape}` });
+  made.style.color = colour;
+  return made;
+}
+
+const tooltip = {
+  box: document.body.appendChild(element("div", { className: "tooltip", hidden: true })),
+
+  /** Shows rows of cells beside a point of the window. */
+  show(x, y, title, rows) {
+    const row = (cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
+    this.box.replaceChildren(element("b", {}, title), element("table", {}, ...rows.map(row)));
+    this.box.hidden = false;
+    const { offsetWidth: width, offsetHeight: height } = this.box;
+    const fits = x + 16 + width < document.documentElement.clientWidth;
+    this.box.style.left = `${Math.max(0, fits ? x + 16 : x - 16 - width)}px`;
+    this.box.style.top = `${Math.max(0, Math.min(y + 16, innerHeight - height - 4))}px`;
+  },
+
+  hide() {
+    this.box.hidden = true;
+  },
+};
