@@ -37,43 +37,31 @@ static double now(void)
 
 static void measure(const char *name, double (*kernel)(void))
 {
-    pm_reading before = {.size = sizeof before}, after = before;
-    double start = now(), flop = 0;
-    pm_read("total_energy", &before);
-    while (now() - start < 2)
-        flop += kernel();
-    pm_read("total_energy", &after);
-
-    double seconds = now() - start, joules = after.value - before.value;
-    if (before.status != PM_OK || after.status != PM_OK)
-        printf("%-14s was not measured: %s\n", name, pm_error_message());
-    else if (after.breaks != before.breaks || after.flags & PM_FLAG_STALLED)
-        printf("%-14s was not measured: the counters were reset or stood still\n", name);
-    else
-        printf("%-14s %5.2f s %8.1f J %7.1f W %8.2f Mflop/J%s%s\n", name, seconds, joules,
-               joules / seconds, 1e-6 * flop / joules,
-               after.flags & PM_FLAG_SIMULATED ? "  (simulated)" : "",
-               after.flags & PM_FLAG_PARTIAL ? "  (a sensor is missing)" : "");
+    pm_begin(name);
+    for (double start = now(); now() - start < 2;)
+        pm_add_work("flop", kernel());
+    pm_end(name);
 }
 
 int main(void)
 {
+    /* Regions need no pm_init. It is called only to learn whether there is a sensor. */
     if (!pm_init()) {
-        printf("Using the simulated node, because %s.\n\n", pm_error_message());
-        pm_close();
+        fprintf(stderr, "Using the simulated node, because %s.\n\n", pm_error_message());
         setenv("PMLIB_BACKENDS", "sim", 1);
-        if (!pm_init()) {
-            fprintf(stderr, "%s\n", pm_error_message());
-            return 1;
-        }
     }
+    pm_close();
+
     for (int i = 0; i < LARGE; i++) {
-        b[i] = 1.0 + i % 7;
+        a[i] = b[i] = 1.0 + i % 7;
         c[i] = 0.25;
     }
     measure("memory-bound", triad);
     measure("compute-bound", polynomial);
-    pm_close();
+    if (pm_finish() != PM_OK) {
+        fprintf(stderr, "%s\n", pm_error_message());
+        return 1;
+    }
     /* Using the result keeps the compiler from leaving the work out. */
     return !(a[SMALL / 2] > 0);
 }

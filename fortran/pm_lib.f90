@@ -10,9 +10,10 @@
 !> The calls are those of pm_lib.h. Integer arguments may have 32 or 64 bits, so programs built
 !> with -fdefault-integer-8 work too. Trailing blanks in names are ignored.
 module pm_lib
-   use, intrinsic :: iso_c_binding, only: c_char, c_double, c_f_pointer, c_int, c_long_long, &
+   use, intrinsic :: iso_c_binding, only: c_char, c_f_pointer, c_int, c_long_long, &
       c_null_char, c_ptr, c_size_t, c_sizeof
    use pm_lib_c
+   use pm_lib_regions
    implicit none
    private
 
@@ -33,9 +34,14 @@ module pm_lib
    public :: PM_FLAG_SIMULATED, PM_FLAG_PARTIAL, PM_FLAG_INTEGRATED, PM_FLAG_STALLED
    public :: PM_FLAG_IN_TOTAL, PM_FLAG_PARTS
 
+   public :: pm_begin, pm_end, pm_add_work, pm_finish, pm_figures
+   public :: pm_region_so_far, pm_region_settled
+   public :: PM_FLAG_FITTED, PM_FLAG_UNRESOLVED, PM_FLAG_INCOMPLETE, PM_FLAG_SHARED
+   public :: PM_FLAG_UNFINISHED, PM_FLAG_PROVISIONAL
+
    public :: pm_error_message, PM_OK, PM_ERROR_ARGUMENT, PM_ERROR_NOT_OPEN, PM_ERROR_NOT_FOUND
    public :: PM_ERROR_SENSOR, PM_ERROR_UNKNOWN_VALUE, PM_ERROR_INCONSISTENT, PM_ERROR_SETTING
-   public :: PM_ERROR_INTERNAL
+   public :: PM_ERROR_INTERNAL, PM_ERROR_NESTING, PM_ERROR_LIMIT, PM_ERROR_FINISHED, PM_ERROR_OUTPUT
 
    interface operator(==)
       module procedure same_counter

@@ -11,6 +11,12 @@ module pm_lib_c
    integer(c_int), parameter :: PM_FLAG_STALLED = 8
    integer(c_int), parameter :: PM_FLAG_IN_TOTAL = 16
    integer(c_int), parameter :: PM_FLAG_PARTS = 32
+   integer(c_int), parameter :: PM_FLAG_FITTED = 64
+   integer(c_int), parameter :: PM_FLAG_UNRESOLVED = 128
+   integer(c_int), parameter :: PM_FLAG_INCOMPLETE = 256
+   integer(c_int), parameter :: PM_FLAG_SHARED = 512
+   integer(c_int), parameter :: PM_FLAG_UNFINISHED = 1024
+   integer(c_int), parameter :: PM_FLAG_PROVISIONAL = 2048
    integer(c_int), parameter :: PM_OK = 0
    integer(c_int), parameter :: PM_ERROR_ARGUMENT = -1
    integer(c_int), parameter :: PM_ERROR_NOT_OPEN = -2
@@ -20,6 +26,10 @@ module pm_lib_c
    integer(c_int), parameter :: PM_ERROR_INCONSISTENT = -6
    integer(c_int), parameter :: PM_ERROR_SETTING = -7
    integer(c_int), parameter :: PM_ERROR_INTERNAL = -8
+   integer(c_int), parameter :: PM_ERROR_NESTING = -9
+   integer(c_int), parameter :: PM_ERROR_LIMIT = -10
+   integer(c_int), parameter :: PM_ERROR_FINISHED = -11
+   integer(c_int), parameter :: PM_ERROR_OUTPUT = -12
 
    type, bind(c) :: pm_counter
       integer(c_int) :: id
@@ -61,6 +71,19 @@ module pm_lib_c
       integer(c_long_long) :: end_ns
       integer(c_int) :: latched
    end type pm_snapshot
+
+   type, bind(c) :: pm_figures
+      integer(c_size_t) :: size
+      integer(c_long_long) :: calls
+      real(c_double) :: seconds
+      real(c_double) :: joules
+      real(c_double) :: low
+      real(c_double) :: high
+      real(c_double) :: fit_low
+      real(c_double) :: fit_high
+      real(c_double) :: covered_seconds
+      integer(c_int) :: flags
+   end type pm_figures
 
    interface
       function c_pm_catalogue_size() &
@@ -181,6 +204,66 @@ module pm_lib_c
          integer(c_int), value :: atomic
          integer(c_int) :: c_pm_get_counters_firstn
       end function c_pm_get_counters_firstn
+      function c_pm_begin(name) &
+            bind(c, name="pm_begin")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_int) :: c_pm_begin
+      end function c_pm_begin
+      function c_pm_end(name) &
+            bind(c, name="pm_end")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_int) :: c_pm_end
+      end function c_pm_end
+      function c_pm_add_work(unit, amount) &
+            bind(c, name="pm_add_work")
+         import
+         character(kind=c_char), intent(in) :: unit(*)
+         real(c_double), value :: amount
+         integer(c_int) :: c_pm_add_work
+      end function c_pm_add_work
+      function c_pm_begin_n(name, length) &
+            bind(c, name="pm_begin_n")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_int) :: c_pm_begin_n
+      end function c_pm_begin_n
+      function c_pm_end_n(name, length) &
+            bind(c, name="pm_end_n")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_int) :: c_pm_end_n
+      end function c_pm_end_n
+      function c_pm_add_work_n(unit, length, amount) &
+            bind(c, name="pm_add_work_n")
+         import
+         character(kind=c_char), intent(in) :: unit(*)
+         integer(c_size_t), value :: length
+         real(c_double), value :: amount
+         integer(c_int) :: c_pm_add_work_n
+      end function c_pm_add_work_n
+      function c_pm_finish() &
+            bind(c, name="pm_finish")
+         import
+         integer(c_int) :: c_pm_finish
+      end function c_pm_finish
+      function c_pm_region_so_far(path, out) &
+            bind(c, name="pm_region_so_far")
+         import
+         character(kind=c_char), intent(in) :: path(*)
+         type(pm_figures), intent(inout) :: out
+         integer(c_int) :: c_pm_region_so_far
+      end function c_pm_region_so_far
+      function c_pm_region_settled(path, out) &
+            bind(c, name="pm_region_settled")
+         import
+         character(kind=c_char), intent(in) :: path(*)
+         type(pm_figures), intent(inout) :: out
+         integer(c_int) :: c_pm_region_settled
+      end function c_pm_region_settled
       function c_pm_error_message() &
             bind(c, name="pm_error_message")
          import

@@ -48,12 +48,42 @@
 #define PM_FLAG_PARTS 32
 
 /**
+ * Of a region: the joules come from the fit over many short calls.
+ */
+#define PM_FLAG_FITTED 64
+
+/**
+ * Of a region: neither the bounds nor the fit gives a figure.
+ */
+#define PM_FLAG_UNRESOLVED 128
+
+/**
+ * Of a region: part of its time was not measured.
+ */
+#define PM_FLAG_INCOMPLETE 256
+
+/**
+ * Of a region: other threads were in other regions for much of the time.
+ */
+#define PM_FLAG_SHARED 512
+
+/**
+ * Of a region: it is still open.
+ */
+#define PM_FLAG_UNFINISHED 1024
+
+/**
+ * Of a region: the sensor has not yet reported on its latest moments.
+ */
+#define PM_FLAG_PROVISIONAL 2048
+
+/**
  * The call succeeded.
  */
 #define PM_OK 0
 
 /**
- * A null pointer, a bad index or count, or a struct whose `size` is not set.
+ * A null pointer, a bad name, index, count or amount, or a struct whose `size` is not set.
  */
 #define PM_ERROR_ARGUMENT -1
 
@@ -73,7 +103,7 @@
 #define PM_ERROR_SENSOR -4
 
 /**
- * The value is not known: power that comes from energy needs a few updates first.
+ * The value is not known, or not yet: power that comes from energy needs a few updates first.
  */
 #define PM_ERROR_UNKNOWN_VALUE -5
 
@@ -91,6 +121,26 @@
  * A fault in pmlib itself. Please report it.
  */
 #define PM_ERROR_INTERNAL -8
+
+/**
+ * The name is not that of this thread's innermost open region, or none is open.
+ */
+#define PM_ERROR_NESTING -9
+
+/**
+ * Regions nest too deeply, or there are too many regions or units.
+ */
+#define PM_ERROR_LIMIT -10
+
+/**
+ * `pm_finish` has been called.
+ */
+#define PM_ERROR_FINISHED -11
+
+/**
+ * The report or the recording could not be written.
+ */
+#define PM_ERROR_OUTPUT -12
 
 /**
  * The classic counters. Off Cray nodes, energy and power are the node's total.
@@ -199,6 +249,46 @@ typedef struct pm_snapshot {
  * Whole watts or joules.
  */
 typedef unsigned long long pm_counter_value;
+
+/**
+ * A region's figures while the program runs. A number that is not known is NaN.
+ */
+typedef struct pm_figures {
+    /**
+     * Set it to sizeof(pm_figures).
+     */
+    size_t size;
+    /**
+     * How often it has begun, on all threads.
+     */
+    unsigned long long calls;
+    /**
+     * For how long any thread has had it open.
+     */
+    double seconds;
+    /**
+     * The best estimate of the node's energy in that time.
+     */
+    double joules;
+    /**
+     * Hard bounds on it. They don't cover the sensor's calibration.
+     */
+    double low;
+    double high;
+    /**
+     * The 95 % interval of a fitted figure.
+     */
+    double fit_low;
+    double fit_high;
+    /**
+     * How much of the time was measured.
+     */
+    double covered_seconds;
+    /**
+     * PM_FLAG_* bits.
+     */
+    int flags;
+} pm_figures;
 
 #ifdef __cplusplus
 extern "C" {
@@ -310,6 +400,54 @@ int pm_get_counters(int n, const pm_counter_e *counters, pm_counter_value *value
  * The same for counters 0 to `n` - 1. It never writes more than PM_NCOUNTERS values.
  */
 int pm_get_counters_firstn(int n, pm_counter_value *values, int atomic);
+
+/**
+ * Opens a region inside this thread's innermost open one. The first call starts measuring, and
+ * needs no pm_init. Returns a status.
+ */
+int pm_begin(const char *name);
+
+/**
+ * Closes this thread's innermost open region, which must have this name. Returns a status.
+ */
+int pm_end(const char *name);
+
+/**
+ * Adds work, such as "flop" or "site", to this thread's innermost open region. Returns a status.
+ */
+int pm_add_work(const char *unit, double amount);
+
+/**
+ * pm_begin for text that has a length and needs no closing NUL.
+ */
+int pm_begin_n(const char *name, size_t length);
+
+/**
+ * pm_end for text that has a length and needs no closing NUL.
+ */
+int pm_end_n(const char *name, size_t length);
+
+/**
+ * pm_add_work for text that has a length and needs no closing NUL.
+ */
+int pm_add_work_n(const char *unit, size_t length, double amount);
+
+/**
+ * Settles the last samples, and reports as PMLIB_REPORT says. A process reports once.
+ * Returns a status.
+ */
+int pm_finish(void);
+
+/**
+ * The figures of the region at `path`, such as "step/halo", without waiting. Returns a status.
+ * With PM_ERROR_UNKNOWN_VALUE the joules are not known, but the other fields are filled in.
+ */
+int pm_region_so_far(const char *path, struct pm_figures *out);
+
+/**
+ * The same after the sensors' next update, which settles every call that has ended.
+ */
+int pm_region_settled(const char *path, struct pm_figures *out);
 
 /**
  * Why this thread's last failed call failed, or "". It is valid until the thread's next call.

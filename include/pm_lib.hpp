@@ -1,7 +1,65 @@
-// pmlib for C++11 and later. MIT OR Apache-2.0.
+// pmlib for C++11 and later: all of pm_lib.h, and a scope guard for regions. MIT OR Apache-2.0.
+//
+//     {
+//         pm::region halo("halo");
+//         exchange();
+//     }
 #ifndef PM_LIB_HPP
 #define PM_LIB_HPP
 
+#include <cstddef>
+#include <cstring>
+#include <string>
+#include <utility>
+
 #include "pm_lib.h"
+
+// Warns of `pm::region("halo");`, which would end the region at once.
+#if __cplusplus >= 202002L
+#define PM_MUST_KEEP [[nodiscard]]
+#else
+#define PM_MUST_KEEP
+#endif
+
+namespace pm {
+
+// A region that is open until the end of the scope, however that is left.
+// It must end on the thread that began it.
+class region {
+public:
+    // The text is not copied, so it must outlive the guard, as a literal does.
+    PM_MUST_KEEP explicit region(const char *name) noexcept
+        : name_(name), length_(name ? std::strlen(name) : 0), status_(pm_begin_n(name_, length_))
+    {
+    }
+
+    PM_MUST_KEEP explicit region(std::string name) noexcept
+        : owned_(std::move(name)), name_(owned_.data()), length_(owned_.size()),
+          status_(pm_begin_n(name_, length_))
+    {
+    }
+
+    region(const region &) = delete;
+    region &operator=(const region &) = delete;
+
+    ~region()
+    {
+        // A region that was refused for a limit is ended too, or a later end could be taken for it.
+        pm_end_n(name_, length_);
+    }
+
+    // What pm_begin returned.
+    int status() const noexcept { return status_; }
+
+private:
+    std::string owned_;
+    const char *name_;
+    std::size_t length_;
+    int status_;
+};
+
+} // namespace pm
+
+#undef PM_MUST_KEEP
 
 #endif

@@ -14,4 +14,5 @@ pub mod catalogue;
 pub mod classic;
 pub mod guard;
 pub mod open;
+pub mod region;
 pub mod status;

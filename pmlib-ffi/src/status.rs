@@ -8,7 +8,7 @@ use pmlib_core::Error;
 
 /// The call succeeded.
 pub const PM_OK: c_int = 0;
-/// A null pointer, a bad index or count, or a struct whose `size` is not set.
+/// A null pointer, a bad name, index, count or amount, or a struct whose `size` is not set.
 pub const PM_ERROR_ARGUMENT: c_int = -1;
 /// `pm_init` has not succeeded, or `pm_close` has been called since.
 pub const PM_ERROR_NOT_OPEN: c_int = -2;
@@ -16,7 +16,7 @@ pub const PM_ERROR_NOT_OPEN: c_int = -2;
 pub const PM_ERROR_NOT_FOUND: c_int = -3;
 /// A sensor could not be read.
 pub const PM_ERROR_SENSOR: c_int = -4;
-/// The value is not known: power that comes from energy needs a few updates first.
+/// The value is not known, or not yet: power that comes from energy needs a few updates first.
 pub const PM_ERROR_UNKNOWN_VALUE: c_int = -5;
 /// The counters changed during the first attempt to read them, and during 10 retries.
 pub const PM_ERROR_INCONSISTENT: c_int = -6;
@@ -24,6 +24,14 @@ pub const PM_ERROR_INCONSISTENT: c_int = -6;
 pub const PM_ERROR_SETTING: c_int = -7;
 /// A fault in pmlib itself. Please report it.
 pub const PM_ERROR_INTERNAL: c_int = -8;
+/// The name is not that of this thread's innermost open region, or none is open.
+pub const PM_ERROR_NESTING: c_int = -9;
+/// Regions nest too deeply, or there are too many regions or units.
+pub const PM_ERROR_LIMIT: c_int = -10;
+/// `pm_finish` has been called.
+pub const PM_ERROR_FINISHED: c_int = -11;
+/// The report or the recording could not be written.
+pub const PM_ERROR_OUTPUT: c_int = -12;
 
 const MESSAGE_BYTES: usize = 2048;
 

@@ -47,7 +47,7 @@ fn the_installed_fortran_source_builds_with_64_bit_default_integers() {
         Command::new("gfortran")
             .current_dir(folder.path())
             .args(["-std=f2008", "-Wall", "-Wextra", "-Werror", "-fdefault-integer-8"])
-            .args([sources.join("pm_lib_c.f90"), sources.join("pm_lib.f90")])
+            .args(["pm_lib_c.f90", "pm_lib_regions.f90", "pm_lib.f90"].map(|it| sources.join(it)))
             .arg(repository().join(EVERY_READ))
             .args(pkg_config(installed(), "pmlib")),
     );

@@ -5,8 +5,10 @@ mod support;
 
 mod abi;
 mod examples;
+mod guest;
 mod install;
 mod reading;
+mod regions;
 
 use std::process::Command;
 

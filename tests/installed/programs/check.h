@@ -83,3 +83,5 @@ static inline void in_child(void (*work)(void))
 
 #define LOAD(flag) __atomic_load_n(&(flag), __ATOMIC_SEQ_CST)
 #define STORE(flag, value) __atomic_store_n(&(flag), value, __ATOMIC_SEQ_CST)
+
+#define PAIR(name) CHECK(pm_begin(name) == PM_OK && pm_end(name) == PM_OK)

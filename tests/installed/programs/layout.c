@@ -31,6 +31,17 @@ int main(void)
     FIELD(pm_snapshot, start_ns);
     FIELD(pm_snapshot, end_ns);
     FIELD(pm_snapshot, latched);
+    STRUCT(pm_figures);
+    FIELD(pm_figures, size);
+    FIELD(pm_figures, calls);
+    FIELD(pm_figures, seconds);
+    FIELD(pm_figures, joules);
+    FIELD(pm_figures, low);
+    FIELD(pm_figures, high);
+    FIELD(pm_figures, fit_low);
+    FIELD(pm_figures, fit_high);
+    FIELD(pm_figures, covered_seconds);
+    FIELD(pm_figures, flags);
     for (pm_counter_e counter = 0; counter < PM_NCOUNTERS; counter++)
         printf("counter %d %s\n", counter, pm_get_counter_label(counter));
     return 0;

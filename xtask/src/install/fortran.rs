@@ -7,7 +7,7 @@ use crate::tree::{Tree, source};
 use crate::{Result, tool};
 
 /// Each comes after those that it uses.
-const MODULES: [&str; 2] = ["pm_lib_c", "pm_lib"];
+const MODULES: [&str; 3] = ["pm_lib_c", "pm_lib_regions", "pm_lib"];
 
 pub fn compiler() -> Command {
     tool::named_by("FC", "gfortran")

@@ -1,0 +1,117 @@
+!> The region calls of the module pm_lib, which is the one to use.
+!>
+!> `stat` is optional, and is 0 or a negative PM_ERROR_*. A failure never stops the program.
+!> Names go to C with their length, so they are never copied.
+module pm_lib_regions
+   use, intrinsic :: iso_c_binding, only: c_double, c_float, c_int, c_long_long, c_null_char, &
+      c_size_t, c_sizeof
+   use pm_lib_c
+   implicit none
+   private
+   public :: pm_begin, pm_end, pm_add_work, pm_finish, pm_region_so_far, pm_region_settled
+
+   ! Those that end in _8 take the 64-bit `stat` of -fdefault-integer-8.
+   interface pm_begin
+      module procedure begin_4, begin_8
+   end interface
+   interface pm_end
+      module procedure end_4, end_8
+   end interface
+   interface pm_finish
+      module procedure finish_4, finish_8
+   end interface
+   interface pm_add_work
+      module procedure work_4, work_8
+   end interface
+
+contains
+
+   subroutine begin_4(name, stat)
+      character(*), intent(in) :: name
+      integer(c_int), intent(out), optional :: stat
+      integer(c_int) :: code
+      code = c_pm_begin_n(name, len_trim(name, c_size_t))
+      if (present(stat)) stat = code
+   end subroutine begin_4
+
+   subroutine begin_8(name, stat)
+      character(*), intent(in) :: name
+      integer(c_long_long), intent(out) :: stat
+      stat = c_pm_begin_n(name, len_trim(name, c_size_t))
+   end subroutine begin_8
+
+   subroutine end_4(name, stat)
+      character(*), intent(in) :: name
+      integer(c_int), intent(out), optional :: stat
+      integer(c_int) :: code
+      code = c_pm_end_n(name, len_trim(name, c_size_t))
+      if (present(stat)) stat = code
+   end subroutine end_4
+
+   subroutine end_8(name, stat)
+      character(*), intent(in) :: name
+      integer(c_long_long), intent(out) :: stat
+      stat = c_pm_end_n(name, len_trim(name, c_size_t))
+   end subroutine end_8
+
+   subroutine finish_4(stat)
+      integer(c_int), intent(out), optional :: stat
+      integer(c_int) :: code
+      code = c_pm_finish()
+      if (present(stat)) stat = code
+   end subroutine finish_4
+
+   subroutine finish_8(stat)
+      integer(c_long_long), intent(out) :: stat
+      stat = c_pm_finish()
+   end subroutine finish_8
+
+   subroutine work_4(unit, amount, stat)
+      character(*), intent(in) :: unit
+      class(*), intent(in) :: amount
+      integer(c_int), intent(out), optional :: stat
+      integer(c_int) :: code
+      code = c_pm_add_work_n(unit, len_trim(unit, c_size_t), as_double(amount))
+      if (present(stat)) stat = code
+   end subroutine work_4
+
+   subroutine work_8(unit, amount, stat)
+      character(*), intent(in) :: unit
+      class(*), intent(in) :: amount
+      integer(c_long_long), intent(out) :: stat
+      stat = c_pm_add_work_n(unit, len_trim(unit, c_size_t), as_double(amount))
+   end subroutine work_8
+
+   !> Work is counted in integers as often as in reals. Any other type is refused as negative.
+   real(c_double) function as_double(amount)
+      class(*), intent(in) :: amount
+      select type (amount)
+      type is (real(c_double))
+         as_double = amount
+      type is (real(c_float))
+         as_double = real(amount, c_double)
+      type is (integer(c_int))
+         as_double = real(amount, c_double)
+      type is (integer(c_long_long))
+         as_double = real(amount, c_double)
+      class default
+         as_double = -1
+      end select
+   end function as_double
+
+   !> The figures of the region at `path`, without waiting. Returns a status.
+   integer(c_int) function pm_region_so_far(path, figures)
+      character(*), intent(in) :: path
+      type(pm_figures), intent(out) :: figures
+      figures%size = c_sizeof(figures)
+      pm_region_so_far = c_pm_region_so_far(trim(path)//c_null_char, figures)
+   end function pm_region_so_far
+
+   !> The same after the sensors' next update. Returns a status.
+   integer(c_int) function pm_region_settled(path, figures)
+      character(*), intent(in) :: path
+      type(pm_figures), intent(out) :: figures
+      figures%size = c_sizeof(figures)
+      pm_region_settled = c_pm_region_settled(trim(path)//c_null_char, figures)
+   end function pm_region_settled
+end module pm_lib_regions

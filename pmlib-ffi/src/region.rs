@@ -1,0 +1,197 @@
+//! Named regions.
+
+use std::ffi::{c_char, c_int, c_ulonglong};
+
+use pmlib_core::region::{self, Flags, RegionError, RegionSoFar};
+
+use crate::argument::{self, Output};
+use crate::catalogue::{PM_FLAG_INTEGRATED, PM_FLAG_PARTIAL, PM_FLAG_SIMULATED};
+use crate::guard::guard_status;
+use crate::status::*;
+
+/// Of a region: the joules come from the fit over many short calls.
+pub const PM_FLAG_FITTED: c_int = 64;
+/// Of a region: neither the bounds nor the fit gives a figure.
+pub const PM_FLAG_UNRESOLVED: c_int = 128;
+/// Of a region: part of its time was not measured.
+pub const PM_FLAG_INCOMPLETE: c_int = 256;
+/// Of a region: other threads were in other regions for much of the time.
+pub const PM_FLAG_SHARED: c_int = 512;
+/// Of a region: it is still open.
+pub const PM_FLAG_UNFINISHED: c_int = 1024;
+/// Of a region: the sensor has not yet reported on its latest moments.
+pub const PM_FLAG_PROVISIONAL: c_int = 2048;
+
+const FLAGS: [(Flags, c_int); 8] = [
+    (Flags::PARTIAL, PM_FLAG_PARTIAL),
+    (Flags::INTEGRATED, PM_FLAG_INTEGRATED),
+    (Flags::FITTED, PM_FLAG_FITTED),
+    (Flags::UNRESOLVED, PM_FLAG_UNRESOLVED),
+    (Flags::INCOMPLETE, PM_FLAG_INCOMPLETE),
+    (Flags::SHARED, PM_FLAG_SHARED),
+    (Flags::UNFINISHED, PM_FLAG_UNFINISHED),
+    (Flags::PROVISIONAL, PM_FLAG_PROVISIONAL),
+];
+
+/// A region's figures while the program runs. A number that is not known is NaN.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct pm_figures {
+    /// Set it to sizeof(pm_figures).
+    pub size: usize,
+    /// How often it has begun, on all threads.
+    pub calls: c_ulonglong,
+    /// For how long any thread has had it open.
+    pub seconds: f64,
+    /// The best estimate of the node's energy in that time.
+    pub joules: f64,
+    /// Hard bounds on it. They don't cover the sensor's calibration.
+    pub low: f64,
+    pub high: f64,
+    /// The 95 % interval of a fitted figure.
+    pub fit_low: f64,
+    pub fit_high: f64,
+    /// How much of the time was measured.
+    pub covered_seconds: f64,
+    /// PM_FLAG_* bits.
+    pub flags: c_int,
+}
+
+fn status_of(error: RegionError) -> c_int {
+    match error {
+        RegionError::BadName | RegionError::BadAmount => PM_ERROR_ARGUMENT,
+        RegionError::NotInnermost | RegionError::NoneOpen => PM_ERROR_NESTING,
+        RegionError::TooDeep | RegionError::TooManyRegions | RegionError::TooManyUnits => {
+            PM_ERROR_LIMIT
+        }
+        RegionError::UnknownPath => PM_ERROR_NOT_FOUND,
+        RegionError::Finished => PM_ERROR_FINISHED,
+        RegionError::Setting(_) => PM_ERROR_SETTING,
+        RegionError::Output(_) => PM_ERROR_OUTPUT,
+        _ => PM_ERROR_INTERNAL,
+    }
+}
+
+impl From<RegionError> for Failure {
+    fn from(error: RegionError) -> Self {
+        Self::formatted(status_of(error), error)
+    }
+}
+
+#[cold]
+fn refusal(name: &[u8], error: RegionError) -> Failure {
+    let shown = name[..name.len().min(80)].escape_ascii();
+    Failure::formatted(status_of(error), format_args!("\"{shown}\": {error}"))
+}
+
+#[inline(always)]
+fn mark<'a>(
+    name: impl FnOnce() -> Result<&'a [u8], Failure>,
+    call: impl FnOnce(&[u8]) -> Result<(), RegionError>,
+) -> c_int {
+    guard_status(|| {
+        let name = name()?;
+        call(name).map(|()| PM_OK).map_err(|error| refusal(name, error))
+    })
+}
+
+/// Opens a region inside this thread's innermost open one. The first call starts measuring, and
+/// needs no pm_init. Returns a status.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pm_begin(name: *const c_char) -> c_int {
+    // SAFETY: the caller passes closed text.
+    mark(|| unsafe { argument::text(name) }, |name| region::begin(name))
+}
+
+/// Closes this thread's innermost open region, which must have this name. Returns a status.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pm_end(name: *const c_char) -> c_int {
+    // SAFETY: the caller passes closed text.
+    mark(|| unsafe { argument::text(name) }, |name| region::end(name))
+}
+
+/// Adds work, such as "flop" or "site", to this thread's innermost open region. Returns a status.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pm_add_work(unit: *const c_char, amount: f64) -> c_int {
+    // SAFETY: the caller passes closed text.
+    mark(|| unsafe { argument::text(unit) }, |unit| region::add_work(unit, amount))
+}
+
+/// pm_begin for text that has a length and needs no closing NUL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pm_begin_n(name: *const c_char, length: usize) -> c_int {
+    // SAFETY: the caller passes `length` bytes.
+    mark(|| unsafe { argument::array(name.cast(), length) }, |name| region::begin(name))
+}
+
+/// pm_end for text that has a length and needs no closing NUL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pm_end_n(name: *const c_char, length: usize) -> c_int {
+    // SAFETY: the caller passes `length` bytes.
+    mark(|| unsafe { argument::array(name.cast(), length) }, |name| region::end(name))
+}
+
+/// pm_add_work for text that has a length and needs no closing NUL.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pm_add_work_n(unit: *const c_char, length: usize, amount: f64) -> c_int {
+    // SAFETY: the caller passes `length` bytes.
+    mark(|| unsafe { argument::array(unit.cast(), length) }, |unit| region::add_work(unit, amount))
+}
+
+/// Settles the last samples, and reports as PMLIB_REPORT says. A process reports once.
+/// Returns a status.
+#[unsafe(no_mangle)]
+pub extern "C" fn pm_finish() -> c_int {
+    guard_status(|| Ok(region::finish().map(|()| PM_OK)?))
+}
+
+/// The figures of the region at `path`, such as "step/halo", without waiting. Returns a status.
+/// With PM_ERROR_UNKNOWN_VALUE the joules are not known, but the other fields are filled in.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pm_region_so_far(path: *const c_char, out: *mut pm_figures) -> c_int {
+    // SAFETY: the caller passes closed text and one struct.
+    unsafe { query(path, out, region::so_far) }
+}
+
+/// The same after the sensors' next update, which settles every call that has ended.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn pm_region_settled(path: *const c_char, out: *mut pm_figures) -> c_int {
+    // SAFETY: the caller passes closed text and one struct.
+    unsafe { query(path, out, region::settled) }
+}
+
+unsafe fn query(
+    path: *const c_char,
+    out: *mut pm_figures,
+    ask: fn(&str) -> Result<RegionSoFar, RegionError>,
+) -> c_int {
+    guard_status(|| {
+        // SAFETY: the caller passes closed text and one struct.
+        let (path, output) = unsafe { (argument::text(path)?, Output::sized(out, 1)?) };
+        let found = ask(&String::from_utf8_lossy(path)).map_err(|error| refusal(path, error))?;
+        output.set(0, to_c(&found));
+        found.energy.joules.map(|_| PM_OK).ok_or_else(|| {
+            let why =
+                c"the region's energy is not known: it is too short so far, or no sensor is read";
+            Failure::new(PM_ERROR_UNKNOWN_VALUE, why)
+        })
+    })
+}
+
+fn to_c(found: &RegionSoFar) -> pm_figures {
+    let (energy, or_nan) = (found.energy, |number: Option<f64>| number.unwrap_or(f64::NAN));
+    let simulated = if found.simulated { PM_FLAG_SIMULATED } else { 0 };
+    let set = FLAGS.iter().filter(|(flag, _)| energy.flags.has(*flag));
+    pm_figures {
+        size: 0,
+        calls: found.calls,
+        seconds: found.seconds,
+        joules: or_nan(energy.joules),
+        low: or_nan(energy.low),
+        high: or_nan(energy.high),
+        fit_low: or_nan(energy.fit_low),
+        fit_high: or_nan(energy.fit_high),
+        covered_seconds: energy.covered_seconds,
+        flags: set.fold(simulated, |bits, (_, bit)| bits | bit),
+    }
+}

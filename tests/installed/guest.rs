@@ -1,0 +1,108 @@
+//! The library inside someone else's process: one program for each way to harm it.
+
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::install::linked_statically;
+use crate::regions::Report;
+use crate::support::{Program, has_tool, installed, is_available, succeed};
+use crate::{RAPL, passes, passes_on, program};
+
+/// On RAPL both a keeper and the sampler run.
+fn report_on_rapl(command: &mut Command) -> Report {
+    Report::after(command, |command| passes_on(RAPL, command))
+}
+
+fn both_linkings(file: &str) -> impl Iterator<Item = Program> {
+    [program(file, &[]), linked_statically(file, &[])].into_iter().flatten()
+}
+
+#[test]
+fn forked_children_neither_hang_nor_touch_the_parents_report() {
+    let Some(program) = program("guest_fork.c", &[]) else { return };
+    let recording = TempDir::new().unwrap();
+    let report = Report::of(program.command().env("PMLIB_OUTPUT", recording.path()));
+    assert_eq!(report.region("parent")["calls"], 1);
+    assert!(!report.paths().iter().any(|path| path.contains("child")));
+}
+
+#[test]
+fn no_signal_is_stolen_and_no_handler_installed() {
+    let Some(program) = program("guest_signals.c", &[]) else { return };
+    assert_eq!(report_on_rapl(&mut program.command()).paths(), ["waiting"]);
+}
+
+#[test]
+fn no_floating_point_trap_fires() {
+    let Some(program) = program("guest_traps.c", &["-lm"]) else { return };
+    assert_eq!(Report::of(&mut program.command()).region("traps")["calls"], 1);
+    assert_eq!(report_on_rapl(&mut program.command()).region("traps")["calls"], 1);
+}
+
+#[test]
+fn helpers_are_not_bound_to_their_creators_core() {
+    let Some(program) = program("guest_affinity.c", &[]) else { return };
+    assert_eq!(report_on_rapl(&mut program.command()).paths(), ["bound"]);
+}
+
+#[test]
+fn calls_at_exit_are_reported_and_the_exit_code_is_kept() {
+    let exits_quietly_with_3 = |command: &mut Command| {
+        let output = command.env("PMLIB_BACKENDS", "sim").output().unwrap();
+        assert_eq!(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()), "");
+        assert_eq!(output.status.code(), Some(3));
+    };
+    for program in both_linkings("guest_atexit.c") {
+        exits_quietly_with_3(&mut program.command());
+        let report = Report::after(&mut program.command(), exits_quietly_with_3);
+        for path in ["main", "thread", "destructor", "atexit"] {
+            assert_eq!(report.region(path)["calls"], 1);
+        }
+    }
+}
+
+#[test]
+fn unloading_the_library_is_harmless() {
+    let source = "tests/installed/programs/guest_dlclose.c";
+    let include = format!("-I{}", installed().join("include").display());
+    let Some(program) = Program::compile("gcc", source, &[&include, "-ldl"]) else { return };
+    let report = report_on_rapl(program.command().arg(installed().join("lib/libpmlib.so")));
+    assert_eq!(report.region("plugin")["calls"], 2);
+}
+
+#[test]
+fn a_panic_becomes_a_status_and_prints_nothing() {
+    for program in both_linkings("guest_panic.c") {
+        passes_on(RAPL, program.command().env("RUST_BACKTRACE", "1"));
+    }
+}
+
+#[test]
+fn a_useless_standard_error_gives_a_status_and_no_signal_or_hang() {
+    let Some(program) = program("guest_stderr.c", &[]) else { return };
+    for state in ["closed", "full-device", "broken-pipe", "full-pipe"] {
+        // With a recording, one of the library's own files could take the closed descriptor.
+        let recording = TempDir::new().unwrap();
+        let mut command = program.command();
+        passes(
+            command.arg(state).env("PMLIB_BACKENDS", "sim").env("PMLIB_OUTPUT", recording.path()),
+        );
+    }
+}
+
+#[test]
+fn a_decimal_comma_in_the_host_changes_nothing() {
+    let has_source = std::path::Path::new("/usr/share/i18n/locales/de_DE").exists();
+    if !is_available("the package locales", has_source) || !has_tool("localedef") {
+        return;
+    }
+    let Some(program) = program("guest_locale.c", &[]) else { return };
+    let locales = TempDir::new().unwrap();
+    let mut localedef = Command::new("localedef");
+    succeed(localedef.args(["-i", "de_DE", "-f", "ISO-8859-1"]).arg(locales.path().join("de_DE")));
+    let mut command = program.command();
+    let report = Report::of(command.env("LOCPATH", locales.path()).env("PMLIB_INTERVAL", "0.01s"));
+    assert_eq!(report.region("komma")["work"]["site"].as_f64(), Some(1234.5));
+    assert!(report.region("komma")["seconds"].as_f64().unwrap() >= 0.2);
+}

@@ -1,0 +1,33 @@
+! Names with trailing blanks, work of every type, and `stat` of the default kind or left out.
+program regions
+   use, intrinsic :: iso_fortran_env, only: int64, real64
+   use pm_lib
+   implicit none
+   character(30) :: name = "step"
+   type(pm_figures) :: figures
+   integer :: i, stat
+
+   do i = 1, 3
+      call pm_begin(name)
+      call pm_begin("halo swap", stat)
+      if (stat /= PM_OK) error stop "begin"
+      call pm_add_work("site  ", 1)
+      call pm_add_work("site", 10_int64)
+      call pm_add_work("site", 100.0)
+      call pm_add_work("site", 1000.0_real64, stat=stat)
+      if (stat /= PM_OK) error stop "work"
+      call pm_add_work("site", "many", stat)
+      if (stat /= PM_ERROR_ARGUMENT) error stop "work that is no number"
+      call pm_end(name, stat)
+      if (stat /= PM_ERROR_NESTING) error stop "the wrong end"
+      call pm_end("halo swap   ")
+      call pm_end("step")
+   end do
+   call pm_begin("   ", stat)
+   if (stat /= PM_ERROR_ARGUMENT) error stop "a blank name"
+   stat = pm_region_settled("step/halo swap ", figures)
+   if (figures%calls /= 3 .or. iand(figures%flags, PM_FLAG_SIMULATED) == 0) error stop "figures"
+   call pm_finish
+   call pm_finish(stat)
+   if (stat /= PM_ERROR_FINISHED) error stop "a second finish"
+end program regions

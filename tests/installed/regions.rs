@@ -1,0 +1,141 @@
+//! Regions from C, C++ and Fortran.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::{FakeNode, clear_settings, has_tool, make, succeed, with_build_lock};
+use crate::{passes, program};
+
+/// A JSON report, which must be valid.
+pub struct Report(pub Value);
+
+impl Report {
+    /// Of whatever `run` does with the command.
+    pub fn after(command: &mut Command, run: impl FnOnce(&mut Command)) -> Self {
+        let folder = TempDir::new().unwrap();
+        let file = folder.path().join("report.json");
+        run(command.env("PMLIB_REPORT", &file));
+        Self(serde_json::from_slice(&fs::read(file).expect("there is no report")).unwrap())
+    }
+
+    /// Of a program that passes on the simulated node.
+    pub fn of(command: &mut Command) -> Self {
+        Self::after(command.env("PMLIB_BACKENDS", "sim"), passes)
+    }
+
+    pub fn paths(&self) -> Vec<&str> {
+        self.0["regions"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["path"].as_str().unwrap())
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn region(&self, path: &str) -> &Value {
+        let index = self.paths().iter().position(|it| *it == path);
+        &self.0["regions"][index.unwrap_or_else(|| panic!("no {path} in {:?}", self.paths()))]
+    }
+
+    fn is_flagged(&self, path: &str, flag: &str) -> bool {
+        self.region(path)["energy"]["flags"].as_array().unwrap().contains(&flag.into())
+    }
+
+    #[track_caller]
+    fn assert_notes(&self, texts: &[&str]) {
+        let notes = self.0["notes"].to_string();
+        assert!(texts.iter().all(|text| notes.contains(text)), "{notes}");
+    }
+}
+
+#[test]
+fn wrong_ends_and_odd_names_give_a_status_or_a_note_and_valid_json() {
+    let Some(program) = program("region_mistakes.c", &[]) else { return };
+    let report = Report::of(&mut program.command());
+    assert_eq!(report.paths().len(), 10, "{:?}", report.paths());
+    for path in [r"a\/b", "a/b", "say \"so\"", "µ"] {
+        assert_eq!(report.region(path)["calls"], 1);
+    }
+    assert!(report.is_flagged("a", "unfinished") && !report.is_flagged("a/b", "unfinished"));
+    report.assert_notes(&["innermost"]);
+
+    let table = succeed(program.command().env("PMLIB_BACKENDS", "sim")).stderr;
+    assert!(!String::from_utf8(table).unwrap().contains('\x1b'), "a name can steer the terminal");
+}
+
+#[test]
+fn past_a_limit_a_call_returns_a_status_and_the_report_says_so() {
+    let Some(program) = program("region_limits.c", &[]) else { return };
+    let report = Report::of(&mut program.command());
+    assert_eq!(report.region("outer/step0")["calls"], 2);
+    assert!(!report.is_flagged("outer", "unfinished"));
+    report.assert_notes(&["bytes", "deep", "units of work", "different regions"]);
+}
+
+#[test]
+fn openmp_threads_in_one_region_count_its_time_once() {
+    let Some(program) = program("region_openmp.c", &["-fopenmp"]) else { return };
+    let report = Report::of(program.command().env_remove("OMP_THREAD_LIMIT"));
+    let (together, inner) = (report.region("together"), report.region("together/inner"));
+    assert_eq!((&together["calls"], &inner["calls"]), (&4.into(), &40_000.into()));
+    assert_eq!(inner["work"]["site"].as_f64(), Some(80_000.0));
+    let whole_run = report.0["seconds"].as_f64().unwrap();
+    assert!((0.5..=whole_run).contains(&together["seconds"].as_f64().unwrap()), "{together}");
+}
+
+#[test]
+fn a_running_program_can_ask_for_a_regions_energy() {
+    let node = "
+        /sys/cray/pm_counters/energy\t{energy idle=250 start=5000 period=0.1} J
+        /sys/cray/pm_counters/freshness\t{ticks period=0.1}";
+    let (Some(node), Some(program)) = (FakeNode::new(node), program("region_query.c", &[])) else {
+        return;
+    };
+    passes(node.command(program.path()).env("PMLIB_REPORT", "none"));
+}
+
+#[test]
+fn begins_and_ends_make_no_system_call() {
+    let Some(program) = program("region_syscalls.c", &[]).filter(|_| has_tool("strace")) else {
+        return;
+    };
+    let (mut strace, recording) = (Command::new("strace"), TempDir::new().unwrap());
+    clear_settings(&mut strace).env("PMLIB_BACKENDS", "sim").env("PMLIB_OUTPUT", recording.path());
+    // Some virtual machines have no clock that can be read without the kernel.
+    let trace = succeed(strace.args(["-e", "trace=!clock_gettime"]).arg(program.path())).stderr;
+    let trace = String::from_utf8_lossy(&trace);
+    let between = trace.split("getppid()").nth(1).unwrap();
+    assert_eq!(between.lines().count(), 1, "{between}");
+}
+
+#[test]
+fn the_cpp_guard_ends_its_region_when_an_exception_passes() {
+    let Some(program) = program("region_guard.cpp", &[]) else { return };
+    let report = Report::of(&mut program.command());
+    assert_eq!(report.paths(), ["outer", "outer/a name that is too long to be kept in place 2"]);
+    assert_eq!(report.region("outer")["work"]["failure"].as_f64(), Some(3.0));
+    assert!(!report.is_flagged("outer", "unfinished"));
+}
+
+#[test]
+fn fortran_marks_regions_with_either_default_integer_and_with_traps_on() {
+    for flag in ["-ffpe-trap=invalid,zero,overflow", "-fdefault-integer-8"] {
+        let Some(program) = program("regions.f90", &[flag]) else { return };
+        let report = Report::of(&mut program.command());
+        assert_eq!(report.paths(), ["step", "step/halo swap"]);
+        assert_eq!(report.region("step/halo swap")["work"]["site"].as_f64(), Some(3_333.0));
+    }
+}
+
+#[test]
+fn the_demo_says_why_it_simulates_and_ends_with_the_report() {
+    let (mut demo, no_sensors) = (make("demo"), TempDir::new().unwrap());
+    demo.env("PMLIB_SYSROOT", no_sensors.path());
+    let output = String::from_utf8(with_build_lock(|_| succeed(&mut demo)).stderr).unwrap();
+    let (_, after) = output.split_once("Using the simulated node, because").expect(&output);
+    assert!(after.contains("memory-bound") && after.contains("compute-bound"), "{output}");
+}
