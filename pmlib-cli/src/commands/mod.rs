@@ -6,11 +6,15 @@
 mod compare;
 mod completions;
 mod doctor;
+mod idle;
+mod import;
 mod list;
 mod man;
 mod model;
 mod payback;
+mod peak;
 mod probe;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -40,6 +44,10 @@ pub enum Command {
     Compare(compare::Args),
     Model(model::Args),
     Probe(probe::Args),
+    Import(import::Args),
+    Idle(idle::Args),
+    Sweep(sweep::Args),
+    Peak(peak::Args),
     Payback(payback::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -54,6 +62,10 @@ impl Command {
             Self::Compare(args) => compare::run(args)?,
             Self::Model(args) => model::run(args)?,
             Self::Probe(args) => probe::run(args)?,
+            Self::Import(args) => import::run(args)?,
+            Self::Idle(args) => idle::run(args)?,
+            Self::Sweep(args) => sweep::run(args)?,
+            Self::Peak(args) => peak::run(args)?,
             Self::Payback(args) => payback::run(args)?,
             Self::Completions(args) => completions::run(args)?,
             Self::Man(args) => man::run(args)?,

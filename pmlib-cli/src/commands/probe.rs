@@ -1,10 +1,10 @@
 //! `pmlib probe`
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use pmlib_core::Settings;
-use pmlib_core::internal::{Node, Sensor, seconds};
+use pmlib_core::internal::{Sensor, seconds};
 use serde_json::{Value, json};
 
 use crate::arguments::duration;
@@ -12,6 +12,7 @@ use crate::output::number::{self, or_unknown};
 use crate::output::{JsonOption, Table};
 use crate::study::note_lines;
 use crate::study::probe::{RESOLVED, Response, Watched, Wave, run_wave, update_period};
+use crate::study::watch::{Watch, measurable_node};
 
 /// Find each sensor's real update period, and the shortest phase that it resolves
 ///
@@ -29,6 +30,9 @@ pub struct Args {
     /// Stop before the phases get shorter than this
     #[arg(long, value_name = "TIME", default_value = "3ms", value_parser = duration)]
     shortest: Duration,
+    /// Keep a recording of the bursts, to align an external meter's log to
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     json: JsonOption,
 }
@@ -88,10 +92,12 @@ impl<'a> Finding<'a> {
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.shortest >= Duration::from_millis(1), "--shortest must be 1ms or more");
     ensure!(args.longest >= args.shortest, "--longest must be at least as long as --shortest");
-    let node = Node::discover(&Settings::from_env()?.config);
-    ensure!(!node.sensors.is_empty(), "no sensor can be read here: `pmlib doctor` says why");
+    let node = measurable_node()?;
     let wave = Wave::new(args.longest.as_secs_f64(), args.shortest.as_secs_f64());
+    let recording =
+        args.output.map(|folder| Watch::start(Some(&folder), "pmlib probe")).transpose()?;
     let watched = run_wave(&wave, &node.sensors);
+    recording.map(Watch::finish).transpose()?;
     let findings = node.sensors.iter().zip(watched).filter(|(_, it)| !it.domain.is_empty());
     let findings: Vec<_> = findings.map(|(sensor, it)| Finding::of(sensor, it, &wave)).collect();
 

@@ -19,6 +19,13 @@ impl Default for Progress {
 }
 
 impl Progress {
+    /// Like [`Self::update`], for work that has its own lines in a log.
+    pub fn redraw(&mut self, what: impl Display, done: f64) {
+        if self.redraws {
+            self.update(what, done);
+        }
+    }
+
     /// `done` runs from 0 to 1.
     pub fn update(&mut self, what: impl Display, done: f64) {
         let pause = Duration::from_millis(if self.redraws { 100 } else { 5000 });

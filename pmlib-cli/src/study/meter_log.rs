@@ -46,6 +46,8 @@ pub struct Log {
     pub trace: Trace,
     /// The reading at each point of the trace, in a log of power.
     pub watts: Vec<f32>,
+    /// What the last digit is worth, in a running total of energy.
+    pub joules_resolution: f64,
     pub notes: Vec<String>,
 }
 
@@ -99,6 +101,7 @@ pub fn read(bytes: impl Read, columns: &Columns, options: &Options) -> Result<Lo
     }
 
     let (mut readings, mut blanks, mut after_blank) = (Vec::new(), Vec::new(), false);
+    let mut unit = 1.0;
     while let Some(row) = reader.next_row()? {
         let seconds = clock.read(&row)?;
         if values.iter().any(|column| column.is_blank(&row)) {
@@ -106,6 +109,7 @@ pub fn read(bytes: impl Read, columns: &Columns, options: &Options) -> Result<Lo
             after_blank = true;
             continue;
         }
+        unit = values[0].unit_size(&row);
         let value = values.iter().map(|column| column.get(&row)).sum::<Result<f64>>()?;
         let after_blank = std::mem::take(&mut after_blank);
         readings.push(Reading { seconds, value, line: row.line as u32, after_blank });
@@ -131,7 +135,19 @@ pub fn read(bytes: impl Read, columns: &Columns, options: &Options) -> Result<Lo
         check_is_a_total(&readings, &label)?;
     }
     notes.splice(0..0, reader.into_notes());
-    integrate(&readings, kind, columns.max_gap.map(|gap| gap.as_secs_f64()), notes)
+    let mut log = integrate(&readings, kind, columns.max_gap.map(|gap| gap.as_secs_f64()), notes)?;
+    if kind == Kind::EnergyTotal {
+        log.joules_resolution = resolution(&readings, unit) * values.len() as f64;
+    }
+    Ok(log)
+}
+
+/// The largest decimal fraction of `unit` of which every reading is a multiple.
+fn resolution(readings: &[Reading], unit: f64) -> f64 {
+    let divides = |step: &f64| {
+        readings.iter().all(|it| (it.value / step - (it.value / step).round()).abs() < 1e-4)
+    };
+    (0..9).map(|digits| unit / 10_f64.powi(digits)).find(divides).unwrap_or(0.0)
 }
 
 fn only_rises(readings: &[Reading]) -> bool {
@@ -247,5 +263,5 @@ fn integrate(
         ));
     }
     let watts = readings.iter().filter(|_| kind == Kind::Power).map(|it| it.value as f32).collect();
-    Ok(Log { kind, trace, watts, notes })
+    Ok(Log { kind, trace, watts, joules_resolution: 0.0, notes })
 }

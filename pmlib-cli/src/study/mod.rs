@@ -3,13 +3,20 @@
 pub mod align;
 pub mod comparison;
 pub mod counters;
+pub mod idle;
+pub mod launch;
 pub mod meter_log;
+pub mod meter_recording;
 pub mod model;
 pub mod payback;
-pub mod peak;
+pub mod power;
 pub mod probe;
+pub mod recorded;
 pub mod statistics;
+pub mod sweep;
 pub mod trace;
+pub mod watch;
+pub mod workspace;
 
 /// Notes as the lines above a recommendation.
 pub fn note_lines(notes: &[String]) -> String {

@@ -285,6 +285,12 @@ impl Column {
         Ok(value.abs())
     }
 
+    /// The unit of the cell in `row`, in the base unit.
+    pub fn unit_size(&self, row: &Row) -> f64 {
+        let suffix = Numeral::parse(row.cell(self.index)).map_or("", |numeral| numeral.suffix);
+        self.factor(suffix).unwrap_or(1.0)
+    }
+
     fn factor(&self, suffix: &str) -> Result<f64, String> {
         if suffix.is_empty() {
             return Ok(self.unit.map_or(1.0, |unit| unit.factor));

@@ -5,8 +5,12 @@ mod support;
 
 mod calls;
 mod compare;
+mod import;
 mod meter_logs;
 mod model;
+mod node;
 mod payback;
+mod peak;
 mod skeleton;
+mod sweep;
 mod tables;

@@ -194,14 +194,28 @@ fn compare(meter: &Trace, reference: &Trace, offset: f64, interval: f64) -> Opti
         Some((reference.mean_watts(at, at + window)?, reading))
     };
     let pairs: Vec<_> = (0..count as usize).filter_map(pair).collect();
+    let line = Line::through(&pairs).filter(|line| line.correlation >= LEAST_CORRELATION)?;
     Some(Alignment {
         offset,
         within: REACH as f64 * interval,
-        line: Line::through(&pairs).filter(|line| line.correlation >= LEAST_CORRELATION)?,
+        line: Line { correlation: line.correlation, ..steady_line(&pairs).unwrap_or(line) },
         common_seconds: pairs.len() as f64 * window,
         meter_joules: pairs.iter().map(|pair| pair.1 * window).sum(),
         reference_joules: pairs.iter().map(|pair| pair.0 * window).sum(),
     })
+}
+
+/// The line through the windows away from edges, if they still span the load's range. The slower
+/// trace smears its edges, which would pull the gain down.
+fn steady_line(pairs: &[(f64, f64)]) -> Option<Line> {
+    let range = |pairs: &[(f64, f64)]| {
+        let watts = || pairs.iter().map(|pair| pair.0);
+        watts().fold(f64::MIN, f64::max) - watts().fold(f64::MAX, f64::min)
+    };
+    let whole = range(pairs);
+    let steady = pairs.windows(3).filter(|three| range(three) < 0.1 * whole);
+    let steady: Vec<_> = steady.map(|three| three[1]).collect();
+    Line::through(&steady).filter(|_| range(&steady) > 0.5 * whole)
 }
 
 #[cfg(test)]

@@ -47,7 +47,7 @@ proptest! {
         let meter = sampled(-before - offset, 50.0 + after - offset, interval, reading);
         let found = align(&meter, &reference).unwrap();
         prop_assert!((found.offset - offset).abs() <= interval, "{found:?}");
-        prop_assert!((found.line.slope / gain - 1.0).abs() < 0.25, "{found:?}");
+        prop_assert!((found.line.slope / gain - 1.0).abs() < 0.1, "{found:?}");
     }
 
     #[test]

@@ -1,4 +1,6 @@
-//! Peak power, and how early in a run it is nearly reached (Kelley et al.).
+//! A job's power over time, its peak, and how early that is nearly reached (Kelley et al.).
+
+use super::trace::Trace;
 
 /// Peak power is the largest mean over this many seconds.
 pub const WINDOW: f64 = 0.1;
@@ -11,6 +13,10 @@ pub struct Power {
     seconds: f64,
     bin: f64,
     joules: Vec<f64>,
+    /// The seconds that were measured in each bin, summed over the sources.
+    covered: Vec<f64>,
+    sources: usize,
+    spacing: f64,
 }
 
 /// A moment at which the peak so far rose.
@@ -24,7 +30,19 @@ pub struct Rise {
 impl Power {
     pub fn new(seconds: f64) -> Self {
         let bin = FINEST_BIN * (seconds / FINEST_BIN / MOST_BINS).log2().ceil().max(0.0).exp2();
-        Self { seconds, bin, joules: vec![0.0; (seconds / bin + 1e-6) as usize] }
+        let zeros = vec![0.0; (seconds / bin + 1e-6) as usize];
+        Self { seconds, bin, joules: zeros.clone(), covered: zeros, sources: 0, spacing: 0.0 }
+    }
+
+    /// Announces a sensor in the total, and the time between its samples.
+    pub fn expect_source(&mut self, spacing: f64) {
+        self.sources += 1;
+        self.spacing = self.spacing.max(spacing);
+    }
+
+    /// The slowest source's.
+    pub fn spacing(&self) -> f64 {
+        self.spacing
     }
 
     pub fn seconds(&self) -> f64 {
@@ -32,14 +50,29 @@ impl Power {
     }
 
     pub fn add(&mut self, from: f64, to: f64, watts: f64) {
-        let bins = self.joules.iter_mut().enumerate().skip((from / self.bin) as usize);
-        for (index, joules) in bins {
+        for index in (from / self.bin) as usize..self.joules.len().min((to / self.bin) as usize + 1)
+        {
             let start = index as f64 * self.bin;
-            if start >= to {
-                break;
-            }
-            *joules += watts * (to.min(start + self.bin) - from.max(start)).max(0.0);
+            let shared = (to.min(start + self.bin) - from.max(start)).max(0.0);
+            self.joules[index] += watts * shared;
+            self.covered[index] += shared;
         }
+    }
+
+    /// At the slowest source's pace, with a gap wherever a source is missing.
+    pub fn to_trace(&self) -> Trace {
+        let count = (self.spacing / self.bin).round().max(1.0) as usize;
+        let (mut trace, step) = (Trace::default(), count as f64 * self.bin);
+        trace.push(0.0, None);
+        let steps = self.joules.chunks_exact(count).zip(self.covered.chunks_exact(count));
+        for (index, (joules, covered)) in steps.enumerate() {
+            let missing = step * self.sources as f64 - covered.iter().sum::<f64>();
+            trace.push(
+                (index + 1) as f64 * step,
+                (missing < 1e-3 * step).then(|| joules.iter().sum()),
+            );
+        }
+        trace
     }
 
     /// The mean power over the window that ends at each moment, in percent of the run.

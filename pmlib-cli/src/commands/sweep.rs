@@ -1,0 +1,148 @@
+//! `pmlib sweep`
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::json;
+
+use crate::output::{self, JsonOption, Progress, listed};
+use crate::study::comparison::Costs;
+use crate::study::launch::{Ending, Launcher};
+use crate::study::recorded::{Measured, check_has_energy};
+use crate::study::sweep::{Subject, Tally};
+use crate::study::workspace::{self, Workspace};
+
+/// Run a command at each value of a setting, and find the best by time, energy and EDP
+///
+/// {} in the command stands for the value. The figures come from the recordings that the command
+/// makes, on whichever nodes, or else from this node. No system setting is changed. After an
+/// interruption, the same call goes on where it stopped.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pmlib sweep --values 1500000,2000000,2250000 -- srun --cpu-freq={} pmlib run -- ./app
+  pmlib sweep --values 16,32,64 --region step/collide -- env OMP_NUM_THREADS={} ./app")]
+pub struct Args {
+    /// The values, with commas between them
+    #[arg(
+        long,
+        value_name = "A,B,C",
+        value_delimiter = ',',
+        required = true,
+        allow_hyphen_values = true
+    )]
+    values: Vec<String>,
+    /// How often to run each value
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..))]
+    repeat: u16,
+    #[command(flatten)]
+    subject: Subject,
+    /// The folder for the runs, on a file system that the jobs' nodes share [default: pmlib-sweep-N]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    costs: Costs,
+    #[command(flatten)]
+    json: JsonOption,
+    /// The command and its arguments
+    #[arg(last = true, required = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> Result<()> {
+    let values: Vec<&str> = args.values.iter().map(|value| value.trim()).collect();
+    for (index, value) in values.iter().enumerate() {
+        ensure!(!value.is_empty(), "--values has an empty value: remove the extra comma");
+        ensure!(!values[..index].contains(value), "--values has {value} twice: use --repeat");
+    }
+    let launcher = Launcher::new(&args.command)?;
+    let workspace = Workspace::open("sweep", args.output.as_deref(), &args.command)?;
+    let place = workspace.folder.display();
+    let mut tally = Tally::new(&args.subject);
+    run_all(&args, &values, &launcher, &workspace, &mut tally).map_err(|error| {
+        anyhow!("{error:#}. The finished runs are kept in {place}, and the sweep goes on from them")
+    })?;
+    workspace::mark_finished(&workspace.folder)?;
+
+    let Some(mut comparison) = tally.compare(&values, args.costs) else {
+        bail!("no run gave figures.\n{}", tally.failure_notes().join("\n"));
+    };
+    comparison.notes.push(format!("The runs are in {place}; -o {place} uses them again."));
+    let mut figures = comparison.to_json();
+    figures["simulated"] = json!(tally.is_simulated());
+    figures["region"] = json!(args.subject.region);
+    figures["failed"] = json!(tally.failures);
+    figures["folder"] = json!(workspace.folder.to_string_lossy());
+    args.json.emit(&figures, || comparison.to_text())
+}
+
+/// Round by round, so that a machine that warms up or gets busy affects all values alike.
+fn run_all(
+    args: &Args,
+    values: &[&str],
+    launcher: &Launcher,
+    workspace: &Workspace,
+    tally: &mut Tally,
+) -> Result<()> {
+    let plan =
+        (1..=args.repeat).flat_map(|repeat| values.iter().map(move |&value| (value, repeat)));
+    let plan: Vec<_> = plan
+        .map(|(value, repeat)| (value, repeat, workspace.run_folder(value, &repeat.to_string())))
+        .collect();
+    let kept = plan.iter().filter(|(.., folder)| workspace::is_finished(folder)).count();
+    if kept > 0 {
+        output::note(format_args!(
+            "{kept} of {} runs are already in {}",
+            plan.len(),
+            workspace.folder.display()
+        ));
+    }
+    for (index, (value, repeat, folder)) in plan.iter().enumerate() {
+        if !workspace::is_finished(folder) {
+            output::note(format_args!(
+                "run {} of {}: {value}, repeat {repeat}",
+                index + 1,
+                plan.len()
+            ));
+            workspace::clear(folder)?;
+            let (mut progress, done) = (Progress::default(), index as f64 / plan.len() as f64);
+            let tick = || progress.redraw(format_args!("running {value}"), done);
+            let ending = launcher.run(value, folder, None, tick)?;
+            drop(progress);
+            if let Ending::Failed(how) = ending {
+                tally.fail(value, *repeat, folder, how);
+                continue;
+            }
+        }
+        let measured = Measured::read(folder);
+        if let Ok(measured) = &measured {
+            keep_if_whole(measured, folder)?;
+            if index == 0 {
+                check_first(measured, &args.subject).context("after the first run")?;
+            }
+        }
+        tally.add(value, *repeat, folder, measured);
+    }
+    Ok(())
+}
+
+/// A run with missing energy is made again when the sweep is.
+fn keep_if_whole(measured: &Measured, folder: &Path) -> Result<()> {
+    measured.check_is_whole().map_or(Ok(()), |()| workspace::mark_finished(folder))
+}
+
+/// Spares hours of runs that could give no figures.
+fn check_first(measured: &Measured, subject: &Subject) -> Result<()> {
+    check_has_energy(&measured.report)?;
+    let paths = || measured.report.regions.iter().map(|region| &region.path);
+    match &subject.region {
+        Some(path) if paths().next().is_none() => {
+            bail!("the command marks no region `{path}`, nor any other: leave out --region")
+        }
+        Some(path) if !paths().any(|found| found == path) => {
+            bail!("there is no region `{path}`: give --region one of {}", listed(paths().take(20)))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,164 @@
+//! An idle node's power, and the part of a job's energy that it accounts for (Hart et al.).
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use pmlib_core::internal::Report;
+use pmlib_core::region::Energy;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::output::number::{self, or_unknown};
+use crate::output::{Table, listed};
+use crate::table::{self, Limits};
+
+/// What `pmlib idle --json` writes, and `pmlib report --idle` reads.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Baseline {
+    pub format: u64,
+    pub simulated: bool,
+    pub seconds: f64,
+    #[serde(flatten)]
+    pub total: Level,
+    pub domains: Vec<Domain>,
+    #[serde(default)]
+    pub notes: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Domain {
+    pub name: String,
+    pub inside: Option<String>,
+    pub in_total: bool,
+    #[serde(flatten)]
+    pub level: Level,
+}
+
+/// Mean power, and its hard bounds.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Level {
+    pub watts: Option<f64>,
+    pub low_watts: Option<f64>,
+    pub high_watts: Option<f64>,
+}
+
+impl Level {
+    fn of(energy: &Energy) -> Self {
+        let watts =
+            |joules: Option<f64>| energy.joules.and(joules).map(|it| it / energy.covered_seconds);
+        Self { watts: energy.watts(), low_watts: watts(energy.low), high_watts: watts(energy.high) }
+    }
+}
+
+/// One domain's energy, or the total, over all nodes.
+#[derive(Debug, Serialize)]
+struct Share<'a> {
+    name: &'a str,
+    idle_joules: Option<f64>,
+    dynamic_joules: Option<f64>,
+}
+
+pub struct Split<'a> {
+    total: Share<'a>,
+    domains: Vec<Share<'a>>,
+}
+
+impl Baseline {
+    /// From the report of one node that did nothing.
+    pub fn of(report: &Report) -> Self {
+        let domains = report.domains.iter().map(|domain| Domain {
+            name: domain.name.clone(),
+            inside: domain.inside.clone(),
+            in_total: domain.in_total,
+            level: Level::of(&domain.energy),
+        });
+        Self {
+            format: 1,
+            simulated: report.simulated,
+            seconds: report.seconds,
+            total: Level::of(&report.energy),
+            domains: domains.collect(),
+            notes: report.notes.clone(),
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        table::read_file(path, Limits::RESULTS, |file| {
+            let baseline: Self =
+                serde_json::from_reader(std::io::BufReader::new(file.take(8 << 20)))
+                    .context("this is no idle baseline: make one with `pmlib idle --json FILE`")?;
+            ensure!(
+                baseline.format == 1,
+                "the baseline has format {}: use a newer pmlib",
+                baseline.format
+            );
+            Ok(baseline)
+        })
+    }
+
+    fn watts(&self, name: &str) -> Option<f64> {
+        self.domains.iter().find(|domain| domain.name == name)?.level.watts
+    }
+
+    /// Takes every node of the job to idle as this one did.
+    pub fn split<'a>(&self, report: &'a Report) -> Result<Split<'a>> {
+        ensure!(
+            self.simulated == report.simulated,
+            "only one of the baseline and the recording is simulated: run `pmlib idle` on the job's node"
+        );
+        let unknown =
+            report.domains.iter().filter(|it| it.in_total && self.watts(&it.name).is_none());
+        let unknown: Vec<_> = unknown.map(|domain| &domain.name).collect();
+        if !unknown.is_empty() {
+            bail!(
+                "the baseline has no power for {}: run `pmlib idle` on a node like the job's",
+                listed(unknown)
+            );
+        }
+        let on_nodes = || report.nodes.iter().flat_map(|node| &node.domains);
+        let share = |name: &'a str, energy: &Energy, is_part: &dyn Fn(&str, bool) -> bool| {
+            let parts = on_nodes().filter(|domain| is_part(&domain.name, domain.in_total));
+            let idle = parts.map(|it| Some(self.watts(&it.name)? * it.energy.covered_seconds));
+            let idle_joules = energy.joules.and(idle.sum());
+            Share {
+                name,
+                idle_joules,
+                dynamic_joules: energy.joules.zip(idle_joules).map(|(all, idle)| all - idle),
+            }
+        };
+        let domains =
+            report.domains.iter().map(|it| share(&it.name, &it.energy, &|name, _| name == it.name));
+        Ok(Split {
+            total: share("total", &report.energy, &|_, in_total| in_total),
+            domains: domains.collect(),
+        })
+    }
+}
+
+impl Split<'_> {
+    pub fn to_json(&self) -> Value {
+        let Share { idle_joules, dynamic_joules, .. } = self.total;
+        json!({"idle_joules": idle_joules, "dynamic_joules": dynamic_joules, "domains": self.domains})
+    }
+
+    pub fn to_text(&self) -> String {
+        let mut table =
+            Table::new(&["against an idle node", ">idle", ">dynamic", ">dynamic share"]);
+        for share in [&self.total].into_iter().chain(&self.domains) {
+            let both = share.idle_joules.zip(share.dynamic_joules);
+            let part =
+                both.map(|(idle, dynamic)| dynamic / (idle + dynamic)).filter(|it| it.is_finite());
+            table.row([
+                share.name.to_owned(),
+                or_unknown(share.idle_joules, number::joules),
+                or_unknown(share.dynamic_joules, number::joules),
+                or_unknown(part, number::percent),
+            ]);
+        }
+        let is_below = self.total.dynamic_joules.is_some_and(|joules| joules < 0.0);
+        let doubt =
+            "The job drew less than the baseline: it was nearly idle, or the baseline wasn't.\n";
+        format!("{table}{}", if is_below { doubt } else { "" })
+    }
+}

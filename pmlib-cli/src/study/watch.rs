@@ -1,0 +1,48 @@
+//! Measures this node while a study does something.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use pmlib_core::Settings;
+use pmlib_core::internal::{Purpose, Report, Role, Session};
+
+pub struct Watch(Session);
+
+impl Watch {
+    /// Keeps a recording in `folder`, if there is one.
+    pub fn start(folder: Option<&Path>, program: &str) -> Result<Self> {
+        let mut config = Settings::from_env()?.config;
+        config.output = folder.map(std::path::absolute).transpose()?;
+        let purpose = Purpose {
+            role: Role::Monitor,
+            program: Some(program.to_owned()),
+            ..Purpose::default()
+        };
+        Ok(Self(Session::start(&config, purpose)))
+    }
+
+    pub fn finish(self) -> Result<Report> {
+        let outcome = self.0.finish().context("the measurement had already ended")?;
+        match outcome.recording_fault {
+            Some(fault) => bail!(fault),
+            None => Ok(outcome.summary().report()),
+        }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.0.finish();
+    }
+}
+
+/// The node's sensors, of which there must be one.
+pub fn measurable_node() -> Result<pmlib_core::internal::Node> {
+    let node = pmlib_core::internal::Node::discover(&Settings::from_env()?.config);
+    if node.sensors.is_empty() {
+        bail!(
+            "no sensor can be read here: `pmlib doctor` says why, and PMLIB_BACKENDS=sim simulates one"
+        );
+    }
+    Ok(node)
+}

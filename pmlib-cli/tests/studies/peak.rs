@@ -1,0 +1,62 @@
+use serde_json::Value;
+use tempfile::tempdir;
+
+use crate::calls::*;
+
+#[test]
+fn the_peak_is_that_of_the_sampled_part_and_the_stop_point_is_where_it_is_nearly_reached() {
+    let folder = tempdir().unwrap();
+    let watts = |at: f64| match at {
+        10.0..15.0 => 290.0,
+        30.0..35.0 => 300.0,
+        80.0..85.0 => 400.0,
+        _ => 100.0,
+    };
+    import(folder.path(), "job", &power_log(0.0, 100.0, 0.02, watts)).text();
+    let peak = |options: &str| pmlib(&format!("peak job {options}")).current_dir(&folder).text();
+    for (options, watts, percent) in [
+        ("--sample 50 --inaccuracy 5", 300.0, 10.1),
+        ("--sample 50 --inaccuracy 2", 300.0, 30.1),
+        ("--sample 50 --inaccuracy 0", 300.0, 30.1),
+        ("--sample 100 --inaccuracy 5", 400.0, 80.1),
+        ("--sample 5 --inaccuracy 5", 100.0, 0.1),
+    ] {
+        let figures: Value = serde_json::from_str(&peak(&format!("{options} --json -"))).unwrap();
+        assert_near(&figures["peak_watts"], watts, 0.01);
+        assert_near(&figures["stop_percent"], percent, 0.04);
+    }
+    assert_mentions(&peak("--sample 50 --inaccuracy 5"), &["-25.0%", "give --sample 81"]);
+    assert_mentions(
+        &pmlib("peak job --sample 0.01").current_dir(&folder).refusal(),
+        &["larger --sample"],
+    );
+}
+
+/// Profiles a workload of four equal phases with these loads, from its first half on 4 cores.
+/// On 2 cores it takes 4 s and loads the node half as much.
+fn shortened_run(loads: [f64; 4]) -> Option<Value> {
+    let (_node, mount) = pretend_node()?;
+    let folder = tempdir().unwrap();
+    let watts = |at: f64| 100.0 + 200.0 * loads[((at / 0.5) as usize).min(3)];
+    import(folder.path(), "job", &power_log(0.0, 2.0, 0.01, watts)).text();
+    let phases = loads.map(|load| format!("echo {} > $PMLIB_SYSROOT/load; sleep 1;", load / 2.0));
+    let mut call =
+        pmlib("peak job --sample 70 --inaccuracy 5 --cores 2=4s --check --json - -- sh -c");
+    call.args([&phases.concat(), "{}"]).env("PMLIB_SYSROOT", mount.root()).current_dir(&folder);
+    Some(call.json()["runs"][0].take())
+}
+
+#[test]
+fn an_early_peak_is_found_in_a_fraction_of_the_time() {
+    let Some(run) = shortened_run([1.0, 0.3, 0.5, 0.2]) else { return };
+    assert_near(&run["peak_watts"], 200.0, 15.0);
+    assert_near(&run["error_percent"], 0.0, 8.0);
+    assert!(run["saved_seconds"].as_f64() > Some(2.5), "{run}");
+}
+
+#[test]
+fn a_peak_after_the_sampled_part_is_missed_and_the_check_shows_by_how_much() {
+    let Some(run) = shortened_run([0.4, 0.2, 0.2, 1.0]) else { return };
+    assert_near(&run["full_peak_watts"], 200.0, 15.0);
+    assert_near(&run["error_percent"], -30.0, 8.0);
+}
