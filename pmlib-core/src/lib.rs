@@ -25,6 +25,8 @@ mod sampler;
 mod sensor;
 mod session;
 mod settings;
+#[cfg(test)]
+mod simulation;
 mod timeline;
 mod wire;
 

@@ -92,6 +92,13 @@ pub struct RegionFigures {
 }
 wire_struct!(RegionFigures { path, calls, time, flags, work, sketch, energy });
 
+impl RegionFigures {
+    /// The fit needs many `calls`, and takes the node to be in one region at a time.
+    pub(crate) fn may_be_fitted(&self, calls: u64) -> bool {
+        calls >= 10 && !self.flags.has(Flags::SHARED)
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct DomainFigures {
     /// The process's share.

@@ -52,6 +52,7 @@ pub struct Fit {
     rows: u64,
     row_start: Option<Timing>,
     row_joules: Vec<f64>,
+    last_row_was_mixed: bool,
     usual_spread: Nanos,
 }
 
@@ -72,6 +73,7 @@ impl Fit {
             groups: vec![Normal::new(domains); GROUPS],
             rows: 0,
             row_start: None,
+            last_row_was_mixed: false,
             row_joules: vec![0.0; domains],
             usual_spread: stream.spacing / 50,
         }
@@ -174,7 +176,10 @@ impl Fit {
     fn add_row(&mut self, start: Timing, end: Timing) {
         let times = self.columns.iter().map(|column| column.seconds_in_row);
         let inputs: Vec<_> = times.enumerate().filter(|&(_, time)| time > 0.0).collect();
-        if inputs.len() < 2 {
+        // A row within one column helps only beside a mixed one. Far inside a long call, the power
+        // says little about that at its edges or in the region's short calls.
+        let follows_a_mixed_row = std::mem::replace(&mut self.last_row_was_mixed, inputs.len() > 1);
+        if inputs.is_empty() || (inputs.len() == 1 && !follows_a_mixed_row) {
             return;
         }
         self.groups[(self.rows / BLOCK) as usize % GROUPS].add_row(&inputs, &self.row_joules);

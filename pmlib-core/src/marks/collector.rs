@@ -234,7 +234,7 @@ impl Collector {
     pub fn notes(&self) -> Vec<String> {
         let in_doubt = self.totals[OUTSIDE + 1..]
             .iter()
-            .find(|totals| totals.doubt > totals.time / 10 && self.lanes.len() > 1);
+            .find(|totals| totals.doubt > totals.time / 20 && self.lanes.len() > 1);
         let doubt = in_doubt.map(|totals| {
             format!(
                 "Threads made calls too short to line up, as in \"{}\". Such a region's time is that of its busiest \

@@ -14,6 +14,8 @@ use std::io;
 use std::sync::Arc;
 
 pub use group::{Group, Member};
+#[cfg(test)]
+pub use {pacer::Pacer, reading::Reading, tracker::Tracker};
 
 use crate::attribution::Crowd;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};

@@ -23,7 +23,6 @@ const TICK_WITH_WORK: Nanos = 225 * MILLISECOND;
 const OVERDUE: Nanos = 3 * SECOND / 2;
 /// Time is settled once the other processes are known to have lived through it, or after this long.
 const LONGEST_HOLD: Nanos = 3 * SECOND;
-const FEWEST_CALLS_TO_FIT: u64 = 10;
 
 /// A region's figures while the program runs.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -230,7 +229,7 @@ impl Books {
                 regions.iter_mut().enumerate().filter(|&(id, _)| only.is_none_or(|only| only == id))
             {
                 let calls = if id == OUTSIDE { all_calls } else { region.calls };
-                let may_fit = calls >= FEWEST_CALLS_TO_FIT && !region.flags.has(Flags::SHARED);
+                let may_fit = region.may_be_fitted(calls);
                 let whole = balance.amounts(id, View::Whole, may_fit);
                 let viewed = if view == View::Whole {
                     whole.clone()
