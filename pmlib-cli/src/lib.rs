@@ -10,8 +10,10 @@ pub mod commands;
 pub mod inspect;
 pub mod output;
 pub mod page;
+pub mod recordings;
 pub mod study;
 pub mod table;
+pub mod wrapper;
 
 use std::process::ExitCode;
 

@@ -1,5 +1,7 @@
 //! Which launch this process is part of, from what schedulers and MPI launchers put in its environment.
 
+use std::fs;
+
 use crate::host;
 use crate::host::identity::digest;
 
@@ -10,39 +12,234 @@ pub struct Launch {
     /// The scheduler's job, which may hold many launches.
     pub job: Option<String>,
     pub rank: Option<u64>,
+    /// The launcher started several ranks, or doesn't say how many.
+    pub has_peers: bool,
+    /// Some of them are on other nodes, or may be.
+    pub spans_nodes: bool,
 }
+
+/// What one launcher says to a process that it started.
+struct Placement {
+    run: Option<String>,
+    rank: u64,
+    size: Option<u64>,
+    is_on_one_node: bool,
+}
+
+struct Surroundings<'a> {
+    variable: &'a dyn Fn(&str) -> Option<String>,
+    hydra_address: &'a dyn Fn() -> Option<String>,
+}
+
+/// Slurm's numbers from here on are for a batch script, an `salloc` shell and the like.
+const FIRST_SPECIAL_STEP: u64 = 0xffff_fff0;
 
 impl Launch {
     pub fn from_env() -> Self {
-        Self::from_lookup(|name| {
-            host::variable(name)?.into_string().ok().filter(|value| !value.is_empty())
+        let variable =
+            |name: &str| host::variable(name)?.into_string().ok().filter(|it| !it.is_empty());
+        Surroundings { variable: &variable, hydra_address: &hydra_address }.launch()
+    }
+}
+
+impl Surroundings<'_> {
+    fn launch(&self) -> Launch {
+        // Under `mpirun` in a batch job, the scheduler's variables describe the launcher and not
+        // the rank, so they come last.
+        let launchers = [
+            Self::open_mpi,
+            Self::hydra,
+            Self::pals,
+            Self::alps,
+            Self::flux,
+            Self::slurm,
+            Self::pmi,
+        ];
+        let placement = launchers.into_iter().find_map(|launcher| launcher(self));
+        let peers = placement.as_ref().filter(|it| it.size != Some(1));
+        Launch {
+            job: self.job(),
+            rank: placement.as_ref().map(|it| it.rank),
+            has_peers: peers.is_some(),
+            spans_nodes: peers.is_some_and(|it| !it.is_on_one_node),
+            run: self.text("PMLIB_RUN").or_else(|| placement?.run),
+        }
+    }
+
+    fn text(&self, name: &str) -> Option<String> {
+        (self.variable)(name)
+    }
+
+    fn number(&self, name: &str) -> Option<u64> {
+        self.text(name)?.parse().ok()
+    }
+
+    fn are_equal(&self, one: &str, other: &str) -> bool {
+        self.number(one).is_some_and(|number| self.number(other) == Some(number))
+    }
+
+    fn job(&self) -> Option<String> {
+        ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(self.variable)
+    }
+
+    /// Job numbers come round again, so a name also gets a digest of ports or random keys.
+    fn salted(&self, name: String, salts: &[&str]) -> String {
+        let salts: Vec<_> = salts.iter().map(|name| self.text(name)).collect();
+        format!("{name}-{:08x}", digest(salts) as u32)
+    }
+
+    fn open_mpi(&self) -> Option<Placement> {
+        let salts = ["OMPI_MCA_orte_precondition_transports", "OMPI_MCA_orte_hnp_uri"];
+        Some(Placement {
+            rank: self.number("OMPI_COMM_WORLD_RANK")?,
+            run: self.text("PMIX_NAMESPACE").map(|name| self.salted(format!("mpi-{name}"), &salts)),
+            size: self.number("OMPI_COMM_WORLD_SIZE"),
+            is_on_one_node: self.are_equal("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
         })
     }
 
-    fn from_lookup(variable: impl Fn(&str) -> Option<String>) -> Self {
-        // Job numbers come round again, but these carry a port or a random key.
-        let salt = |names: &[&str]| {
-            digest(names.iter().map(|name| variable(name)).collect::<Vec<_>>()) as u16
-        };
-        let open_mpi = || {
-            variable("OMPI_COMM_WORLD_RANK")?;
-            let salt = salt(&["OMPI_MCA_orte_precondition_transports", "OMPI_MCA_orte_hnp_uri"]);
-            Some(format!("mpi-{}-{salt:04x}", variable("PMIX_NAMESPACE")?))
-        };
-        let slurm_step = || {
-            let salt = salt(&["SLURM_SRUN_COMM_HOST", "SLURM_SRUN_COMM_PORT"]);
-            Some(format!(
-                "job-{}.{}-{salt:04x}",
-                variable("SLURM_JOB_ID")?,
-                variable("SLURM_STEP_ID")?
-            ))
-        };
-        // Under `mpirun` inside a batch job, Slurm's variables describe the launcher, so they come last.
-        let ranks = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];
-        Self {
-            run: variable("PMLIB_RUN").or_else(open_mpi).or_else(slurm_step),
-            job: ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(&variable),
-            rank: ranks.into_iter().find_map(|name| variable(name)?.parse().ok()),
+    /// MPICH's launcher, and Intel MPI's, which alone names its launches.
+    fn hydra(&self) -> Option<Placement> {
+        self.text("MPI_LOCALNRANKS")?;
+        let rank = self.number("PMI_RANK").or_else(|| self.number("PMI_ID"))?;
+        let key = self.text("I_MPI_HYDRA_UUID").or_else(self.hydra_address);
+        let run = key.map(|key| format!("mpi-{:012x}", digest((key, self.job())) >> 16));
+        Some(Placement {
+            rank,
+            run: run.or_else(|| self.slurm()?.run),
+            size: self.number("PMI_SIZE"),
+            is_on_one_node: self.are_equal("PMI_SIZE", "MPI_LOCALNRANKS"),
+        })
+    }
+
+    /// `mpiexec` and `aprun` on HPE Cray EX under PBS.
+    fn pals(&self) -> Option<Placement> {
+        Some(Placement {
+            rank: self.number("PALS_RANKID")?,
+            run: Some(format!("pals-{}", self.text("PALS_APID")?)),
+            size: self.number("PMI_SIZE"),
+            is_on_one_node: self.are_equal("PMI_SIZE", "PALS_LOCAL_SIZE"),
+        })
+    }
+
+    /// `aprun` on Cray XC.
+    fn alps(&self) -> Option<Placement> {
+        Some(Placement {
+            rank: self.number("ALPS_APP_PE")?,
+            run: self.text("ALPS_APP_ID").map(|id| format!("alps-{id}")),
+            size: None,
+            is_on_one_node: false,
+        })
+    }
+
+    fn flux(&self) -> Option<Placement> {
+        Some(Placement {
+            rank: self.number("FLUX_TASK_RANK")?,
+            // Its ids start with a letter that it spells in ASCII or not, as the locale allows.
+            run: Some(format!("flux-{}", self.text("FLUX_JOB_ID")?.replace('ƒ', "f"))),
+            size: self.number("FLUX_JOB_SIZE"),
+            is_on_one_node: self.number("FLUX_JOB_NNODES") == Some(1),
+        })
+    }
+
+    fn slurm(&self) -> Option<Placement> {
+        let step = self.number("SLURM_STEP_ID").filter(|&step| step < FIRST_SPECIAL_STEP)?;
+        // Each command typed at `srun --pty bash` is a run of its own.
+        if self.text("SLURM_PTY_PORT").is_some() {
+            return None;
         }
+        let name = format!("job-{}.{step}", self.text("SLURM_JOB_ID")?);
+        Some(Placement {
+            rank: self.number("SLURM_PROCID")?,
+            run: Some(self.salted(name, &["SLURM_SRUN_COMM_PORT"])),
+            size: self.number("SLURM_STEP_NUM_TASKS").or_else(|| self.number("SLURM_NTASKS")),
+            is_on_one_node: self.number("SLURM_STEP_NUM_NODES") == Some(1),
+        })
+    }
+
+    /// Any other launcher that speaks PMI or PMIx.
+    fn pmi(&self) -> Option<Placement> {
+        // `srun --pty bash` sets these too.
+        if self.text("SLURM_STEP_ID").is_some() {
+            return None;
+        }
+        let name = self.text("PMIX_NAMESPACE").or_else(|| self.text("PMI_JOBID"));
+        Some(Placement {
+            rank: self.number("PMIX_RANK").or_else(|| self.number("PMI_RANK"))?,
+            run: name.map(|name| self.salted(format!("mpi-{name}"), &["PBS_JOBID", "LSB_JOBID"])),
+            size: self.number("PMI_SIZE"),
+            is_on_one_node: false,
+        })
+    }
+}
+
+/// The host and port at which `mpiexec` listens. Each node's proxy has it on its command line.
+fn hydra_address() -> Option<String> {
+    let parent_of = |process: &u32| {
+        let status = fs::read(format!("/proc/{process}/stat")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        status.rsplit(')').next()?.split_whitespace().nth(1)?.parse().ok()
+    };
+    let ancestors = std::iter::successors(Some(std::os::unix::process::parent_id()), parent_of);
+    ancestors.take(64).find_map(|process| {
+        let line = fs::read(format!("/proc/{process}/cmdline")).ok()?;
+        let line = String::from_utf8_lossy(&line);
+        let mut words = line.split('\0');
+        words.next().filter(|program| program.contains("pmi_proxy"))?;
+        words.skip_while(|&word| word != "--control-port").nth(1).map(str::to_owned)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const BATCH: &str = "SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NTASKS=8";
+    const STEP: &str = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2";
+
+    /// The first value given for a name holds. `proxy` stands for the command line of Hydra's.
+    fn launch(variables: &str) -> Launch {
+        let variable = |name: &str| {
+            let mut pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
+            pairs.find(|&(known, _)| known == name).map(|(_, value)| value.to_owned())
+        };
+        Surroundings { variable: &variable, hydra_address: &|| variable("proxy") }.launch()
+    }
+
+    #[test]
+    fn a_batch_script_or_an_interactive_shell_is_no_launch() {
+        for more in ["", "SLURM_STEP_ID=4294967290", "SLURM_STEP_ID=0 SLURM_PTY_PORT=9 PMI_RANK=0"]
+        {
+            let expected = Launch { job: Some("7".into()), ..Launch::default() };
+            assert_eq!(launch(&format!("{BATCH} {more}")), expected);
+        }
+    }
+
+    #[test]
+    fn ranks_of_a_launch_agree_on_a_run_that_the_next_launch_does_not_have() {
+        for (rank, key, rest) in [
+            ("OMPI_COMM_WORLD_RANK", "OMPI_MCA_orte_precondition_transports", "PMIX_NAMESPACE=1"),
+            ("PMI_RANK", "proxy", "MPI_LOCALNRANKS=2"),
+            ("PMI_RANK", "I_MPI_HYDRA_UUID", "MPI_LOCALNRANKS=2"),
+            ("PALS_RANKID", "PALS_APID", ""),
+            ("ALPS_APP_PE", "ALPS_APP_ID", ""),
+            ("FLUX_TASK_RANK", "FLUX_JOB_ID", ""),
+            ("SLURM_PROCID", "SLURM_SRUN_COMM_PORT", STEP),
+        ] {
+            for around in ["", BATCH, STEP] {
+                let of =
+                    |number, id| launch(&format!("{rank}={number} {key}={id} {rest} {around}"));
+                assert_eq!((of(3, 1).rank, of(3, 1).has_peers), (Some(3), true), "{key}");
+                assert!(of(0, 1).run.is_some() && of(0, 1).run == of(3, 1).run, "{key}");
+                assert_ne!(of(0, 1).run, of(0, 2).run, "{key}");
+            }
+        }
+    }
+
+    #[test]
+    fn ranks_span_nodes_unless_the_launcher_says_otherwise() {
+        assert!(launch(STEP).spans_nodes);
+        assert!(!launch(&format!("SLURM_STEP_NUM_NODES=1 {STEP}")).spans_nodes);
+        assert!(!launch(&format!("SLURM_STEP_NUM_TASKS=1 {STEP}")).has_peers);
     }
 }

@@ -15,6 +15,9 @@ mod payback;
 mod peak;
 mod probe;
 mod sweep;
+mod record;
+mod report;
+mod run;
 
 use std::process::ExitCode;
 
@@ -39,6 +42,9 @@ Examples:
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Run(run::Args),
+    Record(record::Args),
+    Report(report::Args),
     List(list::Args),
     Doctor(doctor::Args),
     Compare(compare::Args),
@@ -57,6 +63,9 @@ impl Command {
     /// An arm whose command has an exit status of its own returns that status.
     pub fn run(self) -> Result<ExitCode> {
         match self {
+            Self::Run(args) => return Ok(run::run(args)),
+            Self::Record(args) => record::run(args)?,
+            Self::Report(args) => report::run(args)?,
             Self::List(args) => list::run(args)?,
             Self::Doctor(args) => doctor::run(args)?,
             Self::Compare(args) => compare::run(args)?,

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use pmlib_core::internal::Report;
 use serde::Serialize;
 
 /// Add it to a command's `Args` with `#[command(flatten)]`.
@@ -24,6 +25,12 @@ impl JsonOption {
         // Either may fail, and the other must still keep the figures.
         let printed = if self.takes_stdout() { Ok(()) } else { super::print(table()) };
         self.write_text(&serde_json::to_string_pretty(figures)?).and(printed)
+    }
+
+    /// The same for a job's report.
+    pub fn emit_report(&self, report: &Report) -> Result<()> {
+        let printed = if self.takes_stdout() { Ok(()) } else { super::print(report.to_table()) };
+        self.path.as_ref().map_or(Ok(()), |_| self.write_text(&report.to_json())).and(printed)
     }
 
     /// Writes text that is already JSON, if JSON was asked for.

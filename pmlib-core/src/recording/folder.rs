@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::frame::{FrameReader, VERSION};
 use super::index::NodeRecording;
 use super::record::HEADER;
-use super::writer::EXTENSION;
+use super::writer::{EXTENSION, Writer};
 use crate::clock::Nanos;
 use crate::process::Header;
 use crate::report::Summary;
@@ -72,9 +72,19 @@ impl Run {
 
 /// The runs in a folder, or in one file, with the latest last.
 pub fn runs_in(place: &Path) -> Result<Vec<Run>, RecordingError> {
+    runs_named(place, "")
+}
+
+/// One run of a folder. It opens no other run's files.
+pub fn run_in(folder: &Path, id: &str) -> Result<Run, RecordingError> {
+    let run = runs_named(folder, &Writer::name_prefix(id))?.pop();
+    run.ok_or_else(|| RecordingError::NoRecording(folder.to_owned()))
+}
+
+fn runs_named(place: &Path, prefix: &str) -> Result<Vec<Run>, RecordingError> {
     let mut runs = BTreeMap::<String, Run>::new();
     let mut first_fault = None;
-    for path in recordings_in(place).map_err(RecordingError::reading(place))? {
+    for path in recordings_in(place, prefix).map_err(RecordingError::reading(place))? {
         let name = path.file_stem().unwrap_or_default().to_string_lossy();
         let named_run = name.rsplit_once('@').map_or(&*name, |(run, _host)| run).to_owned();
         match first_header(&path) {
@@ -103,14 +113,16 @@ pub fn runs_in(place: &Path) -> Result<Vec<Run>, RecordingError> {
     Ok(runs)
 }
 
-fn recordings_in(place: &Path) -> io::Result<Vec<PathBuf>> {
+fn recordings_in(place: &Path, prefix: &str) -> io::Result<Vec<PathBuf>> {
     if fs::metadata(place)?.is_file() {
         return Ok(vec![place.to_owned()]);
     }
     let mut paths =
         fs::read_dir(place)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
     paths.retain(|path| {
-        path.extension().is_some_and(|extension| extension == EXTENSION) && path.is_file()
+        path.extension().is_some_and(|extension| extension == EXTENSION)
+            && path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+            && path.is_file()
     });
     paths.sort();
     Ok(paths)

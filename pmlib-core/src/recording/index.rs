@@ -8,7 +8,7 @@ use super::folder::RecordingError;
 use super::frame::{Frame, FrameReader, VERSION};
 use super::record::{BatchHead, FIGURES, HEADER, LAST_TIME, SAMPLES};
 use crate::clock::Nanos;
-use crate::process::Header;
+use crate::process::{Header, Role};
 use crate::sensor::MAX_DOMAINS;
 use crate::timeline::{Span, Stream};
 use crate::wire::Wire;
@@ -240,6 +240,21 @@ impl NodeRecording {
             chains,
             files,
         })
+    }
+
+    /// Keeps the monitor that lived for `life`, and the instrumented processes that started in it.
+    pub fn during(mut self, life: Span) -> Option<Self> {
+        let belongs = |it: &RecordedProcess| match it.header.role {
+            Role::Monitor => it.life.start == life.start,
+            Role::Instrumented => (life.start..life.end).contains(&it.life.start),
+        };
+        let kept: Vec<_> =
+            (0..self.processes.len()).filter(|&it| belongs(&self.processes[it])).collect();
+        self.process_numbers
+            .retain(|_, index| kept.binary_search(index).map(|new| *index = new).is_ok());
+        self.processes.retain(belongs);
+        self.alive = Span::union(self.processes.iter().map(|process| process.life));
+        (!self.alive.is_empty()).then_some(self)
     }
 
     /// The first process's header, which speaks for the node.

@@ -7,7 +7,7 @@ mod record;
 mod replay;
 mod writer;
 
-pub use folder::{RecordingError, Run, runs_in, summarise};
+pub use folder::{RecordingError, Run, run_in, runs_in, summarise};
 pub use index::{NodeRecording, RecordedProcess};
 pub use record::{Batch, Call, Calls, Record, Series, SeriesKind};
 pub use replay::Event;

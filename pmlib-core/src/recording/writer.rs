@@ -16,7 +16,11 @@ pub struct Writer {
 impl Writer {
     /// The file for `host`'s part of `run`: `<run>@<host>.pmrec`.
     pub fn path(folder: &Path, run: &str, host: &str) -> PathBuf {
-        folder.join(format!("{}@{}.{EXTENSION}", file_name_part(run), file_name_part(host)))
+        folder.join(format!("{}{}.{EXTENSION}", Self::name_prefix(run), file_name_part(host)))
+    }
+
+    pub(super) fn name_prefix(run: &str) -> String {
+        file_name_part(run) + "@"
     }
 
     /// Makes the folder if need be. An existing file is only ever added to.

@@ -88,6 +88,14 @@ impl Energy {
 }
 
 impl Report {
+    /// Says that these are the figures of only some of the job's nodes.
+    pub fn mark_partial(&mut self) {
+        let regions = self.regions.iter_mut().chain([&mut self.outside]);
+        for energy in regions.map(|region| &mut region.energy).chain([&mut self.energy]) {
+            energy.flags |= Flags::PARTIAL;
+        }
+    }
+
     /// The nodes whose total covers all of their time.
     pub fn measured_nodes(&self) -> impl Iterator<Item = &NodeReport> {
         self.nodes.iter().filter(|node| {

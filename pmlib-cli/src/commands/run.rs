@@ -1,0 +1,56 @@
+//! `pmlib run`
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use crate::output::{self, JsonOption};
+use crate::wrapper::{Measured, Wrapper};
+
+/// Run a command and report its energy, with the regions of any instrumented process under it
+///
+/// The report goes to standard error. Arguments, input, output, signals and the exit status pass
+/// through. Under srun or mpirun, give -o a folder that all nodes share and use `pmlib report`.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  pmlib run -- ./app input.dat
+  pmlib run -o energy --json energy.json -- ./app    keep the recording and the figures
+  srun pmlib run -o energy -- ./app                  many nodes; then: pmlib report energy
+
+The status is the command's: 128 + N after signal N, 127 if it isn't found, 126 if it can't run.")]
+pub struct Args {
+    /// Keep the recording in this folder [default: PMLIB_OUTPUT, or else keep none]
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+    #[command(flatten)]
+    json: JsonOption,
+    /// The command and its arguments
+    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    #[arg(value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+/// Nothing that goes wrong with the measuring changes the job's status.
+pub fn run(args: Args) -> ExitCode {
+    let wrapper = Wrapper::start(&args.command, args.output, args.json.path.is_some());
+    let status = wrapper.run_job();
+    // A panic has printed its message, and the status matters more.
+    let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+        if let Some(measured) = wrapper.finish() {
+            show(&measured, &args.json);
+        }
+    }));
+    ExitCode::from(status.code())
+}
+
+fn show(measured: &Measured, json: &JsonOption) {
+    // The file comes first: standard error may be a pipe that nobody reads any more.
+    let written = json.write_text(&measured.report.to_json());
+    if measured.wants_table {
+        output::print_stderr(measured.report.to_table());
+    }
+    if let Err(error) = written {
+        output::error(&error);
+    }
+}

@@ -1,0 +1,99 @@
+//! `DIR... [--run ID]`: which recorded run a command works on.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use pmlib_core::internal::{Run, runs_in};
+
+use crate::output;
+
+const MOST_RUNS_LISTED: usize = 10;
+
+/// Add it to a command's `Args` with `#[command(flatten)]`.
+#[derive(clap::Args, Debug, Clone)]
+pub struct Recordings {
+    /// Folders of recordings, or single files; several are merged
+    #[arg(value_name = "DIR", required = true)]
+    pub folders: Vec<PathBuf>,
+    /// The run to take, by its id or a unique start of it, instead of each folder's latest
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+}
+
+impl Recordings {
+    /// The latest run in one folder, for a command that takes it as an option.
+    pub fn latest_in(folder: &Path) -> Result<Run> {
+        Self { folders: vec![folder.to_owned()], run: None }.open()
+    }
+
+    /// The folders' runs as one. Says on standard error if a folder has others.
+    pub fn open(&self) -> Result<Run> {
+        let mut folders = Vec::new();
+        for folder in &self.folders {
+            // The core's messages already hold their causes.
+            folders.push((folder, runs_in(folder).map_err(|error| anyhow::anyhow!("{error}"))?));
+        }
+        let chosen = match &self.run {
+            Some(wanted) => named(wanted, folders.into_iter().flat_map(|it| it.1).collect())?,
+            None => latest(folders),
+        };
+        let merge = |mut merged: Run, run| {
+            merged.absorb(run);
+            merged
+        };
+        chosen.into_iter().reduce(merge).context("no folder was given")
+    }
+}
+
+fn latest(folders: Vec<(&PathBuf, Vec<Run>)>) -> Vec<Run> {
+    let crowded: Vec<_> = folders.iter().filter(|(_, runs)| runs.len() > 1).collect();
+    if let Some((folder, runs)) = crowded.first() {
+        let likewise = match crowded.len() - 1 {
+            0 => String::new(),
+            more => format!(" (as in {more} more of the folders)"),
+        };
+        output::note(format_args!(
+            "{} holds {} runs; taking the latest{likewise}. --run ID chooses another:{}",
+            folder.display(),
+            runs.len(),
+            listing(runs)
+        ));
+    }
+    folders.into_iter().filter_map(|(_, mut runs)| runs.pop()).collect()
+}
+
+fn named(wanted: &str, mut runs: Vec<Run>) -> Result<Vec<Run>> {
+    runs.sort_by_key(|run| run.unix_start);
+    let is_exact = runs.iter().any(|run| run.id == wanted);
+    let (found, others): (Vec<_>, Vec<_>) = runs
+        .into_iter()
+        .partition(|run| if is_exact { run.id == wanted } else { run.id.starts_with(wanted) });
+    let Some(first) = found.first() else {
+        bail!("there is no run {wanted}; give --run one of these:{}", listing(&others));
+    };
+    if found.iter().any(|run| run.id != first.id) {
+        bail!("several runs start with {wanted}; give --run one of these:{}", listing(&found));
+    }
+    Ok(found)
+}
+
+/// A line for each run, the latest first.
+fn listing(runs: &[Run]) -> String {
+    let line = |run: &Run| {
+        let start = jiff::Timestamp::from_nanosecond(run.unix_start.into()).unwrap_or_default();
+        let start =
+            start.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %T").to_string();
+        let nodes = match run.node_count() {
+            1 => "1 node".to_owned(),
+            count => format!("{count} nodes"),
+        };
+        let (id, program) = (output::escaped(&run.id), output::escaped(&run.program));
+        format!("\n{id}  {start}  {program} on {nodes}")
+    };
+    let mut text: String = runs.iter().rev().take(MOST_RUNS_LISTED).map(line).collect();
+    if runs.len() > MOST_RUNS_LISTED {
+        let more = runs.len() - MOST_RUNS_LISTED;
+        text += &format!("\nand {more} earlier, whose ids start their files' names");
+    }
+    text
+}

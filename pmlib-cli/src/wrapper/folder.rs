@@ -1,0 +1,154 @@
+//! Where a wrapper records: the user's folder, or a temporary one.
+
+use std::ffi::CString;
+use std::fs::{self, DirBuilder, File, OpenOptions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use pmlib_core::internal::{Writer, digest, host_name};
+
+/// The file that tells a node's wrappers that rank 0 is one of them.
+const SPEAKER: &str = "speaker";
+/// Held while a wrapper leaves, so that of two that leave together one is the last.
+const DOOR: &str = "door";
+
+/// Makes this node's file for `run`, to know before the job starts that it can be written.
+/// Returns the folder's absolute path.
+pub fn claim(folder: &Path, run: &str) -> io::Result<PathBuf> {
+    let folder = std::path::absolute(folder)?;
+    if fs::metadata(&folder).is_ok_and(|found| !found.is_dir()) {
+        return Err(io::Error::from_raw_os_error(libc::ENOTDIR));
+    }
+    fs::create_dir_all(&folder)?;
+    check_room(&folder)?;
+    Writer::open(&Writer::path(&folder, run, &host_name()))?;
+    Ok(folder)
+}
+
+fn check_room(folder: &Path) -> io::Result<()> {
+    let path = CString::new(folder.as_os_str().as_bytes())?;
+    // SAFETY: `statvfs` is plain data, which the call fills in, and the path ends in NUL.
+    let (status, disk) = unsafe {
+        let mut disk = std::mem::zeroed();
+        (libc::statvfs(path.as_ptr(), &mut disk), disk)
+    };
+    // Some file systems give no sizes at all.
+    let is_full = status == 0 && disk.f_blocks > 0 && disk.f_bavail == 0;
+    if is_full { Err(io::Error::from_raw_os_error(libc::ENOSPC)) } else { Ok(()) }
+}
+
+/// A private folder for the wrappers of one run on one node. Each holds a shared lock on it, and
+/// whoever can get an exclusive one removes it.
+pub struct Scratch {
+    path: PathBuf,
+    handle: File,
+    /// Known once this wrapper has left.
+    was_last: Option<bool>,
+}
+
+fn user() -> libc::uid_t {
+    // SAFETY: `geteuid` has no preconditions.
+    unsafe { libc::geteuid() }
+}
+
+/// With the host in it, because a shared file system's locks may hold only within a node.
+fn prefix() -> String {
+    format!("pmlib-run-{:08x}-", digest((user(), host_name())) as u32)
+}
+
+fn try_lock(file: &File, kind: libc::c_int) -> io::Result<()> {
+    // SAFETY: the descriptor is open.
+    let status = unsafe { libc::flock(file.as_raw_fd(), kind | libc::LOCK_NB) };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+/// Gives up after about a second: the holder may have been stopped.
+fn lock(file: &File, kind: libc::c_int) -> io::Result<()> {
+    for _ in 0..1000 {
+        match try_lock(file, kind) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
+                std::thread::sleep(Duration::from_millis(1));
+            }
+            result => return result,
+        }
+    }
+    Err(io::ErrorKind::TimedOut.into())
+}
+
+fn open_own(path: &Path) -> io::Result<File> {
+    let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
+    let handle = OpenOptions::new().read(true).custom_flags(flags).open(path)?;
+    let is_own = handle.metadata()?.uid() == user();
+    if is_own { Ok(handle) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+}
+
+impl Scratch {
+    pub fn join(run: &str, is_speaker: bool) -> Option<Self> {
+        let name = format!("{}{:016x}", prefix(), digest(run));
+        let places = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
+        let scratch = places.into_iter().find_map(|place| {
+            check_room(&place).ok()?;
+            let path = std::path::absolute(place.join(&name)).ok()?;
+            // The last wrapper to leave may remove it under our hands.
+            (0..3).find_map(|_| Self::enter(&path).ok())
+        })?;
+        if is_speaker {
+            let _ = File::create(scratch.path.join(SPEAKER));
+        }
+        Some(scratch)
+    }
+
+    fn enter(path: &Path) -> io::Result<Self> {
+        let is_new = DirBuilder::new().mode(0o700).create(path).is_ok();
+        let handle = open_own(path)?;
+        lock(&handle, libc::LOCK_SH).inspect_err(|_| _ = is_new.then(|| fs::remove_dir(path)))?;
+        if fs::metadata(path)?.ino() != handle.metadata()?.ino() {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        Ok(Self { path: path.to_owned(), handle, was_last: None })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Removes the folders of wrappers that were killed.
+    pub fn clear_abandoned(&self) {
+        let prefix = prefix();
+        let entries = self.path.parent().and_then(|place| fs::read_dir(place).ok());
+        for entry in entries.into_iter().flatten().flatten() {
+            if entry.file_name().as_bytes().starts_with(prefix.as_bytes())
+                && let Ok(handle) = open_own(&entry.path())
+                && try_lock(&handle, libc::LOCK_EX).is_ok()
+            {
+                let _ = fs::remove_dir_all(entry.path());
+            }
+        }
+    }
+
+    fn leave(&mut self) -> bool {
+        *self.was_last.get_or_insert_with(|| {
+            let door = File::create(self.path.join(DOOR));
+            let _ = door.as_ref().map(|door| lock(door, libc::LOCK_EX));
+            // A failure also gives up the shared lock.
+            try_lock(&self.handle, libc::LOCK_EX).is_ok()
+        })
+    }
+
+    /// Leaves. True for one wrapper of a launch: the last on rank 0's node.
+    pub fn is_last_beside_the_speaker(&mut self) -> bool {
+        self.leave() && self.path.join(SPEAKER).exists()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.leave() {
+            let _ = fs::remove_dir_all(&self.path);
+        }
+    }
+}

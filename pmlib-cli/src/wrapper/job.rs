@@ -1,0 +1,185 @@
+//! Runs the command, and stands in for it: signals go down to it, and stops and the status come up.
+//!
+//! It stays in the wrapper's process group, so the terminal and launchers treat it as they would
+//! with no wrapper.
+
+use std::ffi::c_int;
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::process::{CommandExt, parent_id};
+use std::process::Command;
+use std::time::Duration;
+
+use libc::{SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+
+use super::inheritance;
+use super::signals::{Received, Signals, send, set_ignored};
+use super::witness::Witness;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Status {
+    Exited(u8),
+    Signalled(u8),
+    NotStarted(io::ErrorKind),
+}
+
+impl Status {
+    /// As a shell gives it.
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Exited(code) => code,
+            Self::Signalled(signal) => 128 | signal,
+            Self::NotStarted(io::ErrorKind::NotFound) => 127,
+            Self::NotStarted(_) => 126,
+        }
+    }
+}
+
+pub struct Job {
+    process: libc::pid_t,
+    witness: Option<Witness>,
+    /// The signal that stopped the job, while it is stopped.
+    stopped_by: Option<c_int>,
+    /// The signal that asked the wrapper to stop, until it continues.
+    asked_to_stop: Option<c_int>,
+    /// The wrapper passed on a stop, so the job's continuing is its duty too.
+    owes_continue: bool,
+}
+
+impl Job {
+    /// All signals must be blocked.
+    pub fn start(mut command: Command) -> io::Result<Self> {
+        // While it is ignored, the kernel throws children's statuses away.
+        set_ignored(SIGCHLD, false);
+        let wrapper = std::process::id();
+        // SAFETY: the closure makes only system calls.
+        unsafe {
+            command.pre_exec(move || {
+                // SIGKILL can't be caught and passed on, but it was meant for the job.
+                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+                if parent_id() != wrapper {
+                    libc::_exit(128 + libc::SIGKILL);
+                }
+                inheritance::restore();
+                Ok(())
+            });
+        }
+        // It must stand before the job can signal its own group.
+        let mut witness = Witness::start();
+        let early = Signals::pending();
+        let process = command.spawn()?.id() as libc::pid_t;
+        // What came before there was a job can't have reached it.
+        for signal in (1..=libc::SIGRTMAX()).filter(|&it| early.has(it) && ends_by_default(it)) {
+            if let Some(received) = Signals::of([signal]).wait_for(Duration::ZERO) {
+                witness.as_mut().map(|witness| witness.also_got(received));
+                send(process, signal);
+            }
+        }
+        Ok(Self { process, witness, stopped_by: None, asked_to_stop: None, owes_continue: false })
+    }
+
+    pub fn wait(mut self) -> Status {
+        loop {
+            if let Some(status) = self.catch_up() {
+                return status;
+            }
+            if let Some(signal) = self.stop_to_mirror()
+                && let Some(status) = self.stop_too(signal)
+            {
+                return status;
+            }
+            let received = Signals::all().wait();
+            let is_news_of_a_child = received.signal == SIGCHLD && received.code > 0;
+            let is_own_doing = received.sender as u32 == std::process::id();
+            if !is_news_of_a_child && !is_own_doing {
+                self.pass_on(received);
+            }
+        }
+    }
+
+    /// Takes in what has happened to the job. Returns its status if it has ended.
+    fn catch_up(&mut self) -> Option<Status> {
+        let (mut status, news) = (0, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED);
+        // SAFETY: `status` is writable.
+        while unsafe { libc::waitpid(self.process, &mut status, news) } > 0 {
+            if libc::WIFEXITED(status) {
+                return Some(Status::Exited(libc::WEXITSTATUS(status) as u8));
+            } else if libc::WIFSIGNALED(status) {
+                return Some(Status::Signalled(libc::WTERMSIG(status) as u8));
+            }
+            self.stopped_by = libc::WIFSTOPPED(status).then(|| libc::WSTOPSIG(status));
+        }
+        None
+    }
+
+    fn pass_on(&mut self, received: Received) {
+        let signal = received.signal;
+        let mut is_due = !self.went_to_the_group(received) || !self.is_in_our_group();
+        if [SIGTSTP, SIGTTIN, SIGTTOU].contains(&signal) {
+            self.asked_to_stop = Some(signal);
+            self.owes_continue |= is_due;
+        } else if signal == SIGCONT {
+            self.asked_to_stop = None;
+            is_due |= std::mem::take(&mut self.owes_continue);
+        }
+        if is_due {
+            send(self.process, signal);
+        }
+    }
+
+    fn went_to_the_group(&mut self, received: Received) -> bool {
+        let answer = self.witness.as_mut().and_then(|witness| witness.also_got(received));
+        let (Some(answer), Some(witness)) = (answer, &mut self.witness) else {
+            self.witness = None;
+            return received.code == libc::SI_KERNEL && received.signal != libc::SIGHUP;
+        };
+        // A repeat that came meanwhile may have merged with the first in the witness.
+        if answer
+            && received.signal < libc::SIGRTMIN()
+            && let Some(repeat) = Signals::of([received.signal]).wait_for(Duration::ZERO)
+        {
+            witness.also_got(repeat);
+        }
+        answer
+    }
+
+    fn is_in_our_group(&self) -> bool {
+        // SAFETY: neither call touches memory.
+        unsafe { libc::getpgid(self.process) == libc::getpgrp() }
+    }
+
+    /// A shell must see the wrapper stop when the job does. But whoever stops only the job will
+    /// continue only the job, and then the wrapper must be awake.
+    fn stop_to_mirror(&self) -> Option<c_int> {
+        let stopped_by = self.stopped_by?;
+        let suspended_itself = || stopped_by != SIGSTOP && has_the_terminal();
+        self.asked_to_stop.or_else(|| suspended_itself().then_some(stopped_by))
+    }
+
+    /// Returns once the wrapper is continued, or with the status if the job has ended.
+    fn stop_too(&mut self, signal: c_int) -> Option<Status> {
+        if Signals::pending().has(SIGCONT) {
+            return None;
+        }
+        // While it is pending, a SIGCONT cancels it. One that came before has woken the job.
+        send(std::process::id() as libc::pid_t, signal);
+        let status = self.catch_up();
+        if status.is_none() && self.stopped_by.take().is_some() {
+            let stop = Signals::of([signal]);
+            stop.unblock();
+            stop.block();
+        }
+        status
+    }
+}
+
+fn ends_by_default(signal: c_int) -> bool {
+    ![SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, libc::SIGWINCH, libc::SIGURG].contains(&signal)
+}
+
+fn has_the_terminal() -> bool {
+    // SAFETY: the descriptor is open, and neither call touches memory.
+    File::open("/dev/tty")
+        .is_ok_and(|it| unsafe { libc::tcgetpgrp(it.as_raw_fd()) == libc::getpgrp() })
+}

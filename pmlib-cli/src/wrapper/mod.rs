@@ -1,0 +1,241 @@
+//! Measures a command from outside, without the command noticing.
+
+mod folder;
+mod inheritance;
+mod job;
+mod signals;
+mod witness;
+
+use std::cell::Cell;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use folder::Scratch;
+pub use folder::claim;
+pub use job::Status;
+use pmlib_core::Settings;
+use pmlib_core::internal::{
+    Config, Launch, NodeRecording, Outcome, Purpose, Report, Role, Session, Summary, Writer,
+    run_in, summarise, unique_number,
+};
+pub use signals::Signals;
+
+use crate::output;
+
+const LAUNCHERS: [&str; 6] = ["srun", "mpirun", "mpiexec", "aprun", "jsrun", "flux"];
+
+/// One for a process: it takes over the process's signals and standard input.
+pub struct Wrapper<'a> {
+    command: &'a [OsString],
+    session: Session,
+    config: Config,
+    launch: Launch,
+    /// The user's folder, as they spelled it, if the recording goes there.
+    kept: Option<PathBuf>,
+    scratch: Option<Scratch>,
+    wants_json: bool,
+    /// The run is this wrapper's alone, and wasn't named by a launcher or an outer wrapper.
+    owns_run: bool,
+    has_run: Cell<bool>,
+    notes: Vec<String>,
+}
+
+/// What there is to show after the job.
+pub struct Measured {
+    pub report: Report,
+    pub wants_table: bool,
+}
+
+impl<'a> Wrapper<'a> {
+    /// Starts measuring. It never fails, because the job is to run whatever happens here.
+    pub fn start(command: &'a [OsString], folder: Option<PathBuf>, wants_json: bool) -> Self {
+        Signals::all().block();
+        let mut launch = Launch::from_env();
+        let mut notes = Vec::new();
+        // The same fault is likely in every rank.
+        let speaks = !launch.has_peers || launch.rank == Some(0);
+        let mut config = Settings::from_env().map(|it| it.config).unwrap_or_else(|error| {
+            if speaks {
+                output::error(&anyhow::anyhow!("{error}; the command runs unmeasured"));
+            }
+            notes.push(format!("Nothing was measured: {error}."));
+            Config { backends: Some(Vec::new()), ..Config::default() }
+        });
+
+        // A lone task may well run several commands in its step.
+        let is_named = std::env::var_os("PMLIB_RUN").is_some_and(|run| !run.is_empty());
+        let given = launch.run.take().filter(|_| launch.has_peers || is_named);
+        let owns_run = given.is_none();
+        if owns_run && launch.has_peers && speaks {
+            output::warning("this launcher doesn't name its launches; set PMLIB_RUN to a new name");
+        }
+        let run = given.unwrap_or_else(|| fresh_run(&launch));
+
+        let mut kept = folder.or(config.output.take());
+        if let Some(folder) = &kept {
+            config.output = claim(folder, &run)
+                .inspect_err(|error| {
+                    let why = format!("can't record in {}: {error}", folder.display());
+                    if speaks {
+                        output::warning(format_args!("{why}; no recording will be kept"));
+                    }
+                    notes.push(format!("No recording was kept: {why}."));
+                })
+                .ok();
+        }
+        kept = kept.filter(|_| config.output.is_some());
+        let needs_scratch = kept.is_none() || (launch.has_peers && wants_json);
+        let scratch = needs_scratch.then(|| Scratch::join(&run, speaks)).flatten();
+        config.output = config.output.or_else(|| Some(scratch.as_ref()?.path().to_owned()));
+
+        launch.run = Some(run);
+        let program = Path::new(&command[0]).file_name().unwrap_or(&command[0]);
+        let program = Some(program.to_string_lossy().into_owned());
+        let purpose = Purpose { role: Role::Monitor, launch: launch.clone(), program };
+        let session = Session::start(&config, purpose);
+        let has_run = Cell::new(false);
+        Self {
+            command,
+            session,
+            config,
+            launch,
+            kept,
+            scratch,
+            wants_json,
+            owns_run,
+            has_run,
+            notes,
+        }
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// Runs the command to its end.
+    pub fn run_job(&self) -> Status {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]);
+        if let Some(folder) = &self.config.output {
+            command.env("PMLIB_OUTPUT", folder).env("PMLIB_RUN", &self.session.header().run);
+            if self.config.report.is_none() {
+                command.env("PMLIB_REPORT", "none");
+            }
+        }
+        let job = match job::Job::start(command) {
+            Ok(job) => job,
+            Err(error) => {
+                let status = Status::NotStarted(error.kind());
+                let name = self.command[0].display();
+                output::error(&anyhow::anyhow!("can't run {name}: {error}"));
+                return status;
+            }
+        };
+        self.has_run.set(true);
+        inheritance::let_go_of_streams(self.wants_json);
+        self.scratch.iter().for_each(Scratch::clear_abandoned);
+        job.wait()
+    }
+
+    /// Completes the recording. `None` where another rank, or nobody, is to report.
+    pub fn finish(mut self) -> Option<Measured> {
+        let outcome = self.session.finish()?;
+        let is_first = self.launch.rank == Some(0);
+        let reports = match &mut self.scratch {
+            _ if !self.launch.has_peers => true,
+            Some(scratch) => scratch.is_last_beside_the_speaker(),
+            None => is_first && (self.kept.is_none() || self.wants_json),
+        };
+        if !self.has_run.get() {
+            if let Some(folder) = self.kept.as_ref().filter(|_| self.owns_run) {
+                // It would hide the folder's last real run.
+                let _ = std::fs::remove_file(file_of(&outcome, folder));
+            }
+            return None;
+        }
+        if let Some(folder) = self.kept.as_ref().filter(|_| self.launch.has_peers && is_first) {
+            point_to_report(folder, None);
+            outcome.recording_fault.iter().for_each(output::warning);
+        }
+        reports.then(|| Measured {
+            report: self.report(&outcome),
+            wants_table: !self.launch.has_peers || self.kept.is_none(),
+        })
+    }
+
+    fn report(&self, outcome: &Outcome) -> Report {
+        let folder = self.config.output.as_deref();
+        let mut report = if self.owns_run && self.kept.is_some() {
+            // A launcher below may have added other nodes.
+            let whole =
+                folder.and_then(|it| summarise(&run_in(it, &outcome.header.run).ok()?).ok());
+            best_of(outcome, whole)
+        } else {
+            report_on(outcome, folder, self.launch.has_peers)
+        };
+        let host = &outcome.header.host;
+        let cure =
+            "For all of them, start `pmlib run -o DIR` on every rank, then use `pmlib report DIR`.";
+        let program = outcome.header.program.split('.').next().unwrap_or_default();
+        if self.launch.spans_nodes {
+            report.mark_partial();
+            report.notes.push(format!("This is only {host}, one of the job's nodes. {cure}"));
+        } else if LAUNCHERS.contains(&program) && report.nodes.len() == 1 {
+            report
+                .notes
+                .push(format!("This is only {host}, whichever nodes {program} used. {cure}"));
+        }
+        report.notes.extend(self.notes.iter().cloned());
+        report
+    }
+}
+
+/// An id for a run that nothing else has named.
+pub fn fresh_run(launch: &Launch) -> String {
+    let job = launch.job.as_ref().map_or(String::new(), |job| format!("job-{job}-"));
+    format!("{job}{:012x}", unique_number() >> 16)
+}
+
+fn file_of(outcome: &Outcome, folder: &Path) -> PathBuf {
+    Writer::path(folder, &outcome.header.run, &outcome.header.host)
+}
+
+/// This node's report: of all its ranks, or else of this monitor and what started under it.
+pub fn report_on(outcome: &Outcome, folder: Option<&Path>, all_ranks: bool) -> Report {
+    let recorded = folder.and_then(|folder| {
+        let mut node = NodeRecording::open(&[file_of(outcome, folder)]).ok()?;
+        if !all_ranks {
+            node = node.during(outcome.whole.life)?;
+        }
+        node.summarise().ok()
+    });
+    best_of(outcome, recorded)
+}
+
+/// The recording has the regions, but the monitor's own total survives a full disk.
+fn best_of(outcome: &Outcome, recorded: Option<Summary>) -> Report {
+    match recorded.map(|summary| summary.report()) {
+        Some(report) if outcome.recording_fault.is_none() => report,
+        recorded => {
+            let mut report = outcome.summary().report();
+            if let Some(recorded) = recorded.filter(|it| !it.regions.is_empty()) {
+                (report.regions, report.outside) = (recorded.regions, recorded.outside);
+            } else if outcome.recording_fault.is_none() {
+                report
+                    .notes
+                    .push("The recording could not be read, so any regions are missing.".into());
+            }
+            report
+        }
+    }
+}
+
+/// The one line that a launch of many ranks prints.
+pub fn point_to_report(folder: &Path, json: Option<&Path>) {
+    let json = json.map_or(String::new(), |file| format!(" --json {}", file.display()));
+    output::note(format_args!(
+        "for the job's energy, run: pmlib report {}{json}",
+        folder.display()
+    ));
+}
