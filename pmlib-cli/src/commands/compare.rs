@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::output::JsonOption;
 use crate::study::comparison::{self, Columns, Costs};
+use crate::study::plots::{self, HtmlOption};
 use crate::table::{self, Limits};
 
 /// Find the best setting by time, energy and EDP in a table of runs from elsewhere
@@ -26,6 +27,8 @@ pub struct Args {
     #[command(flatten)]
     json: JsonOption,
     #[command(flatten)]
+    html: HtmlOption,
+    #[command(flatten)]
     options: table::Options,
 }
 
@@ -33,5 +36,6 @@ pub fn run(args: Args) -> Result<()> {
     let comparison = table::read_file(&args.table, Limits::RESULTS, |bytes| {
         comparison::read(bytes, &args.columns, &args.options, args.costs)
     })?;
-    args.json.emit(&comparison.to_json(), || comparison.to_text())
+    args.json.emit(&comparison.to_json(), || comparison.to_text())?;
+    args.html.write(|| plots::of_comparison(&comparison))
 }

@@ -11,6 +11,7 @@ use crate::output::number::{self, Scale, significant};
 use crate::output::{self, JsonOption, Table};
 use crate::study::model::{self, Inputs, LeftOutError, Model, Policy, Prediction};
 use crate::study::note_lines;
+use crate::study::plots::{self, Findings, HtmlOption};
 use crate::table::{self, Limits};
 
 const EXAMPLES: &str = "\
@@ -81,6 +82,8 @@ struct Predict {
     policy: Policy,
     #[command(flatten)]
     json: JsonOption,
+    #[command(flatten)]
+    html: HtmlOption,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -163,7 +166,13 @@ fn predict(args: Predict) -> Result<()> {
         "notes": warnings,
     });
     let verdict = format!("{}\nRecommendation: {advice}.{doubt}\n", note_lines(&lines));
-    args.json.emit(&figures, || format!("{}\n{verdict}", prediction_table(&rows)))
+    args.json.emit(&figures, || format!("{}\n{verdict}", prediction_table(&rows)))?;
+    args.html.write(|| Findings {
+        title: "Predicted time and energy by clock".to_owned(),
+        plots: vec![plots::of_predictions(&rows)],
+        tables: vec![prediction_table(&rows)],
+        verdict: note_lines(&warnings) + &verdict,
+    })
 }
 
 fn prediction_table(rows: &[Prediction]) -> Table {

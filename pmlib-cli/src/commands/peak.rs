@@ -14,10 +14,11 @@ use crate::arguments::{duration, not_negative, percent};
 use crate::output::number::{self, or_unknown};
 use crate::output::{self, JsonOption, Progress, Table};
 use crate::study::launch::{Ending, Launcher, THIS_NODE};
+use crate::study::plots::{self, Findings, HtmlOption};
 use crate::study::power::{Power, Rise, WINDOW, stop_point};
 use crate::study::recorded::{Measured, check_has_energy, power_of};
 use crate::study::workspace::{self, Workspace};
-use crate::study::{SIMULATED, note_lines};
+use crate::study::{SIMULATED, note_lines, with_verdict};
 
 /// Find a job's peak power, and how little of a run is enough to find it on other core counts
 ///
@@ -53,6 +54,8 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     json: JsonOption,
+    #[command(flatten)]
+    html: HtmlOption,
     /// The command, with {} for the core count
     #[arg(last = true, value_name = "CMD", requires = "cores")]
     command: Vec<OsString>,
@@ -128,14 +131,17 @@ pub fn run(args: Args) -> Result<()> {
         (format!("first {}%", args.sample), sampled),
         ("whole run".to_owned(), whole),
     ];
-    let advice = recommendation(&args, stop, sampled, whole);
-    args.json.emit(&figures, || {
-        format!(
-            "{}\n{}{}{advice}\n",
-            parts_table(&parts, whole),
-            runs_table(&runs),
-            note_lines(&notes)
-        )
+    let verdict =
+        format!("{}\n{}\n", note_lines(&notes), recommendation(&args, stop, sampled, whole));
+    let mut tables = vec![parts_table(&parts, whole)];
+    tables.extend((!runs.is_empty()).then(|| runs_table(&runs)));
+    args.json.emit(&figures, || with_verdict(&tables, &verdict))?;
+    let title = format!("Peak power of {}", report.program);
+    args.html.write(|| Findings {
+        title,
+        plots: vec![plots::of_power(&power, stop, sampled)],
+        tables,
+        verdict,
     })?;
     ensure!(
         runs.is_empty() || runs.iter().any(|run| run.peak_watts.is_some()),
@@ -233,7 +239,7 @@ fn parts_table(parts: &[(String, Rise)], whole: Rise) -> Table {
     table
 }
 
-fn runs_table(runs: &[ShortRun]) -> String {
+fn runs_table(runs: &[ShortRun]) -> Table {
     let mut table =
         Table::new(&["cores", ">ran for", ">time saved", ">peak", ">full run's peak", ">error"]);
     for run in runs {
@@ -253,7 +259,7 @@ fn runs_table(runs: &[ShortRun]) -> String {
             or_unknown(run.error_percent, |percent| number::change(1.0 + percent / 100.0)),
         ]);
     }
-    if runs.is_empty() { String::new() } else { format!("{table}\n") }
+    table
 }
 
 fn recommendation(args: &Args, stop: Rise, sampled: Rise, whole: Rise) -> String {

@@ -10,9 +10,11 @@ use serde_json::{Value, json};
 use crate::arguments::duration;
 use crate::output::number::{self, or_unknown};
 use crate::output::{JsonOption, Table};
-use crate::study::note_lines;
+use crate::page::Plot;
+use crate::study::plots::{Findings, HtmlOption};
 use crate::study::probe::{RESOLVED, Response, Watched, Wave, run_wave, update_period};
 use crate::study::watch::{Watch, measurable_node};
+use crate::study::{note_lines, with_verdict};
 
 /// Find each sensor's real update period, and the shortest phase that it resolves
 ///
@@ -35,6 +37,8 @@ pub struct Args {
     output: Option<PathBuf>,
     #[command(flatten)]
     json: JsonOption,
+    #[command(flatten)]
+    html: HtmlOption,
 }
 
 struct Finding<'a> {
@@ -102,23 +106,38 @@ pub fn run(args: Args) -> Result<()> {
     let findings: Vec<_> = findings.map(|(sensor, it)| Finding::of(sensor, it, &wave)).collect();
 
     let mut notes: Vec<_> = findings.iter().filter_map(|it| it.excuse(&wave)).collect();
+    notes.push(format!(
+        "A phase is resolved if {}% of the step from idle to busy is seen.",
+        RESOLVED * 100.0
+    ));
     notes.extend(node.is_simulated().then(|| crate::study::SIMULATED.to_owned()));
     let figures = json!({
         "simulated": node.is_simulated(),
         "sensors": findings.iter().map(|it| it.to_json(&wave)).collect::<Vec<_>>(),
         "notes": notes,
     });
-    args.json.emit(&figures, || {
-        format!(
-            "{}{}\n{}\n",
-            tables(&findings, &wave),
-            note_lines(&notes),
-            recommendation(&findings)
+    let tables = tables(&findings, &wave);
+    let verdict = format!("{}\n{}\n", note_lines(&notes), recommendation(&findings));
+    args.json.emit(&figures, || with_verdict(&tables, &verdict))?;
+    let title = "What the sensors can follow".to_owned();
+    args.html.write(|| Findings { title, plots: vec![plot(&findings, &wave)], tables, verdict })
+}
+
+fn plot(findings: &[Finding], wave: &Wave) -> Plot {
+    let plot = Plot::new("Share of the step from idle to busy that is seen", "Phase", "Percent")
+        .categories(wave.stages.iter().map(|stage| number::seconds(stage.phase)))
+        .starting_at_zero()
+        .line("resolved", [0, wave.stages.len() - 1].map(|at| (at as f64, RESOLVED * 100.0)));
+    findings.iter().fold(plot, |plot, finding| {
+        let shares = finding.response.shares.iter().enumerate();
+        plot.line(
+            &finding.domain,
+            shares.filter_map(|(at, &share)| Some((at as f64, share? * 100.0))),
         )
     })
 }
 
-fn tables(findings: &[Finding], wave: &Wave) -> String {
+fn tables(findings: &[Finding], wave: &Wave) -> Vec<Table> {
     let mut sensors = Table::new(&[
         "sensor",
         "domain",
@@ -140,9 +159,9 @@ fn tables(findings: &[Finding], wave: &Wave) -> String {
     }
     let following: Vec<_> = findings.iter().filter(|it| it.response.step_watts.is_some()).collect();
     if following.is_empty() {
-        return format!("{sensors}\n");
+        return vec![sensors];
     }
-    let names = following.iter().map(|it| format!(">{}", it.domain));
+    let names = following.iter().map(|it| format!(">step seen by {}", it.domain));
     let mut shares =
         Table::new(&[">phase".to_owned()].into_iter().chain(names).collect::<Vec<_>>());
     for (index, stage) in wave.stages.iter().enumerate() {
@@ -150,10 +169,7 @@ fn tables(findings: &[Finding], wave: &Wave) -> String {
             following.iter().map(|it| or_unknown(it.response.shares[index], number::percent));
         shares.row([number::seconds(stage.phase)].into_iter().chain(cells));
     }
-    let enough = RESOLVED * 100.0;
-    format!(
-        "{sensors}\nHow much of the step each length of phase shows; {enough}% resolves it:\n{shares}\n"
-    )
+    vec![sensors, shares]
 }
 
 fn recommendation(findings: &[Finding]) -> String {

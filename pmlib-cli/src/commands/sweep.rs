@@ -9,6 +9,7 @@ use serde_json::json;
 use crate::output::{self, JsonOption, Progress, listed};
 use crate::study::comparison::Costs;
 use crate::study::launch::{Ending, Launcher};
+use crate::study::plots::{self, HtmlOption};
 use crate::study::recorded::{Measured, check_has_energy};
 use crate::study::sweep::{Subject, Tally};
 use crate::study::workspace::{self, Workspace};
@@ -45,6 +46,8 @@ pub struct Args {
     costs: Costs,
     #[command(flatten)]
     json: JsonOption,
+    #[command(flatten)]
+    html: HtmlOption,
     /// The command and its arguments
     #[arg(last = true, required = true, value_name = "CMD")]
     command: Vec<OsString>,
@@ -74,7 +77,8 @@ pub fn run(args: Args) -> Result<()> {
     figures["region"] = json!(args.subject.region);
     figures["failed"] = json!(tally.failures);
     figures["folder"] = json!(workspace.folder.to_string_lossy());
-    args.json.emit(&figures, || comparison.to_text())
+    args.json.emit(&figures, || comparison.to_text())?;
+    args.html.write(|| plots::of_comparison(&comparison))
 }
 
 /// Round by round, so that a machine that warms up or gets busy affects all values alike.

@@ -9,6 +9,7 @@ pub mod meter_log;
 pub mod meter_recording;
 pub mod model;
 pub mod payback;
+pub mod plots;
 pub mod power;
 pub mod probe;
 pub mod recorded;
@@ -21,6 +22,11 @@ pub mod workspace;
 /// Notes as the lines above a recommendation.
 pub fn note_lines(notes: &[String]) -> String {
     notes.iter().map(|note| format!("{}\n", crate::output::escaped(note))).collect()
+}
+
+/// A study's text: its tables, then its notes and recommendation.
+pub fn with_verdict(tables: &[crate::output::Table], verdict: &str) -> String {
+    tables.iter().map(|table| format!("{table}\n")).collect::<String>() + verdict.trim_start()
 }
 
 pub const SIMULATED: &str = "The figures are simulated from this machine's CPU load, not measured.";

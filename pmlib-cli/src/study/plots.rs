@@ -1,0 +1,148 @@
+//! `--html FILE`: a study's table, plots and verdict as a page.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::comparison::{Comparison, Goal, Row};
+use super::model::Prediction;
+use super::power::{Power, Rise};
+use super::statistics::Summary;
+use crate::output::Table;
+use crate::output::number::Scale;
+use crate::page::{Line, Page, Plot, Style};
+
+/// More labels than this would cover each other, so only the best values get one.
+const MOST_LABELS: usize = 12;
+const MOST_POINTS: usize = 2000;
+
+#[derive(clap::Args, Debug, Clone)]
+pub struct HtmlOption {
+    /// Also write a page with plots, which opens offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+}
+
+pub struct Findings {
+    pub title: String,
+    pub plots: Vec<Plot>,
+    pub tables: Vec<Table>,
+    /// Notes, a line each, and last the recommendation.
+    pub verdict: String,
+}
+
+impl HtmlOption {
+    pub fn write(&self, findings: impl FnOnce() -> Findings) -> Result<()> {
+        let Some(path) = &self.html else { return Ok(()) };
+        let Findings { title, plots, tables, verdict } = findings();
+        let mut page = Page::new(&title);
+        let mut lines: Vec<_> = verdict.lines().filter(|line| !line.is_empty()).collect();
+        if let Some(at) = lines.iter().position(|line| *line == super::SIMULATED) {
+            page.warning(lines.remove(at));
+        }
+        page.paragraph(lines.pop().unwrap_or_default());
+        for plot in &plots {
+            page.plot(plot)?;
+        }
+        for table in &tables {
+            page.table(table);
+        }
+        for line in lines {
+            page.note(line);
+        }
+        page.write(path)
+    }
+}
+
+pub fn of_comparison(comparison: &Comparison) -> Findings {
+    let (rows, fastest) = (&comparison.rows, comparison.fastest());
+    let (time, energy) = (Scale::of_seconds(fastest.seconds.mean), Scale::of(fastest.joules.mean));
+    let point = |row: &Row| (row.seconds.mean / time.factor, row.joules.mean / energy.factor);
+    let range = |it: Summary, factor: f64| {
+        it.spread.map(|by| ((it.mean - by) / factor, (it.mean + by) / factor))
+    };
+    let best =
+        [Goal::Time, Goal::Energy, Goal::Edp].map(|goal| comparison.best(goal).unwrap_or(fastest));
+    let label = |row: &Row| {
+        let has_room = rows.len() <= MOST_LABELS || best.iter().any(|best| best.value == row.value);
+        if has_room { row.value.clone() } else { String::new() }
+    };
+    let (x_label, y_label) =
+        (format!("Time ({}s)", time.prefix), format!("Energy ({}J)", energy.prefix));
+    let trade_off = Plot::new("Energy against time", &x_label, &y_label)
+        .line("trade-off front", comparison.front().into_iter().map(point))
+        .with(Line {
+            name: comparison.setting.clone(),
+            style: Style::Points,
+            points: rows.iter().map(point).collect(),
+            labels: rows.iter().map(label).collect(),
+            ranges: rows.iter().map(|row| range(row.joules, energy.factor)).collect(),
+        })
+        .with(Line {
+            name: "best EDP".into(),
+            style: Style::Rings,
+            points: vec![point(best[2])],
+            ..Line::default()
+        });
+
+    let mut by_value = Plot::new("Against the fastest value", &comparison.setting, "Percent")
+        .categories(rows.iter().map(|row| &row.value));
+    let figures: [(_, fn(&Row) -> Summary); 3] =
+        [("time", |it| it.seconds), ("energy", |it| it.joules), ("EDP", |it| it.edp)];
+    for (name, figure) in figures {
+        let percent = figure(fastest).mean / 100.0;
+        by_value = by_value.with(Line {
+            name: name.to_owned(),
+            points: (0..)
+                .map(f64::from)
+                .zip(rows.iter().map(|row| figure(row).mean / percent))
+                .collect(),
+            ranges: rows.iter().map(|row| range(figure(row), percent)).collect(),
+            ..Line::default()
+        });
+    }
+    Findings {
+        title: format!("Time and energy by {}", comparison.setting),
+        plots: vec![trade_off, by_value],
+        tables: vec![comparison.table()],
+        verdict: comparison.verdict(),
+    }
+}
+
+/// `rows` go from the slowest clock to the fastest.
+pub fn of_predictions(rows: &[Prediction]) -> Plot {
+    let relative = |figure: fn(&Prediction) -> f64| {
+        let fastest = rows.last().map_or(f64::NAN, figure);
+        rows.iter().map(move |row| (row.ghz, figure(row) / fastest * 100.0))
+    };
+    Plot::new("Predicted, against the fastest clock", "Clock (GHz)", "Percent")
+        .line("time", relative(|row| row.seconds))
+        .line("power", relative(|row| row.watts))
+        .line("energy", relative(|row| row.joules))
+        .line("EDP", relative(|row| row.edp))
+}
+
+pub fn of_power(power: &Power, stop: Rise, sampled: Rise) -> Plot {
+    let windows: Vec<_> = power.windows().filter(|window| window.watts > 0.0).collect();
+    // Thinned by keeping each stretch's highest, so that the peak survives.
+    let stretches = windows.chunks(windows.len().div_ceil(MOST_POINTS).max(1));
+    let highest =
+        stretches.filter_map(|stretch| stretch.iter().max_by(|a, b| a.watts.total_cmp(&b.watts)));
+    let points: Vec<_> = highest.map(|window| (window.percent, window.watts)).collect();
+    let so_far = points.iter().scan(0.0, |peak, &(percent, watts)| {
+        *peak = watts.max(*peak);
+        Some((percent, *peak))
+    });
+    let ring = |name: &str, at: Rise| Line {
+        name: name.to_owned(),
+        style: Style::Rings,
+        points: vec![(at.percent, at.watts)],
+        ..Line::default()
+    };
+    Plot::new("Power over the run", "Share of the run (%)", "Power (W)")
+        .starting_at_zero()
+        .line("power", points.iter().copied())
+        .line("peak so far", so_far)
+        .with(ring("stop point", stop))
+        .with(ring("peak of the sampled part", sampled))
+}
