@@ -2,11 +2,13 @@
 //! into what can be claimed, and written as a table or as JSON.
 
 mod json;
+mod layout;
 mod node_merge;
 mod resolved;
 mod summary;
 mod table;
 
+pub use layout::Block;
 pub use node_merge::{Life, NodeMerge, NodeTotals};
 pub use resolved::{DomainReport, NodeReport, RegionReport, Report};
 pub use summary::{NodeRow, Summary};

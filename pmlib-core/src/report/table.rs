@@ -1,10 +1,10 @@
-//! The report as text for a batch log, at most 100 columns wide.
+//! The report's wording and tables.
 
+use super::layout::{Block, lay_out};
 use super::resolved::{DomainReport, NodeReport, RegionReport, Report};
 use crate::attribution::{Energy, Flags};
 use crate::node::Coverage;
 
-const WIDTH: usize = 100;
 const MAX_REGION_ROWS: usize = 200;
 const MAX_NODE_ROWS: usize = 8;
 const MAX_DOMAIN_COLUMNS: usize = 7;
@@ -92,30 +92,18 @@ impl Unit {
 }
 
 struct Page {
-    text: String,
+    blocks: Vec<Block>,
     footnotes: Vec<(Flags, String)>,
     unit: Unit,
 }
 
 impl Page {
     fn line(&mut self, line: &str) {
-        self.text += line.trim_end();
-        self.text.push('\n');
+        self.blocks.push(Block::Line(line.to_owned()));
     }
 
-    /// Wraps `words`, after `lead` on the first line and as many spaces on the others.
     fn paragraph(&mut self, lead: &str, words: &str) {
-        let indent = lead.chars().count();
-        let mut line = lead.to_owned();
-        for word in printable(words).split(' ') {
-            if line.chars().count() + word.chars().count() > WIDTH && line.chars().count() > indent
-            {
-                self.line(&std::mem::replace(&mut line, " ".repeat(indent)));
-            }
-            line += word;
-            line.push(' ');
-        }
-        self.line(&line);
+        self.blocks.push(Block::Paragraph { lead: lead.to_owned(), words: printable(words) });
     }
 
     fn marks(&self, energy: &Energy) -> String {
@@ -124,37 +112,13 @@ impl Page {
         if numbers.is_empty() { String::new() } else { format!("[{}]", numbers.join(",")) }
     }
 
-    /// Names on the left and figures on the right. An empty column is left out, and a name that
-    /// doesn't fit gets a line of its own.
+    /// An empty column is left out.
     fn table(&mut self, rows: &[Vec<String>]) {
-        let width_of =
-            |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
-        let is_used = |&column: &usize| rows[1..].iter().any(|row| !row[column].is_empty());
-        let columns: Vec<_> = (1..rows[0].len())
-            .filter(is_used)
-            .map(|column| (column, width_of(column) + 2))
-            .collect();
-        let room = WIDTH.saturating_sub(columns.iter().map(|(_, width)| width).sum());
-        let name_width = rows
-            .iter()
-            .map(|row| row[0].chars().count())
-            .filter(|&width| width <= room)
-            .max()
-            .unwrap_or(0);
-        self.line("");
-        for row in rows {
-            let fits = row[0].chars().count() <= name_width;
-            if !fits {
-                row[0]
-                    .chars()
-                    .collect::<Vec<_>>()
-                    .chunks(WIDTH)
-                    .for_each(|part| self.line(&String::from_iter(part)));
-            }
-            let figures: String =
-                columns.iter().map(|&(column, width)| format!("{:>width$}", row[column])).collect();
-            self.line(&format!("{:name_width$}{figures}", if fits { &row[0] } else { "" }));
-        }
+        let is_used =
+            |&column: &usize| column == 0 || rows[1..].iter().any(|row| !row[column].is_empty());
+        let columns: Vec<_> = (0..rows[0].len()).filter(is_used).collect();
+        let kept = |row: &Vec<String>| columns.iter().map(|&column| row[column].clone()).collect();
+        self.blocks.push(Block::Table(rows.iter().map(kept).collect()));
     }
 }
 
@@ -192,10 +156,16 @@ impl Report {
             .collect()
     }
 
+    /// As text for a batch log.
     pub fn to_table(&self) -> String {
+        lay_out(&self.blocks(MAX_NODE_ROWS))
+    }
+
+    /// With a row for each node if there are at most `max_node_rows`.
+    pub fn blocks(&self, max_node_rows: usize) -> Vec<Block> {
         let (factor, name) = prefix(self.energy.joules.or(self.energy.low).unwrap_or(0.0) / 10.0);
         let mut page =
-            Page { text: String::new(), footnotes: self.footnotes(), unit: Unit(factor, name) };
+            Page { blocks: Vec::new(), footnotes: self.footnotes(), unit: Unit(factor, name) };
         self.heading(&mut page);
         self.total(&mut page);
         if !self.regions.is_empty() {
@@ -203,7 +173,7 @@ impl Report {
             self.domain_table(&mut page);
         }
         if self.nodes.len() > 1 {
-            self.node_table(&mut page);
+            self.node_table(&mut page, max_node_rows);
         }
         page.line("");
         for (number, (_, text)) in (1..).zip(page.footnotes.clone()) {
@@ -213,7 +183,7 @@ impl Report {
         if self.energy.high.is_some() {
             page.line("+- covers sampling and rounding, not the sensor's calibration.");
         }
-        page.text.trim_end().to_owned() + "\n"
+        page.blocks
     }
 
     fn heading(&self, page: &mut Page) {
@@ -401,9 +371,9 @@ impl Report {
         }
     }
 
-    fn node_table(&self, page: &mut Page) {
+    fn node_table(&self, page: &mut Page, max_rows: usize) {
         let unit = page.unit;
-        if self.nodes.len() <= MAX_NODE_ROWS {
+        if self.nodes.len() <= max_rows {
             let titles = ["node", "time s", &format!("energy {}J", unit.1), "+-", "mean W", ""];
             let row = |node: &NodeReport| {
                 let (energy, error) = (&node.energy, unit.error(&node.energy).unwrap_or_default());
