@@ -83,6 +83,33 @@ impl NodeRecording {
         })
     }
 
+    /// Streams each domain's power as [`PowerSteps`] makes it: the stream, the domain, a time within
+    /// the job, and its watts. No two times of a domain overlap, but they may come out of order.
+    pub fn replay_power(
+        &self,
+        mut visit: impl FnMut(usize, usize, Span, f64),
+    ) -> Result<(), RecordingError> {
+        let mut open = HashMap::<usize, Vec<PowerSteps>>::new();
+        self.for_each_item(|item| match item {
+            Item::Sample { chain: number, sample } => {
+                let Some(chain) = &self.chains[number] else { return };
+                let domains = open.entry(number).or_insert_with(|| {
+                    let count = self.streams[chain.stream].domains.len();
+                    (0..count).map(|domain| PowerSteps::new(DomainSet(1 << domain))).collect()
+                });
+                for (domain, steps) in domains.iter_mut().enumerate() {
+                    let Some((step, watts)) = steps.add(sample) else { continue };
+                    let parts = step.within(chain.window).parts_of(&self.alive);
+                    for part in parts.filter(|it| it.length() > 0) {
+                        visit(chain.stream, domain, part, watts);
+                    }
+                }
+            }
+            Item::EndOfChain(number) => drop(open.remove(&number)),
+            Item::Other { .. } => {}
+        })
+    }
+
     fn for_each_item(&self, mut visit: impl FnMut(Item)) -> Result<(), RecordingError> {
         let (mut linker, mut sample) = (Linker::default(), Sample::default());
         let mut last_at = HashMap::<usize, Nanos>::new();
