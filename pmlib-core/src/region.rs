@@ -46,21 +46,23 @@ pub fn add_work(unit: impl AsRef<[u8]>, amount: f64) -> Result<(), RegionError> 
 /// Opens a region until the value is dropped. If that is refused, the report says so.
 #[inline]
 pub fn scope(name: &str) -> Scope<'_> {
-    Scope { name: begin(name).is_ok().then_some(name), stays_on_its_thread: PhantomData }
+    // A refused region is ended too, or its namesake's end would be taken for this one's.
+    let _ = begin(name);
+    Scope { name, stays_on_its_thread: PhantomData }
 }
 
 /// An open region, which ends when this is dropped.
 #[must_use = "the region ends as soon as this is dropped"]
 #[derive(Debug)]
 pub struct Scope<'a> {
-    name: Option<&'a str>,
+    name: &'a str,
     stays_on_its_thread: PhantomData<*const ()>,
 }
 
 impl Drop for Scope<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.name.into_iter().for_each(|name| _ = end(name));
+        let _ = end(self.name);
     }
 }
 
@@ -79,4 +81,21 @@ pub fn settled(path: &str) -> Result<RegionSoFar, RegionError> {
 /// A process reports once.
 pub fn finish() -> Result<(), RegionError> {
     global::finish_and_report()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scopes_that_recurse_past_the_depth_limit_all_end() {
+        fn recurse(depth: usize) {
+            let _level = scope("r");
+            if depth > 0 {
+                recurse(depth - 1);
+            }
+        }
+        recurse(300);
+        assert!(matches!(add_work("flop", 1.0), Err(RegionError::NoneOpen)));
+    }
 }
