@@ -1,0 +1,77 @@
+//! Every node in `tests/cases`, through `pmlib run`. The README there explains the keys.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+use std::sync::Mutex;
+
+use serde_json::Value;
+
+use crate::PMLIB;
+use crate::support::{FakeNode, repository};
+
+/// Whether `text` matches a pattern of words, `.*` and `|`.
+fn says(text: &str, pattern: &str) -> bool {
+    let text = text.to_lowercase();
+    pattern.to_lowercase().split('|').any(|alternative| {
+        let mut words = alternative.split(".*");
+        words.try_fold(&*text, |rest, word| Some(rest.split_once(word)?.1)).is_some()
+    })
+}
+
+fn check(case: &Path) -> Result<(), String> {
+    let text = fs::read_to_string(case).unwrap();
+    let wanted: HashMap<_, _> =
+        text.lines().filter_map(|line| line.strip_prefix("#: ")?.split_once('=')).collect();
+    let want = |key, otherwise| wanted.get(key).copied().unwrap_or(otherwise);
+    let Some(node) = FakeNode::new(&text) else { return Ok(()) };
+    let output = node
+        .command(PMLIB)
+        .args(["run", "--json", "-", "--", "sleep", want("sleep", "2")])
+        .envs(wanted.iter().filter(|(key, _)| key.starts_with(char::is_uppercase)))
+        .output()
+        .unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let require = |is_so: bool, what: &str| is_so.then_some(()).ok_or(format!("{what}:\n{stderr}"));
+    require(output.status.success(), "it failed")?;
+    require(says(&stderr, want("says", "")), "it does not say what it should")?;
+
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let joules = report["energy"]["joules"].as_f64();
+    let Ok(true_watts) = want("watts", "").parse::<f64>() else {
+        return require(joules.is_none(), "nothing is measurable");
+    };
+    let watts = joules.unwrap_or(f64::NAN) / report["seconds"].as_f64().unwrap();
+    let is_near = (watts / true_watts - 1.0).abs() * 100.0 <= want("within", "6").parse().unwrap();
+    require(is_near, &format!("{watts} W, not {true_watts}"))?;
+    let has = |flag: &str| report["energy"]["flags"].as_array().unwrap().contains(&flag.into());
+    require(wanted.get("flag").is_none_or(|flag| has(flag)), "a flag is missing")?;
+    let is_false_alarm = |flag| has(flag) && want("flag", "") != flag && want("clean", "") != "no";
+    require(!["incomplete", "partial"].into_iter().any(is_false_alarm), "a flag is false")
+}
+
+#[test]
+fn every_case_gives_its_true_watts_and_flags() {
+    let files =
+        fs::read_dir(repository().join("tests/cases")).unwrap().map(|it| it.unwrap().path());
+    let cases: Vec<_> = files.filter(|file| file.extension() == Some("node".as_ref())).collect();
+    assert!(cases.len() >= 26);
+    let (cases, faults) = (Mutex::new(cases), Mutex::new(Vec::new()));
+    let next = || cases.lock().unwrap().pop();
+    // The jobs only sleep, so several run at once.
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while let Some(case) = next() {
+                    // A case's fault comes at a fixed time after mounting, so a busy machine that
+                    // starts the job late changes the true answer. That earns one more try.
+                    if let Err(fault) = check(&case).or_else(|_| check(&case)) {
+                        faults.lock().unwrap().push(format!("{}: {fault}", case.display()));
+                    }
+                }
+            });
+        }
+    });
+    let faults = faults.into_inner().unwrap();
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
