@@ -46,7 +46,8 @@ pub fn run(args: Args) -> Result<()> {
         .watts
         .context("the node's total was not resolved: give a longer --duration")?;
 
-    let busy = busy.filter(|&share| share > QUIET).map(number::percent);
+    baseline.busy_share = busy.filter(|&share| share > QUIET);
+    let busy = baseline.busy_share.map(number::percent);
     baseline.notes.extend(
         busy.iter().map(|share| format!("The node was not idle: its cores were {share} busy.")),
     );

@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use pmlib_core::internal::{Run, runs_in, seconds, summarise, unix_now};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::output::number::{self, significant};
-use crate::output::{JsonOption, Table};
+use crate::output::{JsonOption, Supplement, Table};
+use crate::recordings::Recordings;
 use crate::study::align::{Alignment, align};
 use crate::study::meter_log::{self, Log};
 use crate::study::meter_recording::{self, Source};
@@ -64,7 +65,7 @@ pub fn run(args: Args) -> Result<()> {
     let mut unix_start = if UNIX_TIMES.contains(&start) { start } else { seconds(unix_now()) };
     let mut aligned = None;
     if let Some(folder) = &args.align_to {
-        let reference = recorded::chosen_run(folder, args.run.as_deref())?;
+        let reference = Recordings { folders: vec![folder.clone()], run: args.run }.open()?;
         let alignment = align_to(&mut log, &reference, folder)?;
         unix_start = seconds(reference.unix_start) + start + alignment.offset;
         aligned = Some(alignment);
@@ -75,25 +76,34 @@ pub fn run(args: Args) -> Result<()> {
 
     // Read back, so that what is shown is what every later report will show.
     let report = summarise(&runs_in(&file)?.pop().context("the recording is empty")?)?.report();
-    let mut figures: Value = serde_json::from_str(&report.to_json())?;
-    figures["offset_seconds"] = json!(aligned.map(|it| it.offset));
-    figures["alignment"] = json!(aligned.map(|it| json!({
-        "within_seconds": it.within,
-        "gain": it.line.slope,
-        "baseline_watts": it.line.intercept,
-        "correlation": it.line.correlation,
-        "common_seconds": it.common_seconds,
-        "meter_joules": it.meter_joules,
-        "reference_joules": it.reference_joules,
-    })));
     let next = format!(
         "The recording is in {0}. `pmlib report {0} --html FILE` draws it.",
         args.output.display()
     );
-    args.json.emit(&figures, || {
-        let comparison = aligned.map(describe).unwrap_or_default();
-        format!("{}\n{comparison}{}", report.to_table(), note_lines(&[next]))
-    })
+    let alignment = aligned.map(|it| {
+        json!({
+            "within_seconds": it.within,
+            "gain": it.line.slope,
+            "baseline_watts": it.line.intercept,
+            "correlation": it.line.correlation,
+            "common_seconds": it.common_seconds,
+            "meter_joules": it.meter_joules,
+            "reference_joules": it.reference_joules,
+        })
+    });
+    let supplements = [
+        Supplement {
+            key: "alignment",
+            json: json!(alignment),
+            text: aligned.map(describe).unwrap_or_default(),
+        },
+        Supplement {
+            key: "offset_seconds",
+            json: json!(aligned.map(|it| it.offset)),
+            text: note_lines(&[next]),
+        },
+    ];
+    args.json.emit_report(&report, &supplements)
 }
 
 fn align_to(log: &mut Log, reference: &Run, folder: &Path) -> Result<Alignment> {
@@ -128,7 +138,7 @@ fn describe(alignment: Alignment) -> String {
     format!(
         "{table}The meter's energy is {} against the recording's.\n\
          Its power is {} times the recording's, {:+.1} W (correlation {:.3}).\n\
-         Its times count from the recording's start once {offset:+.3} s is added, to within {}.\n\n",
+         Its times count from the recording's start once {offset:+.3} s is added, to within {}.\n",
         number::change(meter_joules / reference_joules),
         significant(line.slope, 3),
         line.intercept,

@@ -14,10 +14,10 @@ mod model;
 mod payback;
 mod peak;
 mod probe;
-mod sweep;
 mod record;
 mod report;
 mod run;
+mod sweep;
 
 use std::process::ExitCode;
 

@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::arguments::{duration, not_negative, percent};
 use crate::output::number::{self, or_unknown};
 use crate::output::{self, JsonOption, Progress, Table};
+use crate::recordings::Recordings;
 use crate::study::launch::{Ending, Launcher, THIS_NODE};
 use crate::study::plots::{self, Findings, HtmlOption};
 use crate::study::power::{Power, Rise, WINDOW, stop_point};
@@ -22,7 +23,7 @@ use crate::study::{SIMULATED, note_lines, with_verdict};
 
 /// Find a job's peak power, and how little of a run is enough to find it on other core counts
 ///
-/// Peak power is the largest mean over 0.1 s, summed over nodes. The stop point is where the peak
+/// DIR holds a whole run on all cores. Peak power is the largest mean over 0.1 s, summed over nodes. The stop point is where the peak
 /// so far first comes within the inaccuracy of the sampled part's peak. With --cores, the command
 /// is run at each count and stopped at that share of its expected run time.
 #[derive(clap::Args)]
@@ -31,12 +32,8 @@ Examples:
   pmlib peak energy --sample 40 --inaccuracy 3
   pmlib peak energy --sample 40 --inaccuracy 3 --cores 32=10min,16=19min -- ./app --threads {}")]
 pub struct Args {
-    /// The recording of a whole run on all cores
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
-    /// Which of its runs [default: the latest]
-    #[arg(long)]
-    run: Option<String>,
+    #[command(flatten)]
+    recordings: Recordings,
     /// The share of the run to look at, in percent
     #[arg(long, value_name = "K", default_value = "100", value_parser = percent)]
     sample: f64,
@@ -85,7 +82,7 @@ struct ShortRun {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let run = crate::study::recorded::chosen_run(&args.folder, args.run.as_deref())?;
+    let run = args.recordings.open()?;
     let report = summarise(&run)?.report();
     check_has_energy(&report)?;
     let power = power_of(&run, report.seconds)?;
@@ -145,7 +142,8 @@ pub fn run(args: Args) -> Result<()> {
     })?;
     ensure!(
         runs.is_empty() || runs.iter().any(|run| run.peak_watts.is_some()),
-        "no shortened run gave a peak"
+        "no shortened run gave a peak.\n{}",
+        notes.join("\n")
     );
     Ok(())
 }
@@ -186,9 +184,10 @@ fn shortened_runs(
             };
             Ok(found.inspect_err(|error| notes.push(failure(error))).ok())
         };
-        // The sensor needs a whole sample of the last phase, whenever its updates fall.
-        let margin = Duration::from_secs_f64(2.0 * power.spacing().max(WINDOW));
-        let short = measure("shortened", Some(expected.mul_f64(stop.percent / 100.0) + margin))?;
+        // The sensor needs a whole sample of the last phase, and the sampler a few to learn their timing.
+        let sample = Duration::from_secs_f64(power.spacing().max(WINDOW));
+        let limit = (expected.mul_f64(stop.percent / 100.0) + 2 * sample).max(10 * sample);
+        let short = measure("shortened", Some(limit))?;
         let full_peak_watts =
             if args.check { measure("full", None)?.map(|(_, watts)| watts) } else { None };
         let (seconds, peak_watts) = short.unzip();

@@ -5,6 +5,8 @@ use pmlib_core::internal::summarise;
 
 use crate::output::JsonOption;
 use crate::recordings::Recordings;
+use crate::study::counters::Totals;
+use crate::study::idle::Baseline;
 
 /// Report on recordings, also those of a killed job, and merge their nodes
 #[derive(clap::Args)]
@@ -16,6 +18,12 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     recordings: Recordings,
+    /// Split the energy into idle and dynamic parts, by a file from `pmlib idle --json`
+    #[arg(long, value_name = "FILE")]
+    idle: Option<std::path::PathBuf>,
+    /// Give the inputs for `pmlib model predict`, from a recording by `pmlib run --counters`
+    #[arg(long)]
+    counters: bool,
     #[command(flatten)]
     json: JsonOption,
 }
@@ -23,5 +31,12 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let run = args.recordings.open()?;
     let report = summarise(&run)?.report();
-    args.json.emit_report(&report)
+    let mut supplements = Vec::new();
+    if let Some(path) = &args.idle {
+        supplements.push(Baseline::read(path)?.split(&report)?.supplement());
+    }
+    if args.counters {
+        supplements.push(Totals::recorded(&run)?.supplement());
+    }
+    args.json.emit_report(&report, &supplements)
 }

@@ -4,7 +4,10 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::output::{self, JsonOption};
+use pmlib_core::internal::Launch;
+
+use crate::output::{self, JsonOption, Supplement};
+use crate::study::counters::{Counters, PROCESSOR};
 use crate::wrapper::{Measured, Wrapper};
 
 /// Run a command and report its energy, with the regions of any instrumented process under it
@@ -23,6 +26,9 @@ pub struct Args {
     /// Keep the recording in this folder [default: PMLIB_OUTPUT, or else keep none]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Also count instructions, cycles and memory transactions, for `pmlib model predict`
+    #[arg(long)]
+    counters: bool,
     #[command(flatten)]
     json: JsonOption,
     /// The command and its arguments
@@ -34,21 +40,31 @@ pub struct Args {
 /// Nothing that goes wrong with the measuring changes the job's status.
 pub fn run(args: Args) -> ExitCode {
     let wrapper = Wrapper::start(&args.command, args.output, args.json.path.is_some());
-    let status = wrapper.run_job();
+    let (status, totals) = if args.counters {
+        let session = wrapper.session();
+        let record = |series: &_| session.record_series(series);
+        let (status, totals) = Counters::open(PROCESSOR).follow(record, || wrapper.run_job());
+        (status, Some(totals))
+    } else {
+        (wrapper.run_job(), None)
+    };
+    // One rank's counts are not its node's.
+    let is_a_rank = args.counters && Launch::from_env().has_peers;
+    let supplement = totals.map(|it| if is_a_rank { it.of_one_rank() } else { it }.supplement());
     // A panic has printed its message, and the status matters more.
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         if let Some(measured) = wrapper.finish() {
-            show(&measured, &args.json);
+            show(&measured, &args.json, supplement.as_slice());
         }
     }));
     ExitCode::from(status.code())
 }
 
-fn show(measured: &Measured, json: &JsonOption) {
+fn show(measured: &Measured, json: &JsonOption, supplements: &[Supplement]) {
     // The file comes first: standard error may be a pipe that nobody reads any more.
-    let written = json.write_text(&measured.report.to_json());
+    let written = json.write_report(&measured.report, supplements);
     if measured.wants_table {
-        output::print_stderr(measured.report.to_table());
+        output::print_stderr(Supplement::table(&measured.report, supplements));
     }
     if let Err(error) = written {
         output::error(&error);

@@ -15,6 +15,20 @@ pub struct JsonOption {
     pub path: Option<PathBuf>,
 }
 
+/// What an option adds to a job's report: a member of its JSON, and text under its table.
+pub struct Supplement {
+    pub key: &'static str,
+    pub json: serde_json::Value,
+    pub text: String,
+}
+
+impl Supplement {
+    pub fn table(report: &Report, supplements: &[Self]) -> String {
+        let texts = supplements.iter().map(|it| &it.text).filter(|text| !text.is_empty());
+        texts.fold(report.to_table(), |table, text| table + "\n" + text)
+    }
+}
+
 impl JsonOption {
     pub fn takes_stdout(&self) -> bool {
         self.path.as_ref().is_some_and(|path| path.as_os_str() == "-")
@@ -28,9 +42,22 @@ impl JsonOption {
     }
 
     /// The same for a job's report.
-    pub fn emit_report(&self, report: &Report) -> Result<()> {
-        let printed = if self.takes_stdout() { Ok(()) } else { super::print(report.to_table()) };
-        self.path.as_ref().map_or(Ok(()), |_| self.write_text(&report.to_json())).and(printed)
+    pub fn emit_report(&self, report: &Report, supplements: &[Supplement]) -> Result<()> {
+        let table = || Supplement::table(report, supplements);
+        let printed = if self.takes_stdout() { Ok(()) } else { super::print(table()) };
+        self.write_report(report, supplements).and(printed)
+    }
+
+    /// Writes a job's report, if JSON was asked for.
+    pub fn write_report(&self, report: &Report, supplements: &[Supplement]) -> Result<()> {
+        if self.path.is_none() {
+            return Ok(());
+        }
+        let json = report.to_json();
+        let members = json.trim_end().strip_suffix('}').unwrap_or(&json);
+        let more: String =
+            supplements.iter().map(|it| format!(",\n \"{}\": {}", it.key, it.json)).collect();
+        self.write_text(&format!("{members}{more}}}"))
     }
 
     /// Writes text that is already JSON, if JSON was asked for.

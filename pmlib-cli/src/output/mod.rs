@@ -12,7 +12,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-pub use json::JsonOption;
+pub use json::{JsonOption, Supplement};
 pub use progress::Progress;
 pub use table::Table;
 

@@ -3,10 +3,14 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::FromRawFd;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
+use pmlib_core::internal::{self, Run, Series, SeriesKind, now, seconds};
 use serde_json::{Value, json};
 
 use super::model::Inputs;
+use crate::output::Supplement;
 use crate::output::number::significant;
 
 /// The kernel's type and number for something that it can count.
@@ -15,6 +19,12 @@ pub struct Event(u32, u64);
 
 /// Instructions, cycles, and misses of the last cache, each of which is a transaction with memory.
 pub const PROCESSOR: [Event; 3] = [Event(0, 1), Event(0, 0), Event(0, 3)];
+
+const NAMES: [&str; 3] = ["instructions", "cycles", "memory transactions"];
+
+/// A point of the timeline every tenth of a second, handed on once a second.
+const PAUSE: Duration = Duration::from_millis(100);
+const POINTS_PER_RECORD: usize = 10;
 
 /// The first version of `perf_event_attr`, which every kernel takes.
 #[repr(C)]
@@ -100,17 +110,56 @@ impl Counters {
         }
     }
 
-    /// The running total.
-    pub fn instructions(&self) -> Option<f64> {
-        Some(self.counters[0].as_ref().ok()?.read()?.total)
+    /// Runs `job`, which starts the command, and meanwhile gives `record` the running totals.
+    pub fn follow<T>(
+        &self,
+        record: impl Fn(&Series) + Sync,
+        job: impl FnOnce() -> T,
+    ) -> (T, Totals) {
+        let (stop, stopped) = mpsc::channel::<()>();
+        let record = &record;
+        std::thread::scope(|scope| {
+            if self.counters.iter().any(Result::is_ok) {
+                // Without the thread only the timeline is lost, and the job must run anyway.
+                let _ = std::thread::Builder::new()
+                    .spawn_scoped(scope, move || self.sample(&stopped, record));
+            }
+            let (started, outcome) = (now(), job());
+            drop(stop);
+            (outcome, self.totals(seconds(now() - started)))
+        })
+    }
+
+    fn sample(&self, stopped: &mpsc::Receiver<()>, record: impl Fn(&Series)) {
+        let mut series = NAMES.map(|name| Series {
+            kind: SeriesKind::Processor,
+            name: name.to_owned(),
+            points: Vec::new(),
+        });
+        loop {
+            let is_last = stopped.recv_timeout(PAUSE) != Err(RecvTimeoutError::Timeout);
+            for (series, count) in series.iter_mut().zip(self.counts()) {
+                series.points.extend(count.map(|count| (now(), count.total)));
+                if series.points.len() >= if is_last { 1 } else { POINTS_PER_RECORD } {
+                    record(series);
+                    series.points.clear();
+                }
+            }
+            if is_last {
+                return;
+            }
+        }
+    }
+
+    fn counts(&self) -> [Option<Count>; 3] {
+        self.counters.each_ref().map(|counter| counter.as_ref().ok()?.read())
     }
 
     /// The totals of a command that ran for `seconds`.
-    pub fn totals(&self, seconds: f64) -> Totals {
-        let counts = self.counters.each_ref().map(|counter| counter.as_ref().ok()?.read());
+    fn totals(&self, seconds: f64) -> Totals {
+        let counts = self.counts();
         let [instructions, cycles, transactions] = counts.map(|count| Some(count?.total));
-        let names = ["instructions", "cycles", "memory transactions"];
-        let missing = (0..3).filter(|&at| counts[at].is_none()).map(|at| names[at]);
+        let missing = (0..3).filter(|&at| counts[at].is_none()).map(|at| NAMES[at]);
         let note = if counts.contains(&None) {
             let cause = self.counters.iter().find_map(|counter| counter.as_ref().err());
             let (missing, cause) = (crate::output::listed(missing), explain(cause));
@@ -144,10 +193,34 @@ pub struct Totals {
     cycles: Option<f64>,
     transactions: Option<f64>,
     seconds: f64,
-    pub note: Option<String>,
+    note: Option<String>,
 }
 
 impl Totals {
+    /// Of the mean node of a run whose ranks each had `pmlib run --counters`.
+    pub fn recorded(run: &Run) -> anyhow::Result<Self> {
+        let (mut sums, mut node_seconds) = ([None; 3], 0.0);
+        for node in run.nodes() {
+            let (node, mut last) = (node?, std::collections::HashMap::new());
+            node.replay(|event| {
+                if let internal::Event::Series { process, series } = event
+                    && series.kind == SeriesKind::Processor
+                    && let Some(at) = NAMES.iter().position(|name| *name == series.name)
+                {
+                    last.extend(series.points.last().map(|&(_, total)| ((process, at), total)));
+                }
+            })?;
+            node_seconds += seconds(node.span().length());
+            last.into_iter().for_each(|((_, at), total)| *sums[at].get_or_insert(0.0) += total);
+        }
+        let nodes = run.node_count() as f64;
+        let [instructions, cycles, transactions] = sums.map(|sum| Some(sum? / nodes));
+        let note = sums.contains(&None).then(|| {
+            "The recording lacks processor counters: they need `pmlib run --counters`, on a machine that offers them.".to_owned()
+        });
+        Ok(Self { instructions, cycles, transactions, seconds: node_seconds / nodes, note })
+    }
+
     /// In the order of the model's inputs.
     fn rates(&self) -> [Option<f64>; 4] {
         let per_instruction = |count: Option<f64>| Some(count? / self.instructions?);
@@ -161,7 +234,19 @@ impl Totals {
         .map(|rate| rate.filter(|rate| rate.is_finite()))
     }
 
-    pub fn to_json(&self) -> Value {
+    /// Keeps the counts from being taken for the node's.
+    pub fn of_one_rank(self) -> Self {
+        let cure =
+            "For the counters of all ranks, give -o DIR and use `pmlib report DIR --counters`.";
+        let note = self.note.or(Some(cure.to_owned()));
+        Self { instructions: None, cycles: None, transactions: None, note, ..self }
+    }
+
+    pub fn supplement(&self) -> Supplement {
+        Supplement { key: "counters", json: self.to_json(), text: self.to_text() }
+    }
+
+    fn to_json(&self) -> Value {
         let [gips, gbs, cpi, tpi] = self.rates();
         json!({
             "instructions": self.instructions, "cycles": self.cycles,
@@ -171,7 +256,7 @@ impl Totals {
     }
 
     /// The options for `pmlib model predict`, and why any is missing.
-    pub fn to_text(&self) -> String {
+    fn to_text(&self) -> String {
         let known = Inputs::NAMES
             .iter()
             .zip(self.rates())
@@ -209,16 +294,24 @@ mod tests {
             return;
         }
         std::hint::black_box(vec![1_u8; 1 << 24]);
-        assert_eq!(counters.instructions(), None);
-        let faults_after = |script: &str| {
-            assert!(Command::new("sh").args(["-c", script]).status().unwrap().success());
-            counters.instructions().unwrap()
+        assert_eq!(counters.counts(), [None; 3]);
+        let faults = std::sync::Mutex::new(Vec::new());
+        let record = |series: &Series| {
+            let totals = series.points.iter().map(|point| point.1);
+            faults.lock().unwrap().extend(totals.filter(|_| series.name == NAMES[0]));
         };
-        let one = faults_after("env true; :");
-        let twenty = faults_after(&"env true; ".repeat(20)) - one;
-        assert!((5.0 * one..25.0 * one).contains(&twenty), "{one} and {twenty}");
+        let totals_after = |script: &str| {
+            counters.follow(record, || Command::new("sh").args(["-c", script]).status().unwrap()).1
+        };
+        let one = totals_after("env true; :").instructions.unwrap();
+        let totals = totals_after(&"env true; sleep 0.02; ".repeat(20));
+        let twenty = totals.instructions.unwrap() - one;
+        assert!((5.0 * one..60.0 * one).contains(&twenty), "{one} and {twenty}");
 
-        let totals = counters.totals(1.0);
+        let faults = faults.into_inner().unwrap();
+        assert!(
+            faults.len() > 2 && faults.is_sorted() && faults.last() == totals.instructions.as_ref()
+        );
         assert!(totals.cycles > Some(1e5) && totals.to_json()["tpi"].is_null());
         assert!(totals.to_text().contains("for memory transactions are not available"));
     }

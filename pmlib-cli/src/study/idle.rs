@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::output::number::{self, or_unknown};
-use crate::output::{Table, listed};
+use crate::output::{Supplement, Table, listed};
 use crate::table::{self, Limits};
 
 /// What `pmlib idle --json` writes, and `pmlib report --idle` reads.
@@ -19,6 +19,8 @@ pub struct Baseline {
     pub format: u64,
     pub simulated: bool,
     pub seconds: f64,
+    /// The share of the cores' time that went to other work, where that spoils the baseline.
+    pub busy_share: Option<f64>,
     #[serde(flatten)]
     pub total: Level,
     pub domains: Vec<Domain>,
@@ -62,6 +64,7 @@ struct Share<'a> {
 pub struct Split<'a> {
     total: Share<'a>,
     domains: Vec<Share<'a>>,
+    doubt: Option<&'static str>,
 }
 
 impl Baseline {
@@ -77,6 +80,7 @@ impl Baseline {
             format: 1,
             simulated: report.simulated,
             seconds: report.seconds,
+            busy_share: None,
             total: Level::of(&report.energy),
             domains: domains.collect(),
             notes: report.notes.clone(),
@@ -129,20 +133,28 @@ impl Baseline {
         };
         let domains =
             report.domains.iter().map(|it| share(&it.name, &it.energy, &|name, _| name == it.name));
-        Ok(Split {
-            total: share("total", &report.energy, &|_, in_total| in_total),
-            domains: domains.collect(),
-        })
+        let total = share("total", &report.energy, &|_, in_total| in_total);
+        let doubt = if self.busy_share.is_some() {
+            Some("The node was busy during the baseline, so the idle part is too large.")
+        } else {
+            let is_below = total.dynamic_joules.is_some_and(|joules| joules < 0.0);
+            is_below.then_some("The job drew less than the baseline: it was nearly idle.")
+        };
+        Ok(Split { total, domains: domains.collect(), doubt })
     }
 }
 
 impl Split<'_> {
-    pub fn to_json(&self) -> Value {
-        let Share { idle_joules, dynamic_joules, .. } = self.total;
-        json!({"idle_joules": idle_joules, "dynamic_joules": dynamic_joules, "domains": self.domains})
+    pub fn supplement(&self) -> Supplement {
+        Supplement { key: "idle", json: self.to_json(), text: self.to_text() }
     }
 
-    pub fn to_text(&self) -> String {
+    fn to_json(&self) -> Value {
+        let Share { idle_joules, dynamic_joules, .. } = self.total;
+        json!({"idle_joules": idle_joules, "dynamic_joules": dynamic_joules, "domains": self.domains, "note": self.doubt})
+    }
+
+    fn to_text(&self) -> String {
         let mut table =
             Table::new(&["against an idle node", ">idle", ">dynamic", ">dynamic share"]);
         for share in [&self.total].into_iter().chain(&self.domains) {
@@ -156,9 +168,6 @@ impl Split<'_> {
                 or_unknown(part, number::percent),
             ]);
         }
-        let is_below = self.total.dynamic_joules.is_some_and(|joules| joules < 0.0);
-        let doubt =
-            "The job drew less than the baseline: it was nearly idle, or the baseline wasn't.\n";
-        format!("{table}{}", if is_below { doubt } else { "" })
+        format!("{table}{}", self.doubt.map(|doubt| format!("{doubt}\n")).unwrap_or_default())
     }
 }

@@ -119,6 +119,8 @@ pub fn read(bytes: impl Read, columns: &Columns, options: &Options) -> Result<Lo
     }
     put_in_order(&mut readings)?;
     merge_simultaneous(&mut readings, kind);
+    // The longest log must fit in a gigabyte, beside its trace.
+    readings.shrink_to_fit();
     ensure!(
         readings.len() > 1,
         "the table has readings at fewer than two times below line {}: a log needs two or more",
@@ -219,7 +221,7 @@ fn integrate(
 ) -> Result<Log> {
     let steps = readings.windows(2).map(|pair| pair[1].seconds - pair[0].seconds);
     let longest = max_gap.or(median(steps).map(|usual| usual * GAP_INTERVALS)).unwrap_or(0.0);
-    let mut trace = Trace::default();
+    let mut trace = Trace::with_capacity(readings.len());
     trace.push(readings[0].seconds, None);
     let (mut gaps, mut missing, mut counted_on) = (Vec::new(), 0.0, Vec::new());
     for pair in readings.windows(2) {
@@ -262,6 +264,7 @@ fn integrate(
             line_list(&counted_on)
         ));
     }
-    let watts = readings.iter().filter(|_| kind == Kind::Power).map(|it| it.value as f32).collect();
+    let powers = if kind == Kind::Power { readings } else { &[] };
+    let watts = powers.iter().map(|it| it.value as f32).collect();
     Ok(Log { kind, trace, watts, joules_resolution: 0.0, notes })
 }

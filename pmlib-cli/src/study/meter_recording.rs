@@ -12,6 +12,7 @@ use pmlib_core::internal::{
 use super::meter_log::{Kind, Log};
 
 const STREAM: &str = "meter";
+const SCOPE: &str = "The node here is whatever the meter is wired to.";
 const SAMPLES_PER_BATCH: usize = 4096;
 /// Where the log starts on the recording's clock, on which 0 means "none".
 const ORIGIN: Nanos = SECOND;
@@ -85,7 +86,7 @@ fn header(log: &Log, source: &Source) -> Header {
         unix_start: nanos(source.unix_start),
         coverage: Some(Coverage::Node),
         streams: vec![stream],
-        notes: log.notes.clone(),
+        notes: [&[SCOPE.to_owned()], &log.notes[..]].concat(),
         ..Header::default()
     }
 }

@@ -100,16 +100,3 @@ fn first_steps(domains: DomainSet, interval: Span, sample: &Sample) -> PowerStep
     }
     steps
 }
-
-/// The run with this id, or else the latest.
-pub fn chosen_run(folder: &Path, id: Option<&str>) -> Result<Run> {
-    let mut runs = runs_in(folder)?;
-    let ids = crate::output::listed(runs.iter().map(|run| &run.id));
-    if id.is_none() && runs.len() > 1 {
-        crate::output::note(format_args!(
-            "taking the latest of the runs {ids}; --run picks another"
-        ));
-    }
-    runs.retain(|run| id.is_none_or(|id| run.id == id));
-    runs.pop().ok_or_else(|| anyhow::anyhow!("there is no such run: give --run one of {ids}"))
-}

@@ -18,6 +18,10 @@ pub struct Trace {
 }
 
 impl Trace {
+    pub fn with_capacity(points: usize) -> Self {
+        Self { points: Vec::with_capacity(points) }
+    }
+
     /// Adds the energy used since the last point, or `None` for a gap. The first point's is ignored.
     pub fn push(&mut self, seconds: f64, joules: Option<f64>) {
         match self.points.last_mut() {

@@ -5,7 +5,9 @@ mod support;
 
 mod calls;
 mod compare;
+mod counters;
 mod import;
+mod manual;
 mod meter_logs;
 mod model;
 mod node;

@@ -42,3 +42,27 @@ fn with_no_sensor_both_say_where_to_look() {
         );
     }
 }
+
+#[test]
+fn a_baseline_splits_a_jobs_energy_into_idle_and_dynamic_parts() {
+    let Some((_node, mount)) = pretend_node() else { return };
+    let folder = tempfile::tempdir().unwrap();
+    let call = |line: &str| {
+        let mut command = pmlib(line);
+        command.env("PMLIB_SYSROOT", mount.root()).current_dir(&folder);
+        command
+    };
+    call("idle --duration 2s --json idle.json").text();
+    mount.set_load(1.0);
+    call("run -o job -- sleep 2").text();
+    let report = call("report job --idle idle.json --json -").json();
+    let (split, seconds) = (&report["idle"], report["seconds"].as_f64().unwrap());
+    assert_near(&split["idle_joules"], 100.0 * seconds, 6.0 * seconds);
+    assert_near(&split["dynamic_joules"], 200.0 * seconds, 20.0 * seconds);
+    let cpu = split["domains"].as_array().unwrap().iter().find(|it| it["name"] == "cpu").unwrap();
+    assert_near(&cpu["dynamic_joules"], 160.0 * seconds, 16.0 * seconds);
+
+    import(folder.path(), "pdu", &power_log(0.0, 5.0, 1.0, |_| 300.0)).text();
+    assert_mentions(&call("report pdu --idle idle.json").refusal(), &["no power for meter"]);
+    assert_mentions(&call("report job --idle pdu.csv").refusal(), &["no idle baseline"]);
+}

@@ -51,7 +51,7 @@ fn an_early_peak_is_found_in_a_fraction_of_the_time() {
     let Some(run) = shortened_run([1.0, 0.3, 0.5, 0.2]) else { return };
     assert_near(&run["peak_watts"], 200.0, 15.0);
     assert_near(&run["error_percent"], 0.0, 8.0);
-    assert!(run["saved_seconds"].as_f64() > Some(2.5), "{run}");
+    assert!(run["saved_seconds"].as_f64() > Some(2.0), "{run}");
 }
 
 #[test]

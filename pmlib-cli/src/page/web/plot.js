@@ -31,6 +31,8 @@ function drawLine(plot, { points, style, colour }) {
     range.forEach((end) => ctx.rect(across(x) - 4 * pixel, up(end), 8 * pixel, 0));
   }
   ctx.stroke();
+  // The dots of a dense line would only thicken it.
+  if (style === "joined" && points.length > 200) return;
   for (const { x, y, label } of points) {
     ctx.beginPath();
     ctx.arc(across(x), up(y), (style === "rings" ? 8 : 3.5) * pixel, 0, 2 * Math.PI);
