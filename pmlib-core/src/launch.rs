@@ -4,6 +4,7 @@ use std::fs;
 
 use crate::host;
 use crate::host::identity::digest;
+use crate::wire::{Decoder, Malformed, Wire};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Launch {
@@ -14,8 +15,39 @@ pub struct Launch {
     pub rank: Option<u64>,
     /// The launcher started several ranks, or doesn't say how many.
     pub has_peers: bool,
-    /// Some of them are on other nodes, or may be.
-    pub spans_nodes: bool,
+    pub extent: Extent,
+}
+
+/// How large a launch is, which tells whether a node's recording is missing.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Extent {
+    #[default]
+    Unknown,
+    Nodes(u64),
+    Ranks {
+        here: u64,
+        all: u64,
+    },
+}
+
+impl Wire for Extent {
+    fn put(&self, out: &mut Vec<u8>) {
+        match *self {
+            Self::Unknown => (0, 0),
+            Self::Nodes(all) => (0, all),
+            Self::Ranks { here, all } => (here, all),
+        }
+        .put(out);
+    }
+
+    /// It ends a header, and may be left out.
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        Ok(match input.get().unwrap_or((0, 0)) {
+            (_, 0) => Self::Unknown,
+            (0, all) => Self::Nodes(all),
+            (here, all) => Self::Ranks { here, all },
+        })
+    }
 }
 
 /// What one launcher says to a process that it started.
@@ -23,7 +55,7 @@ struct Placement {
     run: Option<String>,
     rank: u64,
     size: Option<u64>,
-    is_on_one_node: bool,
+    extent: Extent,
 }
 
 struct Surroundings<'a> {
@@ -40,28 +72,32 @@ impl Launch {
             |name: &str| host::variable(name)?.into_string().ok().filter(|it| !it.is_empty());
         Surroundings { variable: &variable, hydra_address: &hydra_address }.launch()
     }
+
+    /// Whether some of the ranks are on other nodes, or may be.
+    pub fn spans_nodes(&self) -> bool {
+        match self.extent {
+            Extent::Unknown => self.has_peers,
+            Extent::Nodes(all) => all > 1,
+            Extent::Ranks { here, all } => here < all,
+        }
+    }
 }
 
 impl Surroundings<'_> {
     fn launch(&self) -> Launch {
         // Under `mpirun` in a batch job, the scheduler's variables describe the launcher and not
         // the rank, so they come last.
-        let launchers = [
-            Self::open_mpi,
-            Self::hydra,
-            Self::pals,
-            Self::alps,
-            Self::flux,
-            Self::slurm,
-            Self::pmi,
-        ];
+        let mut launchers = vec![Self::open_mpi, Self::hydra, Self::flux, Self::slurm];
+        // Slurm imitates the rest for the sake of MPI libraries, even in an interactive shell.
+        if self.text("SLURM_STEP_ID").is_none() {
+            launchers.extend([Self::pals, Self::alps, Self::pmi]);
+        }
         let placement = launchers.into_iter().find_map(|launcher| launcher(self));
-        let peers = placement.as_ref().filter(|it| it.size != Some(1));
         Launch {
             job: self.job(),
             rank: placement.as_ref().map(|it| it.rank),
-            has_peers: peers.is_some(),
-            spans_nodes: peers.is_some_and(|it| !it.is_on_one_node),
+            has_peers: placement.as_ref().is_some_and(|it| it.size != Some(1)),
+            extent: placement.as_ref().map_or(Extent::Unknown, |it| it.extent),
             run: self.text("PMLIB_RUN").or_else(|| placement?.run),
         }
     }
@@ -74,8 +110,13 @@ impl Surroundings<'_> {
         self.text(name)?.parse().ok()
     }
 
-    fn are_equal(&self, one: &str, other: &str) -> bool {
-        self.number(one).is_some_and(|number| self.number(other) == Some(number))
+    fn ranks(&self, all: &str, here: &str) -> Extent {
+        let counts = self.number(here).zip(self.number(all));
+        counts.map_or(Extent::Unknown, |(here, all)| Extent::Ranks { here, all })
+    }
+
+    fn nodes(&self, all: &str) -> Extent {
+        self.number(all).map_or(Extent::Unknown, Extent::Nodes)
     }
 
     fn job(&self) -> Option<String> {
@@ -94,7 +135,7 @@ impl Surroundings<'_> {
             rank: self.number("OMPI_COMM_WORLD_RANK")?,
             run: self.text("PMIX_NAMESPACE").map(|name| self.salted(format!("mpi-{name}"), &salts)),
             size: self.number("OMPI_COMM_WORLD_SIZE"),
-            is_on_one_node: self.are_equal("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+            extent: self.ranks("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
         })
     }
 
@@ -108,7 +149,7 @@ impl Surroundings<'_> {
             rank,
             run: run.or_else(|| self.slurm()?.run),
             size: self.number("PMI_SIZE"),
-            is_on_one_node: self.are_equal("PMI_SIZE", "MPI_LOCALNRANKS"),
+            extent: self.ranks("PMI_SIZE", "MPI_LOCALNRANKS"),
         })
     }
 
@@ -118,7 +159,7 @@ impl Surroundings<'_> {
             rank: self.number("PALS_RANKID")?,
             run: Some(format!("pals-{}", self.text("PALS_APID")?)),
             size: self.number("PMI_SIZE"),
-            is_on_one_node: self.are_equal("PMI_SIZE", "PALS_LOCAL_SIZE"),
+            extent: self.ranks("PMI_SIZE", "PALS_LOCAL_SIZE"),
         })
     }
 
@@ -128,7 +169,7 @@ impl Surroundings<'_> {
             rank: self.number("ALPS_APP_PE")?,
             run: self.text("ALPS_APP_ID").map(|id| format!("alps-{id}")),
             size: None,
-            is_on_one_node: false,
+            extent: Extent::Unknown,
         })
     }
 
@@ -138,7 +179,7 @@ impl Surroundings<'_> {
             // Its ids start with a letter that it spells in ASCII or not, as the locale allows.
             run: Some(format!("flux-{}", self.text("FLUX_JOB_ID")?.replace('ƒ', "f"))),
             size: self.number("FLUX_JOB_SIZE"),
-            is_on_one_node: self.number("FLUX_JOB_NNODES") == Some(1),
+            extent: self.nodes("FLUX_JOB_NNODES"),
         })
     }
 
@@ -153,22 +194,18 @@ impl Surroundings<'_> {
             rank: self.number("SLURM_PROCID")?,
             run: Some(self.salted(name, &["SLURM_SRUN_COMM_PORT"])),
             size: self.number("SLURM_STEP_NUM_TASKS").or_else(|| self.number("SLURM_NTASKS")),
-            is_on_one_node: self.number("SLURM_STEP_NUM_NODES") == Some(1),
+            extent: self.nodes("SLURM_STEP_NUM_NODES"),
         })
     }
 
     /// Any other launcher that speaks PMI or PMIx.
     fn pmi(&self) -> Option<Placement> {
-        // `srun --pty bash` sets these too.
-        if self.text("SLURM_STEP_ID").is_some() {
-            return None;
-        }
         let name = self.text("PMIX_NAMESPACE").or_else(|| self.text("PMI_JOBID"));
         Some(Placement {
             rank: self.number("PMIX_RANK").or_else(|| self.number("PMI_RANK"))?,
             run: name.map(|name| self.salted(format!("mpi-{name}"), &["PBS_JOBID", "LSB_JOBID"])),
             size: self.number("PMI_SIZE"),
-            is_on_one_node: false,
+            extent: Extent::Unknown,
         })
     }
 }
@@ -208,7 +245,8 @@ mod tests {
 
     #[test]
     fn a_batch_script_or_an_interactive_shell_is_no_launch() {
-        for more in ["", "SLURM_STEP_ID=4294967290", "SLURM_STEP_ID=0 SLURM_PTY_PORT=9 PMI_RANK=0"]
+        for more in
+            ["", "SLURM_STEP_ID=4294967290", "SLURM_STEP_ID=0 SLURM_PTY_PORT=9 ALPS_APP_PE=0"]
         {
             let expected = Launch { job: Some("7".into()), ..Launch::default() };
             assert_eq!(launch(&format!("{BATCH} {more}")), expected);
@@ -226,7 +264,8 @@ mod tests {
             ("FLUX_TASK_RANK", "FLUX_JOB_ID", ""),
             ("SLURM_PROCID", "SLURM_SRUN_COMM_PORT", STEP),
         ] {
-            for around in ["", BATCH, STEP] {
+            let is_imitated = key.contains("AL");
+            for around in ["", BATCH, if is_imitated { "" } else { STEP }] {
                 let of =
                     |number, id| launch(&format!("{rank}={number} {key}={id} {rest} {around}"));
                 assert_eq!((of(3, 1).rank, of(3, 1).has_peers), (Some(3), true), "{key}");
@@ -238,8 +277,8 @@ mod tests {
 
     #[test]
     fn ranks_span_nodes_unless_the_launcher_says_otherwise() {
-        assert!(launch(STEP).spans_nodes);
-        assert!(!launch(&format!("SLURM_STEP_NUM_NODES=1 {STEP}")).spans_nodes);
+        assert!(launch(STEP).spans_nodes());
+        assert!(!launch(&format!("SLURM_STEP_NUM_NODES=1 {STEP}")).spans_nodes());
         assert!(!launch(&format!("SLURM_STEP_NUM_TASKS=1 {STEP}")).has_peers);
     }
 }

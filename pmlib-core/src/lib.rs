@@ -46,7 +46,7 @@ pub mod internal {
     pub use crate::host::fork::{PerProcess, fork_count};
     pub use crate::host::identity::{digest, host_name, unique_number};
     pub use crate::host::thread::{MaskedTraps, spawn_helper};
-    pub use crate::launch::Launch;
+    pub use crate::launch::{Extent, Launch};
     pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};
     pub use crate::node::*;
     pub use crate::odometer::*;

@@ -2,6 +2,7 @@
 
 use crate::attribution::{Amount, Flags, Sketch};
 use crate::clock::Nanos;
+use crate::launch::Extent;
 use crate::node::Coverage;
 use crate::timeline::{Span, Stream};
 use crate::wire::{wire_enum, wire_struct};
@@ -43,6 +44,7 @@ pub struct Header {
     /// The `cpufreq` files by name, each with the distinct values that the cores have.
     pub cpu_frequency: Vec<(String, String)>,
     pub notes: Vec<String>,
+    pub extent: Extent,
 }
 wire_struct!(Header {
     run,
@@ -62,6 +64,7 @@ wire_struct!(Header {
     power_caps,
     cpu_frequency,
     notes,
+    extent,
 });
 
 /// A process's figures from its start until some moment.

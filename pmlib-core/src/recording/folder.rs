@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use super::frame::{FrameReader, VERSION};
 use super::index::NodeRecording;
 use super::record::HEADER;
+use super::replay::{MAX_REGION_FIGURES, TOO_MANY_REGIONS};
 use super::writer::{EXTENSION, Writer};
 use crate::clock::Nanos;
+use crate::launch::Extent;
 use crate::process::Header;
 use crate::report::Summary;
 use crate::wire::Wire;
@@ -146,12 +148,43 @@ fn first_header(path: &Path) -> Result<Header, RecordingError> {
 /// Adds up a run, one node at a time.
 pub fn summarise(run: &Run) -> Result<Summary, RecordingError> {
     let mut summary = Summary::default();
+    // A named run may hold several launches, which are told apart by their sizes.
+    let (mut most_nodes, mut ranks_heard) = (0, BTreeMap::<u64, u64>::new());
     for node in run.nodes() {
-        summary.absorb(node?.summarise()?);
+        let node = match node {
+            Err(fault @ RecordingError::Ruined(_)) if run.node_count() > 1 => {
+                summary.add_lost_node(&fault.to_string());
+                continue;
+            }
+            node => node?,
+        };
+        let mut ranks_here = BTreeMap::new();
+        for process in &node.processes {
+            match process.header.extent {
+                Extent::Unknown => {}
+                Extent::Nodes(all) => most_nodes = most_nodes.max(all),
+                Extent::Ranks { here, all } => {
+                    ranks_here
+                        .entry(all)
+                        .and_modify(|most| *most = here.max(*most))
+                        .or_insert(here);
+                }
+            }
+        }
+        for (all, here) in ranks_here {
+            let heard = ranks_heard.entry(all).or_default();
+            *heard = heard.saturating_add(here);
+        }
+        summary.absorb(node.summarise()?);
+        if summary.region_figures() > MAX_REGION_FIGURES {
+            return Err(node.too_large(TOO_MANY_REGIONS));
+        }
     }
     for why in &run.lost_files {
         summary.add_lost_node(why);
     }
+    summary.expect_nodes(most_nodes);
+    ranks_heard.into_iter().for_each(|(all, heard)| summary.expect_ranks(heard, all));
     for why in &run.strays {
         summary.add_note(format!("{why}. It is of another run, which may be a later one."));
     }

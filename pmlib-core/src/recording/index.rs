@@ -16,6 +16,9 @@ use crate::wire::Wire;
 const MAX_PROCESSES: usize = 100_000;
 const MAX_STREAMS: usize = 256;
 const MAX_CHAINS: usize = 1_000_000;
+const MAX_HEADER_BYTES: usize = 1 << 20;
+/// Of the memory that a node's headers take once they are unpacked.
+const MAX_HEADERS_BYTES: usize = 256 << 20;
 
 #[derive(Debug, Clone)]
 pub struct RecordedProcess {
@@ -118,12 +121,14 @@ struct Scan {
     streams: Vec<Stream>,
     linker: Linker,
     stretches: Vec<Stretch>,
+    header_bytes: usize,
 }
 
 impl Scan {
     fn take(&mut self, number: u64, frame: &Frame) -> Result<(), &'static str> {
         let heard = self.heard.entry(frame.process).or_default();
         match frame.kind {
+            HEADER if frame.payload.len() > MAX_HEADER_BYTES => return Err("1 MiB in one header"),
             HEADER if heard.header.is_none() => {
                 let is_sound = |header: &Header| {
                     header.start <= LAST_TIME
@@ -133,6 +138,11 @@ impl Scan {
                     if header.streams.len() > MAX_STREAMS {
                         return Err("256 sensors on one node");
                     }
+                    let items = header.streams.len()
+                        + header.notes.len()
+                        + header.power_caps.len()
+                        + header.cpu_frequency.len();
+                    self.header_bytes += frame.payload.len() + 64 * items;
                     let streams = std::mem::take(&mut header.streams).into_iter();
                     let streams =
                         streams.map(|stream| stream.place_among(&mut self.streams)).collect();
@@ -173,6 +183,7 @@ impl Scan {
         let limits = [
             (self.heard.len() > MAX_PROCESSES, "100,000 processes on one node"),
             (self.streams.len() > MAX_STREAMS, "256 sensors on one node"),
+            (self.header_bytes > MAX_HEADERS_BYTES, "256 MiB of headers on one node"),
             (self.stretches.len() > MAX_CHAINS, "1,000,000 breaks in one node's samples"),
         ];
         limits.into_iter().find(|&(passed, _)| passed).map_or(Ok(()), |(_, limit)| Err(limit))
@@ -255,6 +266,10 @@ impl NodeRecording {
         self.processes.retain(belongs);
         self.alive = Span::union(self.processes.iter().map(|process| process.life));
         (!self.alive.is_empty()).then_some(self)
+    }
+
+    pub(super) fn too_large(&self, limit: &'static str) -> RecordingError {
+        RecordingError::TooLarge { path: self.files[0].0.clone(), limit }
     }
 
     /// The first process's header, which speaks for the node.

@@ -15,6 +15,10 @@ use crate::report::{Life, NodeMerge, NodeTotals, Summary};
 use crate::timeline::{DomainSet, Sample, Span};
 use crate::wire::Wire;
 
+/// Of regions times domains. The most that one process can make is well within it.
+pub(super) const MAX_REGION_FIGURES: usize = 2_000_000;
+pub(super) const TOO_MANY_REGIONS: &str = "2,000,000 figures for regions and their domains";
+
 /// Streams and processes are indices into the node's lists.
 pub enum Event<'a> {
     /// `sample`'s energy was used evenly during `interval`. Only the part `counted` belongs to
@@ -174,6 +178,9 @@ impl NodeRecording {
             .map(|_| self.streams.iter().map(|it| vec![0.0; it.domains.len()]).collect::<Vec<_>>());
         let (mut finder, mut profile) = (PeakFinder::new(&self.streams), Profile::default());
         let (mut accounts, alone, whole) = (HashMap::new(), Crowd::default(), self.span());
+        // A region costs about as much again as 8 domains.
+        let width: usize = self.streams.iter().map(|it| it.domains.len() + 1).sum();
+        let (most_regions, mut is_too_large) = (MAX_REGION_FIGURES / (width + 8), false);
         self.for_each_item(|item| match item {
             Item::Sample { chain: number, sample } => {
                 let Some(chain) = &self.chains[number] else { return };
@@ -208,14 +215,22 @@ impl NodeRecording {
             }
             Item::Other { process, number, kind: FIGURES, payload } => {
                 let process = &self.processes[process];
-                if process.figures.is_some_and(|(last, _)| last == number)
-                    && let Ok(figures) = Figures::from_bytes(payload)
-                {
+                if process.figures.is_none_or(|(last, _)| last != number) {
+                    return;
+                }
+                // The number of regions is looked at before they are unpacked.
+                let opening = <((Span, bool), (Vec<f64>, usize))>::from_bytes(payload);
+                let regions = opening.map_or(0, |(_, (_, regions))| regions);
+                is_too_large |= regions.saturating_add(merge.region_count()) > most_regions;
+                if !is_too_large && let Ok(figures) = Figures::from_bytes(payload) {
                     merge.add_figures(process.header.role, &process.streams, &figures);
                 }
             }
             Item::Other { .. } => {}
         })?;
+        if is_too_large {
+            return Err(self.too_large(TOO_MANY_REGIONS));
+        }
 
         for (region, wanted) in [(LIFE, &self.alive), (OUTSIDE, &bare)] {
             for (stream, (amounts, times)) in

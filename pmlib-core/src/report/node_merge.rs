@@ -159,6 +159,10 @@ impl NodeMerge {
         }
     }
 
+    pub(crate) fn region_count(&self) -> usize {
+        self.regions.len()
+    }
+
     fn index_of_path(&mut self, path: &str) -> usize {
         self.index_of.get(path).copied().unwrap_or_else(|| {
             self.index_of.insert(path.to_owned(), self.regions.len());

@@ -246,6 +246,9 @@ impl Summary {
                 .chain(self.notes.iter().cloned())
                 .collect(),
         };
+        if self.lacks_nodes {
+            report.mark_partial();
+        }
         report.notes.extend(report.gaps());
         report
     }

@@ -120,6 +120,8 @@ pub struct Summary {
     pub(super) sysroot: Option<String>,
     pub(super) processes: u64,
     pub(super) lost_nodes: u64,
+    /// Further nodes are missing, and their number is unknown.
+    pub(super) lacks_nodes: bool,
     pub(super) sources: Vec<String>,
     pub(super) conditions: Vec<String>,
     pub(super) regions: Vec<RegionSum>,
@@ -138,6 +140,7 @@ wire_struct!(Summary {
     sysroot,
     processes,
     lost_nodes,
+    lacks_nodes,
     sources,
     conditions,
     regions,
@@ -171,6 +174,7 @@ impl Summary {
         self.sysroot = self.sysroot.take().or(other.sysroot);
         self.processes += other.processes;
         self.lost_nodes += other.lost_nodes;
+        self.lacks_nodes |= other.lacks_nodes;
         other.sources.into_iter().for_each(|text| remark(&mut self.sources, text));
         other.conditions.into_iter().for_each(|text| remark(&mut self.conditions, text));
         other.notes.into_iter().for_each(|text| self.add_note(text));
@@ -196,6 +200,32 @@ impl Summary {
     pub fn add_lost_node(&mut self, why: &str) {
         self.lost_nodes += 1;
         self.add_note(format!("A node is missing: {why}."));
+    }
+
+    /// Makes the launch's node count `all`.
+    pub(crate) fn expect_nodes(&mut self, all: u64) {
+        let unheard =
+            all.min(u32::MAX.into()).saturating_sub(self.rows.len() as u64 + self.lost_nodes);
+        if unheard > 0 {
+            self.lost_nodes += unheard;
+            self.add_note(format!(
+                "There is no recording from {unheard} of the launch's {all} nodes."
+            ));
+        }
+    }
+
+    /// The nodes that were heard from had `heard` of the launch's ranks.
+    pub(crate) fn expect_ranks(&mut self, heard: u64, all: u64) {
+        if heard < all && self.lost_nodes == 0 {
+            self.lacks_nodes = true;
+            let unheard = all - heard;
+            self.add_note(format!("There is no recording from the nodes that ran {unheard} of the launch's {all} ranks."));
+        }
+    }
+
+    /// A measure of the memory that the regions take.
+    pub(crate) fn region_figures(&self) -> usize {
+        self.regions.iter().map(|region| region.domains.len() + 1).sum()
     }
 
     pub(super) fn add_node_note(&mut self, host: &str, text: String) {

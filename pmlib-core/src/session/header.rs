@@ -26,6 +26,7 @@ pub fn describe(node: &Node, config: &Config, purpose: Purpose, token: u64) -> H
         boot: boot_id(),
         pid: std::process::id().into(),
         rank: purpose.launch.rank,
+        extent: purpose.launch.extent,
         role: purpose.role,
         program: purpose.program.unwrap_or_else(program_name),
         sysroot: config.sysroot.as_ref().map(|root| root.display().to_string()),

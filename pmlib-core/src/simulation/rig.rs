@@ -48,17 +48,32 @@ impl Poller {
         while self.next_poll + 100 * MICROSECOND <= time {
             let start = self.next_poll;
             let end = start + self.random.nanos(2 * MICROSECOND, 100 * MICROSECOND);
-            let (count, stamp_us, startup) = self.counter.read(self.random.nanos(start, end), &joules_at);
+            let (count, stamp_us, startup) =
+                self.counter.read(self.random.nanos(start, end), &joules_at);
             let before = std::mem::replace(&mut self.last_poll, start);
             let changed = self.last.counts != [Some(count)];
             if changed || start > self.last.start + 250 * MILLISECOND {
                 let (counts, microwatts) = (vec![Some(count)], vec![None]);
-                self.last = Reading { before, start, end, stamp_us, startup, suspended: 0, counts, microwatts };
+                self.last = Reading {
+                    before,
+                    start,
+                    end,
+                    stamp_us,
+                    startup,
+                    suspended: 0,
+                    counts,
+                    microwatts,
+                };
                 self.tracker.advance(&self.last, |sample| samples.push(sample));
             }
             self.pacer.polled(before, start, end, changed);
-            let stall = if self.random.chance(self.stall_chance) { self.random.spread_evenly(2e6, 4e8) as Nanos } else { 0 };
-            self.next_poll = self.pacer.due() + self.random.nanos(50 * MICROSECOND, 300 * MICROSECOND) + stall;
+            let stall = if self.random.chance(self.stall_chance) {
+                self.random.spread_evenly(2e6, 4e8) as Nanos
+            } else {
+                0
+            };
+            self.next_poll =
+                self.pacer.due() + self.random.nanos(50 * MICROSECOND, 300 * MICROSECOND) + stall;
             self.polls += 1;
         }
         samples
@@ -97,7 +112,12 @@ impl Process {
 
     pub fn mark(&mut self, Mark { time, thread, name, begins }: Mark) {
         let marker = &mut self.markers[thread];
-        if begins { marker.begin(name.as_bytes(), || time) } else { marker.end(name.as_bytes(), || time) }.unwrap();
+        if begins {
+            marker.begin(name.as_bytes(), || time)
+        } else {
+            marker.end(name.as_bytes(), || time)
+        }
+        .unwrap();
     }
 
     /// Collects up to `now`, or the end of `life`, and accounts for `samples`.
@@ -110,7 +130,13 @@ impl Process {
     }
 
     /// Makes the `marks`, which are in order, while `poller` runs until the life is settled.
-    pub fn run(&mut self, marks: &[Mark], life: Span, poller: &mut Poller, joules_at: impl Fn(Nanos) -> f64) {
+    pub fn run(
+        &mut self,
+        marks: &[Mark],
+        life: Span,
+        poller: &mut Poller,
+        joules_at: impl Fn(Nanos) -> f64,
+    ) {
         let mut marks = marks.iter().peekable();
         for now in (life.start..life.end + 3 * SECOND).step_by(900 * MILLISECOND as usize) {
             while let Some(&mark) = marks.next_if(|mark| mark.time <= now) {
@@ -122,10 +148,12 @@ impl Process {
 
     /// The energy and seconds of the regions at `paths`. The empty path is the whole life.
     pub fn figures(&self, paths: &[&str], view: View) -> Vec<(Energy, f64)> {
-        let (regions, balance) = (self.collector.regions(true), self.ledger.balance(&self.collector.timetable));
+        let (regions, balance) =
+            (self.collector.regions(true), self.ledger.balance(&self.collector.timetable));
         let figures = |path: &&str| {
             let id = if path.is_empty() { 0 } else { self.registry.find(path).unwrap() };
-            let (amount, _) = balance.amounts(id, view, regions[id].may_be_fitted(regions[id].calls))[0];
+            let (amount, _) =
+                balance.amounts(id, view, regions[id].may_be_fitted(regions[id].calls))[0];
             let (flags, time): (Flags, _) = (regions[id].flags, seconds(regions[id].time));
             (amount.flagged(flags).resolve(time), time)
         };

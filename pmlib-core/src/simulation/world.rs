@@ -62,8 +62,15 @@ pub struct Program {
 
 impl Program {
     /// Each call's length varies by up to `jitter`, and its power by up to `variation`.
-    pub fn new(phases: &[Phase], length: Nanos, jitter: f64, variation: f64, random: &mut Random) -> Self {
-        let mut program = Self { marks: Vec::new(), life: Span::default(), curve: vec![(0, 0.0, 100.0)] };
+    pub fn new(
+        phases: &[Phase],
+        length: Nanos,
+        jitter: f64,
+        variation: f64,
+        random: &mut Random,
+    ) -> Self {
+        let mut program =
+            Self { marks: Vec::new(), life: Span::default(), curve: vec![(0, 0.0, 100.0)] };
         let mut time = START;
         while time < START + length {
             program.mark(&mut time, "step", true);
@@ -89,7 +96,8 @@ impl Program {
     }
 
     pub fn joules_at(&self, time: Nanos) -> f64 {
-        let (from, joules, watts) = self.curve[self.curve.partition_point(|&(from, ..)| from <= time) - 1];
+        let (from, joules, watts) =
+            self.curve[self.curve.partition_point(|&(from, ..)| from <= time) - 1];
         joules + watts * seconds(time - from)
     }
 
@@ -153,15 +161,27 @@ impl Counter {
 
     /// 1 kHz and 61 uJ, wrapping at 65 kJ.
     pub fn rapl(random: Random) -> Self {
-        Self { period: MILLISECOND, microjoules_per_count: 61, modulus: Some(1 << 30), jitter: 0.05, ..Self::cray(random) }
+        Self {
+            period: MILLISECOND,
+            microjoules_per_count: 61,
+            modulus: Some(1 << 30),
+            jitter: 0.05,
+            ..Self::cray(random)
+        }
     }
 
     /// The count, its stamp and `startup`.
-    pub fn read(&mut self, time: Nanos, joules_at: impl Fn(Nanos) -> f64) -> (u64, Option<u64>, u64) {
+    pub fn read(
+        &mut self,
+        time: Nanos,
+        joules_at: impl Fn(Nanos) -> f64,
+    ) -> (u64, Option<u64>, u64) {
         while self.next_update <= time {
             self.updated = self.next_update;
-            self.slowness = (self.slowness + self.random.between(-self.drift, self.drift)).clamp(0.95, 1.25);
-            self.next_update += self.random.around(self.period as f64 * self.slowness, self.jitter) as Nanos;
+            self.slowness =
+                (self.slowness + self.random.between(-self.drift, self.drift)).clamp(0.95, 1.25);
+            self.next_update +=
+                self.random.around(self.period as f64 * self.slowness, self.jitter) as Nanos;
             if self.random.chance(self.stall_chance) {
                 self.next_update += self.random.nanos(0, self.longest_stall);
             }
@@ -169,10 +189,12 @@ impl Counter {
                 (self.restarts, self.zero_joules) = (self.restarts + 1, joules_at(self.updated));
             }
         }
-        let count = ((joules_at(self.updated) - self.zero_joules) * 1e6 / self.microjoules_per_count as f64) as u64;
+        let count = ((joules_at(self.updated) - self.zero_joules) * 1e6
+            / self.microjoules_per_count as f64) as u64;
         let stamp = self.has_stamps.then_some(self.updated / 1000 + 7_810_213_855_886);
         // Only Cray's counters say that they have restarted.
-        self.modulus.map_or((count, stamp, 1 + self.restarts), |modulus| (count % modulus, stamp, 0))
+        self.modulus
+            .map_or((count, stamp, 1 + self.restarts), |modulus| (count % modulus, stamp, 0))
     }
 
     pub fn sensor(&self) -> Sensor {
