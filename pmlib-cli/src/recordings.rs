@@ -30,8 +30,7 @@ impl Recordings {
     pub fn open(&self) -> Result<Run> {
         let mut folders = Vec::new();
         for folder in &self.folders {
-            // The core's messages already hold their causes.
-            folders.push((folder, runs_in(folder).map_err(|error| anyhow::anyhow!("{error}"))?));
+            folders.push((folder, runs_in(folder)?));
         }
         let chosen = match &self.run {
             Some(wanted) => named(wanted, folders.into_iter().flat_map(|it| it.1).collect())?,

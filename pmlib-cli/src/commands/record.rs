@@ -48,8 +48,10 @@ pub fn run(args: Args) -> Result<()> {
     let outcome = session.finish().context("the monitor had already finished")?;
 
     if !launch.has_peers {
-        args.json
-            .emit_report(&wrapper::report_on(&outcome, config.output.as_deref(), false), &[])?;
+        args.json.emit_report(
+            &wrapper::report_on_node(&outcome, config.output.as_deref(), false),
+            &[],
+        )?;
     } else if launch.rank == Some(0) {
         wrapper::point_to_report(&args.output, args.json.path.as_deref());
     }

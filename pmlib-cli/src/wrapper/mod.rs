@@ -1,5 +1,6 @@
 //! Measures a command from outside, without the command noticing.
 
+mod figures;
 mod folder;
 mod inheritance;
 mod job;
@@ -11,13 +12,14 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use figures::report_on_node;
+use figures::{file_of, report_on_run};
 use folder::Scratch;
 pub use folder::claim;
 pub use job::Status;
 use pmlib_core::Settings;
 use pmlib_core::internal::{
-    Config, Launch, NodeRecording, Outcome, Purpose, Report, Role, Session, Summary, Writer,
-    run_in, summarise, unique_number,
+    Config, Launch, Outcome, Purpose, Report, Role, Session, unique_number,
 };
 pub use signals::Signals;
 
@@ -166,19 +168,16 @@ impl<'a> Wrapper<'a> {
 
     fn report(&self, outcome: &Outcome) -> Report {
         let folder = self.config.output.as_deref();
-        let mut report = if self.owns_run && self.kept.is_some() {
-            // A launcher below may have added other nodes.
-            let whole =
-                folder.and_then(|it| summarise(&run_in(it, &outcome.header.run).ok()?).ok());
-            best_of(outcome, whole)
+        let mut report = if self.owns_run {
+            report_on_run(outcome, folder)
         } else {
-            report_on(outcome, folder, self.launch.has_peers)
+            report_on_node(outcome, folder, self.launch.has_peers)
         };
         let host = &outcome.header.host;
         let cure =
             "For all of them, start `pmlib run -o DIR` on every rank, then use `pmlib report DIR`.";
         let program = outcome.header.program.split('.').next().unwrap_or_default();
-        if self.launch.spans_nodes {
+        if self.launch.spans_nodes() {
             report.mark_partial();
             report.notes.push(format!("This is only {host}, one of the job's nodes. {cure}"));
         } else if LAUNCHERS.contains(&program) && report.nodes.len() == 1 {
@@ -195,40 +194,6 @@ impl<'a> Wrapper<'a> {
 pub fn fresh_run(launch: &Launch) -> String {
     let job = launch.job.as_ref().map_or(String::new(), |job| format!("job-{job}-"));
     format!("{job}{:012x}", unique_number() >> 16)
-}
-
-fn file_of(outcome: &Outcome, folder: &Path) -> PathBuf {
-    Writer::path(folder, &outcome.header.run, &outcome.header.host)
-}
-
-/// This node's report: of all its ranks, or else of this monitor and what started under it.
-pub fn report_on(outcome: &Outcome, folder: Option<&Path>, all_ranks: bool) -> Report {
-    let recorded = folder.and_then(|folder| {
-        let mut node = NodeRecording::open(&[file_of(outcome, folder)]).ok()?;
-        if !all_ranks {
-            node = node.during(outcome.whole.life)?;
-        }
-        node.summarise().ok()
-    });
-    best_of(outcome, recorded)
-}
-
-/// The recording has the regions, but the monitor's own total survives a full disk.
-fn best_of(outcome: &Outcome, recorded: Option<Summary>) -> Report {
-    match recorded.map(|summary| summary.report()) {
-        Some(report) if outcome.recording_fault.is_none() => report,
-        recorded => {
-            let mut report = outcome.summary().report();
-            if let Some(recorded) = recorded.filter(|it| !it.regions.is_empty()) {
-                (report.regions, report.outside) = (recorded.regions, recorded.outside);
-            } else if outcome.recording_fault.is_none() {
-                report
-                    .notes
-                    .push("The recording could not be read, so any regions are missing.".into());
-            }
-            report
-        }
-    }
 }
 
 /// The one line that a launch of many ranks prints.

@@ -18,8 +18,8 @@ use crate::wire::Wire;
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecordingError {
-    #[error("cannot read {}: {source}", path.display())]
-    Unreadable { path: PathBuf, source: io::Error },
+    #[error("cannot read {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
     #[error("{} holds no recording; make one with `pmlib run -o DIR` or PMLIB_OUTPUT=DIR", .0.display())]
     NoRecording(PathBuf),
     #[error("{} has format {version}, and this pmlib reads up to {VERSION}; use a newer one", path.display())]
@@ -32,7 +32,7 @@ pub enum RecordingError {
 
 impl RecordingError {
     pub(super) fn reading(path: &Path) -> impl Fn(io::Error) -> Self {
-        move |source| Self::Unreadable { path: path.to_owned(), source }
+        move |cause| Self::Unreadable { path: path.to_owned(), cause }
     }
 }
 

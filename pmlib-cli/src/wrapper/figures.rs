@@ -1,0 +1,45 @@
+//! A finished monitor's report. It comes from the recording, as `pmlib report`'s will.
+
+use std::path::{Path, PathBuf};
+
+use pmlib_core::internal::{NodeRecording, Outcome, Report, Summary, Writer, run_in, summarise};
+
+pub fn file_of(outcome: &Outcome, folder: &Path) -> PathBuf {
+    Writer::path(folder, &outcome.header.run, &outcome.header.host)
+}
+
+/// The whole run's report, with any nodes that a launcher under the monitor added.
+pub fn report_on_run(outcome: &Outcome, folder: Option<&Path>) -> Report {
+    let run = folder.and_then(|folder| run_in(folder, &outcome.header.run).ok());
+    best_of(outcome, run.and_then(|run| summarise(&run).ok()))
+}
+
+/// This node's report: of all its ranks, or else of this monitor and what started under it.
+pub fn report_on_node(outcome: &Outcome, folder: Option<&Path>, all_ranks: bool) -> Report {
+    let recorded = folder.and_then(|folder| {
+        let mut node = NodeRecording::open(&[file_of(outcome, folder)]).ok()?;
+        if !all_ranks {
+            node = node.during(outcome.whole.life)?;
+        }
+        node.summarise().ok()
+    });
+    best_of(outcome, recorded)
+}
+
+/// The recording has the regions, but the monitor's own total survives a full disk.
+fn best_of(outcome: &Outcome, recorded: Option<Summary>) -> Report {
+    match recorded.map(|summary| summary.report()) {
+        Some(report) if outcome.recording_fault.is_none() => report,
+        recorded => {
+            let mut report = outcome.summary().report();
+            if let Some(recorded) = recorded.filter(|it| !it.regions.is_empty()) {
+                (report.regions, report.outside) = (recorded.regions, recorded.outside);
+            } else if outcome.recording_fault.is_none() {
+                report
+                    .notes
+                    .push("The recording could not be read, so any regions are missing.".into());
+            }
+            report
+        }
+    }
+}
