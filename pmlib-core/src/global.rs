@@ -33,6 +33,10 @@ struct Running {
 struct Global {
     started: OnceCell<Result<Running, Error>>,
     is_finished: AtomicBool,
+    /// Its figures go into an MPI job's report, and it makes none of its own.
+    is_in_job: AtomicBool,
+    /// Those of a rank that finished before its job did.
+    kept_for_job: Mutex<Option<Outcome>>,
 }
 
 struct ThreadState {
@@ -142,6 +146,32 @@ pub fn finish() -> Result<(Outcome, Option<ReportTo>), RegionError> {
     Ok((outcome, running.report_to.clone()))
 }
 
+/// Starts measuring as a rank of a job, unless that has begun.
+pub fn join_job(run: Option<String>) -> Result<(), RegionError> {
+    GLOBAL.get_or_init(Global::default).is_in_job.store(true, Release);
+    started(run).map(drop)
+}
+
+fn as_a_rank() -> Option<&'static Global> {
+    GLOBAL.get().filter(|global| global.is_in_job.load(Acquire))
+}
+
+/// Ends a rank's measuring, unless that has ended, and gives its outcome.
+pub fn leave_job() -> Result<Outcome, RegionError> {
+    let kept = as_a_rank().and_then(|rank| lock(&rank.kept_for_job).take());
+    kept.map_or_else(|| Ok(finish()?.0), Ok)
+}
+
+/// Where `PMLIB_REPORT` wants a report, even if another variable is not understood.
+pub fn report_to() -> ReportTo {
+    let alone = |name: &str| crate::host::variable(name).filter(|_| name == "PMLIB_REPORT");
+    match GLOBAL.get().and_then(|global| global.started.get()) {
+        Some(Ok(running)) => running.report_to.clone(),
+        _ => Settings::from_lookup(alone).ok().and_then(|settings| settings.config.report),
+    }
+    .unwrap_or_default()
+}
+
 /// Writes a report where it is wanted. One that can't go to its file goes to stderr instead.
 pub fn deliver(report: &Report, to: &ReportTo) -> Result<(), RegionError> {
     let _masked = MaskedTraps::new();
@@ -168,11 +198,14 @@ pub fn deliver(report: &Report, to: &ReportTo) -> Result<(), RegionError> {
 
 pub fn finish_and_report() -> Result<(), RegionError> {
     let _masked = MaskedTraps::new();
+    if let Some(rank) = as_a_rank() {
+        *lock(&rank.kept_for_job) = Some(finish()?.0);
+        return Ok(());
+    }
     let (outcome, to) = finish().inspect_err(|error| {
         // Few programs look at a status, and a missing report should say why.
         let is_news = GLOBAL.get().is_some_and(|global| !global.is_finished.swap(true, AcqRel));
-        let is_wanted = crate::host::variable("PMLIB_REPORT")
-            .is_none_or(|to| !to.to_string_lossy().trim().eq_ignore_ascii_case("none"));
+        let is_wanted = report_to() != ReportTo::Nowhere;
         if matches!(error, RegionError::Setting(_)) && is_news && is_wanted {
             let _ = write_stderr(format!("pmlib: nothing was measured: {error}\n"));
         }
@@ -192,7 +225,7 @@ extern "C" fn at_exit() {
     let _ = catch_unwind(|| {
         if has_started() {
             let _masked = MaskedTraps::new();
-            if let Ok((outcome, Some(to))) = finish() {
+            if let (Ok((outcome, Some(to))), None) = (finish(), as_a_rank()) {
                 let _ = deliver(&outcome.summary().report(), &to);
             }
         }

@@ -10,6 +10,7 @@ mod clock;
 mod error;
 mod global;
 mod host;
+mod job;
 mod launch;
 mod marks;
 #[warn(missing_docs)]
@@ -46,6 +47,7 @@ pub mod internal {
     pub use crate::host::fork::{PerProcess, fork_count};
     pub use crate::host::identity::{digest, host_name, unique_number};
     pub use crate::host::thread::{MaskedTraps, spawn_helper};
+    pub use crate::job::{Cause, JobError, Link, Log, Ranks, finish_job, merge_job, start_job};
     pub use crate::launch::{Extent, Launch};
     pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};
     pub use crate::node::*;

@@ -12,10 +12,10 @@ const STDERR_PATIENCE: Duration = Duration::from_secs(2);
 pub const FILE_PATIENCE: Duration = Duration::from_secs(30);
 
 /// On a helper thread, where SIGPIPE and SIGXFSZ are blocked and a stuck write can be left behind.
-fn in_background(
+pub fn in_background<T: Send + 'static>(
     patience: Duration,
-    write: impl FnOnce() -> io::Result<()> + Send + 'static,
-) -> io::Result<()> {
+    write: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
     Errand::start("pmlib-report", write)?
         .finish(patience)
         .unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into()))

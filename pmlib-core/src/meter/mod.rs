@@ -12,6 +12,7 @@ mod classic;
 mod counter;
 mod gauge;
 mod keeper;
+mod logged;
 mod pass;
 mod reading;
 mod reuse;
@@ -26,6 +27,7 @@ use std::time::Duration;
 
 pub use classic::{CLASSIC_COUNTERS, Classic};
 pub use counter::Counter;
+pub use logged::{LOGGED_COUNTERS, LoggedCounters};
 pub use reading::{Reading, flag};
 pub use set::Consistency;
 pub use snapshot::Snapshot;

@@ -9,7 +9,7 @@ mod summary;
 mod table;
 
 pub use layout::Block;
-pub use node_merge::{Life, NodeMerge, NodeTotals};
+pub use node_merge::{Life, NodeMerge, NodePart, NodeTotals};
 pub use resolved::{DomainReport, NodeReport, RegionReport, Report};
 pub use summary::{NodeRow, Summary};
 pub use table::{printable, significant};

@@ -1,6 +1,10 @@
 //! Merges the processes of one node, so that its energy counts once however many there are.
 
+mod part;
+
 use std::collections::HashMap;
+
+pub use part::NodePart;
 
 use super::summary::{DomainSum, NodeRow, RegionSum, Summary};
 use crate::attribution::{Amount, Crowd, Flags, LIFE, OUTSIDE, Peak, Profile, Sketch};

@@ -87,7 +87,7 @@ wire_struct!(RegionSum {
 });
 
 impl RegionSum {
-    fn absorb(&mut self, other: &Self) {
+    pub(super) fn absorb(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.seconds += other.seconds;
         self.processes += other.processes;

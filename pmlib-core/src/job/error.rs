@@ -1,0 +1,72 @@
+//! A failure, in a form that can be sent to other ranks.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use crate::marks::RegionError;
+use crate::wire::{Decoder, Malformed, Wire, wire_enum, wire_struct};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Cause {
+    Setting,
+    Finished,
+    Output,
+    Sensor,
+    Restart,
+    Internal,
+}
+wire_enum!(Cause { Setting = 0, Finished = 1, Output = 2, Sensor = 3, Restart = 4, Internal = 5 });
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct JobError {
+    pub cause: Cause,
+    message: String,
+}
+wire_struct!(JobError { cause, message });
+
+pub type Step<T> = Result<T, JobError>;
+
+impl JobError {
+    pub(super) fn new(cause: Cause, message: impl ToString) -> Self {
+        Self { cause, message: message.to_string() }
+    }
+
+    pub(super) fn on_rank(self, rank: usize) -> Self {
+        Self::new(self.cause, format_args!("rank {rank}: {self}"))
+    }
+}
+
+impl From<RegionError> for JobError {
+    fn from(error: RegionError) -> Self {
+        let cause = match error {
+            RegionError::Setting(_) => Cause::Setting,
+            RegionError::Finished => Cause::Finished,
+            RegionError::Output(_) => Cause::Output,
+            _ => Cause::Internal,
+        };
+        Self::new(cause, error)
+    }
+}
+
+impl<T: Wire> Wire for Step<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.is_ok().put(out);
+        match self {
+            Ok(value) => value.put(out),
+            Err(error) => error.put(out),
+        }
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        Ok(if input.get()? { Ok(input.get()?) } else { Err(input.get()?) })
+    }
+}
+
+/// Runs a rank's own work between two messages, so that a panic leaves no other rank waiting.
+pub fn shielded<T>(work: impl FnOnce() -> Step<T>) -> Step<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let reason = formatted.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
+        Err(JobError::new(Cause::Internal, format!("a fault in pmlib; please report: {reason}")))
+    })
+}

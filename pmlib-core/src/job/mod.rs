@@ -1,0 +1,61 @@
+//! One report for all the ranks of an MPI job.
+//!
+//! It knows no MPI: the layer in `mpi/` gives it a [`Link`]. Every rank sends and receives the same
+//! messages whatever has failed, because a failure travels in a result's place.
+
+mod error;
+mod link;
+mod log;
+mod merge;
+#[cfg(test)]
+mod tests;
+
+pub use error::{Cause, JobError};
+pub use link::{Link, Ranks};
+pub use log::Log;
+pub use merge::merge_job;
+
+use crate::global;
+use crate::host::identity::unique_number;
+use crate::host::output::write_stderr;
+use crate::host::thread::MaskedTraps;
+use crate::report::Summary;
+use crate::settings::ReportTo;
+use error::{Step, shielded};
+
+/// Starts measuring on all ranks. They all get the same result, and must all finish whatever it is.
+pub fn start_job(ranks: &Ranks) -> Step<()> {
+    let _masked = MaskedTraps::new();
+    let run = ranks.broadcast(shielded(|| {
+        let begun = global::running().ok().flatten().map(|session| session.header().run.clone());
+        Ok(begun.unwrap_or_else(|| format!("mpi-{:012x}", unique_number() >> 16)))
+    }));
+    let joined = shielded(|| Ok(global::join_job(run.ok())?));
+    ranks.agree(joined.map_err(|error| error.on_rank(ranks.rank)))
+}
+
+/// Ends the measuring, and reports from rank 0. All ranks get the same result.
+pub fn finish_job(ranks: &Ranks) -> Step<()> {
+    let _masked = MaskedTraps::new();
+    // The job holds a node that is done early, and pays for it, until the last rank is done.
+    let _ = ranks.agree(Ok(()));
+    let outcome = shielded(|| Ok(global::leave_job()?)).map_err(|it| it.on_rank(ranks.rank));
+    let summary = merge_job(ranks, outcome.as_ref());
+    ranks.agree(shielded(|| {
+        let to = global::report_to();
+        summary.map_or(Ok(()), |summary| report(summary, &to))?;
+        // Without a report, nothing else tells of it.
+        let fault = outcome?.recording_fault.filter(|_| to == ReportTo::Nowhere);
+        fault.map_or(Ok(()), |why| Err(JobError::new(Cause::Output, why).on_rank(ranks.rank)))
+    }))
+}
+
+fn report(summary: Step<Summary>, to: &ReportTo) -> Step<()> {
+    // Few programs look at a status, and a missing report should say why.
+    let summary = summary.inspect_err(|error| {
+        if *to != ReportTo::Nowhere {
+            let _ = write_stderr(format!("pmlib: there is no report: {error}\n"));
+        }
+    })?;
+    Ok(global::deliver(&summary.report(), to)?)
+}
