@@ -13,6 +13,8 @@ pub mod argument;
 pub mod catalogue;
 pub mod classic;
 pub mod guard;
+/// cbindgen:ignore
+pub mod mpi;
 pub mod open;
 pub mod region;
 pub mod status;

@@ -3,6 +3,7 @@
 mod command;
 mod fortran;
 mod library;
+mod mpi;
 
 use crate::Result;
 use crate::tree::{Tree, source};
@@ -11,6 +12,7 @@ pub fn all(tree: &Tree) -> Result {
     tree.build(&["pmlib-ffi", "pmlib-cli"])?;
     library::install(tree)?;
     fortran::install(tree)?;
+    mpi::install(tree)?;
     command::install(tree)?;
     for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
         tree.copy(&source(licence), &format!("share/doc/pmlib/{licence}"))?;
