@@ -37,7 +37,11 @@ test lint: export PATH := $(VENV)/bin:$(PATH)
 test: lint
 	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --workspace --no-fail-fast
 
-.PHONY: test-drivers test-gpu
+.PHONY: test-accuracy test-drivers test-gpu
+
+# The promised accuracy of short phases, in real time on a pretend node.
+test-accuracy:
+	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test measuring -- --ignored --nocapture
 
 # The installed library and command on Linux's own sensor drivers, under QEMU.
 test-drivers:

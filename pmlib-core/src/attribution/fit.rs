@@ -6,7 +6,7 @@
 use super::least_squares::{Cholesky, Normal, dot};
 use super::ledger::View;
 use super::timetable::{LIFE, RegionId, Timetable};
-use crate::clock::{Nanos, seconds};
+use crate::clock::{MILLISECOND, Nanos, seconds};
 use crate::timeline::{DomainSet, Sample, Span, Stream, Timing};
 
 /// Regions that first appear after this many count as part of their parents.
@@ -54,6 +54,7 @@ pub struct Fit {
     row_joules: Vec<f64>,
     last_row_was_mixed: bool,
     usual_spread: Nanos,
+    last_was_well_timed: bool,
 }
 
 impl Fit {
@@ -76,6 +77,7 @@ impl Fit {
             last_row_was_mixed: false,
             row_joules: vec![0.0; domains],
             usual_spread: stream.spacing / 50,
+            last_was_well_timed: false,
         }
     }
 
@@ -89,6 +91,9 @@ impl Fit {
         share: f64,
     ) {
         let length = Span::new(from.at, sample.timing.at).length();
+        let ends_well = self.is_well_timed(sample.timing);
+        // A badly timed interval may reach into another column, however it looks.
+        let is_sharp = std::mem::replace(&mut self.last_was_well_timed, ends_well) && ends_well;
         self.split_into_columns(open, tree);
         for column in self.columns.iter_mut().filter(|column| column.time_in_interval > 0) {
             let time = std::mem::take(&mut column.time_in_interval);
@@ -96,7 +101,7 @@ impl Fit {
             for (domain, views) in column.sums.iter_mut().enumerate() {
                 let Some(joules) = sample.joules(domain) else { continue };
                 for (sums, weight) in views.iter_mut().zip([1.0, share]) {
-                    if time == length {
+                    if time == length && is_sharp {
                         sums.measured_joules += weight * joules;
                     } else {
                         sums.fitted_seconds += weight * seconds(time);
@@ -114,7 +119,7 @@ impl Fit {
         for (domain, sum) in self.row_joules.iter_mut().enumerate() {
             *sum += sample.joules(domain).unwrap_or(0.0);
         }
-        if self.is_well_timed(sample.timing) {
+        if ends_well {
             if let Some(start) = self.row_start {
                 self.add_row(start, sample.timing);
             }
@@ -162,7 +167,8 @@ impl Fit {
 
     /// A sample seen by a late poll joins its two intervals into one row.
     fn is_well_timed(&mut self, timing: Timing) -> bool {
-        let well_timed = timing.spread <= (2 * self.usual_spread).max(self.spacing / 100);
+        let widest = (self.spacing / 5).max(3 * MILLISECOND);
+        let well_timed = timing.spread <= (2 * self.usual_spread).clamp(self.spacing / 100, widest);
         // Creeps towards the median.
         let step = self.usual_spread / 8 + 1;
         self.usual_spread = if timing.spread > self.usual_spread {

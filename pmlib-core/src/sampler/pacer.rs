@@ -111,6 +111,8 @@ struct Tracking {
     error: Nanos,
     step: Nanos,
     read_time: Nanos,
+    /// How late recent wake-ups were that missed an update, as on a node whose cores are all busy.
+    lateness: Nanos,
     first_poll: Nanos,
 }
 
@@ -125,6 +127,7 @@ impl Tracking {
             error: 0,
             step: 0,
             read_time: 0,
+            lateness: 0,
             first_poll: 0,
         }
     }
@@ -146,7 +149,7 @@ impl Tracking {
             self.read_time = (3 * self.read_time + (end - start).min(self.nominal / 40)) / 4;
         }
         let finest = (self.period / 200).max(FINEST_STEP);
-        let lead = (2 * self.error + 3 * finest / 2).min(self.period);
+        let lead = (2 * self.error + self.lateness + 3 * finest / 2).min(self.period);
         let is_learning = self.measured < 2;
         self.step = if is_learning { 3 * finest } else { (lead / 3).clamp(finest, 2 * finest) }
             .max(4 * self.read_time);
@@ -160,7 +163,12 @@ impl Tracking {
     }
 
     fn note_update(&mut self, before: Nanos, start: Nanos, end: Nanos, was_due: Nanos) {
-        let seen_closely = end - before <= 2 * self.step + MILLISECOND;
+        self.lateness -= self.lateness / 32;
+        let seen_closely = end - before <= 2 * self.step + MILLISECOND + self.lateness;
+        if !seen_closely {
+            let late = end.saturating_sub(was_due).min(2 * self.lateness + 2 * MILLISECOND);
+            self.lateness = self.lateness.max(late).min(self.period / 8);
+        }
         let middle = before.midpoint(end);
         let Some((last, last_seen_closely)) = self.update.replace((middle, seen_closely)) else {
             return;

@@ -91,6 +91,8 @@ fn over_ten_thousand_schedules_the_bounds_always_hold_and_the_intervals_cover() 
             Program::new(&phases, random.nanos(3 * SECOND, 30 * SECOND), jitter, variation, random);
         let mut poller = poller(troubled_counter(random), random);
         poller.stall_chance = if random.chance(0.5) { 0.005 } else { 0.0 };
+        poller.latency =
+            if random.chance(0.3) { random.spread_evenly(5e5, 2e7) as Nanos } else { 0 };
 
         for (energy, truth) in measure(&program, &phases, &mut poller) {
             assert_bounds_hold(&energy, truth, seed);

@@ -15,6 +15,8 @@ pub struct Poller {
     pub stream: Stream,
     /// How often a poll is held up for milliseconds or more.
     pub stall_chance: f64,
+    /// How late half of its wake-ups are at most.
+    pub latency: Nanos,
     pub polls: u64,
     pacer: Pacer,
     tracker: Tracker,
@@ -32,6 +34,7 @@ impl Poller {
             counter,
             stream: Stream::of(&sensor, pacer.spacing()),
             stall_chance: 0.0,
+            latency: 0,
             polls: 0,
             tracker: Tracker::new(&sensor, &pacer),
             pacer,
@@ -74,6 +77,7 @@ impl Poller {
             };
             self.next_poll =
                 self.pacer.due() + self.random.nanos(50 * MICROSECOND, 300 * MICROSECOND) + stall;
+            self.next_poll += self.random.nanos(0, 2 * self.latency).saturating_sub(self.latency);
             self.polls += 1;
         }
         samples
