@@ -5,11 +5,12 @@
 
 #define BATCH 20000
 
-static struct timespec ignored;
 static pthread_barrier_t together;
+static double (*shared_case)(void);
 
 static inline void read_clock(void)
 {
+    struct timespec ignored;
     clock_gettime(CLOCK_MONOTONIC, &ignored);
 }
 
@@ -39,21 +40,25 @@ static void *other_thread(void *unused)
 {
     for (;;) {
         pthread_barrier_wait(&together);
-        outermost();
+        shared_case();
         pthread_barrier_wait(&together);
     }
     return unused;
 }
 
 /* The time from the start of both to the end of both, so that taking turns on one core shows. */
-static double two_threads(void)
+static double on_two_threads(double (*time)(void))
 {
+    shared_case = time;
     double start = now_ns();
     pthread_barrier_wait(&together);
-    outermost();
+    time();
     pthread_barrier_wait(&together);
     return (now_ns() - start) / BATCH;
 }
+
+static double clocks_on_two_threads(void) { return on_two_threads(two_clock_reads); }
+static double pairs_on_two_threads(void) { return on_two_threads(outermost); }
 
 int main(void)
 {
@@ -67,10 +72,15 @@ int main(void)
         {.name = "pm_begin and pm_end, outermost", .time = outermost, .goal = 2},
         {.name = "pm_begin and pm_end, nested", .time = nested, .goal = 2},
         {.name = "pm_begin and pm_end, nested, three names in turn", .time = alternating, .goal = 2},
-        {.name = "pm_begin and pm_end, outermost, on two threads at once", .time = two_threads, .goal = 2},
         {.name = "pm_add_work", .time = adding_work},
         {0},
     };
     compare("Regions", "baselines", cases, 200);
+    struct bench threaded[] = {
+        {.name = "two clock reads", .time = clocks_on_two_threads},
+        {.name = "pm_begin and pm_end, outermost", .time = pairs_on_two_threads, .goal = 2},
+        {0},
+    };
+    compare("Regions on two threads at once", "baselines", threaded, 200);
     return pm_finish();
 }

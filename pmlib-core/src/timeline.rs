@@ -86,6 +86,30 @@ impl Stream {
         streams.len() - 1
     }
 
+    /// Takes out of the total whatever in one process's `own` streams may overlap the total of the
+    /// node's `known` ones. That happens where processes chose different backends.
+    pub(crate) fn yield_to(own: &mut [Self], known: &[Self]) {
+        let family = |stream: &Self| stream.id.split(':').next().map(str::to_owned);
+        let counts_too = |other: &Self| {
+            own.iter().any(|it| it.id == other.id && it.in_total() == other.in_total())
+        };
+        let strangers: Vec<_> = known.iter().filter(|other| !counts_too(other)).collect();
+        for stream in own {
+            let rivals = strangers.iter().filter(|other| family(other) != family(stream));
+            let counted: Vec<_> = rivals
+                .flat_map(|it| &it.domains)
+                .filter(|it| it.in_total)
+                .map(|it| it.part)
+                .collect();
+            for domain in &mut stream.domains {
+                let is_apart = |other: &Option<Part>| {
+                    other.zip(domain.part).is_some_and(|(a, b)| a != b || a == Part::Accelerator)
+                };
+                domain.in_total &= counted.iter().all(is_apart);
+            }
+        }
+    }
+
     /// The domains in the node's total.
     pub fn in_total(&self) -> DomainSet {
         DomainSet::of(self.domains.iter().map(|domain| domain.in_total))

@@ -59,7 +59,10 @@ fn one_call_shorter_than_an_update_is_unresolved_and_the_report_says_what_to_do(
             && short["edp"].is_null()
             && has_flag(short, "unresolved")
     );
-    assert!(number(&short["energy"]["high"]) >= 300.0 * number(&short["seconds"]));
+    assert!(
+        short["energy"]["high"].as_f64() >= Some(300.0 * number(&short["seconds"])),
+        "{report:#}"
+    );
     assert!(report["notes"].to_string().contains("enclosing loop"));
 }
 

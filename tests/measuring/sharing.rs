@@ -1,7 +1,7 @@
 //! Several processes on one node.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 
 use super::*;
 
@@ -134,4 +134,39 @@ fn plain_processes_that_one_command_starts_make_one_run() {
     let Some(stage) = Stage::new(RAPL) else { return };
     finish([(); 3].map(|()| stage.actor("+a 3 -a finish").spawn().unwrap()));
     assert_eq!(region(&stage.recorded_report(), "a")["calls"], 3);
+}
+
+#[test]
+fn a_file_of_another_user_under_the_samplers_name_is_left_alone() {
+    let Some(stage) = Stage::new(RAPL) else { return };
+    let first = start(&stage, "+a 2 -a finish");
+    let file = shared_file(&first);
+    finish([first]);
+    // Other tests' runs clear files of this user, so it gets its name only when it is another's.
+    let draft = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
+    if chown(&draft, Some(65534), None).is_err() {
+        return eprintln!("skipped: only root can make a file for another user");
+    }
+    draft.persist(&file).unwrap();
+    finish([start(&stage, "+a 1 -a finish")]);
+    let length = file.metadata().unwrap().len();
+    fs::remove_file(file).unwrap();
+    assert_eq!(length, 0);
+    assert_draws(region(&stage.own_report(), "a"), 100.0, 0.1);
+}
+
+#[test]
+fn processes_that_chose_different_backends_still_count_the_node_once() {
+    let Some(stage) = Stage::new(&format!("{CRAY}{RAPL}")) else { return };
+    let with = |backend| {
+        stage
+            .actor("+a 3 -a finish")
+            .env("PMLIB_RUN", "test")
+            .env("PMLIB_BACKENDS", backend)
+            .spawn()
+            .unwrap()
+    };
+    finish(["cray", "rapl"].map(with));
+    let watts = number(&stage.recorded_report()["mean_watts"]);
+    assert!((watts - 100.0).abs() < 15.0, "{watts} W");
 }

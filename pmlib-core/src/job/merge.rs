@@ -79,6 +79,7 @@ impl Roster {
     }
 
     fn join(mut self, mut other: Self) -> Self {
+        Stream::yield_to(&mut other.streams, &self.streams);
         let place = |stream: Stream| {
             self.streams.iter().position(|known| known.id == stream.id).unwrap_or_else(|| {
                 self.streams.push(stream);

@@ -31,6 +31,23 @@ struct Node {
     units: Vec<Box<[u8]>>,
 }
 
+/// Compares short names in a few loads, where `==` would call `memcmp`.
+#[inline(always)]
+fn is_same(known: &[u8], name: &[u8]) -> bool {
+    fn ends<const N: usize>(text: &[u8]) -> Option<(&[u8; N], &[u8; N])> {
+        text.first_chunk().zip(text.last_chunk())
+    }
+    known.len() == name.len()
+        && match name.len() {
+            1 => ends::<1>(known) == ends(name),
+            2..4 => ends::<2>(known) == ends(name),
+            4..8 => ends::<4>(known) == ends(name),
+            8..16 => ends::<8>(known) == ends(name),
+            16..=32 => ends::<16>(known) == ends(name),
+            _ => known == name,
+        }
+}
+
 #[repr(align(128))]
 pub struct Marker {
     nodes: Vec<Node>,
@@ -56,7 +73,7 @@ impl Marker {
     pub fn begin(&mut self, name: &[u8], now: impl FnOnce() -> Nanos) -> Result<(), RegionError> {
         let parent = self.innermost;
         let mut child = self.nodes[self.nodes[parent].last_child].next_sibling;
-        if child == ROOT || *self.nodes[child].name != *name {
+        if child == ROOT || !is_same(&self.nodes[child].name, name) {
             child = self.find_child(name)?;
         }
         (self.nodes[parent].last_child, self.innermost) = (child, child);
@@ -71,7 +88,7 @@ impl Marker {
     #[inline]
     pub fn end(&mut self, name: &[u8], now: impl FnOnce() -> Nanos) -> Result<(), RegionError> {
         let node = &self.nodes[self.innermost];
-        if self.innermost == ROOT || *node.name != *name || node.refused_twins > 0 {
+        if self.innermost == ROOT || !is_same(&node.name, name) || node.refused_twins > 0 {
             return Err(self.refuse_end(name));
         }
         self.close_innermost(now());
@@ -198,6 +215,24 @@ impl Marker {
             node.slot.abandoned.store(true, Relaxed);
             node.refused_twins = 0;
             self.close_innermost(now);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_differ_in_any_one_byte_are_told_apart() {
+        for length in 1..40 {
+            let name = vec![b'a'; length];
+            assert!(is_same(&name, &name.clone()) && !is_same(&name, &name[1..]));
+            for at in 0..length {
+                let mut other = name.clone();
+                other[at] = b'b';
+                assert!(!is_same(&name, &other), "byte {at} of {length}");
+            }
         }
     }
 }

@@ -143,6 +143,7 @@ impl Scan {
                         + header.power_caps.len()
                         + header.cpu_frequency.len();
                     self.header_bytes += frame.payload.len() + 64 * items;
+                    Stream::yield_to(&mut header.streams, &self.streams);
                     let streams = std::mem::take(&mut header.streams).into_iter();
                     let streams =
                         streams.map(|stream| stream.place_among(&mut self.streams)).collect();

@@ -4,6 +4,7 @@
 #![allow(clippy::print_stdout, reason = "these are tests")]
 
 mod rig;
+mod threads;
 mod world;
 
 use rig::{Mark, Poller, Process};

@@ -1,0 +1,44 @@
+//! The sampler's real threads, on made-up sensors.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::world::{Counter, Random};
+use crate::Backend;
+use crate::clock::{MILLISECOND, now};
+use crate::host::identity::unique_number;
+use crate::node::Node;
+use crate::sampler::{Group, Sampler};
+use crate::sensor::{Probe, Raw, ReadError};
+
+/// Draws 61 W, and takes this long to read.
+struct Dawdler(Duration);
+
+impl Probe for Dawdler {
+    fn read(&self) -> Result<Raw, ReadError> {
+        std::thread::sleep(self.0);
+        Ok(Raw { count: now() / 1000 % (1 << 30), stamp_us: None })
+    }
+}
+
+#[test]
+fn a_slow_sensor_does_not_delay_a_fast_one() {
+    let sensors = [(Backend::Nvml, 500), (Backend::Rapl, 0)].map(|(backend, milliseconds)| {
+        let mut sensor = Counter::rapl(Random(0)).sensor();
+        (sensor.backend, sensor.id) = (backend, backend.to_string());
+        sensor.channels[0].probe = Box::new(Dawdler(Duration::from_millis(milliseconds)));
+        sensor
+    });
+    let node =
+        Node { sensors: sensors.into(), coverage: None, partial: false, findings: Vec::new() };
+    let group = Arc::new(Group::join(unique_number()));
+    let mut sampler = Sampler::start(Arc::new(node), group, Some(MILLISECOND), false);
+    let mut samples = [0, 0];
+    while samples[0] < 4 {
+        std::thread::sleep(Duration::from_millis(50));
+        sampler.drain(|stream, _| samples[stream] += 1);
+    }
+    sampler.leave();
+    // On one thread they would take turns. Alone, the fast one has about 1500.
+    assert!(samples[1] > 60, "{samples:?}");
+}
