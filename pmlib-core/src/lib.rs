@@ -41,6 +41,7 @@ pub use settings::{Backend, Settings};
 #[doc(hidden)]
 pub mod internal {
     pub use crate::attribution::{Amount, Peak, PowerSteps, Profile};
+    pub use crate::attribution::{Step, StepSum, Stepper};
     pub use crate::backend::{parse_reading, parse_signed};
     pub use crate::clock::*;
     pub use crate::global::{deliver, finish, running, start};
@@ -55,6 +56,7 @@ pub mod internal {
     pub use crate::process::{DomainFigures, Figures, Header, RegionFigures, Role};
     pub use crate::recording::*;
     pub use crate::report::*;
+    pub use crate::sampler::{Sampler, nap};
     pub use crate::sensor::*;
     pub use crate::session::{Outcome, Purpose, Session};
     pub use crate::settings::{Config, GpuChoice, ReportTo, parse_duration};

@@ -8,6 +8,7 @@ mod least_squares;
 mod ledger;
 mod peak;
 mod sketch;
+mod steps;
 mod timetable;
 
 pub use amount::{Amount, Energy, Flags};
@@ -15,4 +16,5 @@ pub use crowd::Crowd;
 pub use ledger::{Ledger, View};
 pub use peak::{Peak, PeakFinder, PowerSteps, Profile};
 pub use sketch::Sketch;
+pub use steps::{Step, StepSum, Stepper};
 pub use timetable::{LIFE, OUTSIDE, Piece, RegionId, Timetable};

@@ -92,7 +92,7 @@ impl Group {
         })
     }
 
-    fn alone(fault: Option<io::Error>) -> Self {
+    pub(super) fn alone(fault: Option<io::Error>) -> Self {
         let table = Words::private(MEMBERS + MEMBER_WORDS);
         table[TOKEN].store(unique_number(), Relaxed);
         table[MEMBERS_USED].store(1, Relaxed);

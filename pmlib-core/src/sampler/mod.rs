@@ -143,6 +143,11 @@ impl Sampler {
         sampler
     }
 
+    /// A sampler of energy that leaves the process's one place in a group to its session.
+    pub fn alone(node: Arc<Node>, interval: Option<Nanos>) -> Self {
+        Self::start(node, Arc::new(Group::alone(None)), interval, false)
+    }
+
     pub fn streams(&self) -> Vec<Stream> {
         self.node
             .sensors
