@@ -7,6 +7,7 @@
 
 pub mod arguments;
 pub mod commands;
+pub mod export;
 pub mod inspect;
 pub mod output;
 pub mod page;

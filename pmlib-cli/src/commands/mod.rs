@@ -6,6 +6,7 @@
 mod compare;
 mod completions;
 mod doctor;
+mod export;
 mod idle;
 mod import;
 mod list;
@@ -45,6 +46,7 @@ pub enum Command {
     Run(run::Args),
     Record(record::Args),
     Report(report::Args),
+    Export(export::Args),
     List(list::Args),
     Doctor(doctor::Args),
     Compare(compare::Args),
@@ -66,6 +68,7 @@ impl Command {
             Self::Run(args) => return Ok(run::run(args)),
             Self::Record(args) => record::run(args)?,
             Self::Report(args) => report::run(args)?,
+            Self::Export(args) => export::run(args)?,
             Self::List(args) => list::run(args)?,
             Self::Doctor(args) => doctor::run(args)?,
             Self::Compare(args) => compare::run(args)?,

@@ -1,0 +1,118 @@
+//! Files are written beside their place and moved there at the end, so a failure changes nothing.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::TempDir;
+
+use super::CREATOR;
+
+/// A hidden folder that goes, with all that is left in it, when this is dropped.
+pub struct Draft(TempDir);
+
+impl Draft {
+    pub fn beside(path: &Path) -> Result<Self> {
+        let folder = path.parent().filter(|it| *it != Path::new("")).unwrap_or(Path::new("."));
+        ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+        let made = tempfile::Builder::new().prefix(".pmlib-export-").tempdir_in(folder);
+        // The error's own text would name a hidden folder that the user never asked for.
+        let draft = Self(made.map_err(|error| io::Error::from(error.kind()))?);
+        ["new", "old"].iter().try_for_each(|part| fs::create_dir(draft.scratch().join(part)))?;
+        Ok(draft)
+    }
+
+    /// On the disk that the user chose. A node's own temporary folder is often its memory.
+    pub fn scratch(&self) -> &Path {
+        self.0.path()
+    }
+
+    /// Where to write what will become `target`.
+    pub fn path(&self, target: &Path) -> PathBuf {
+        self.scratch().join("new").join(target.file_name().unwrap_or_default())
+    }
+
+    pub fn write(&self, target: &Path, write: impl FnOnce(&mut Out) -> Result<()>) -> Result<()> {
+        ensure!(!target.is_dir(), "{} is a folder", target.display());
+        let file = File::create(self.path(target))?;
+        buffered(file.try_clone()?, write)?;
+        // Network file systems may tell of a full disk only now.
+        Ok(file.sync_data()?)
+    }
+
+    /// Moves all of them into place, or none.
+    pub fn commit(self, targets: &[PathBuf]) -> Result<()> {
+        let mut moves = Vec::new();
+        for (number, target) in targets.iter().enumerate() {
+            if target.symlink_metadata().is_ok() {
+                moves.push((target.clone(), self.scratch().join(format!("old/{number}"))));
+            }
+            moves.push((self.path(target), target.clone()));
+        }
+        for (done, (from, to)) in moves.iter().enumerate() {
+            let Err(error) = fs::rename(from, to) else { continue };
+            if moves[..done].iter().rev().try_for_each(|(from, to)| fs::rename(to, from)).is_err() {
+                bail!("{error}; the earlier files are in {}", self.0.keep().join("old").display());
+            }
+            return Err(error.into());
+        }
+        Ok(())
+    }
+}
+
+pub type Out = BufWriter<Box<dyn Write>>;
+
+fn buffered(to: impl Write + 'static, write: impl FnOnce(&mut Out) -> Result<()>) -> Result<()> {
+    let mut out = BufWriter::with_capacity(1 << 16, Box::new(to) as Box<dyn Write>);
+    write(&mut out)?;
+    Ok(out.flush()?)
+}
+
+/// Writes a format that is one file: to `path`, to a pipe or device, or with `-` to standard output.
+/// `write` also gets a scratch folder.
+pub fn write_one(path: &Path, write: impl FnOnce(&mut Out, &Path) -> Result<()>) -> Result<()> {
+    let directly = if path == Path::new("-") {
+        buffered(io::stdout(), |out| write(out, &std::env::temp_dir()))
+    } else if is_a_stream(path) {
+        buffered(File::options().append(true).open(path)?, |out| write(out, &std::env::temp_dir()))
+    } else {
+        let path = path.canonicalize().unwrap_or(path.to_owned());
+        ensure!(path.extension() != Some(OsStr::new("pmrec")), "that is a recording's name");
+        let draft = Draft::beside(&path)?;
+        draft.write(&path, |out| write(out, draft.scratch()))?;
+        return draft.commit(&[path]);
+    };
+    let has_no_reader = |error: &anyhow::Error| {
+        error.downcast_ref::<io::Error>().is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe)
+    };
+    directly.or_else(|error| if has_no_reader(&error) { Ok(()) } else { Err(error) })
+}
+
+fn is_a_stream(path: &Path) -> bool {
+    // These lead to a plain file where the shell has redirected them.
+    ["/dev/stdout", "/dev/fd", "/proc/self/fd"].iter().any(|name| path.starts_with(name))
+        || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+}
+
+/// The first bytes of a plain file, as text. There are none if there is no such file.
+pub fn opening(path: &Path, length: u64) -> Result<String> {
+    let mut bytes = Vec::new();
+    if path.is_file() {
+        File::open(path)
+            .and_then(|file| file.take(length).read_to_end(&mut bytes))
+            .with_context(|| format!("can't read {}", path.display()))?;
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// An export can be made again, but another tool's trace can't. `marked` would have our name in it.
+pub fn refuse_unless_ours(trace: &Path, marked: &Path) -> Result<()> {
+    ensure!(
+        opening(marked, 64 << 20)?.contains(CREATOR),
+        "{} is there and is not an export of pmlib's; choose another name with -o",
+        trace.display()
+    );
+    Ok(())
+}

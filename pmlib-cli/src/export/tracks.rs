@@ -1,0 +1,287 @@
+//! Turns a run into tracks of power and threads of calls, each of them whole and in order of time.
+
+use std::io;
+use std::path::Path;
+
+use anyhow::Result;
+use pmlib_core::internal::{
+    Event, Header, Nanos, NodeRecording, Span, Step, StepSum, Stepper, StreamDomain,
+};
+
+use super::plan::Plan;
+use super::sorter::{Sorted, Sorter};
+use super::{Names, unreadable};
+use crate::output::Progress;
+
+/// What a format is given: a node, its tracks, its threads, then the next node.
+/// Times count from the start of the run.
+pub enum Item<'a> {
+    Node(&'a Node<'a>),
+    Track(&'a Track<'a>),
+    /// The next step of the track. Its steps cover the node's time with no holes.
+    Step {
+        track: &'a Track<'a>,
+        step: Step,
+        joules_so_far: f64,
+    },
+    Thread(&'a Thread<'a>),
+    /// `level` counts the thread's other calls that are open.
+    Enter {
+        thread: &'a Thread<'a>,
+        path: &'a str,
+        span: Span,
+        level: usize,
+    },
+    Leave {
+        path: &'a str,
+        time: Nanos,
+        level: usize,
+    },
+}
+
+pub struct Node<'a> {
+    /// Among the plan's nodes.
+    pub index: usize,
+    pub host: &'a str,
+    pub span: Span,
+    pub monotonic_start: Nanos,
+    pub simulated: bool,
+}
+
+/// A node's total, or one of its domains.
+pub struct Track<'a> {
+    pub node: &'a Node<'a>,
+    /// `None` for the total.
+    pub domain: Option<&'a StreamDomain>,
+    /// In the report's words: `simulated`, `integrated`, `partial`.
+    pub flags: Vec<&'static str>,
+    members: usize,
+}
+
+impl Track<'_> {
+    pub fn name(&self) -> &str {
+        self.domain.map_or("total", |domain| &domain.name)
+    }
+
+    /// A name that carries all that a reader must know: `cpu power (inside node, simulated)`.
+    pub fn label(&self, quantity: &str) -> String {
+        let place = self.domain.map(|domain| match &domain.inside {
+            _ if domain.in_total => "in total".to_owned(),
+            Some(outer) => format!("inside {outer}"),
+            None => "beside total".to_owned(),
+        });
+        let remarks: Vec<_> = place.as_deref().into_iter().chain(self.flags.clone()).collect();
+        match remarks.join(", ") {
+            remarks if remarks.is_empty() => format!("{} {quantity}", self.name()),
+            remarks => format!("{} {quantity} ({remarks})", self.name()),
+        }
+    }
+}
+
+pub struct Thread<'a> {
+    pub node: &'a Node<'a>,
+    pub process: &'a Header,
+    pub number: u64,
+    /// It is the first of its process's threads to be given.
+    pub opens_process: bool,
+}
+
+impl Thread<'_> {
+    pub fn process_name(&self) -> String {
+        match self.process.rank {
+            Some(rank) => format!("{} rank {rank}", self.process.program),
+            None => format!("{} pid {}", self.process.program, self.process.pid),
+        }
+    }
+}
+
+/// A step is `[track, start, end, member of the track, joules]`, and a call is
+/// `[thread's key, start, depth, end, path]`, so that a call sorts before those inside it.
+type Record = [u64; 5];
+
+/// The total's track. Each domain's follows, and then come the threads.
+const TOTAL: u64 = 0;
+
+fn thread_key(process: usize, thread: usize) -> u64 {
+    (process as u64 + 1) << 32 | u64::from(thread as u32)
+}
+
+/// Gives the whole run to `take`. What doesn't fit in memory is sorted in the folder `scratch`.
+pub fn stream(
+    plan: &Plan,
+    scratch: &Path,
+    mut take: impl FnMut(Item) -> io::Result<()>,
+) -> Result<()> {
+    let mut progress = Progress::default();
+    for (index, (recording, planned)) in plan.run.nodes().zip(&plan.nodes).enumerate() {
+        progress.update(&planned.host, index as f64 / plan.nodes.len() as f64);
+        let recording = recording.map_err(unreadable)?;
+        // A job that is still running has grown since the plan was made.
+        let node = Node {
+            index,
+            host: &planned.host,
+            span: Span::new(planned.delay, planned.delay + planned.monotonic.length()),
+            monotonic_start: planned.monotonic.start,
+            simulated: recording.processes.iter().any(|process| process.header.simulated),
+        };
+        let (mut records, paths) = sort(&recording, &node, scratch)?;
+        take(Item::Node(&node))?;
+        for (key, track) in (TOTAL..).zip(tracks_of(&recording, &node)) {
+            if track.members > 0 {
+                give_track(&track, key, &mut records, &mut take)?;
+            }
+        }
+        let mut last_process = None;
+        while let Some([key, ..]) = records.peek() {
+            let process = (key >> 32) as usize - 1;
+            let thread = Thread {
+                node: &node,
+                process: &recording.processes[process].header,
+                number: u64::from(key as u32),
+                opens_process: last_process.replace(process) != Some(process),
+            };
+            give_thread(&thread, key, &mut records, &paths, &mut take)?;
+        }
+    }
+    Ok(())
+}
+
+fn tracks_of<'a>(recording: &'a NodeRecording, node: &'a Node) -> Vec<Track<'a>> {
+    let domains = || recording.streams.iter().flat_map(|stream| &stream.domains);
+    let in_total = || domains().filter(|domain| domain.in_total);
+    let flags = |integrated, partial| {
+        let all = [("simulated", node.simulated), ("integrated", integrated), ("partial", partial)];
+        all.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)).collect()
+    };
+    let is_partial = recording.processes.iter().any(|process| process.header.partial);
+    let total = Track {
+        node,
+        domain: None,
+        flags: flags(in_total().any(|domain| domain.integrated), is_partial),
+        members: in_total().count(),
+    };
+    let each = domains().map(|domain| Track {
+        node,
+        domain: Some(domain),
+        flags: flags(domain.integrated, false),
+        members: 1,
+    });
+    std::iter::once(total).chain(each).collect()
+}
+
+/// The node's steps and calls, and the paths that the calls refer to.
+fn sort(
+    recording: &NodeRecording,
+    node: &Node,
+    scratch: &Path,
+) -> Result<(Sorted<5>, Vec<String>)> {
+    let (mut sorter, mut fault) = (Sorter::new(scratch), None);
+    let mut push = |record: Record| {
+        if fault.is_none() {
+            fault = sorter.push(record).err();
+        }
+    };
+    let window = Span::new(node.monotonic_start, node.monotonic_start + node.span.length());
+    let on_axis =
+        |time: Nanos| time.clamp(window.start, window.end) - window.start + node.span.start;
+
+    // By stream and domain: its track, and its place among the total's members.
+    let (mut tracks, mut members) = (TOTAL + 1.., 0..);
+    let mut place = |domain: &StreamDomain| {
+        (tracks.next().unwrap_or(0), domain.in_total.then(|| members.next()).flatten())
+    };
+    let streams = || recording.streams.iter();
+    let places: Vec<Vec<_>> =
+        streams().map(|it| it.domains.iter().map(&mut place).collect()).collect();
+    let records_of = |stream: usize, domain: usize, step: Step| {
+        let (track, member) = places[stream][domain];
+        let record = move |(track, member)| {
+            let Step { span, joules, .. } = step.within(window)?;
+            Some([track, on_axis(span.start), on_axis(span.end), member, joules?.to_bits()])
+        };
+        [Some((track, 0)), member.map(|it| (TOTAL, it))].into_iter().flatten().filter_map(record)
+    };
+
+    let mut steppers: Vec<_> = streams().map(|it| Stepper::new(it.domains.len())).collect();
+    let mut paths = Names::default();
+    recording
+        .replay(|event| match event {
+            Event::Sample { stream, interval, counted, sample } => {
+                steppers[stream].add((interval, counted), sample, |domain, step| {
+                    records_of(stream, domain, step).for_each(&mut push)
+                })
+            }
+            Event::Calls { process, calls } => {
+                let numbers: Vec<_> = calls.paths.iter().map(|path| paths.number(path)).collect();
+                for call in calls.calls.iter().filter(|call| call.span.start <= window.end) {
+                    let (start, end) = (on_axis(call.span.start), on_axis(call.span.end));
+                    let key = thread_key(process, call.thread);
+                    push([key, start, call.depth as u64, end, numbers[call.path]]);
+                }
+            }
+            Event::Series { .. } => {}
+        })
+        .map_err(unreadable)?;
+    for (stream, stepper) in steppers.iter_mut().enumerate() {
+        stepper.flush(|domain, step| records_of(stream, domain, step).for_each(&mut push));
+    }
+    Ok((fault.map_or_else(|| sorter.finish(), Err)?, paths.list))
+}
+
+fn give_track(
+    track: &Track,
+    key: u64,
+    records: &mut Sorted<5>,
+    take: &mut impl FnMut(Item) -> io::Result<()>,
+) -> io::Result<()> {
+    take(Item::Track(track))?;
+    let mut sum = StepSum::new(track.members, track.node.span.start);
+    let (mut ready, mut joules_so_far) = (Vec::new(), 0.0);
+    loop {
+        let record = records.next_if(|record| record[0] == key)?;
+        if let Some([_, start, end, member, joules]) = record {
+            let step = Step::measured(Span::new(start, end), f64::from_bits(joules));
+            sum.add(member as usize, step, |step| ready.push(step));
+        } else {
+            sum.advance(track.node.span.end, |step| ready.push(step));
+        }
+        for step in ready.drain(..) {
+            joules_so_far += step.joules.unwrap_or(0.0);
+            take(Item::Step { track, step, joules_so_far })?;
+        }
+        if record.is_none() {
+            return Ok(());
+        }
+    }
+}
+
+/// Whatever the recording holds, every call that is entered is left, innermost first.
+fn give_thread(
+    thread: &Thread,
+    key: u64,
+    records: &mut Sorted<5>,
+    paths: &[String],
+    take: &mut impl FnMut(Item) -> io::Result<()>,
+) -> io::Result<()> {
+    take(Item::Thread(thread))?;
+    let (mut open, mut previous) = (Vec::<(u64, Nanos, &str)>::new(), None);
+    loop {
+        let record = records.next_if(|record| record[0] == key)?;
+        let is_over = |&mut (outer_depth, outer_end, _): &mut (u64, Nanos, &str)| {
+            record.is_none_or(|[_, start, depth, end, _]| {
+                outer_end <= start && (outer_depth >= depth || outer_end < end)
+            })
+        };
+        while let Some((_, time, path)) = open.pop_if(is_over) {
+            take(Item::Leave { path, time, level: open.len() })?;
+        }
+        let Some([_, start, depth, end, path]) = record else { return Ok(()) };
+        // A file that is in two of the folders has each call twice.
+        if std::mem::replace(&mut previous, record) != record {
+            let span = Span::new(start, open.last().map_or(end, |outer| end.min(outer.1)));
+            let path = &paths[path as usize];
+            take(Item::Enter { thread, path, span, level: open.len() })?;
+            open.push((depth, span.end, path));
+        }
+    }
+}
