@@ -17,4 +17,6 @@ pub mod guard;
 pub mod mpi;
 pub mod open;
 pub mod region;
+/// cbindgen:ignore
+mod scorep;
 pub mod status;

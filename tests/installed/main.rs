@@ -9,6 +9,7 @@ mod guest;
 mod install;
 mod reading;
 mod regions;
+mod scorep;
 
 use std::process::Command;
 

@@ -4,6 +4,7 @@ mod command;
 mod fortran;
 mod library;
 mod mpi;
+mod plugin;
 
 use crate::Result;
 use crate::tree::{Tree, source};
@@ -11,6 +12,7 @@ use crate::tree::{Tree, source};
 pub fn all(tree: &Tree) -> Result {
     tree.build(&["pmlib-ffi", "pmlib-cli"])?;
     library::install(tree)?;
+    plugin::install(tree)?;
     fortran::install(tree)?;
     mpi::install(tree)?;
     command::install(tree)?;
