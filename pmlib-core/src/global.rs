@@ -7,19 +7,23 @@ use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 
 use crate::host::fork::{PerProcess, fork_count};
 use crate::host::lock;
 use crate::host::output::{write_file, write_stderr};
-use crate::host::thread::MaskedTraps;
+use crate::host::thread::{Errand, MaskedTraps};
 use crate::launch::Launch;
 use crate::marks::{Marker, RegionError};
 use crate::report::Report;
 use crate::session::{Outcome, Purpose, Session};
 use crate::settings::ReportTo;
 use crate::{Error, Settings, clock};
+
+/// How long an exit without `pm_finish` may be held up.
+const EXIT_PATIENCE: Duration = Duration::from_secs(8);
 
 struct Running {
     session: Session,
@@ -223,11 +227,16 @@ static AT_EXIT: extern "C" fn() = at_exit;
 
 extern "C" fn at_exit() {
     let _ = catch_unwind(|| {
-        if has_started() {
-            let _masked = MaskedTraps::new();
-            if let (Ok((outcome, Some(to))), None) = (finish(), as_a_rank()) {
+        if !has_started() || started(None).is_err() {
+            return;
+        }
+        // On another thread, because a signal handler may have called `exit` while this one held
+        // one of our locks.
+        let ending = Errand::start("pmlib-exit", || {
+            if let Ok((outcome, Some(to))) = finish() {
                 let _ = deliver(&outcome.summary().report(), &to);
             }
-        }
+        });
+        let _ = ending.map(|ending| ending.finish(EXIT_PATIENCE));
     });
 }

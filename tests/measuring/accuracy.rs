@@ -167,3 +167,14 @@ fn the_table_fits_a_batch_log_and_escapes_control_characters() {
         assert!(table.contains(wanted), "no {wanted} in\n{table}");
     }
 }
+
+#[test]
+fn a_report_to_dev_stdout_adds_to_the_jobs_log() {
+    let Some(stage) = Stage::new(RAPL) else { return };
+    let log = std::fs::File::create(stage.path("log")).unwrap();
+    support::succeed(
+        stage.actor("+a threads -a finish").env("PMLIB_REPORT", "/dev/stdout").stdout(log),
+    );
+    let log = std::fs::read_to_string(stage.path("log")).unwrap();
+    assert!(log.starts_with("3\nEnergy report"), "{log}");
+}

@@ -170,3 +170,17 @@ fn processes_that_chose_different_backends_still_count_the_node_once() {
     let watts = number(&stage.recorded_report()["mean_watts"]);
     assert!((watts - 100.0).abs() < 15.0, "{watts} W");
 }
+
+#[test]
+fn short_lived_processes_leave_no_hole_in_the_nodes_recording() {
+    for node in [CRAY, RAPL] {
+        let Some(stage) = Stage::new(node) else { return };
+        let first = start(&stage, "+long 5 -long finish");
+        for _ in 0..4 {
+            std::thread::sleep(std::time::Duration::from_millis(400));
+            finish([start(&stage, "+short -short finish")]);
+        }
+        finish([first]);
+        assert_draws(&stage.recorded_report(), 100.0, 0.06);
+    }
+}

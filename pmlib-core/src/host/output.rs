@@ -1,7 +1,10 @@
 //! Writes a report without ever holding up or signalling the host.
 
-use std::fs;
-use std::io;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::mem::ManuallyDrop;
+use std::os::fd::{FromRawFd, RawFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -23,20 +26,30 @@ pub fn in_background<T: Send + 'static>(
 
 pub fn write_stderr(text: String) -> io::Result<()> {
     in_background(STDERR_PATIENCE, move || {
-        // Not through `std::io::stderr`, whose lock a fork may have left held.
-        let mut rest = text.as_bytes();
-        while !rest.is_empty() {
-            // SAFETY: `rest` is readable for its length.
-            let written =
-                unsafe { libc::write(libc::STDERR_FILENO, rest.as_ptr().cast(), rest.len()) };
-            rest = &rest[usize::try_from(written).map_err(|_| io::Error::last_os_error())?..];
-        }
-        Ok(())
+        standard_stream(libc::STDERR_FILENO).write_all(text.as_bytes())
     })
 }
 
+/// Not `std::io::stderr`, whose lock a fork may have left held.
+fn standard_stream(number: RawFd) -> ManuallyDrop<File> {
+    // SAFETY: it is never closed, and a number that isn't open only gives errors.
+    ManuallyDrop::new(unsafe { File::from_raw_fd(number) })
+}
+
 pub fn write_file(path: PathBuf, text: String) -> io::Result<()> {
-    in_background(FILE_PATIENCE, move || replace(&path, &text).or_else(|_| fs::write(&path, &text)))
+    in_background(FILE_PATIENCE, move || {
+        // Opening /dev/stdout, or the job's log by its name, would cut off what the job has printed.
+        let identity = |found: fs::Metadata| (found.dev(), found.ino());
+        let target = fs::metadata(&path).map(identity).ok();
+        let mut streams =
+            [libc::STDOUT_FILENO, libc::STDERR_FILENO].map(standard_stream).into_iter();
+        match streams
+            .find(|stream| target.is_some() && stream.metadata().map(identity).ok() == target)
+        {
+            Some(mut stream) => stream.write_all(text.as_bytes()),
+            None => replace(&path, &text).or_else(|_| fs::write(&path, &text)),
+        }
+    })
 }
 
 /// All at once, so that ranks that report to one name leave one whole report.

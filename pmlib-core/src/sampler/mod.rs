@@ -29,8 +29,10 @@ const SILENCE: Nanos = 2 * SECOND;
 
 /// One sensor as this process follows it.
 struct Feed {
-    /// Its place in the group, if it has one.
+    /// Its place in the group, if it has one. `slot` is given up when it goes alone.
+    place: Option<usize>,
     slot: Option<usize>,
+    usable_age: Nanos,
     ring: Arc<ring::Ring>,
     /// Tells this ring's samples from those of other rings for the same sensor.
     sampler: u64,
@@ -55,7 +57,9 @@ impl Feed {
         let (slot, words) = group.add_stream(key, ring::Ring::words(width, capacity)).unzip();
         let words = words.filter(|_| !sensor.counts_from_open);
         Self {
+            place: slot,
             slot,
+            usable_age: sensor.period.clamp(25 * MILLISECOND, 125 * MILLISECOND),
             sampler: if words.is_some() { group.token() } else { unique_number() },
             is_shared: words.is_some(),
             ring: Arc::new(words.map_or_else(
@@ -69,6 +73,12 @@ impl Feed {
             tracker: tracker::Tracker::new(sensor, &pacer),
             pacer,
         }
+    }
+
+    /// Whether the ring's last reading will do as a start for a life that begins after `time`.
+    fn is_current(&self, time: Nanos) -> bool {
+        let age = if self.is_polled_here { 0 } else { self.usable_age };
+        self.ring.polled_at() + age >= time
     }
 
     fn go_alone(&mut self) {
@@ -99,48 +109,25 @@ impl Sampler {
         let mut sampler =
             Self { node, group, feeds, reads_power, pollers: Vec::new(), fault: None };
         let asked = clock::now();
-        let is_current = |(feed, sensor): (&Feed, &Sensor)| {
-            let age = if feed.is_polled_here {
-                0
-            } else {
-                sensor.period.clamp(25 * MILLISECOND, 125 * MILLISECOND)
-            };
-            feed.ring.polled_at() + age >= asked
-        };
+        // Fixed before any polling here, so that our samples reach back as far as any follower's.
+        for feed in &mut sampler.feeds {
+            feed.next = feed.ring.published().saturating_sub(feed.is_current(asked).into());
+        }
         loop {
             sampler.take_vacancies();
             let waited = clock::now() - asked;
-            if sampler.feeds.iter().zip(&sampler.node.sensors).all(is_current)
-                || sampler.fault.is_some()
+            let has_waited_enough = waited > SILENCE + SECOND / 4 || sampler.fault.is_some();
+            if has_waited_enough || sampler.feeds.iter().all(|feed| feed.is_current(asked)) {
+                return sampler;
+            }
+            // A stopped process is replaced, and a sensor that hangs is left behind.
+            for feed in
+                sampler.feeds.iter_mut().filter(|it| !it.is_polled_here && !it.is_current(asked))
             {
-                break;
-            } else if waited > SILENCE {
-                // A sensor that hangs is left behind, and a stopped process is replaced.
-                let silent: Vec<_> = sampler
-                    .feeds
-                    .iter()
-                    .zip(&sampler.node.sensors)
-                    .map(|it| !is_current(it))
-                    .collect();
-                let feeds = sampler
-                    .feeds
-                    .iter_mut()
-                    .zip(silent)
-                    .filter(|(feed, silent)| *silent && !feed.is_polled_here);
-                feeds.for_each(|(feed, _)| feed.go_alone());
-                if waited > SILENCE + SECOND / 4 {
-                    break;
-                }
-            } else if sampler.pollers.is_empty() {
-                sampler.group.hurry();
+                if waited > SILENCE { feed.go_alone() } else { sampler.group.hurry() }
             }
             nap(waited);
         }
-        sampler
-            .feeds
-            .iter_mut()
-            .for_each(|feed| feed.next = feed.ring.published().saturating_sub(1));
-        sampler
     }
 
     /// A sampler of energy that leaves the process's one place in a group to its session.
@@ -222,11 +209,14 @@ impl Sampler {
     pub fn has_passed(&mut self, time: Nanos) -> bool {
         let has_passed = |feed: &Feed| {
             let given_up = time + feed.tracker.longest_wait();
+            // A late poll may have found a sample that is too vague, and the next deserves its time.
+            let in_vain_after =
+                given_up.max(feed.tracker.last_seen() + feed.tracker.longest_wait());
             let polled_in_vain =
-                feed.ring.polled_at() > given_up && feed.next == feed.ring.published();
+                feed.ring.polled_at() > in_vain_after && feed.next == feed.ring.published();
             feed.tracker.settled_until() >= time
                 || polled_in_vain
-                || clock::now() > given_up + SECOND
+                || clock::now() > given_up + SILENCE
         };
         let passed = self.fault.is_some() || self.feeds.iter().all(has_passed);
         if !passed {
@@ -238,7 +228,8 @@ impl Sampler {
 
     /// The instrumented processes that share the stream's energy.
     pub fn crowd(&self, stream: usize, members: &[Member]) -> Crowd {
-        let sees = |member: &&Member| self.feeds[stream].slot.is_some_and(|slot| member.sees(slot));
+        let sees =
+            |member: &&Member| self.feeds[stream].place.is_some_and(|slot| member.sees(slot));
         Crowd::of(members.iter().filter(sees).map(|member| member.life))
     }
 

@@ -9,8 +9,11 @@ use crate::timeline::{DomainSet, Sample, Stream, Timing};
 
 /// A sensor that is polled less often than it updates has updated within this many periods.
 const PERIODS_SINCE_UPDATE: u64 = 4;
+/// That is taken as certain only of a processor's own registers. Slower sensors have firmware that stalls.
+const SLOWEST_REGISTER: Nanos = 10 * MILLISECOND;
 /// After a counter was seen to stand still, that isn't relied on for this many samples.
 const SAMPLES_OF_DOUBT: u32 = 100;
+const SLOWEST_START: Nanos = 300 * MILLISECOND;
 const SHORTEST_SUSPEND: Nanos = 50 * MILLISECOND;
 
 struct Track {
@@ -21,6 +24,11 @@ struct Track {
     microjoules: u64,
     has_gap: bool,
     last_read: Option<Nanos>,
+    last_count: Option<u64>,
+    /// When a sample last had energy in it, and how long it can truly go without.
+    last_moved: Nanos,
+    longest_rest: Nanos,
+    was_frozen: bool,
     is_lost: bool,
 }
 
@@ -44,14 +52,21 @@ pub struct Tracker {
 
 impl Tracker {
     pub fn new(sensor: &Sensor, pacer: &Pacer) -> Self {
-        let essential = Stream::of(sensor, 0).essential();
-        let track = |(index, domain)| Track {
+        let stream = Stream::of(sensor, 0);
+        let essential = stream.essential();
+        let track = |(index, domain): (usize, _)| Track {
             odometer: Odometer::new(sensor, domain, pacer.spacing()),
             is_essential: essential.has(index),
             never_idle: domain.never_idle && domain.energy.is_some(),
             microjoules: 0,
             has_gap: true,
             last_read: None,
+            last_count: None,
+            last_moved: 0,
+            // One step of the counter takes this long at two watts.
+            longest_rest: (3 * pacer.spacing())
+                .max(stream.domains[index].quantum_microjoules * 500),
+            was_frozen: false,
             is_lost: false,
         };
         let counters = sensor.domains.iter().filter(|domain| domain.energy.is_some()).count();
@@ -77,6 +92,10 @@ impl Tracker {
         self.last.filter(|_| self.origin.is_none()).map_or(0, |timing| timing.earliest)
     }
 
+    pub fn last_seen(&self) -> Nanos {
+        self.last.map_or(0, |timing| timing.latest)
+    }
+
     /// How long it is worth waiting for the next update.
     pub fn longest_wait(&self) -> Nanos {
         let update = if self.integrates { 0 } else { self.period.max(self.longest_standstill) };
@@ -84,6 +103,16 @@ impl Tracker {
     }
 
     pub fn advance(&mut self, reading: &Reading, mut emit: impl FnMut(Sample)) {
+        // A new poller's view of a count may be a little behind the old one's. If it truly fell,
+        // the next reading shows that.
+        let has_fallen =
+            |(track, count): (&Track, &Option<u64>)| count.is_some() && *count < track.last_count;
+        if reading.before == 0
+            && !self.integrates
+            && self.tracks.iter().zip(&reading.counts).any(has_fallen)
+        {
+            return;
+        }
         let previous = self.previous.replace((reading.start, reading.startup));
         let restarted =
             previous.is_some_and(|(_, startup)| startup != reading.startup && startup != 0);
@@ -118,6 +147,13 @@ impl Tracker {
             (false, before) => before,
         };
         let timing = self.timing(reading, before.min(reading.start));
+        // A counter that stands still from the start may have been frozen for long before it.
+        let stood_at_first = self.origin.as_ref().is_some_and(|origin| {
+            !self.integrates && before > origin.timing.latest + SLOWEST_START.max(2 * self.period)
+        });
+        for track in &mut self.tracks {
+            track.has_gap |= track.is_frozen(reading.end) || (stood_at_first && track.never_idle);
+        }
         let unread = DomainSet::of(reading.counts.iter().map(Option::is_none));
         let sample = Sample {
             timing,
@@ -186,7 +222,7 @@ impl Tracker {
         let mut timing = since_last_poll;
         if self.doubt == 0 && since_last_poll.spread > within_last_period.spread {
             (timing.at, timing.spread) = (within_last_period.at, within_last_period.spread);
-            if self.is_polled_sparsely {
+            if self.is_polled_sparsely && self.period <= SLOWEST_REGISTER {
                 timing.earliest = timing.earliest.max(within_last_period.earliest);
             }
         }
@@ -200,6 +236,17 @@ impl Tracker {
 }
 
 impl Track {
+    /// Samples don't wait for a domain outside the total, so its standing still must show as a gap
+    /// rather than as 0 J. So must the step in which it catches up.
+    fn is_frozen(&mut self, now: Nanos) -> bool {
+        if self.microjoules > 0 || self.last_moved == 0 {
+            self.last_moved = now;
+        }
+        let is_frozen =
+            self.never_idle && !self.is_essential && now - self.last_moved > self.longest_rest;
+        std::mem::replace(&mut self.was_frozen, is_frozen) || is_frozen
+    }
+
     fn has_news(&self) -> bool {
         self.microjoules > 0 || self.has_gap
     }
@@ -216,7 +263,7 @@ impl Track {
             let step = odometer.advance(count, now);
             self.microjoules = self.microjoules.saturating_add(step.microjoules);
             self.has_gap |= step.broken;
-            self.last_read = Some(now);
+            (self.last_read, self.last_count) = (Some(now), Some(count));
         }
         self.is_lost = odometer.is_stalled()
             || self.last_read.is_none_or(|time| now.saturating_sub(time) > odometer.patience());

@@ -42,6 +42,7 @@ struct Account {
     stream: Stream,
     /// Samples that wait for the timetable.
     waiting: VecDeque<Sample>,
+    silence: Nanos,
     ledger: Ledger,
     crowd: Crowd,
     steps: PowerSteps,
@@ -75,6 +76,7 @@ impl Books {
         let account = |stream: &Stream| Account {
             stream: stream.clone(),
             waiting: VecDeque::new(),
+            silence: 0,
             ledger: Ledger::new(stream),
             crowd: Crowd::default(),
             steps: PowerSteps::new(stream.in_total()),
@@ -106,6 +108,7 @@ impl Books {
             let elapsed = now.saturating_sub(self.collector.life.end);
             let fullness = self.collector.collect(now);
             self.settle(now.saturating_sub(OVERDUE), true);
+            self.give_up_on_silent_streams(elapsed.min(LONGEST_TICK));
             // Soon enough to find the threads' rings a quarter full.
             let until_due = (elapsed as f64 / (4.0 * fullness).max(1e-3)) as Nanos;
             self.tick = until_due.min(4 * self.tick).clamp(SHORTEST_TICK, LONGEST_TICK);
@@ -137,6 +140,7 @@ impl Books {
             if let Some(recorder) = &mut self.recorder {
                 recorder.add_sample(stream, &sample);
             }
+            self.accounts[stream].silence = 0;
             self.accounts[stream].waiting.push_back(sample);
         });
     }
@@ -180,16 +184,19 @@ impl Books {
                 }
             }
         }
-        self.give_up_on_silent_streams(life);
         self.collector.timetable.forget_before(settled(&self.accounts));
     }
 
-    /// A sensor that hangs would otherwise keep the timetable growing.
-    fn give_up_on_silent_streams(&mut self, life: Span) {
-        for account in self.accounts.iter_mut().filter(|account| account.waiting.is_empty()) {
+    /// A sensor that hangs would otherwise keep the timetable growing. Its silence counts only
+    /// while we run, since a job that was stopped has lost nothing.
+    fn give_up_on_silent_streams(&mut self, running: Nanos) {
+        let life = Span::new(self.collector.life.start, Nanos::MAX);
+        for account in &mut self.accounts {
             let patience = (10 * SECOND).max(4 * account.stream.spacing);
-            let cutoff = self.collector.life.end.saturating_sub(patience);
-            if account.ledger.settled_until().max(life.start) + patience < cutoff {
+            account.silence += running;
+            if account.silence > 2 * patience {
+                account.silence = patience;
+                let cutoff = self.collector.life.end.saturating_sub(patience);
                 account.ledger.skip_to(cutoff, &self.collector.timetable, life, &account.crowd);
             }
         }

@@ -19,6 +19,8 @@ const HEADER_EVERY: Nanos = 600 * SECOND;
 /// Figures are written at every flush, unless the node has more processes or they are larger than this.
 const PROCESSES_PER_SECOND: u64 = 8;
 const FIGURE_BYTES_PER_SECOND: u64 = 256 << 10;
+/// Even then, a kill costs at most one part in this many of the run.
+const MOST_OF_RUN_AT_RISK: u64 = 100;
 /// Samples that a process writes again when it takes over, so that the two runs of them overlap.
 const OVERLAP: usize = 3;
 /// How long samples are kept for the day that whoever should write them turns out to have died.
@@ -137,7 +139,8 @@ impl Recorder {
         let flushes = (processes as u64)
             .div_ceil(PROCESSES_PER_SECOND)
             .max(bytes.div_ceil(FIGURE_BYTES_PER_SECOND));
-        now >= then + flushes.saturating_sub(1) * SECOND
+        let pause = flushes.saturating_sub(1) * SECOND;
+        now >= then + pause.min(now.saturating_sub(self.header.start) / MOST_OF_RUN_AT_RISK)
     }
 
     /// All that is to be written now.
@@ -164,10 +167,15 @@ impl Recorder {
                 backlog.samples.last().filter(|_| is_last || (duty.is_ours && has_news))
             {
                 let (stream, samples) = (&self.header.streams[index].id, &backlog.samples);
-                let batch =
-                    Batch { stream, sampler: duty.sampler, follows: backlog.follows, samples };
+                // Samples that don't join up with the recorded ones would hide those that their
+                // owner has yet to write, so they stand apart.
+                let joins_up = duty.is_ours || (1..=recorded).contains(&backlog.follows);
+                let sampler = if joins_up { duty.sampler } else { self.process };
+                let batch = Batch { stream, sampler, follows: backlog.follows, samples };
                 self.parcel.put(self.process, Record::Samples(batch));
-                self.parcel.recorded_until.extend(duty.slot.map(|slot| (slot, last.timing.latest)));
+                self.parcel
+                    .recorded_until
+                    .extend(duty.slot.filter(|_| joins_up).map(|slot| (slot, last.timing.latest)));
                 backlog.forget(backlog.samples.len());
                 backlog.written_as = Some(duty.sampler);
             }

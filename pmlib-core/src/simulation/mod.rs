@@ -4,6 +4,7 @@
 #![allow(clippy::print_stdout, reason = "these are tests")]
 
 mod rig;
+mod stalls;
 mod threads;
 mod world;
 
