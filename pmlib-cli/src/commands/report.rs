@@ -1,9 +1,12 @@
 //! `pmlib report`
 
+use std::path::PathBuf;
+
 use anyhow::Result;
 use pmlib_core::internal::summarise;
 
 use crate::output::JsonOption;
+use crate::page;
 use crate::recordings::Recordings;
 use crate::study::counters::Totals;
 use crate::study::idle::Baseline;
@@ -13,6 +16,7 @@ use crate::study::idle::Baseline;
 #[command(after_help = "\
 Examples:
   pmlib report energy                       the latest run in the folder
+  pmlib report energy --html energy.html    its power over time, as a page
   pmlib report energy --run job-4711.0      an earlier one
   pmlib report rack1 rack2 --json job.json  several folders as one job")]
 pub struct Args {
@@ -20,12 +24,15 @@ pub struct Args {
     recordings: Recordings,
     /// Split the energy into idle and dynamic parts, by a file from `pmlib idle --json`
     #[arg(long, value_name = "FILE")]
-    idle: Option<std::path::PathBuf>,
+    idle: Option<PathBuf>,
     /// Give the inputs for `pmlib model predict`, from a recording by `pmlib run --counters`
     #[arg(long)]
     counters: bool,
     #[command(flatten)]
     json: JsonOption,
+    /// Also write a page with the tables and power over time, which opens offline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> Result<()> {
@@ -38,5 +45,7 @@ pub fn run(args: Args) -> Result<()> {
     if args.counters {
         supplements.push(Totals::recorded(&run)?.supplement());
     }
-    args.json.emit_report(&report, &supplements)
+    // Either may fail, and the other must still keep the figures.
+    let emitted = args.json.emit_report(&report, &supplements);
+    args.html.map_or(Ok(()), |path| page::timeline(&run, &report)?.write(&path)).and(emitted)
 }

@@ -46,6 +46,11 @@ impl Page {
         self.element("p", "", text)
     }
 
+    /// The main figures, in large print. Their spacing is kept.
+    pub fn headline(&mut self, text: &str) -> &mut Self {
+        self.element("p", "headline", text.trim())
+    }
+
     /// Small print, as under a table.
     pub fn note(&mut self, text: &str) -> &mut Self {
         self.element("p", "note", text)

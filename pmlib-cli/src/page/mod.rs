@@ -2,6 +2,8 @@
 
 mod document;
 mod plot;
+mod timeline;
 
 pub use document::Page;
 pub use plot::{Line, Plot, Style};
+pub use timeline::timeline;

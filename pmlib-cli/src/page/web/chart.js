@@ -40,7 +40,7 @@ function legend(entries) {
   return element("div", { className: "legend" }, ...entries.map(item));
 }
 
-/** `hover(plot)` gives the tooltip's title and rows for the cursor's place, or nothing. */
+/** `hover(plot, left, top)` gives the tooltip's title and rows for the cursor's place, or nothing. */
 function chart(place, options, data, hover) {
   const plot = new uPlot(
     { width: place.clientWidth, legend: { show: false }, ...options }, data, place);
@@ -51,10 +51,12 @@ function chart(place, options, data, hover) {
     else tooltip.hide();
   });
   plot.over.addEventListener("mouseleave", () => tooltip.hide());
-  new ResizeObserver(() => {
+  const resizes = new ResizeObserver(() => {
     const width = place.clientWidth;
     if (width > 0 && width !== plot.width) plot.setSize({ width, height: plot.height });
-  }).observe(place);
+  });
+  resizes.observe(place);
+  (plot.hooks.destroy ??= []).push(() => resizes.disconnect());
   place.plot = plot;
   return plot;
 }

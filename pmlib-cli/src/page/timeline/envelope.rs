@@ -1,0 +1,184 @@
+//! A quantity over time in fixed memory: its least, mean and greatest value in each of equal bins.
+
+use pmlib_core::internal::{Nanos, Span, seconds};
+use serde::Serialize;
+
+use super::digits::{pack, round_step};
+
+/// What one bin takes in a page, at most.
+pub const BYTES_PER_BIN: usize = 7;
+
+/// Equal bins from time 0 to `end`.
+#[derive(Debug, Clone, Copy)]
+pub struct Grid {
+    pub bin: Nanos,
+    pub end: Nanos,
+}
+
+impl Grid {
+    /// At most `most_bins`, and no finer than shows the edges of samples that are `spacing` apart.
+    pub fn new(end: Nanos, most_bins: usize, spacing: Nanos) -> Self {
+        let bin = end.div_ceil(most_bins.max(1) as u64).max((spacing / 10).min(end / 1000)).max(1);
+        // Two significant digits make times that read well.
+        let unit = 10_u64.pow(bin.ilog10().saturating_sub(1));
+        Self { bin: bin.next_multiple_of(unit), end }
+    }
+
+    pub fn count(self) -> usize {
+        self.end.div_ceil(self.bin) as usize
+    }
+
+    pub fn span(self, index: usize) -> Span {
+        let start = index as u64 * self.bin;
+        Span::new(start, (start + self.bin).min(self.end))
+    }
+
+    /// The bins that `span` touches, and its part in each.
+    pub fn parts(self, span: Span) -> impl Iterator<Item = (usize, Span)> {
+        let span = span.within(Span::new(0, self.end));
+        let end = if span.length() > 0 { span.end.div_ceil(self.bin) } else { 0 };
+        let indices = (span.start / self.bin) as usize..end as usize;
+        indices.map(move |index| (index, span.within(self.span(index))))
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Bin {
+    weighted_sum: f64,
+    weight: f64,
+    covered: Nanos,
+    low: f64,
+    high: f64,
+}
+
+impl Bin {
+    const EMPTY: Self =
+        Self { weighted_sum: 0.0, weight: 0.0, covered: 0, low: f64::MAX, high: f64::MIN };
+
+    fn mean(&self) -> Option<f64> {
+        (self.weight > 0.0).then(|| (self.weighted_sum / self.weight).clamp(self.low, self.high))
+    }
+}
+
+pub struct Envelope {
+    pub grid: Grid,
+    /// How many series are laid over each other here.
+    layers: u64,
+    bins: Vec<Bin>,
+}
+
+/// An envelope as the page holds it. A value is `base` and its code times `step`, and code 0
+/// means that nothing is known.
+#[derive(Serialize)]
+pub struct Track {
+    bin: f64,
+    end: f64,
+    base: f64,
+    step: f64,
+    low: String,
+    mean: String,
+    high: String,
+    /// The part of each bin that is a gap, in 63rds, rounded up.
+    missing: String,
+}
+
+impl Envelope {
+    pub fn new(grid: Grid) -> Self {
+        Self::layered(grid, 1)
+    }
+
+    pub fn layered(grid: Grid, layers: usize) -> Self {
+        Self { grid, layers: layers as u64, bins: vec![Bin::EMPTY; grid.count()] }
+    }
+
+    pub fn add(&mut self, span: Span, value: f64) {
+        self.add_weighted(span, value, 1.0);
+    }
+
+    /// The mean weighs the value by its time and by `weight`.
+    pub fn add_weighted(&mut self, span: Span, value: f64, weight: f64) {
+        if !value.is_finite() {
+            return;
+        }
+        for (index, part) in self.grid.parts(span) {
+            let (bin, weight) = (&mut self.bins[index], weight * part.length() as f64);
+            bin.weighted_sum += value * weight;
+            bin.weight += weight;
+            bin.covered = bin.covered.saturating_add(part.length());
+            (bin.low, bin.high) = (bin.low.min(value), bin.high.max(value));
+        }
+    }
+
+    /// A bin's mean, and the time in it that the mean stands for.
+    pub fn mean(&self, index: usize) -> Option<(f64, Nanos)> {
+        let bin = self.bins.get(index)?;
+        Some((bin.mean()?, bin.covered))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.known().next().is_none()
+    }
+
+    fn known(&self) -> impl Iterator<Item = &Bin> {
+        self.bins.iter().filter(|bin| bin.weight > 0.0)
+    }
+
+    /// Values are rounded to a round step that divides their range in at most 4000: two digits.
+    pub fn track(&self) -> Option<Track> {
+        let low = self.known().map(|bin| bin.low).reduce(f64::min)?;
+        let high = self.known().map(|bin| bin.high).fold(low, f64::max);
+        let step = round_step(((high - low) / 4000.0).max(high.abs() * 1e-5).max(1e-30));
+        let base = ((low / step).floor() - 1.0) * step;
+        let codes = |value: fn(&Bin, f64) -> f64| {
+            let code = |bin: &Bin| Some(((value(bin, bin.mean()?) - base) / step).round() as u64);
+            pack(self.bins.iter().map(|bin| code(bin).unwrap_or(0)))
+        };
+        let missing = self.bins.iter().enumerate().map(|(index, bin)| {
+            let whole = self.grid.span(index).length().saturating_mul(self.layers);
+            (63.0 * whole.saturating_sub(bin.covered) as f64 / whole as f64).ceil() as u64
+        });
+        Some(Track {
+            bin: seconds(self.grid.bin),
+            end: seconds(self.grid.end),
+            base,
+            step,
+            low: codes(|bin, _| bin.low),
+            mean: codes(|_, mean| mean),
+            high: codes(|bin, _| bin.high),
+            missing: pack(missing.map(|share| share.min(63))),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(200))]
+
+        #[test]
+        fn bins_keep_the_energy_the_extremes_and_their_size_at_any_resolution(
+            steps in prop::collection::vec((0..3_000_u64, 1..50_000_u64, -50.0..3e3_f64), 1..200),
+            most_bins in 1..500_usize,
+        ) {
+            let end = steps.iter().map(|(gap, length, _)| gap + length).sum();
+            let mut envelope = Envelope::new(Grid::new(end, most_bins, 0));
+            let (mut time, mut truth) = (0, 0.0);
+            for &(gap, length, watts) in &steps {
+                envelope.add(Span::new(time + gap, time + gap + length), watts);
+                time += gap + length;
+                truth += watts * length as f64;
+            }
+            let means = (0..envelope.grid.count()).filter_map(|index| envelope.mean(index));
+            let kept: f64 = means.map(|(watts, time)| watts * time as f64).sum();
+            prop_assert!((kept - truth).abs() < 1e-3);
+            let peak = steps.iter().map(|step| step.2).reduce(f64::max);
+            prop_assert_eq!(envelope.known().map(|bin| bin.high).reduce(f64::max), peak);
+            let Track { low, mean, high, missing, .. } = envelope.track().unwrap();
+            prop_assert!([low, mean, high, missing].concat().len() <= 4 + BYTES_PER_BIN * most_bins);
+        }
+    }
+}

@@ -1,0 +1,85 @@
+//! A run's page: its report, and its power over time. `../web/timeline/` draws it.
+
+mod data;
+mod digits;
+mod envelope;
+mod histogram;
+mod job;
+mod plan;
+mod power;
+mod regions;
+mod sum;
+mod work;
+
+use anyhow::Result;
+use pmlib_core::internal::{Block, Header, Report, Run};
+
+use self::data::Timeline;
+use super::Page;
+use crate::output::Table;
+
+const MOST_NODE_ROWS: usize = 1024;
+
+/// Each needs only those before it.
+const SCRIPTS: [&str; 8] = [
+    include_str!("../web/timeline/digits.js"),
+    include_str!("../web/timeline/track.js"),
+    include_str!("../web/timeline/time-axis.js"),
+    include_str!("../web/timeline/regions.js"),
+    include_str!("../web/timeline/lines.js"),
+    include_str!("../web/timeline/heat.js"),
+    include_str!("../web/timeline/node.js"),
+    include_str!("../web/timeline/main.js"),
+];
+
+/// `report` is that of `run`.
+pub fn timeline(run: &Run, report: &Report) -> Result<Page> {
+    let mut page = Page::new(&format!("Energy of {}", report.program));
+    if report.simulated {
+        page.warning("These figures are simulated, not measured.");
+    }
+    // The heading and the total stand above the plots, and the tables and notes below them.
+    let blocks = report.blocks(MOST_NODE_ROWS);
+    let is_total = |block: &Block| matches!(block, Block::Paragraph { lead, .. } if lead.trim() == "Total");
+    let above = blocks.iter().position(is_total).map_or(0, |total| total + 1);
+    for block in &blocks[..above] {
+        match block {
+            Block::Paragraph { words, .. } if is_total(block) => page.headline(&words.replace("+-", "±")),
+            _ => add(&mut page, block, Page::note),
+        };
+    }
+    page.figure("timeline", &Timeline::of(run, report)?, &SCRIPTS)?;
+    page.heading("Report");
+    for block in &blocks[above.saturating_sub(1)..] {
+        add(&mut page, block, Page::paragraph);
+    }
+    Ok(page)
+}
+
+fn add<'a>(
+    page: &'a mut Page,
+    block: &Block,
+    add_text: fn(&'a mut Page, &str) -> &'a mut Page,
+) -> &'a mut Page {
+    match block {
+        Block::Line(line) if line.is_empty() => page,
+        Block::Line(line) => add_text(page, line),
+        Block::Paragraph { lead, words } => add_text(page, format!("{lead}{words}").trim()),
+        Block::Table(rows) => {
+            let aligned = |(column, heading)| match column {
+                0 => String::clone(heading),
+                _ => format!(">{heading}"),
+            };
+            let mut table = Table::new(&Vec::from_iter(rows[0].iter().enumerate().map(aligned)));
+            rows[1..].iter().for_each(|row| table.row(row));
+            page.table(&table)
+        }
+    }
+}
+
+fn process_name(header: &Header) -> String {
+    match header.rank {
+        Some(rank) => format!("rank {rank}"),
+        None => format!("pid {}", header.pid),
+    }
+}

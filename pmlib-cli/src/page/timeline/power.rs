@@ -1,0 +1,177 @@
+//! One node's power: its total, its domains, and what follows from them.
+
+use anyhow::Result;
+use pmlib_core::internal::{Nanos, NodeRecording, Part, Sample, Span, StreamDomain, seconds};
+use serde::Serialize;
+
+use super::envelope::{Envelope, Grid, Track};
+use super::plan::since;
+use super::sum::StepSum;
+use crate::output::escaped;
+
+/// More lines than this can't be told apart, and their names alone would fill a page.
+pub const MOST_DOMAINS: usize = 40;
+
+/// A stream, and a domain of it.
+type Source = (usize, usize);
+
+#[derive(Serialize)]
+pub struct DomainData {
+    name: String,
+    /// It alone is the node's total, which then stands for its `power`.
+    is_total: bool,
+    power: Option<Track>,
+    reading: Option<Track>,
+}
+
+#[derive(Serialize)]
+pub struct PowerData {
+    domains: Vec<DomainData>,
+    domains_left_out: usize,
+    without_accelerators: Option<Track>,
+    change: Option<Track>,
+}
+
+struct DomainLines {
+    source: Source,
+    power: Envelope,
+    reading: Envelope,
+}
+
+/// What is drawn of a node that is shown in detail, apart from its total.
+pub struct PowerLines<'a> {
+    node: &'a NodeRecording,
+    domains: Vec<DomainLines>,
+    without_accelerators: Envelope,
+    change: Envelope,
+    last_total: Option<(Span, f64)>,
+}
+
+fn domains(node: &NodeRecording) -> impl Iterator<Item = (Source, &StreamDomain)> {
+    node.streams.iter().enumerate().flat_map(|(number, stream)| {
+        stream.domains.iter().enumerate().map(move |(index, domain)| ((number, index), domain))
+    })
+}
+
+/// On the steps of the fastest sensor, so that its peaks survive.
+fn total_terms(node: &NodeRecording) -> Vec<(Source, f64)> {
+    let mut terms: Vec<_> =
+        domains(node).filter(|(_, it)| it.in_total).map(|(source, _)| (source, 1.0)).collect();
+    terms.sort_by_key(|&((stream, _), _)| node.streams[stream].spacing);
+    terms
+}
+
+/// On the steps of the slowest sensor: a fast GPU taken from a slow meter would make false spikes.
+fn terms_without_accelerators(node: &NodeRecording) -> Vec<(Source, f64)> {
+    let named = |name: &String| domains(node).map(|it| it.1).find(|it| it.name == *name);
+    let is_accelerator = |domain: &StreamDomain| {
+        let nearest = domain.inside.as_ref().and_then(named);
+        let containers = std::iter::successors(nearest, |it| named(it.inside.as_ref()?));
+        // A damaged recording could put domains inside each other.
+        let is_counted = domain.in_total || containers.take(16).any(|it| it.in_total);
+        domain.part == Some(Part::Accelerator) && is_counted
+    };
+    if !domains(node).any(|(_, domain)| is_accelerator(domain)) {
+        return Vec::new();
+    }
+    let term = |(source, domain): (Source, &StreamDomain)| {
+        let sign = i8::from(domain.in_total) - i8::from(is_accelerator(domain));
+        (sign != 0).then_some((source, f64::from(sign)))
+    };
+    let mut terms: Vec<_> = domains(node).filter_map(term).collect();
+    terms.sort_by_key(|&((stream, _), _)| std::cmp::Reverse(node.streams[stream].spacing));
+    terms
+}
+
+/// Gives the node's total to `on_total` in order, and all else to `lines`.
+pub fn replay(
+    node: &NodeRecording,
+    mut lines: Option<&mut PowerLines>,
+    mut on_total: impl FnMut(Span, f64),
+) -> Result<()> {
+    let origin = node.span().start;
+    let mut total = StepSum::new(total_terms(node));
+    let mut rest = StepSum::new(terms_without_accelerators(node));
+    let mut add_total = |lines: &mut Option<&mut PowerLines>, span, watts| {
+        on_total(span, watts);
+        lines.iter_mut().for_each(|lines| lines.add_change(span, watts));
+    };
+    node.replay_power(|stream, domain, span, watts| {
+        let (source, span) = ((stream, domain), since(origin, span));
+        total.add(source, (span, watts), |span, watts| add_total(&mut lines, span, watts));
+        let Some(lines) = &mut lines else { return };
+        rest.add(source, (span, watts), |span, watts| lines.without_accelerators.add(span, watts));
+        if let Some(domain) = lines.domains.iter_mut().find(|it| it.source == source) {
+            domain.power.add(span, watts);
+        }
+    })?;
+    total.finish(|span, watts| add_total(&mut lines, span, watts));
+    if let Some(lines) = lines {
+        rest.finish(|span, watts| lines.without_accelerators.add(span, watts));
+    }
+    Ok(())
+}
+
+impl<'a> PowerLines<'a> {
+    /// How many tracks the node may have.
+    pub fn count(node: &NodeRecording) -> usize {
+        2 * domains(node).count().min(MOST_DOMAINS) + 2
+    }
+
+    pub fn new(node: &'a NodeRecording, grid: Grid) -> Self {
+        let lines = |(source, _)| DomainLines {
+            source,
+            power: Envelope::new(grid),
+            reading: Envelope::new(grid),
+        };
+        Self {
+            node,
+            domains: domains(node).take(MOST_DOMAINS).map(lines).collect(),
+            without_accelerators: Envelope::new(grid),
+            change: Envelope::new(grid),
+            last_total: None,
+        }
+    }
+
+    /// The backward difference between the middles of two steps, but never across a gap.
+    fn add_change(&mut self, span: Span, watts: f64) {
+        let last = self.last_total.replace((span, watts));
+        if let Some((before, watts_before)) = last.filter(|(before, _)| before.end == span.start) {
+            // Below a microwatt it is only the arithmetic's noise.
+            let rise = ((watts - watts_before) * 1e6).round() / 1e6;
+            self.change.add(span, 2.0 * rise / seconds(span.end - before.start));
+        }
+    }
+
+    /// A reading is shown for the interval that it ends, but not for all of a long silence.
+    pub fn add_readings(&mut self, stream: usize, counted: Span, sample: &Sample) {
+        let longest: Nanos = self.node.streams[stream].spacing.saturating_mul(3);
+        let recent = Span::new(sample.timing.at.saturating_sub(longest), sample.timing.at);
+        let span = since(self.node.span().start, counted.within(recent));
+        for domain in self.domains.iter_mut().filter(|it| it.source.0 == stream) {
+            if let Some(&Some(microwatts)) = sample.microwatts.get(domain.source.1) {
+                domain.reading.add(span, microwatts as f64 / 1e6);
+            }
+        }
+    }
+
+    pub fn finish(self) -> PowerData {
+        let total = total_terms(self.node);
+        let data = |lines: &DomainLines| {
+            let (stream, domain) = lines.source;
+            let is_total = total == [(lines.source, 1.0)];
+            DomainData {
+                name: escaped(&self.node.streams[stream].domains[domain].name).into(),
+                is_total,
+                power: if is_total { None } else { lines.power.track() },
+                reading: lines.reading.track(),
+            }
+        };
+        PowerData {
+            domains: self.domains.iter().map(data).collect(),
+            domains_left_out: domains(self.node).count() - self.domains.len(),
+            without_accelerators: self.without_accelerators.track(),
+            change: self.change.track(),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+// Draws the traced calls of regions.rs: a row for each thread and depth.
+"use strict";
+
+const REGION_COLOURS = ["#9ecae9", "#ffc184", "#9fd89a", "#c9d3dd", "#f4a9b8", "#c9b3e6", "#f1e08a",
+  "#8fd6cf", "#d9b99b", "#b7c4ff", "#d4e59b", "#eab0e0"];
+const ROW_HEIGHT = 20;
+
+const regionColour = (path) => REGION_COLOURS[path % REGION_COLOURS.length];
+
+/** The last name in a path, in which a name's own slashes are escaped. */
+const ownName = (path) => path.match(/(?:\\.|[^\\/])+/gs)?.at(-1) ?? path;
+
+/** A block is a call or, where they are too many, a region's share of some time. */
+function blocksOf({ tick, ...row }) {
+  const [lengths, paths, shares] = [row.lengths, row.paths, row.shares].map(unpack);
+  let ticks = 0;
+  return Array.from(unpack(row.starts), (delay, index) => {
+    ticks += delay;
+    const [from, to] = [ticks * tick, (ticks + lengths[index]) * tick];
+    return { from, to, path: paths[index], share: shares[index] / 63 };
+  });
+}
+
+/** For each of `count` equal parts of the time, the share of it that each region was open. */
+function sharesOver(blocks, from, to, count) {
+  const parts = Array.from({ length: count }, () => new Map());
+  const position = (time) => Math.max(0, Math.min(count, ((time - from) / (to - from)) * count));
+  for (const block of blocks) {
+    const [left, right] = [position(block.from), position(block.to)];
+    for (let index = Math.floor(left); index < right && left < right; index++) {
+      const share = block.share * (Math.min(right, index + 1) - Math.max(left, index));
+      parts[index].set(block.path, (parts[index].get(block.path) ?? 0) + share);
+    }
+  }
+  return parts.map((part) => [...part].sort((a, b) => a[0] - b[0]));
+}
+
+class Regions {
+  constructor(rows, paths) {
+    this.rows = rows.map((row) => ({ ...row, blocks: blocksOf(row) }));
+    this.paths = paths;
+  }
+
+  /** The blocks that are all one region, and at least `width` pixels wide, with their edges. */
+  *wideBlocks(plot, row, width) {
+    const { min, max } = plot.scales.x;
+    const least = ((max - min) * width) / plot.over.clientWidth;
+    for (const { from, to, path, share } of row.blocks) {
+      const [start, end] = [Math.max(from, min), Math.min(to, max)];
+      if (share < 1 || end - start < least) continue;
+      const [left, right] = [start, end].map((time) => Math.round(plot.valToPos(time, "x", true)));
+      yield { left, right, path };
+    }
+  }
+
+  /** Tints another chart with the first thread's innermost regions. */
+  tint(plot, ctx, box) {
+    ctx.save();
+    // What is drawn already, the grid, stays in front.
+    ctx.globalCompositeOperation = "destination-over";
+    for (const row of this.rows.filter((it) => it.thread === this.rows[0].thread).reverse()) {
+      for (const { left, right, path } of this.wideBlocks(plot, row, 4)) {
+        ctx.fillStyle = `color-mix(in srgb, ${regionColour(path)} 22%, white)`;
+        ctx.fillRect(left, box.top, right - left, box.height);
+      }
+    }
+    ctx.restore();
+  }
+
+  /** Regions that share a pixel are stacked in it, each as high as its share. */
+  drawRow(plot, ctx, box, row, index) {
+    const pixel = uPlot.pxRatio;
+    const top = Math.round(plot.valToPos(-index, "y", true));
+    const height = (ROW_HEIGHT - 2) * pixel;
+    const { min, max } = plot.scales.x;
+    sharesOver(row.blocks, min, max, Math.round(box.width)).forEach((shares, column) => {
+      let filled = 0;
+      for (const [path, share] of shares) {
+        const part = Math.min(share, 1 - filled);
+        ctx.fillStyle = regionColour(path);
+        ctx.fillRect(box.left + column, top + filled * height, 1, part * height);
+        filled += part;
+      }
+    });
+    Object.assign(ctx, { font: canvasFont(12), textAlign: "center", textBaseline: "middle" });
+    for (const { left, right, path } of this.wideBlocks(plot, row, 4)) {
+      const name = ownName(this.paths[path]);
+      ctx.fillStyle = "#fff";
+      if (row.is_exact) ctx.fillRect(left, top, 1, height);
+      ctx.fillStyle = INK;
+      if (ctx.measureText(name).width + 4 * pixel < right - left) {
+        ctx.fillText(name, (left + right) / 2, top + height / 2 + pixel);
+      }
+    }
+  }
+
+  /** The tooltip's rows for the regions in a pixel. A single call comes with its length. */
+  describe(row, from, to) {
+    const touched = row.blocks.filter((block) => block.from < to && block.to > from);
+    const named = (path) => element("span", {}, swatch(regionColour(path), "block"), this.paths[path]);
+    if (row.is_exact && touched.length === 1) {
+      return [[named(touched[0].path), quantity(touched[0].to - touched[0].from, "s")]];
+    }
+    const percent = (share) => (share < 0.025 ? "under 3%" : `${Math.round(100 * share)}%`);
+    const [shares] = sharesOver(touched, from, to, 1);
+    const largest = shares.sort((a, b) => b[1] - a[1]).slice(0, 8);
+    return largest.map(([path, share]) => [named(path), `${percent(share)} of the time`]);
+  }
+
+  chart(place) {
+    const { rows } = this;
+    const used = new Set(rows.flatMap((row) => row.blocks.map((block) => block.path)));
+    const entry = (path) => ({ name: this.paths[path], colour: regionColour(path), shape: "block" });
+    place.append(legend([...used].slice(0, 2 * REGION_COLOURS.length).map(entry)));
+    const names = rows.map(({ thread }, index) => (thread === rows[index - 1]?.thread ? "" : thread));
+    timeChart(place, {
+      height: rows.length * ROW_HEIGHT,
+      showsTime: false,
+      ...rowAxis(names.map((name) => name.replace(", thread ", "/")), ROW_HEIGHT),
+      draw: (plot, ctx, box) => rows.forEach((row, index) => this.drawRow(plot, ctx, box, row, index)),
+      hover: (from, to, y) => {
+        const row = rows[rowAt(y)];
+        return row && { title: `${row.thread}, ${spanText(from, to)}`, rows: this.describe(row, from, to) };
+      },
+    });
+  }
+}

@@ -1,0 +1,22 @@
+//! `pmlib report --html` and the studies' plots, as headless Chromium shows them.
+
+#[path = "../../../tests/support/mod.rs"]
+mod support;
+
+#[allow(dead_code, reason = "the benchmark uses the rest")]
+mod browser;
+mod job;
+mod many_nodes;
+mod one_node;
+mod plots;
+mod real_runs;
+mod viewer;
+
+const PMLIB: &str = env!("CARGO_BIN_EXE_pmlib");
+
+#[track_caller]
+fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is not in:\n{text}");
+    }
+}
