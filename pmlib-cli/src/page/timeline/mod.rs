@@ -40,11 +40,14 @@ pub fn timeline(run: &Run, report: &Report) -> Result<Page> {
     }
     // The heading and the total stand above the plots, and the tables and notes below them.
     let blocks = report.blocks(MOST_NODE_ROWS);
-    let is_total = |block: &Block| matches!(block, Block::Paragraph { lead, .. } if lead.trim() == "Total");
+    let is_total =
+        |block: &Block| matches!(block, Block::Paragraph { lead, .. } if lead.trim() == "Total");
     let above = blocks.iter().position(is_total).map_or(0, |total| total + 1);
     for block in &blocks[..above] {
         match block {
-            Block::Paragraph { words, .. } if is_total(block) => page.headline(&words.replace("+-", "±")),
+            Block::Paragraph { words, .. } if is_total(block) => {
+                page.headline(&words.replace("+-", "±"))
+            }
             _ => add(&mut page, block, Page::note),
         };
     }

@@ -28,7 +28,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn of(run: &Run) -> Result<Self> {
-        let (mut end, mut spacing, nodes) = (1, SECOND, 0_usize);
+        let (mut end, mut spacing, mut nodes) = (1, SECOND, 0_usize);
         for node in readable_nodes(run) {
             let node = node?;
             nodes += 1;

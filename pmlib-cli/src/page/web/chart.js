@@ -2,8 +2,20 @@
 "use strict";
 
 // Okabe and Ito's colours come first, since colour-blind readers can tell them apart.
-const COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195",
-  "#8c6d31", "#5b8e23", "#b2182b", "#00868b", "#6b7280"];
+const COLOURS = [
+  "#0072b2",
+  "#d55e00",
+  "#009e73",
+  "#cc79a7",
+  "#e69f00",
+  "#56b4e9",
+  "#7a5195",
+  "#8c6d31",
+  "#5b8e23",
+  "#b2182b",
+  "#00868b",
+  "#6b7280",
+];
 const INK = "#1f2933";
 const FONT = getComputedStyle(document.body).fontFamily;
 
@@ -43,7 +55,10 @@ function legend(entries) {
 /** `hover(plot, left, top)` gives the tooltip's title and rows for the cursor's place, or nothing. */
 function chart(place, options, data, hover) {
   const plot = new uPlot(
-    { width: place.clientWidth, legend: { show: false }, ...options }, data, place);
+    { width: place.clientWidth, legend: { show: false }, ...options },
+    data,
+    place,
+  );
   plot.over.addEventListener("mousemove", (event) => {
     const box = plot.over.getBoundingClientRect();
     const shown = hover(plot, event.clientX - box.left, event.clientY - box.top);

@@ -45,40 +45,67 @@ function drawLine(plot, { points, style, colour }) {
 }
 
 function drawPlot({ place, data }) {
-  const lines = data.lines.map((line, index) => (
-    { ...line, points: pointsOf(line), colour: colourOf(index) }));
+  const lines = data.lines.map((line, index) => ({
+    ...line,
+    points: pointsOf(line),
+    colour: colourOf(index),
+  }));
   const all = lines.flatMap((line) => line.points.map((point) => ({ ...point, line })));
   const heights = all.flatMap(({ y, range }) => [y, ...(range ?? [])]).filter(Number.isFinite);
   const [bottom, top] = paddedRange(heights, 0.12);
   const named = data.categories.length > 0;
-  const xText = (x) => (named ? data.categories[x] ?? "" : significant(x, 6));
+  const xText = (x) => (named ? (data.categories[x] ?? "") : significant(x, 6));
   const xTicks = named ? { incrs: [1, 2, 5, 10, 20, 50, 100, 1000] } : {};
 
   const hover = (plot, left, top) => {
     const distance = ({ x, y }) =>
       Math.hypot(plot.valToPos(x, "x") - left, plot.valToPos(y, "y") - top);
-    const [nearest] = all.filter((it) => distance(it) < 30).sort((a, b) => distance(a) - distance(b));
-    return nearest && {
-      title: [nearest.line.name, nearest.label].filter(Boolean).join(": "),
-      rows: [[data.x_label, xText(nearest.x)], [data.y_label, significant(nearest.y)]],
-    };
+    const [nearest] = all
+      .filter((it) => distance(it) < 30)
+      .sort((a, b) => distance(a) - distance(b));
+    return (
+      nearest && {
+        title: [nearest.line.name, nearest.label].filter(Boolean).join(": "),
+        rows: [
+          [data.x_label, xText(nearest.x)],
+          [data.y_label, significant(nearest.y)],
+        ],
+      }
+    );
   };
 
   place.append(element("h3", {}, data.title));
   if (lines.length > 1) {
     place.append(legend(lines.map(({ name, colour, style }) => ({ name, colour, shape: style }))));
   }
-  chart(place, {
-    height: 320,
-    cursor: { x: false, y: false, points: { show: false } },
-    scales: { x: { time: false }, y: { range: [data.from_zero ? 0 : bottom, top] } },
-    axes: [
-      axis({ label: data.x_label, size: 30, values: (_, ticks) => ticks.map(xText), ...xTicks }),
-      axis({ label: data.y_label, size: 64, values: (_, ticks) => ticks.map((y) => significant(y, 6)) }),
+  chart(
+    place,
+    {
+      height: 320,
+      cursor: { x: false, y: false, points: { show: false } },
+      scales: { x: { time: false }, y: { range: [data.from_zero ? 0 : bottom, top] } },
+      axes: [
+        axis({ label: data.x_label, size: 30, values: (_, ticks) => ticks.map(xText), ...xTicks }),
+        axis({
+          label: data.y_label,
+          size: 64,
+          values: (_, ticks) => ticks.map((y) => significant(y, 6)),
+        }),
+      ],
+      series: [{}, {}],
+      hooks: {
+        draw: [(plot) => insideAxes(plot, () => lines.forEach((it) => drawLine(plot, it)))],
+      },
+    },
+    [
+      paddedRange(
+        all.map(({ x }) => x),
+        0.08,
+      ),
+      [null, null],
     ],
-    series: [{}, {}],
-    hooks: { draw: [(plot) => insideAxes(plot, () => lines.forEach((it) => drawLine(plot, it)))] },
-  }, [paddedRange(all.map(({ x }) => x), 0.08), [null, null]], hover);
+    hover,
+  );
 }
 
 figures("plot").forEach(drawPlot);

@@ -34,14 +34,25 @@ function drawTrack(plot, ctx, box, { track, colour, isReading, width = 1.5 }) {
  */
 function lineChart(place, { lines, unit, height, regions }) {
   let showsReadings = true;
-  const visible = () => lines.filter((line) => !line.off).flatMap((line) => {
-    const reading = { ...line, name: `${line.name}, reading`, track: line.reading, isReading: true };
-    return showsReadings && line.reading ? [line, reading] : [line];
-  }).filter((line) => line.track);
+  const visible = () =>
+    lines
+      .filter((line) => !line.off)
+      .flatMap((line) => {
+        const reading = {
+          ...line,
+          name: `${line.name}, reading`,
+          track: line.reading,
+          isReading: true,
+        };
+        return showsReadings && line.reading ? [line, reading] : [line];
+      })
+      .filter((line) => line.track);
 
   // From 0, so that heights compare as the values do.
   const yRange = () => {
-    const known = visible().map(({ track }) => track.over(timeAxis.from, timeAxis.to)).filter(Boolean);
+    const known = visible()
+      .map(({ track }) => track.over(timeAxis.from, timeAxis.to))
+      .filter(Boolean);
     const low = Math.min(0, ...known.map((it) => it.low));
     const high = Math.max(0, ...known.map((it) => it.high));
     return low === high ? [-1, 1] : [1.06 * low, 1.06 * high];
@@ -59,7 +70,9 @@ function lineChart(place, { lines, unit, height, regions }) {
     // Tracks have bins of their own, so each length of time gets its heading.
     let heading;
     const rows = shown.flatMap((line) => {
-      const time = line.values ? spanText(line.values.from, line.values.to) : heading ?? spanText(from, to);
+      const time = line.values
+        ? spanText(line.values.from, line.values.to)
+        : (heading ?? spanText(from, to));
       const isNew = time !== heading;
       heading = time;
       return isNew ? [[element("b", {}, time), "min", "mean", "max"], row(line)] : [row(line)];
@@ -69,7 +82,10 @@ function lineChart(place, { lines, unit, height, regions }) {
     return { title: "", rows: [...rows, ...(open ?? []).map(([name, time]) => [name, time])] };
   };
 
-  const entries = lines.map((line) => ({ ...line, toggle: (on) => update(() => (line.off = !on)) }));
+  const entries = lines.map((line) => ({
+    ...line,
+    toggle: (on) => update(() => (line.off = !on)),
+  }));
   if (lines.some((line) => line.reading)) {
     const toggle = (on) => update(() => (showsReadings = on));
     entries.push({ name: "sensors' own readings", colour: INK, shape: "dashed", toggle });
@@ -82,7 +98,9 @@ function lineChart(place, { lines, unit, height, regions }) {
     hover,
     draw: (plot, ctx, box) => {
       regions?.tint(plot, ctx, box);
-      visible().reverse().forEach((line) => drawTrack(plot, ctx, box, line));
+      visible()
+        .reverse()
+        .forEach((line) => drawTrack(plot, ctx, box, line));
     },
   });
   function update(change) {

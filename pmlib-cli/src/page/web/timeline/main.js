@@ -19,20 +19,35 @@ function showAllNodes(place, data, onPick) {
     const { nodes, power } = data.job;
     const which = nodes === data.node_count ? `all ${nodes}` : `${nodes} of ${data.node_count}`;
     const lines = [{ name: "sum", colour: INK, track: Track.of(power) }];
-    lineChart(panel(place, data, "job", `Power of ${which} nodes`), { lines, unit: "W", height: 150 });
+    lineChart(panel(place, data, "job", `Power of ${which} nodes`), {
+      lines,
+      unit: "W",
+      height: 150,
+    });
   }
-  if (rows.some(({ track }) => track)) nodeHeatMap(panel(place, data, "heat", "Power of each node"), rows, onPick);
-  place.append(note("Each node's time counts from its own start, since their clocks may disagree. ",
-    "Click a row to see that node below."));
+  if (rows.some(({ track }) => track))
+    nodeHeatMap(panel(place, data, "heat", "Power of each node"), rows, onPick);
+  place.append(
+    note(
+      "Each node's time counts from its own start, since their clocks may disagree. ",
+      "Click a row to see that node below.",
+    ),
+  );
 }
 
 function showTimeline({ place, data }) {
   timeAxis.end = data.seconds;
   const nodePlace = element("div");
-  const choice = element("select", { onchange: () => showNode(nodePlace, data, data.nodes[choice.selectedIndex]) },
-    ...data.nodes.map(({ host }) => element("option", {}, host)));
+  const choice = element(
+    "select",
+    { onchange: () => showNode(nodePlace, data, data.nodes[choice.selectedIndex]) },
+    ...data.nodes.map(({ host }) => element("option", {}, host)),
+  );
   const pickRow = (row) => {
-    choice.selectedIndex = Math.max(0, data.nodes.findLastIndex((node) => node.row <= row));
+    choice.selectedIndex = Math.max(
+      0,
+      data.nodes.findLastIndex((node) => node.row <= row),
+    );
     choice.onchange();
   };
 
@@ -41,11 +56,25 @@ function showTimeline({ place, data }) {
   if (hasMany) showAllNodes(place, data, pickRow);
   place.append(nodePlace);
   pickRow(0);
-  place.append(note("Power comes from energy. Lines are means, and bands reach from the least to the greatest ",
-    "sample in each pixel. A break in a line is a gap in the recording."));
+  place.append(
+    note(
+      "Power comes from energy. Lines are means, and bands reach from the least to the greatest ",
+      "sample in each pixel. A break in a line is a gap in the recording.",
+    ),
+  );
   if (hasMany) {
-    const some = data.nodes.length < data.rows.length ? `Only ${data.nodes.length} nodes are here in detail. ` : "";
-    place.append(note(some, "For any node in finer detail, give ", element("code", {}, "pmlib report"), " that node's file alone."));
+    const some =
+      data.nodes.length < data.rows.length
+        ? `Only ${data.nodes.length} nodes are here in detail. `
+        : "";
+    place.append(
+      note(
+        some,
+        "For any node in finer detail, give ",
+        element("code", {}, "pmlib report"),
+        " that node's file alone.",
+      ),
+    );
   }
   for (const histogram of data.histograms.filter(({ rows }) => rows.length > 0)) {
     const title = `Share of each rank's time by efficiency, ${histogram.unit} per joule`;

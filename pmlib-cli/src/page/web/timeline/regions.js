@@ -1,8 +1,20 @@
 // Draws the traced calls of regions.rs: a row for each thread and depth.
 "use strict";
 
-const REGION_COLOURS = ["#9ecae9", "#ffc184", "#9fd89a", "#c9d3dd", "#f4a9b8", "#c9b3e6", "#f1e08a",
-  "#8fd6cf", "#d9b99b", "#b7c4ff", "#d4e59b", "#eab0e0"];
+const REGION_COLOURS = [
+  "#9ecae9",
+  "#ffc184",
+  "#9fd89a",
+  "#c9d3dd",
+  "#f4a9b8",
+  "#c9b3e6",
+  "#f1e08a",
+  "#8fd6cf",
+  "#d9b99b",
+  "#b7c4ff",
+  "#d4e59b",
+  "#eab0e0",
+];
 const ROW_HEIGHT = 20;
 
 const regionColour = (path) => REGION_COLOURS[path % REGION_COLOURS.length];
@@ -97,7 +109,8 @@ class Regions {
   /** The tooltip's rows for the regions in a pixel. A single call comes with its length. */
   describe(row, from, to) {
     const touched = row.blocks.filter((block) => block.from < to && block.to > from);
-    const named = (path) => element("span", {}, swatch(regionColour(path), "block"), this.paths[path]);
+    const named = (path) =>
+      element("span", {}, swatch(regionColour(path), "block"), this.paths[path]);
     if (row.is_exact && touched.length === 1) {
       return [[named(touched[0].path), quantity(touched[0].to - touched[0].from, "s")]];
     }
@@ -110,17 +123,32 @@ class Regions {
   chart(place) {
     const { rows } = this;
     const used = new Set(rows.flatMap((row) => row.blocks.map((block) => block.path)));
-    const entry = (path) => ({ name: this.paths[path], colour: regionColour(path), shape: "block" });
+    const entry = (path) => ({
+      name: this.paths[path],
+      colour: regionColour(path),
+      shape: "block",
+    });
     place.append(legend([...used].slice(0, 2 * REGION_COLOURS.length).map(entry)));
-    const names = rows.map(({ thread }, index) => (thread === rows[index - 1]?.thread ? "" : thread));
+    const names = rows.map(({ thread }, index) =>
+      thread === rows[index - 1]?.thread ? "" : thread,
+    );
     timeChart(place, {
       height: rows.length * ROW_HEIGHT,
       showsTime: false,
-      ...rowAxis(names.map((name) => name.replace(", thread ", "/")), ROW_HEIGHT),
-      draw: (plot, ctx, box) => rows.forEach((row, index) => this.drawRow(plot, ctx, box, row, index)),
+      ...rowAxis(
+        names.map((name) => name.replace(", thread ", "/")),
+        ROW_HEIGHT,
+      ),
+      draw: (plot, ctx, box) =>
+        rows.forEach((row, index) => this.drawRow(plot, ctx, box, row, index)),
       hover: (from, to, y) => {
         const row = rows[rowAt(y)];
-        return row && { title: `${row.thread}, ${spanText(from, to)}`, rows: this.describe(row, from, to) };
+        return (
+          row && {
+            title: `${row.thread}, ${spanText(from, to)}`,
+            rows: this.describe(row, from, to),
+          }
+        );
       },
     });
   }

@@ -81,30 +81,38 @@ function timeChart(place, { height, yAxis, yRange, draw, hover, showsTime = true
   };
   const ticks = (_, times, _axis, _space, step) => times.map((time) => `${timeText(time, step)} s`);
   const bottom = showsTime ? 26 : 0;
-  const plot = chart(place, {
-    height: height + bottom + 8,
-    padding: [8, 24, 0, 0],
-    cursor: {
-      y: false,
-      points: { show: false },
-      drag: { setScale: false, dist: 4, click: (_, event) => event.stopPropagation() },
-      sync: { key: "time", filters: { pub: (type) => type.match(/^mouse(move|leave)$/) } },
-      bind: { dblclick: () => () => timeAxis.reset() },
+  const plot = chart(
+    place,
+    {
+      height: height + bottom + 8,
+      padding: [8, 24, 0, 0],
+      cursor: {
+        y: false,
+        points: { show: false },
+        drag: { setScale: false, dist: 4, click: (_, event) => event.stopPropagation() },
+        sync: { key: "time", filters: { pub: (type) => type.match(/^mouse(move|leave)$/) } },
+        bind: { dblclick: () => () => timeAxis.reset() },
+      },
+      scales: { x: { time: false, min: timeAxis.from, max: timeAxis.to }, y: { range: yRange } },
+      axes: [
+        axis({ show: showsTime, size: bottom, space: 90, values: ticks }),
+        axis({ size: LEFT_MARGIN, ...yAxis }),
+      ],
+      series: [{}, {}],
+      hooks: {
+        setSelect: [onSelect],
+        draw: [(plot) => insideAxes(plot, (ctx, box) => draw(plot, ctx, box))],
+      },
     },
-    scales: { x: { time: false, min: timeAxis.from, max: timeAxis.to }, y: { range: yRange } },
-    axes: [
-      axis({ show: showsTime, size: bottom, space: 90, values: ticks }),
-      axis({ size: LEFT_MARGIN, ...yAxis }),
+    [
+      [0, timeAxis.end],
+      [null, null],
     ],
-    series: [{}, {}],
-    hooks: {
-      setSelect: [onSelect],
-      draw: [(plot) => insideAxes(plot, (ctx, box) => draw(plot, ctx, box))],
+    (plot, left, top) => {
+      const [from, to] = [Math.floor(left), Math.floor(left) + 1].map((x) => plot.posToVal(x, "x"));
+      return hover(from, to, plot.posToVal(top, "y"));
     },
-  }, [[0, timeAxis.end], [null, null]], (plot, left, top) => {
-    const [from, to] = [Math.floor(left), Math.floor(left) + 1].map((x) => plot.posToVal(x, "x"));
-    return hover(from, to, plot.posToVal(top, "y"));
-  });
+  );
   plot.over.addEventListener("wheel", (event) => followWheel(plot, event), { passive: false });
   timeAxis.plots.push(plot);
   return plot;
