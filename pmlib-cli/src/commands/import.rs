@@ -127,7 +127,7 @@ fn describe(alignment: Alignment) -> String {
     let Alignment { offset, within, line, common_seconds, meter_joules, reference_joules } =
         alignment;
     let heading = format!("in the {} that both cover", number::seconds(common_seconds));
-    let mut table = Table::new(&[&heading, ">energy", ">mean power"]);
+    let mut table = Table::new(&[heading.as_str(), ">energy", ">mean power"]);
     for (name, joules) in [("the meter", meter_joules), ("the recording", reference_joules)] {
         table.row([
             name.to_owned(),
