@@ -43,7 +43,7 @@ fn lines_and_tooltips_give_the_true_power_and_what_follows_from_it() {
         &["rank 0\n0.8 to 0.9 Gflop/J|59.3% of the time"],
     );
     assert_has(&page.hover("histogram", (16.5, -1.5)), &["rank 1\n1.6 to 1.7 Gflop/J|59.3% of"]);
-    assert_has(&page.hover("histogram", (0.5, -1.5)), &["rank 1\n0 to 0.1 Gflop/J|40.7% of"]);
+    assert_has(&page.hover("histogram", (0.5, -0.5)), &["rank 0\n0 to 0.1 Gflop/J|40.7% of"]);
 
     assert_has(&page.text(".warning"), &["simulated"]);
     assert!(page.text("section h3").lines().all(|title| title.ends_with("simulated")));
@@ -93,7 +93,7 @@ fn a_gap_is_drawn_as_nothing_and_the_report_s_footnote_explains_it() {
         &page.hover("power", (29.0, 1000.0)),
         &["\ntotal|2230 W|2230 W|2230 W\n", "\nwithout accelerators|230 W|230 W|230 W\n"],
     );
-    assert_has(&page.hover("histogram", (19.5, -0.5)), &["power unknown|10% of the time"]);
+    assert_has(&page.hover("histogram", (18.5, -0.5)), &["power unknown|10% of the time"]);
     assert_has(&page.text(".timeline .note"), &["PMLIB_TRACE=1"]);
     assert_has(&page.text("body > p"), &["[1] incomplete: "]);
     assert_has(&page.text(".headline"), &["[1]"]);
