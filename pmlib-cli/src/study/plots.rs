@@ -87,9 +87,8 @@ pub fn of_comparison(comparison: &Comparison) -> Findings {
 
     let mut by_value = Plot::new("Against the fastest value", &comparison.setting, "Percent")
         .categories(rows.iter().map(|row| &row.value));
-    let figures: [(_, fn(&Row) -> Summary); 3] =
-        [("time", |it| it.seconds), ("energy", |it| it.joules), ("EDP", |it| it.edp)];
-    for (name, figure) in figures {
+    let figures: [fn(&Row) -> Summary; 3] = [|it| it.seconds, |it| it.joules, |it| it.edp];
+    for (name, figure) in ["time", "energy", "EDP"].into_iter().zip(figures) {
         let percent = figure(fastest).mean / 100.0;
         by_value = by_value.with(Line {
             name: name.to_owned(),

@@ -34,7 +34,7 @@ impl Power {
         Self { seconds, bin, joules: zeros.clone(), covered: zeros, sources: 0, spacing: 0.0 }
     }
 
-    /// Announces a sensor in the total, and the time between its samples.
+    /// Announces a domain in the total, and the time between its samples.
     pub fn expect_source(&mut self, spacing: f64) {
         self.sources += 1;
         self.spacing = self.spacing.max(spacing);

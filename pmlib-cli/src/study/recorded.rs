@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use pmlib_core::internal::{
-    DomainSet, Event, NodeRecording, PowerSteps, RecordingError, Report, Run, Sample, Span, Timing,
-    runs_in, seconds, summarise,
+    NodeRecording, RecordingError, Report, Run, runs_in, seconds, summarise,
 };
 use pmlib_core::region::Flags;
 
@@ -66,37 +65,13 @@ pub fn power_of(run: &Run, length: f64) -> Result<Power> {
 
 fn add_node(node: &NodeRecording, power: &mut Power) -> Result<()> {
     let origin = node.span().start;
-    for stream in node.streams.iter().filter(|stream| !stream.in_total().is_empty()) {
-        power.expect_source(seconds(stream.spacing));
+    for stream in &node.streams {
+        let in_total = stream.domains.iter().filter(|domain| domain.in_total);
+        in_total.for_each(|_| power.expect_source(seconds(stream.spacing)));
     }
-    // For each stream, the end of its last sample and the step being built.
-    let mut states: Vec<Option<(u64, PowerSteps)>> = node.streams.iter().map(|_| None).collect();
-    Ok(node.replay(|event| {
-        let Event::Sample { stream, interval, sample, .. } = event else { return };
-        let domains = node.streams[stream].in_total();
-        if domains.is_empty()
-            || states[stream].as_ref().is_some_and(|(end, _)| *end >= interval.end)
-        {
-            return;
+    Ok(node.replay_power(|stream, domain, step, watts| {
+        if node.streams[stream].domains[domain].in_total {
+            power.add(seconds(step.start - origin), seconds(step.end - origin), watts);
         }
-        let continued = states[stream].take().filter(|(end, _)| *end == interval.start);
-        let mut steps =
-            continued.map_or_else(|| first_steps(domains, interval, sample), |(_, steps)| steps);
-        if let Some((step, watts)) = steps.add(sample) {
-            for part in step.parts_of(&node.alive) {
-                power.add(seconds(part.start - origin), seconds(part.end - origin), watts);
-            }
-        }
-        states[stream] = Some((interval.end, steps));
     })?)
-}
-
-/// How well the first interval's start was timed isn't known, so it counts only where samples
-/// carry exact times.
-fn first_steps(domains: DomainSet, interval: Span, sample: &Sample) -> PowerSteps {
-    let mut steps = PowerSteps::new(domains);
-    if sample.timing.earliest == sample.timing.latest {
-        steps.add(&Sample { timing: Timing::exactly(interval.start), ..Sample::default() });
-    }
-    steps
 }

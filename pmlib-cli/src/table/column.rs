@@ -142,6 +142,10 @@ impl Reader<'_> {
 
     /// Of `Energy[Wh]` and `Energy[J]` that agree, the one in the finer unit.
     fn same_in_other_units(&mut self, found: &[usize], wanted: &Wanted) -> Option<usize> {
+        // Describing a column may read every other one, which mustn't be done for hundreds.
+        if found.len() > 4 {
+            return None;
+        }
         let mut totals = Vec::new();
         for &index in found {
             let heading = self.layout.headings.get(index)?;

@@ -105,6 +105,13 @@ fn endless_input_is_refused_at_a_stated_limit() {
     );
 }
 
+#[test]
+fn hundreds_of_columns_with_one_name_are_refused_as_ambiguous() {
+    let header = format!("{}s,n\n", "energy [J],".repeat(998));
+    let rows = format!("{}\n", "1,".repeat(1000)).repeat(100);
+    assert_mentions(&refusal(&(header + &rows)), &["line 1", "--energy"]);
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 
