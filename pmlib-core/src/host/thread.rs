@@ -75,7 +75,8 @@ impl Drop for BlockedSignals {
 }
 
 /// Room for `fenv_t` on any processor.
-type FloatEnvironment = [u128; 8];
+#[repr(C, align(16))]
+struct FloatEnvironment([u8; 128]);
 
 #[link(name = "m")]
 unsafe extern "C" {
