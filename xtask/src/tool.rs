@@ -21,7 +21,9 @@ pub fn flags(variable: &str, default: &str) -> Vec<String> {
 
 /// Whether it can be started at all. Compilers disagree on how to be asked their version.
 pub fn is_present(command: &mut Command) -> bool {
-    command.arg("--version").stdin(Stdio::null()).output().is_ok()
+    // Emulators and old C libraries report a missing program only by this status.
+    let output = command.arg("--version").stdin(Stdio::null()).output();
+    output.is_ok_and(|output| output.status.code() != Some(127))
 }
 
 /// Runs it to the end, and returns its standard output.

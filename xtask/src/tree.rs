@@ -35,7 +35,7 @@ impl Tree {
     pub fn new(root: &Path, profile: String) -> Result<Self> {
         let root = std::path::absolute(root).map_err(about(root))?;
         fs::create_dir_all(&root).map_err(about(&root))?;
-        // This program is `<target>/debug/xtask`, wherever Cargo has been told to build.
+        // This program is `<target>/debug/xtask`, wherever and for whatever Cargo is told to build.
         let program = std::env::current_exe().map_err(|error| error.to_string())?;
         let target = program.ancestors().nth(2).ok_or("run this through Cargo")?.to_owned();
         let scratch = target.join(format!("install-{}", std::process::id()));
@@ -47,7 +47,6 @@ impl Tree {
     pub fn build(&self, packages: &[&str]) -> Result {
         let mut cargo = tool::named_by("CARGO", "cargo");
         cargo.current_dir(source("")).args(["build", "--profile", &self.profile]);
-        cargo.arg("--target-dir").arg(&self.target);
         tool::run(cargo.args(packages.iter().flat_map(|package| ["-p", package]))).map(drop)
     }
 

@@ -12,14 +12,20 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("zsh", "share/zsh/site-functions/_pmlib"),
 ];
 
+/// One that was built for another processor needs `EMULATOR`.
+fn pmlib(tree: &Tree) -> Command {
+    let mut command = tool::named_by("EMULATOR", "env");
+    command.arg(tree.built("pmlib"));
+    command
+}
+
 pub fn install(tree: &Tree) -> Result {
-    let pmlib = tree.built("pmlib");
-    tree.copy(&pmlib, "bin/pmlib")?;
+    tree.copy(&tree.built("pmlib"), "bin/pmlib")?;
     for (shell, path) in COMPLETIONS {
-        tree.write(path, &tool::run(Command::new(&pmlib).args(["completions", shell]))?)?;
+        tree.write(path, &tool::run(pmlib(tree).args(["completions", shell]))?)?;
     }
     let pages = tree.scratch.join("man");
-    tool::run(Command::new(&pmlib).args(["man", "-o"]).arg(&pages))?;
+    tool::run(pmlib(tree).args(["man", "-o"]).arg(&pages))?;
     for page in fs::read_dir(&pages).map_err(|error| error.to_string())?.flatten() {
         tree.copy(&page.path(), &format!("share/man/man1/{}", page.file_name().display()))?;
     }
