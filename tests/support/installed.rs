@@ -25,18 +25,27 @@ pub fn stdout_of(command: &mut Command) -> String {
     String::from_utf8(succeed(command).stdout).unwrap()
 }
 
-/// `make` at the repository's root. It builds optimised code only under `make test`.
+/// Tests build optimised code only under `make test`.
+pub fn profile() -> String {
+    std::env::var("PMLIB_TEST_PROFILE").unwrap_or("dev".into())
+}
+
+/// `make` at the repository's root.
 pub fn make(target: &str) -> Command {
-    let profile = std::env::var("PMLIB_TEST_PROFILE").unwrap_or("dev".into());
     let mut make = Command::new("make");
     super::clear_settings(&mut make).env_remove("MAKEFLAGS").env_remove("DESTDIR");
-    make.arg("-sC").arg(super::repository()).arg(target).arg(format!("PROFILE={profile}"));
+    make.arg("-sC").arg(super::repository()).arg(target).arg(format!("PROFILE={}", profile()));
     make
+}
+
+/// The file that [`with_build_lock`] locks.
+pub fn build_lock() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed.lock")
 }
 
 /// Runs `work` while no other test builds or installs the library.
 pub fn with_build_lock<T>(work: impl FnOnce(&mut File) -> T) -> T {
-    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed.lock");
+    let path = build_lock();
     let mut options = File::options();
     let mut lock = options.read(true).write(true).create(true).truncate(false).open(path).unwrap();
     const EXCLUSIVE: i32 = 2;
@@ -48,9 +57,13 @@ pub fn with_build_lock<T>(work: impl FnOnce(&mut File) -> T) -> T {
 }
 
 /// The prefix of a tree that `make install` has made, once for each run of `cargo test`.
+/// `PMLIB_TEST_PREFIX` names one that is already there.
 pub fn installed() -> &'static Path {
     static PREFIX: OnceLock<PathBuf> = OnceLock::new();
     PREFIX.get_or_init(|| {
+        if let Some(prefix) = std::env::var_os("PMLIB_TEST_PREFIX") {
+            return prefix.into();
+        }
         let prefix = Path::new(env!("CARGO_TARGET_TMPDIR")).join("installed");
         with_build_lock(|stamp| {
             let mut made_for = String::new();

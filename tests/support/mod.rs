@@ -11,7 +11,9 @@ mod needs;
 mod tree;
 
 pub use fakenode::{FakeNode, Mount};
-pub use installed::{Program, installed, make, pkg_config, stdout_of, succeed, with_build_lock};
+pub use installed::{
+    Program, build_lock, installed, make, pkg_config, profile, stdout_of, succeed, with_build_lock,
+};
 pub use needs::{has_tool, is_available, shared};
 pub use tree::Tree;
 

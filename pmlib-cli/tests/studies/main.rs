@@ -7,7 +7,6 @@ mod calls;
 mod compare;
 mod counters;
 mod import;
-mod manual;
 mod meter_logs;
 mod model;
 mod node;
