@@ -7,6 +7,8 @@ mod abi;
 mod examples;
 mod guest;
 mod install;
+mod packages;
+mod packaging;
 mod reading;
 mod regions;
 mod scorep;

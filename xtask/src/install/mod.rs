@@ -7,7 +7,7 @@ mod mpi;
 mod plugin;
 
 use crate::Result;
-use crate::tree::{Tree, source};
+use crate::tree::{Tree, VERSION, source};
 
 pub fn all(tree: &Tree) -> Result {
     tree.build(&["pmlib-ffi", "pmlib-cli"])?;
@@ -16,6 +16,8 @@ pub fn all(tree: &Tree) -> Result {
     fortran::install(tree)?;
     mpi::install(tree)?;
     command::install(tree)?;
+    let module = include_str!("../../../packaging/modulefile").replace("@VERSION@", VERSION);
+    tree.write(&format!("share/modulefiles/pmlib/{VERSION}"), &module)?;
     for licence in ["LICENSE-APACHE", "LICENSE-MIT"] {
         tree.copy(&source(licence), &format!("share/doc/pmlib/{licence}"))?;
     }

@@ -15,6 +15,13 @@ fn compiler() -> Command {
 }
 
 pub fn install(tree: &Tree) -> Result {
+    // With the source, a tree that was built elsewhere serves any MPI.
+    for file in ["mpi/pm_mpi_lib.c", "mpi/internal.h", "include/pm_mpi_lib.h"] {
+        let name = file.rsplit('/').next().unwrap_or(file);
+        tree.copy(&source(file), &format!("share/pmlib/mpi/{name}"))?;
+    }
+    fortran::install_sources(tree, &["pm_mpi_lib"])?;
+
     let leave_out = |why| {
         let name = compiler().get_program().display().to_string();
         println!("Leaving out MPI: {name} {why}. Set MPICC to add it.");
@@ -32,7 +39,6 @@ pub fn install(tree: &Tree) -> Result {
         compiled => compiled?,
     };
     tree.copy(&source("include/pm_mpi_lib.h"), "include/pm_mpi_lib.h")?;
-    fortran::install_sources(tree, &["pm_mpi_lib"])?;
 
     // The module goes into the same archive, from which a C program takes none of it.
     let library = archive(&tree.scratch.join(LIBRARY), &[object])?;
