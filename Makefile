@@ -13,20 +13,25 @@ export CARGO CC FC
 
 # A C compiler that was asked for also links the Rust code. Cargo takes no arguments with it.
 ifneq ($(CC),cc)
-HOST := $(shell $(CARGO) -vV | sed -n 's/^host: //p' | tr a-z- A-Z_)
-export CARGO_TARGET_$(HOST)_LINKER ?= $(if $(word 2,$(CC)),cc,$(CC))
+TRIPLE := $(or $(CARGO_BUILD_TARGET),$(shell $(CARGO) -vV | sed -n 's/^host: //p'))
+export CARGO_TARGET_$(shell echo $(TRIPLE) | tr a-z- A-Z_)_LINKER ?= $(if $(word 2,$(CC)),cc,$(CC))
 endif
 
 # The tools that tests/packages.txt asks pip for.
 VENV := $(TARGET)/venv
 
-.PHONY: all library demo test lint bench install generate clean
+.PHONY: all library demo test lint bench install dist generate clean
 
 all:
 	$(CARGO) build --profile $(PROFILE) -p pmlib-ffi -p pmlib-cli
 
 install:
 	@$(CARGO) run --quiet -p xtask -- "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))" $(PROFILE)
+
+# A binary tarball, which works wherever it is unpacked.
+DIST ?= $(TARGET)/dist
+dist:
+	@packaging/dist "$(abspath $(DIST))" $(PROFILE)
 
 # Rewrites include/pm_lib.h and fortran/pm_lib_c.f90 from pmlib-ffi/src.
 generate:
@@ -50,6 +55,17 @@ test-drivers:
 # Where there is an NVIDIA GPU: our energy beside nvidia-smi's, and the cost of each NVML call.
 test-gpu:
 	$(CARGO) test --profile $(PROFILE) --test sensors -- --ignored --nocapture gpu::
+
+.PHONY: test-ports test-packaging
+
+# Other processors under qemu-user, the oldest Rust, and flang. PORTS chooses among them.
+test-ports:
+	@tests/ports/run $(PORTS)
+
+# Every way to install pmlib elsewhere, including those that build it afresh.
+test-packaging:
+	@tests/install-packages "$(VENV)"
+	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test installed -- --include-ignored packaging::
 
 lint:
 	@tests/install-packages "$(VENV)"
