@@ -1,12 +1,14 @@
 //! `DIR... [--run ID]`: which recorded run a command works on.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pmlib_core::internal::{Run, runs_in};
 
 use crate::output;
 
+/// How the id of an external meter's run starts.
+pub const IMPORTED: &str = "import-";
 const MOST_RUNS_LISTED: usize = 10;
 
 /// Add it to a command's `Args` with `#[command(flatten)]`.
@@ -21,11 +23,6 @@ pub struct Recordings {
 }
 
 impl Recordings {
-    /// The latest run in one folder, for a command that takes it as an option.
-    pub fn latest_in(folder: &Path) -> Result<Run> {
-        Self { folders: vec![folder.to_owned()], run: None }.open()
-    }
-
     /// The folders' runs as one. Says on standard error if a folder has others.
     pub fn open(&self) -> Result<Run> {
         let mut folders = Vec::new();
@@ -36,6 +33,12 @@ impl Recordings {
             Some(wanted) => named(wanted, folders.into_iter().flat_map(|it| it.1).collect())?,
             None => latest(folders),
         };
+        let imported = chosen.iter().filter(|run| run.id.starts_with(IMPORTED)).count();
+        ensure!(
+            imported == 0 || imported == chosen.len(),
+            "an imported meter can't be merged with a job's own recording: their energy would \
+             count twice. Give them one at a time, or compare them with `pmlib import --align-to`"
+        );
         let merge = |mut merged: Run, run| {
             merged.absorb(run);
             merged

@@ -5,7 +5,6 @@ pub mod number;
 mod progress;
 mod table;
 
-use std::borrow::Cow;
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufWriter, IsTerminal, Write};
@@ -13,6 +12,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 pub use json::{JsonOption, Supplement};
+pub use pmlib_core::internal::printable as escaped;
 pub use progress::Progress;
 pub use table::Table;
 
@@ -85,18 +85,6 @@ impl Style {
 
 fn obeys_escapes(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
-}
-
-/// A name from a user or a file, with whatever would steer a terminal spelled out.
-pub fn escaped(name: &str) -> Cow<'_, str> {
-    let steers =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if !name.contains(steers) {
-        return name.into();
-    }
-    name.chars()
-        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
-        .collect()
 }
 
 /// `a`, `a and b`, `a, b and c`.

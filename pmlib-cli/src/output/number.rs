@@ -1,25 +1,6 @@
 //! Numbers for people. JSON keeps every digit.
 
-/// What stands in a table for a number that isn't known.
-pub const UNKNOWN: &str = "-";
-
-/// At least `digits` significant digits: `6.67`, `4229`, `7.74e-13`.
-pub fn significant(value: f64, digits: usize) -> String {
-    if !value.is_finite() {
-        return UNKNOWN.to_owned();
-    }
-    if value == 0.0 {
-        return "0".to_owned();
-    }
-    // Rounding may carry into the next power of ten, so the exponent is read after it.
-    let scientific = format!("{value:.*e}", digits.saturating_sub(1));
-    match scientific.rsplit('e').next().and_then(|exponent| exponent.parse::<i32>().ok()) {
-        Some(exponent @ -3..=6) => {
-            format!("{value:.*}", (digits as i32 - 1 - exponent).max(0) as usize)
-        }
-        _ => scientific,
-    }
-}
+pub use pmlib_core::internal::{UNKNOWN, significant};
 
 /// A power of a thousand and its prefix. One scale serves a whole column.
 #[derive(Debug, Clone, Copy, PartialEq)]

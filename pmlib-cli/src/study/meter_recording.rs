@@ -10,6 +10,7 @@ use pmlib_core::internal::{
 };
 
 use super::meter_log::{Kind, Log};
+use crate::recordings::IMPORTED;
 
 const STREAM: &str = "meter";
 const SCOPE: &str = "The node here is whatever the meter is wired to.";
@@ -77,7 +78,7 @@ fn header(log: &Log, source: &Source) -> Header {
         domains: vec![domain],
     };
     Header {
-        run: format!("import-{:012x}", unique_number() >> 16),
+        run: format!("{IMPORTED}{:012x}", unique_number() >> 16),
         host: source.name.to_owned(),
         boot: format!("import-{}", source.unix_start),
         role: Role::Monitor,

@@ -120,3 +120,11 @@ fn a_real_recording_aligns_with_a_log_of_the_load_that_made_it() {
         / 1e9;
     assert_near(&figures["offset_seconds"], start - recorded - 73.0, 0.2);
 }
+
+#[test]
+fn a_meter_is_never_added_to_a_jobs_own_recording() {
+    let folder = tempdir().unwrap();
+    import(folder.path(), "pdu", "s,W\n0,100\n1,100\n").text();
+    pmlib("run -o job -- true").env("PMLIB_BACKENDS", "sim").current_dir(&folder).text();
+    assert_mentions(&pmlib("report pdu job").current_dir(&folder).refusal(), &["count twice"]);
+}

@@ -7,9 +7,10 @@ mod node_merge;
 mod resolved;
 mod summary;
 mod table;
+mod words;
 
 pub use layout::Block;
 pub use node_merge::{Life, NodeMerge, NodePart, NodeTotals};
 pub use resolved::{DomainReport, NodeReport, RegionReport, Report};
 pub use summary::{NodeRow, Summary};
-pub use table::{printable, significant};
+pub use words::{UNKNOWN, printable, significant};

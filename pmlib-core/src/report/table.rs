@@ -2,6 +2,7 @@
 
 use super::layout::{Block, lay_out};
 use super::resolved::{DomainReport, NodeReport, RegionReport, Report};
+use super::words::{printable, significant};
 use crate::attribution::{Energy, Flags};
 use crate::node::Coverage;
 
@@ -33,24 +34,6 @@ const FOOTNOTES: [(Flags, &str); 7] = [
         "unfinished: the region was never ended, and counts until its thread or process ended.",
     ),
 ];
-
-/// With control characters escaped, so that a name can't drive the terminal.
-pub fn printable(text: &str) -> String {
-    let is_hidden =
-        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars()
-        .map(|c| if is_hidden(c) { c.escape_default().to_string() } else { c.to_string() })
-        .collect()
-}
-
-/// To about `digits` significant digits, with an exponent only if it is very large or small.
-pub fn significant(value: f64, digits: i32) -> String {
-    match value.abs().log10().floor() as i32 {
-        _ if value == 0.0 => "0".to_owned(),
-        magnitude @ -4..=5 => format!("{value:.*}", (digits - 1 - magnitude).max(0) as usize),
-        _ => format!("{value:.2e}"),
-    }
-}
 
 /// The factor and prefix that suit `value`.
 fn prefix(value: f64) -> (f64, &'static str) {
@@ -103,7 +86,8 @@ impl Page {
     }
 
     fn paragraph(&mut self, lead: &str, words: &str) {
-        self.blocks.push(Block::Paragraph { lead: lead.to_owned(), words: printable(words) });
+        self.blocks
+            .push(Block::Paragraph { lead: lead.to_owned(), words: printable(words).into_owned() });
     }
 
     fn marks(&self, energy: &Energy) -> String {
@@ -122,7 +106,7 @@ impl Page {
     }
 }
 
-fn or_blank(value: Option<f64>, digits: i32) -> String {
+fn or_blank(value: Option<f64>, digits: usize) -> String {
     value.map_or(String::new(), |value| significant(value, digits))
 }
 
@@ -363,7 +347,7 @@ impl Report {
             };
             [label(region)].into_iter().chain(shown.iter().map(cell)).collect()
         };
-        let names = shown.iter().map(|domain| printable(&domain.name));
+        let names = shown.iter().map(|domain| printable(&domain.name).into_owned());
         let mut rows = vec![[format!("by domain, {}J", unit.1)].into_iter().chain(names).collect()];
         rows.extend(self.shown_regions().filter(|region| region.energy.joules.is_some()).map(row));
         if !shown.is_empty() && rows.len() > 1 {
@@ -379,7 +363,7 @@ impl Report {
                 let (energy, error) = (&node.energy, unit.error(&node.energy).unwrap_or_default());
                 let time = significant(node.seconds, 3);
                 vec![
-                    printable(&node.host),
+                    printable(&node.host).into_owned(),
                     time,
                     unit.number(energy),
                     error,

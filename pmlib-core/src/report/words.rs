@@ -1,0 +1,36 @@
+//! Names and numbers as people read them.
+
+use std::borrow::Cow;
+
+/// With control characters escaped, so that a name can't drive the terminal.
+pub fn printable(name: &str) -> Cow<'_, str> {
+    let steers =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !name.contains(steers) {
+        return name.into();
+    }
+    name.chars()
+        .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
+}
+
+/// What stands in a table for a number that isn't known.
+pub const UNKNOWN: &str = "-";
+
+/// At least `digits` significant digits: `6.67`, `4229`, `7.74e-13`.
+pub fn significant(value: f64, digits: usize) -> String {
+    if !value.is_finite() {
+        return UNKNOWN.to_owned();
+    }
+    if value == 0.0 {
+        return "0".to_owned();
+    }
+    // Rounding may carry into the next power of ten, so the exponent is read after it.
+    let scientific = format!("{value:.*e}", digits.saturating_sub(1));
+    match scientific.rsplit('e').next().and_then(|exponent| exponent.parse::<i32>().ok()) {
+        Some(exponent @ -3..=6) => {
+            format!("{value:.*}", (digits as i32 - 1 - exponent).max(0) as usize)
+        }
+        _ => scientific,
+    }
+}
