@@ -1,6 +1,5 @@
 //! `pmlib model fit` and `pmlib model predict`
 
-use std::io::Read;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -133,11 +132,7 @@ fn accuracy(model: &Model) -> String {
 }
 
 fn predict(args: Predict) -> Result<()> {
-    let model = table::read_file(&args.model, Limits::RESULTS, |file| {
-        let mut bytes = Vec::new();
-        file.take(16 << 20).read_to_end(&mut bytes)?;
-        Model::from_json(&bytes)
-    })?;
+    let model = table::read_whole(&args.model, Model::from_json)?;
     let inputs = Inputs { gips: args.gips, gbs: args.gbs, cpi: args.cpi, tpi: args.tpi };
     let warnings = model.extrapolations(inputs);
     warnings.iter().for_each(output::warning);

@@ -1,6 +1,5 @@
 //! An idle node's power, and the part of a job's energy that it accounts for (Hart et al.).
 
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::output::number::{self, or_unknown};
 use crate::output::{Supplement, Table, listed};
-use crate::table::{self, Limits};
+use crate::table;
 
 /// What `pmlib idle --json` writes, and `pmlib report --idle` reads.
 #[derive(Debug, Serialize, Deserialize)]
@@ -88,10 +87,9 @@ impl Baseline {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        table::read_file(path, Limits::RESULTS, |file| {
-            let baseline: Self =
-                serde_json::from_reader(std::io::BufReader::new(file.take(8 << 20)))
-                    .context("this is no idle baseline: make one with `pmlib idle --json FILE`")?;
+        table::read_whole(path, |bytes| {
+            let baseline: Self = serde_json::from_slice(bytes)
+                .context("this is no idle baseline: make one with `pmlib idle --json FILE`")?;
             ensure!(
                 baseline.format == 1,
                 "the baseline has format {}: use a newer pmlib",

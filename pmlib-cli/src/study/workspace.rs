@@ -7,13 +7,22 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use crate::output::write_file;
+use crate::table::read_whole;
 
 const MANIFEST: &str = "study.json";
 /// An empty file that marks a run, or a whole study, as over.
 const FINISHED: &str = "finished";
+
+#[derive(PartialEq, Serialize, Deserialize)]
+struct Manifest {
+    format: u64,
+    study: String,
+    command: Vec<String>,
+}
 
 pub struct Workspace {
     pub folder: PathBuf,
@@ -25,8 +34,8 @@ impl Workspace {
     /// Opens `given`. Without it, takes an unfinished `pmlib-<study>-N` of the same command, or
     /// else a new one, under `PMLIB_OUTPUT` or here.
     pub fn open(study: &str, given: Option<&Path>, command: &[OsString]) -> Result<Self> {
-        let words: Vec<_> = command.iter().map(|word| word.to_string_lossy()).collect();
-        let manifest = json!({"format": 1, "study": study, "command": words});
+        let command = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let manifest = Manifest { format: 1, study: study.to_owned(), command };
         let folder = match given {
             Some(folder) => folder.to_owned(),
             None => {
@@ -55,23 +64,23 @@ impl Workspace {
     }
 }
 
-fn read_manifest(folder: &Path) -> Option<Value> {
-    serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()
+fn read_manifest(folder: &Path) -> Option<Manifest> {
+    read_whole(&folder.join(MANIFEST), |bytes| Ok(serde_json::from_slice(bytes)?)).ok()
 }
 
-fn claim(folder: &Path, manifest: &Value) -> Result<File> {
+fn claim(folder: &Path, manifest: &Manifest) -> Result<File> {
     fs::create_dir_all(folder)?;
     let path = folder.join(MANIFEST);
     match read_manifest(folder) {
         Some(found) if found == *manifest => {}
         Some(found) => {
-            bail!("it holds runs of another command, {}: give another -o", found["command"])
+            bail!("it holds runs of another command, {}: give another -o", json!(found.command))
         }
         None => {
             // Runs' folders get cleared, so the folder must be the study's own.
             let is_empty = fs::read_dir(folder)?.next().is_none();
             ensure!(is_empty, "it holds other files: give -o a new or empty folder");
-            write_file(&path, |file| Ok(writeln!(file, "{manifest}")?))?;
+            write_file(&path, |file| Ok(writeln!(file, "{}", json!(manifest))?))?;
         }
     }
     let file = File::options().read(true).write(true).open(path)?;

@@ -74,6 +74,20 @@ pub fn read_file<T>(
     attempt().with_context(|| path.display().to_string())
 }
 
+/// All of a small file that is no table, such as a model, for `parse`.
+pub fn read_whole<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
+    const MEBIBYTES: u64 = 8;
+    read_file(path, Limits { mebibytes: u64::MAX >> 20, lines: 0 }, |file| {
+        let mut bytes = Vec::new();
+        let length = file.take((MEBIBYTES << 20) + 1).read_to_end(&mut bytes)? as u64;
+        ensure!(
+            length <= MEBIBYTES << 20,
+            "it is over the limit of {MEBIBYTES} MiB: is it the right file?"
+        );
+        parse(&bytes)
+    })
+}
+
 pub struct Reader<'a> {
     records: Records<'a>,
     layout: Layout,

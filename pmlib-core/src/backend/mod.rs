@@ -16,6 +16,7 @@ mod sysfs;
 mod text;
 mod total;
 
+pub use sysfs::label;
 pub use text::{parse_reading, parse_signed};
 
 use crate::Backend;

@@ -1,8 +1,7 @@
 //! Describes the process and the conditions that it runs under.
 
-use std::fs;
-
 use super::Purpose;
+use crate::backend::label;
 use crate::host::identity::{allowed_cores, boot_id, host_name, program_name};
 use crate::node::{Finding, FindingKind, Node};
 use crate::process::Header;
@@ -92,11 +91,8 @@ fn cpu_frequency(config: &Config) -> Vec<(String, String)> {
         folders.push(folder(&0));
     }
     let setting = |file: &str| {
-        let texts = folders.iter().filter_map(|folder| fs::read_to_string(folder.join(file)).ok());
-        let mut values: Vec<_> = texts
-            .map(|text| text.trim().to_owned())
-            .filter(|text| !text.starts_with('<'))
-            .collect();
+        let texts = folders.iter().filter_map(|folder| label(folder.join(file)));
+        let mut values: Vec<_> = texts.filter(|text| !text.starts_with('<')).collect();
         values.dedup();
         (!values.is_empty()).then(|| (file.to_owned(), values.join(" and ")))
     };
