@@ -1,6 +1,6 @@
 //! What one measuring process says about itself and about its regions.
 
-use crate::attribution::{Amount, Flags, Sketch};
+use crate::attribution::{Amount, Flags, PLAUSIBLE, Sketch};
 use crate::clock::Nanos;
 use crate::launch::Extent;
 use crate::node::Coverage;
@@ -81,6 +81,20 @@ pub struct Figures {
     pub notes: Vec<String>,
 }
 wire_struct!(Figures { life, finished, claimed_seconds, regions, notes });
+
+impl Figures {
+    /// Makes unknown what no process could have measured, such as a NaN or a negative energy.
+    pub(crate) fn forget_the_implausible(&mut self) {
+        let amount = Amount::default().flagged(Flags::INCOMPLETE);
+        for domain in self.regions.iter_mut().flat_map(|it| &mut it.energy).flatten() {
+            if !domain.amount.is_plausible()
+                || domain.watts.is_some_and(|watts| !PLAUSIBLE.contains(&watts))
+            {
+                *domain = DomainFigures { amount, watts: None };
+            }
+        }
+    }
+}
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct RegionFigures {

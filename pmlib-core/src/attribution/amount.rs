@@ -1,6 +1,6 @@
 //! Energy with what is known about its error, in a form that adds up and in the form reported.
 
-use std::ops::{AddAssign, BitOr, BitOrAssign};
+use std::ops::{AddAssign, BitOr, BitOrAssign, Range};
 
 use crate::wire::wire_struct;
 
@@ -80,6 +80,9 @@ impl BitOrAssign for Flags {
 /// A figure is given only where it is good to this fraction either way.
 const RESOLVED_WITHIN: f64 = 0.25;
 
+/// Of joules and watts. No sum or product of a few such numbers overflows.
+pub const PLAUSIBLE: Range<f64> = 0.0..1e40;
+
 /// Joules that can be added over domains, processes and nodes. Errors add in full, because the
 /// parts of a job err together.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -123,6 +126,13 @@ impl Amount {
     pub(crate) fn flagged(mut self, flags: Flags) -> Self {
         self.flags |= flags;
         self
+    }
+
+    /// Whether arithmetic on real samples could have given it.
+    pub(crate) fn is_plausible(mut self) -> bool {
+        let is_bounded = !self.flags.has(Flags::INTEGRATED);
+        self.numbers().into_iter().all(|number| PLAUSIBLE.contains(number))
+            && (!is_bounded || (self.low..=self.high).contains(&self.joules))
     }
 
     pub(crate) fn is_measured(&self) -> bool {

@@ -1,6 +1,6 @@
 //! How many processes were alive at each moment, and so each one's share of the node's energy.
 
-use crate::clock::Nanos;
+use crate::clock::{Nanos, seconds};
 use crate::timeline::Span;
 
 /// The default is a process that is alone.
@@ -8,6 +8,8 @@ use crate::timeline::Span;
 pub struct Crowd {
     /// From each time on, this many are alive.
     counts: Vec<(Nanos, usize)>,
+    /// Up to each of those times: the share and its square, summed over the seconds.
+    sums: Vec<[f64; 2]>,
 }
 
 /// One process's share over some time.
@@ -22,6 +24,12 @@ impl Share {
     pub const ALL: Self = Self { least: 1.0, mean: 1.0, most: 1.0 };
 }
 
+/// `sums` with the time from `from` to `until` added.
+fn extended([sum, squares]: [f64; 2], (from, alive): (Nanos, usize), until: Nanos) -> [f64; 2] {
+    let (time, share) = (seconds(until - from), 1.0 / alive.max(1) as f64);
+    [sum + time * share, squares + time * share * share]
+}
+
 impl Crowd {
     pub fn of(lives: impl IntoIterator<Item = Span>) -> Self {
         let lives = lives.into_iter().filter(|life| life.length() > 0);
@@ -33,7 +41,30 @@ impl Crowd {
             alive = alive.saturating_add_signed(change);
             (time, alive)
         });
-        Self { counts: counts.collect() }
+        let counts: Vec<_> = counts.collect();
+        let mut sums = vec![[0.0; 2]];
+        for pair in counts.windows(2) {
+            sums.push(extended(sums[sums.len() - 1], pair[0], pair[1].0));
+        }
+        Self { counts, sums }
+    }
+
+    /// The mean share over `span`, and how far the share lay from that, summed over the seconds.
+    /// Among very many processes the second is an upper bound, which takes no pass over them.
+    pub fn mean_and_deviation(&self, span: Span) -> (f64, f64) {
+        const MOST_CHANGES: usize = 256;
+        let [first, last] =
+            [span.start, span.end].map(|time| self.counts.partition_point(|it| it.0 <= time));
+        if first == 0 || last <= first + MOST_CHANGES {
+            let mean = self.share(span).mean;
+            let deviation = |(length, share): (Nanos, f64)| seconds(length) * (share - mean).abs();
+            return (mean, self.stretches(span).map(deviation).sum());
+        }
+        let [before, after] = [(first - 1, span.start), (last - 1, span.end)]
+            .map(|(index, time)| extended(self.sums[index], self.counts[index], time));
+        let time = seconds(span.length());
+        let [mean, mean_square] = [0, 1].map(|power| (after[power] - before[power]) / time);
+        (mean, time * (mean_square - mean * mean).max(0.0).sqrt())
     }
 
     pub fn alive_at(&self, time: Nanos) -> usize {
@@ -78,6 +109,18 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn among_very_many_the_mean_is_the_same_and_the_deviation_no_smaller() {
+        let life = |index: u64| Span::new(index * 1000, 3_000_000 + index * 1700);
+        let crowd = Crowd::of((0..2000).map(life));
+        for span in [0, 700, 1999].map(life) {
+            let ((mean, bound), exact) = (crowd.mean_and_deviation(span), crowd.share(span).mean);
+            let apart = |(length, share): (Nanos, f64)| seconds(length) * (share - exact).abs();
+            let deviation: f64 = crowd.stretches(span).map(apart).sum();
+            assert!((mean / exact - 1.0).abs() < 1e-9 && bound >= deviation, "{span:?}");
+        }
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]

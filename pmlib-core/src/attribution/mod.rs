@@ -11,7 +11,7 @@ mod sketch;
 mod steps;
 mod timetable;
 
-pub use amount::{Amount, Energy, Flags};
+pub use amount::{Amount, Energy, Flags, PLAUSIBLE};
 pub use crowd::Crowd;
 pub use ledger::{Ledger, View};
 pub use peak::{Peak, PeakFinder, PowerSteps, Profile};

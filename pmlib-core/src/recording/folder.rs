@@ -145,15 +145,46 @@ fn first_header(path: &Path) -> Result<Header, RecordingError> {
     Err(RecordingError::Ruined(path.to_owned()))
 }
 
+/// Sums of ever fewer nodes, each with its count of nodes and of figures. Adding like to like
+/// avoids a pass over all regions for each node, which is slow where each has regions of its own.
+#[derive(Default)]
+struct PartialSums(Vec<(Summary, usize, usize)>);
+
+impl PartialSums {
+    /// Whether the sum is still within the limit.
+    fn add(&mut self, mut sum: Summary) -> bool {
+        let mut nodes = 1;
+        let is_full = self.figures() + sum.region_figures() > MAX_REGION_FIGURES;
+        while let Some((mut earlier, count, _)) = self.0.pop_if(|it| is_full || it.1 <= nodes) {
+            earlier.absorb(sum);
+            (sum, nodes) = (earlier, nodes + count);
+        }
+        let figures = sum.region_figures();
+        self.0.push((sum, nodes, figures));
+        self.figures() <= MAX_REGION_FIGURES
+    }
+
+    fn figures(&self) -> usize {
+        self.0.iter().map(|&(_, _, figures)| figures).sum()
+    }
+
+    fn take(self) -> Summary {
+        self.0.into_iter().fold(Summary::default(), |mut all, (sum, ..)| {
+            all.absorb(sum);
+            all
+        })
+    }
+}
+
 /// Adds up a run, one node at a time.
 pub fn summarise(run: &Run) -> Result<Summary, RecordingError> {
-    let mut summary = Summary::default();
+    let (mut sums, mut lost) = (PartialSums::default(), Vec::new());
     // A named run may hold several launches, which are told apart by their sizes.
     let (mut most_nodes, mut ranks_heard) = (0, BTreeMap::<u64, u64>::new());
     for node in run.nodes() {
         let node = match node {
             Err(fault @ RecordingError::Ruined(_)) if run.node_count() > 1 => {
-                summary.add_lost_node(&fault.to_string());
+                lost.push(fault.to_string());
                 continue;
             }
             node => node?,
@@ -175,12 +206,12 @@ pub fn summarise(run: &Run) -> Result<Summary, RecordingError> {
             let heard = ranks_heard.entry(all).or_default();
             *heard = heard.saturating_add(here);
         }
-        summary.absorb(node.summarise()?);
-        if summary.region_figures() > MAX_REGION_FIGURES {
+        if !sums.add(node.summarise()?) {
             return Err(node.too_large(TOO_MANY_REGIONS));
         }
     }
-    for why in &run.lost_files {
+    let mut summary = sums.take();
+    for why in lost.iter().chain(&run.lost_files) {
         summary.add_lost_node(why);
     }
     summary.expect_nodes(most_nodes);

@@ -11,13 +11,14 @@ use crate::attribution::{
 };
 use crate::clock::{Nanos, SECOND, seconds};
 use crate::process::{Figures, Role};
-use crate::report::{Life, NodeMerge, NodeTotals, Summary};
+use crate::report::{Life, NodeMerge, NodeTotals, Summary, figures_for};
 use crate::timeline::{DomainSet, Sample, Span};
 use crate::wire::Wire;
 
 /// Of regions times domains. The most that one process can make is well within it.
 pub(super) const MAX_REGION_FIGURES: usize = 2_000_000;
 pub(super) const TOO_MANY_REGIONS: &str = "2,000,000 figures for regions and their domains";
+const MAX_UNITS: usize = 1000;
 
 /// Streams and processes are indices into the node's lists.
 pub enum Event<'a> {
@@ -179,8 +180,10 @@ impl NodeRecording {
         let (mut finder, mut profile) = (PeakFinder::new(&self.streams), Profile::default());
         let (mut accounts, alone, whole) = (HashMap::new(), Crowd::default(), self.span());
         // A region costs about as much again as 8 domains.
-        let width: usize = self.streams.iter().map(|it| it.domains.len() + 1).sum();
-        let (most_regions, mut is_too_large) = (MAX_REGION_FIGURES / (width + 8), false);
+        let domains = self.streams.iter().flat_map(|it| &it.domains);
+        let width: usize = domains.map(|it| figures_for(&it.name, it.inside.as_deref())).sum();
+        let (most_regions, mut passed) =
+            (MAX_REGION_FIGURES / (width + self.streams.len() + 8), None);
         self.for_each_item(|item| match item {
             Item::Sample { chain: number, sample } => {
                 let Some(chain) = &self.chains[number] else { return };
@@ -221,15 +224,25 @@ impl NodeRecording {
                 // The number of regions is looked at before they are unpacked.
                 let opening = <((Span, bool), (Vec<f64>, usize))>::from_bytes(payload);
                 let regions = opening.map_or(0, |(_, (_, regions))| regions);
-                is_too_large |= regions.saturating_add(merge.region_count()) > most_regions;
-                if !is_too_large && let Ok(figures) = Figures::from_bytes(payload) {
+                if regions.saturating_add(merge.region_count()) > most_regions {
+                    passed = Some(TOO_MANY_REGIONS);
+                }
+                if passed.is_none()
+                    && let Ok(mut figures) = Figures::from_bytes(payload)
+                {
+                    figures.forget_the_implausible();
                     merge.add_figures(process.header.role, &process.streams, &figures);
+                }
+                if merge.most_units > MAX_UNITS {
+                    passed = Some("1000 units of work in one region");
+                } else if merge.work_figures > MAX_REGION_FIGURES {
+                    passed = Some(TOO_MANY_REGIONS);
                 }
             }
             Item::Other { .. } => {}
         })?;
-        if is_too_large {
-            return Err(self.too_large(TOO_MANY_REGIONS));
+        if let Some(limit) = passed {
+            return Err(self.too_large(limit));
         }
 
         for (region, wanted) in [(LIFE, &self.alive), (OUTSIDE, &bare)] {

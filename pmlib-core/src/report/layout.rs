@@ -52,8 +52,9 @@ impl Text {
     fn table(&mut self, rows: &[Vec<String>]) {
         let width_of =
             |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+        // Formatting panics at a width past 65,535, and a recording may name a domain anything.
         let columns: Vec<_> =
-            (1..rows[0].len()).map(|column| (column, width_of(column) + 2)).collect();
+            (1..rows[0].len()).map(|column| (column, width_of(column).min(WIDTH) + 2)).collect();
         let room = WIDTH.saturating_sub(columns.iter().map(|(_, width)| width).sum());
         let name_width = rows
             .iter()

@@ -6,15 +6,18 @@ use std::collections::HashMap;
 
 pub use part::NodePart;
 
+use super::by_name::add_all_work;
 use super::summary::{DomainSum, NodeRow, RegionSum, Summary};
 use crate::attribution::{Amount, Crowd, Flags, LIFE, OUTSIDE, Peak, Profile, Sketch};
 use crate::clock::{Nanos, seconds};
-use crate::process::{Figures, Header, RegionFigures, Role, add_work};
+use crate::process::{Figures, Header, RegionFigures, Role};
 use crate::timeline::{Span, Stream};
 use crate::wire::wire_struct;
 
 /// A region is `shared` if, while it was open, this fraction of the other processes was elsewhere.
 const MANY_ELSEWHERE: f64 = 0.2;
+/// A process can't have claimed a smaller part of its share than one in this many.
+const MOST_CORRECTION: f64 = 1e12;
 
 /// When an instrumented process was alive, and which of the node's streams it saw.
 #[derive(Debug, Clone, Default)]
@@ -65,6 +68,9 @@ pub struct NodeMerge {
     /// In the order of region ids: the whole life, no region, then paths as first seen.
     regions: Vec<Merged>,
     index_of: HashMap<String, usize>,
+    /// What the regions' work counts for against the limits on a recording.
+    pub(crate) work_figures: usize,
+    pub(crate) most_units: usize,
     row: NodeRow,
     partial: bool,
     summary: Summary,
@@ -92,6 +98,8 @@ impl NodeMerge {
             },
             regions: Vec::new(),
             index_of: HashMap::new(),
+            work_figures: 0,
+            most_units: 0,
             row: NodeRow::default(),
             partial: false,
             summary: Summary::default(),
@@ -140,7 +148,10 @@ impl NodeMerge {
         {
             let index = if id <= OUTSIDE { id } else { self.index_of_path(&region.path) };
             let merged = &mut self.regions[index];
+            let known_units = merged.sum.work.len();
             merged.add_time_and_work(region, killed, &self.instants);
+            self.work_figures += merged.sum.work_figures(known_units);
+            self.most_units = self.most_units.max(merged.sum.work.len());
             for (own, (domains, correction)) in region.energy.iter().zip(&corrections).enumerate() {
                 let sums =
                     merged.amounts[streams[own]].iter_mut().zip(&mut merged.power[streams[own]]);
@@ -178,13 +189,10 @@ impl NodeMerge {
     /// Processes that shared a sampler knew of each other, and need none.
     fn correction(&self, (&stream, &claimed): (&usize, &f64), life: Span) -> Option<Correction> {
         let crowd = &self.crowds[stream];
-        let mean = crowd.share(life).mean;
+        let (mean, doubt) = crowd.mean_and_deviation(life);
         let factor = mean * seconds(life.length()) / claimed;
-        let doubt = crowd
-            .stretches(life)
-            .map(|(length, share)| seconds(length) * (share - mean).abs())
-            .sum();
-        (factor.is_finite() && (factor - 1.0).abs() > 1e-3).then_some(Correction { factor, doubt })
+        ((0.0..MOST_CORRECTION).contains(&factor) && (factor - 1.0).abs() > 1e-3)
+            .then_some(Correction { factor, doubt })
     }
 
     fn was_shared(&self, merged: &Merged) -> bool {
@@ -274,7 +282,7 @@ impl Merged {
         self.sum.seconds += seconds(region.time);
         self.sum.processes += 1;
         self.sum.flags |= region.flags | flags;
-        region.work.iter().for_each(|(unit, amount)| add_work(&mut self.sum.work, unit, *amount));
+        add_all_work(&mut self.sum.work, &region.work);
         self.open_at
             .iter_mut()
             .zip(instants)

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
+use super::by_name::add_all_work;
 use super::summary::{DomainSum, NodeNote, NodeRow, RegionSum, Summary};
 use crate::attribution::{Amount, Energy, Flags, Peak};
 use crate::node::Coverage;
-use crate::process::add_work;
 
 #[derive(Debug, Clone, Default)]
 pub struct Report {
@@ -179,10 +179,13 @@ fn as_a_tree(regions: Vec<RegionReport>) -> Vec<RegionReport> {
         order.push(place);
         waiting.append(&mut children[place]);
     }
-    for (place, parent) in order.iter().rev().filter_map(|&place| Some((place, parents[place]?))) {
-        for (unit, amount) in regions[place].work_within.clone() {
-            add_work(&mut regions[parent].work_within, &unit, amount);
+    for &place in order.iter().rev() {
+        let mut within = Vec::new();
+        add_all_work(&mut within, &regions[place].work_within);
+        if let Some(parent) = parents[place] {
+            regions[parent].work_within.extend_from_slice(&within);
         }
+        regions[place].work_within = within;
     }
     order.into_iter().map(|place| std::mem::take(&mut regions[place])).collect()
 }
@@ -201,11 +204,8 @@ impl Summary {
             .flagged(partial)
             .resolve(seconds);
         let (mut summed, mut work) = (Vec::new(), Vec::new());
-        self.rows.iter().for_each(|row| DomainSum::add_all(&mut summed, &row.domains));
-        self.regions
-            .iter()
-            .flat_map(|it| &it.work)
-            .for_each(|(unit, amount)| add_work(&mut work, unit, *amount));
+        DomainSum::add_all(&mut summed, self.rows.iter().flat_map(|row| &row.domains));
+        add_all_work(&mut work, self.regions.iter().flat_map(|it| &it.work));
 
         let peak = self
             .peak

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use super::by_name::{add_all_work, add_by_name};
 use crate::attribution::{Amount, Flags, Peak, Profile};
 use crate::clock::seconds;
 use crate::node::Coverage;
-use crate::process::{Header, add_work};
+use crate::process::Header;
 use crate::timeline::{Stream, StreamDomain};
 use crate::wire::wire_struct;
 
@@ -31,18 +32,8 @@ impl DomainSum {
         }
     }
 
-    pub fn add_all(sums: &mut Vec<Self>, parts: &[Self]) {
-        for (place, part) in parts.iter().enumerate() {
-            // Nodes are mostly alike, so the same place is tried first.
-            let places = std::iter::once(place).chain(0..sums.len());
-            match places
-                .into_iter()
-                .find(|&place| sums.get(place).is_some_and(|sum| sum.name == part.name))
-            {
-                Some(place) => sums[place].amount += part.amount,
-                None => sums.push(part.clone()),
-            }
-        }
+    pub fn add_all<'a>(sums: &mut Vec<Self>, parts: impl IntoIterator<Item = &'a Self>) {
+        add_by_name(sums, parts, |it| &it.name, |sum, part| sum.amount += part.amount);
     }
 }
 
@@ -86,14 +77,27 @@ wire_struct!(RegionSum {
     watts_count
 });
 
+/// What a figure counts for against the limit on memory, since each has a copy of its names.
+pub(crate) fn figures_for(name: &str, container: Option<&str>) -> usize {
+    1 + (name.len() + container.map_or(0, str::len)) / 64
+}
+
 impl RegionSum {
+    /// What its units from the `first` on count for. Each enclosing region lists them too.
+    pub(super) fn work_figures(&self, first: usize) -> usize {
+        match self.work[first..].iter().map(|(unit, _)| figures_for(unit, None)).sum() {
+            0_usize => 0,
+            own => own.saturating_mul(self.path.split('/').count()),
+        }
+    }
+
     pub(super) fn absorb(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.seconds += other.seconds;
         self.processes += other.processes;
         self.nodes += other.nodes;
         self.flags |= other.flags;
-        other.work.iter().for_each(|(unit, amount)| add_work(&mut self.work, unit, *amount));
+        add_all_work(&mut self.work, &other.work);
         self.energy += other.energy;
         DomainSum::add_all(&mut self.domains, &other.domains);
         self.watts_sum += other.watts_sum;
@@ -225,7 +229,10 @@ impl Summary {
 
     /// A measure of the memory that the regions take.
     pub(crate) fn region_figures(&self) -> usize {
-        self.regions.iter().map(|region| region.domains.len() + 1).sum()
+        let of_domains = |region: &RegionSum| -> usize {
+            region.domains.iter().map(|it| figures_for(&it.name, it.inside.as_deref())).sum()
+        };
+        self.regions.iter().map(|it| 1 + of_domains(it) + it.work_figures(0)).sum()
     }
 
     pub(super) fn add_node_note(&mut self, host: &str, text: String) {

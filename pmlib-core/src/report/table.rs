@@ -238,9 +238,8 @@ impl Report {
         page.line("");
         page.paragraph("Total  ", &figures.into_iter().flatten().collect::<Vec<_>>().join("   "));
 
-        let is_the_total = |domain: &&DomainReport| {
-            domain.in_total && self.domains.iter().filter(|it| it.in_total).count() == 1
-        };
+        let has_one_part = self.domains.iter().filter(|it| it.in_total).count() == 1;
+        let is_the_total = |domain: &&DomainReport| domain.in_total && has_one_part;
         let groups = [("of which", true), ("beside the total:", false)].map(|(lead, is_within)| {
             let members = self.domains.iter().filter(|it| {
                 !is_the_total(it) && (it.in_total || it.inside.is_some()) == is_within
