@@ -3,7 +3,9 @@
 
 #![allow(clippy::print_stdout, reason = "these are tests")]
 
+mod heap;
 mod rig;
+mod soak;
 mod stalls;
 mod threads;
 mod world;

@@ -130,6 +130,8 @@ pub struct Counter {
     pub longest_stall: Nanos,
     pub restart_chance: f64,
     pub restarts: u64,
+    /// Passes over the updates that no read sees, and over their chances, to save time.
+    pub skips_unread: bool,
     zero_joules: f64,
     updated: Nanos,
     next_update: Nanos,
@@ -152,6 +154,7 @@ impl Counter {
             longest_stall: 0,
             restart_chance: 0.0,
             restarts: 0,
+            skips_unread: false,
             zero_joules: -random.unit(),
             updated: first_update,
             next_update: first_update,
@@ -176,6 +179,9 @@ impl Counter {
         time: Nanos,
         joules_at: impl Fn(Nanos) -> f64,
     ) -> (u64, Option<u64>, u64) {
+        if self.skips_unread && self.next_update + self.period < time {
+            self.next_update = time - self.random.nanos(0, self.period);
+        }
         while self.next_update <= time {
             self.updated = self.next_update;
             self.slowness =

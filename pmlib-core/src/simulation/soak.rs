@@ -1,0 +1,106 @@
+//! A long job whose counter only wraps for the first seventh of it, and then also resets and stalls.
+
+use super::rig::{Mark, Process};
+use super::world::{Counter, Random, START};
+use super::{assert_bounds_hold, heap, poller};
+use crate::attribution::{Flags, View};
+use crate::clock::{MILLISECOND, Nanos, SECOND, seconds};
+use crate::timeline::Span;
+
+const HOUR: Nanos = 3600 * SECOND;
+/// Each cycle draws 300 W in the region `busy`, and then 100 W.
+const CYCLE: Nanos = 7001 * MILLISECOND;
+const BUSY: Nanos = 4003 * MILLISECOND;
+
+fn busy_seconds_at(time: Nanos) -> f64 {
+    let time = time.saturating_sub(START);
+    seconds(time / CYCLE * BUSY + (time % CYCLE).min(BUSY))
+}
+
+fn joules_at(time: Nanos) -> f64 {
+    100.0 * seconds(time) + 200.0 * busy_seconds_at(time)
+}
+
+/// There is about one reset and one stall in each `between_faults`.
+fn soak(counter: Counter, length: Nanos, between_faults: Nanos) {
+    let mut poller = poller(counter, &mut Random(7));
+    poller.stall_chance = 1e-4;
+    let mut process = Process::new(&poller.stream, START, 1);
+    let (cycles, life) = (length / CYCLE, Span::new(START, START + length / CYCLE * CYCLE));
+    // The true energy of the intervals that are not given as gaps.
+    let (mut covered_joules, mut last_sample, mut gaps) = (0.0, START, 0);
+    let mut most_bytes = [0; 7];
+
+    for cycle in 0..=cycles {
+        let (start, end) = (START + cycle * CYCLE, START + (cycle + 1) * CYCLE);
+        for (time, begins) in [(start, true), (start + BUSY, false)] {
+            if cycle < cycles {
+                process.mark(Mark { time, thread: 0, name: "busy", begins });
+            }
+        }
+        let samples = poller.run_until(end, joules_at);
+        for sample in &samples {
+            let at = sample.timing.at.clamp(life.start, life.end);
+            let joules = joules_at(at) - joules_at(std::mem::replace(&mut last_sample, at));
+            covered_joules += if sample.gaps.has(0) { 0.0 } else { joules };
+            gaps += u64::from(sample.gaps.has(0));
+        }
+        process.settle(end, life, &samples);
+        drop(samples);
+        let most = &mut most_bytes[(7 * cycle / (cycles + 1)) as usize];
+        *most = heap::held().max(*most);
+
+        if cycle == cycles / 7 {
+            let (energy, _) = process.figures(&[""], View::Whole)[0];
+            let truth = joules_at(last_sample) - joules_at(START);
+            assert!(!energy.flags.has(Flags::INCOMPLETE), "a wrap was taken for a gap");
+            assert!((energy.joules.unwrap() - truth).abs() < 50.0, "{truth} J: {energy:?}");
+            let (chance, counter) =
+                (seconds(poller.stream.spacing) / seconds(between_faults), &mut poller.counter);
+            (counter.restart_chance, counter.stall_chance) = (chance, chance);
+            counter.longest_stall = 10 * SECOND;
+        }
+    }
+
+    let figures = process.figures(&["", "busy"], View::Whole);
+    let ((total, _), (busy, busy_seconds)) = (figures[0], figures[1]);
+    let (error, resets) = (total.joules.unwrap() / covered_joules - 1.0, poller.counter.restarts);
+    let covered = total.covered_seconds / seconds(life.length());
+    println!(
+        "{resets} resets, {gaps} gaps: {covered:.5} of the time is covered, and its {covered_joules:.4e} J \
+         are off by {error:.1e}. Most bytes held in each seventh: {most_bytes:?}"
+    );
+    assert!(resets >= 10 && gaps > resets && covered > 0.9);
+    assert!(error.abs() < 1e-4, "{covered_joules} J: {total:?}");
+    assert!(total.flags.has(Flags::INCOMPLETE) && total.high.is_none());
+    assert_bounds_hold(&total, joules_at(life.end) - joules_at(life.start), 7);
+    assert_bounds_hold(&busy, 300.0 * busy_seconds, 7);
+    assert_eq!(busy_seconds, busy_seconds_at(life.end));
+    assert!((busy.watts().unwrap() / 300.0 - 1.0).abs() < 0.02, "{busy:?}");
+    assert!(most_bytes[6] <= most_bytes[1] + 16_384, "memory grows");
+}
+
+/// It wraps every five minutes.
+fn rapl() -> Counter {
+    let mut counter = Counter::rapl(Random(1));
+    counter.skips_unread = true;
+    counter
+}
+
+#[test]
+fn after_hours_of_wraps_resets_and_stalls_the_total_is_right_and_memory_flat() {
+    soak(rapl(), 2 * HOUR, HOUR / 20);
+    soak(Counter::cray(Random(2)), 4 * HOUR, HOUR / 10);
+}
+
+#[test]
+#[ignore = "slow: make test-hostile"]
+fn after_a_week_on_rapl_the_total_is_right_and_memory_flat() {
+    soak(rapl(), 168 * HOUR, HOUR / 4);
+}
+
+#[test]
+#[ignore = "slow: make test-hostile"]
+fn after_a_week_on_a_cray_node_the_total_is_right_and_memory_flat() {
+    soak(Counter::cray(Random(2)), 168 * HOUR, HOUR / 4);
+}
