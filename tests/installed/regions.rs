@@ -70,7 +70,9 @@ fn wrong_ends_and_odd_names_give_a_status_or_a_note_and_valid_json() {
 #[test]
 fn past_a_limit_a_call_returns_a_status_and_the_report_says_so() {
     let Some(program) = program("region_limits.c", &[]) else { return };
-    let report = Report::of(&mut program.command());
+    let mut capped = Command::new("sh");
+    clear_settings(&mut capped).env_remove("LD_LIBRARY_PATH");
+    let report = Report::of(capped.args(["-c", "ulimit -v 1000000; exec $0"]).arg(program.path()));
     assert_eq!(report.region("outer/step0")["calls"], 2);
     assert!(!report.is_flagged("outer", "unfinished"));
     report.assert_notes(&["bytes", "deep", "units of work", "different regions"]);

@@ -4,6 +4,7 @@
 mod support;
 
 mod cluster;
+mod limits;
 mod measuring;
 mod recorded;
 mod signals;

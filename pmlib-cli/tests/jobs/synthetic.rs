@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use pmlib_core::Coverage;
 use pmlib_core::internal::*;
 
-const PROCESS: u64 = 7;
+pub const PROCESS: u64 = 7;
 /// Each domain's power.
 const WATTS: u64 = 100;
 
@@ -108,7 +108,7 @@ impl Synthetic {
     }
 
     /// The regions take equal parts of the time.
-    fn figures(&self, seconds: u64) -> Figures {
+    pub fn figures(&self, seconds: u64) -> Figures {
         let region = |path: String, calls, time: Nanos| {
             let joules = WATTS as f64 * time as f64 / 1e9;
             let (low, high, weight) = (joules, joules, joules);
