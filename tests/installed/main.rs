@@ -6,6 +6,7 @@ mod support;
 mod abi;
 mod examples;
 mod guest;
+mod hostile;
 mod install;
 mod packages;
 mod packaging;
