@@ -67,6 +67,20 @@ test-packaging:
 	@tests/install-packages "$(VENV)"
 	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test installed -- --include-ignored packaging::
 
+.PHONY: test-hostile fuzz
+
+# The lock-free code under loom, the programs under valgrind, and the soaks.
+test-hostile:
+	@tests/install-packages "$(VENV)"
+	$(CARGO) test --manifest-path tests/loom/Cargo.toml --target-dir $(TARGET)/loom
+	$(CARGO) test --profile $(PROFILE) -p pmlib-core --lib -- --ignored --nocapture soak::
+	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test installed -- --ignored --nocapture hostile::
+
+# Each parser for FUZZ_SECONDS, side by side. FUZZ chooses among them.
+FUZZ_SECONDS ?= 600
+fuzz:
+	@fuzz/run $(FUZZ_SECONDS) $(FUZZ)
+
 lint:
 	@tests/install-packages "$(VENV)"
 	@tests/lint
