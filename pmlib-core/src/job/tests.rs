@@ -144,7 +144,7 @@ proptest! {
         let gpu_watts = |gpu: u8| 100.0 * f64::from(gpu + 1);
         let results = launch(&layout, |ranks, node| {
             let gpu = gpus[node][ranks.node.rank()];
-            let sensors = [("cpu".to_owned(), 50.0), (format!("gpu{gpu}"), gpu_watts(gpu))];
+            let sensors = [("cpu".to_owned(), 50.0), (format!("gpu:{gpu}"), gpu_watts(gpu))];
             merge_job(ranks, Ok(&outcome(&format!("kernel{}", gpu % 2), &sensors)))
         });
         let seen = |node: &Vec<u8>| (0..4).filter(|gpu| node.contains(gpu)).map(gpu_watts).sum::<f64>();
