@@ -109,6 +109,8 @@ static void print_values(const plugin_info *plugin, int32_t id, uint64_t end) {
 }
 
 int main(int argc, char **argv) {
+    /* An emulator adds one. */
+    const int own_threads = threads();
     void *library = dlopen(argv[1], RTLD_NOW);
     assert(library && copies_of_pmlib() == 1 && sizeof(plugin_info) == 832);
     plugin_info (*get_info)(void);
@@ -136,11 +138,11 @@ int main(int argc, char **argv) {
         }
         assert(plugin.add_counter("no_such_counter") < 0);
         plugin.synchronize(false, BEGIN);
-        assert(threads() == 1);
+        assert(threads() == own_threads);
 
         origin = ticks();
         plugin.synchronize(is_responsible, BEGIN_UNDER_MPI);
-        assert((threads() > 1) == is_responsible);
+        assert((threads() > own_threads) == is_responsible);
         if (is_responsible) phase("0"), phase("1");
         plugin.synchronize(is_responsible, END);
         uint64_t end = ticks();
@@ -159,6 +161,6 @@ int main(int argc, char **argv) {
     assert(pm_finish() == 0);
 #endif
     /* The kernel lists a thread for a moment after it has been joined. */
-    for (int tries = 0; threads() > 1; tries++) assert(tries < 100), pause_for(2);
+    for (int tries = 0; threads() > own_threads; tries++) assert(tries < 100), pause_for(2);
     return 0;
 }
