@@ -1,5 +1,7 @@
 //! Energy over time: what the sampler produces, recordings keep and attribution consumes.
 
+use std::collections::BTreeSet;
+
 use crate::clock::Nanos;
 use crate::sensor::{Part, Sensor};
 use crate::wire::{wire_enum, wire_struct};
@@ -72,14 +74,13 @@ impl Stream {
         if let Some(index) = streams.iter().position(|known| known.id == self.id) {
             return index;
         }
-        let is_taken =
-            |name: &str| streams.iter().flat_map(|known| &known.domains).any(|it| it.name == name);
-        let taken: Vec<_> =
-            self.domains.iter().map(|it| it.name.clone()).filter(|name| is_taken(name)).collect();
+        let own: BTreeSet<_> = self.domains.iter().map(|it| &it.name).collect();
+        let known = streams.iter().flat_map(|known| &known.domains).map(|it| &it.name);
+        let taken: BTreeSet<_> = known.filter(|name| own.contains(name)).cloned().collect();
         for domain in &mut self.domains {
             let names = [Some(&mut domain.name), domain.inside.as_mut()].into_iter().flatten();
             names
-                .filter(|name| taken.contains(name))
+                .filter(|name| taken.contains(*name))
                 .for_each(|name| *name = format!("{name}.{}", streams.len()));
         }
         streams.push(self);

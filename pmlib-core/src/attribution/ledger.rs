@@ -95,7 +95,7 @@ impl Ledger {
         Self { fit: Some(Fit::new(stream)), ..Self::without_fit(stream) }
     }
 
-    /// For totals, which need no fit.
+    /// For a node's totals, which need no fit and have only the whole view.
     pub fn without_fit(stream: &Stream) -> Self {
         let limits = |domain: &StreamDomain| Limits {
             ceiling_watts: domain.ceiling_watts as f64,
@@ -169,7 +169,10 @@ impl Ledger {
                         Share::ALL,
                         limits,
                     );
-                    domain.views[View::Share as usize].add(joules, fraction, &reach, share, limits);
+                    if self.fit.is_some() {
+                        domain.views[View::Share as usize]
+                            .add(joules, fraction, &reach, share, limits);
+                    }
                 } else {
                     domain.missing += open;
                     domain.met_a_gap = true;
