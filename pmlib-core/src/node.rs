@@ -2,7 +2,6 @@
 
 use crate::Backend;
 use crate::sensor::Sensor;
-use crate::settings::Config;
 
 /// How much of the node its total covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,11 +44,6 @@ pub struct Node {
 }
 
 impl Node {
-    /// Finds and opens the sensors. It starts no thread of its own.
-    pub fn discover(config: &Config) -> Self {
-        crate::backend::discover(config)
-    }
-
     pub fn is_simulated(&self) -> bool {
         self.sensors.iter().any(|sensor| sensor.backend == Backend::Sim)
     }

@@ -36,17 +36,20 @@ const BACKENDS: &[(Backend, Discover)] = &[
     (Backend::Sim, sim::discover),
 ];
 
-pub fn discover(config: &Config) -> Node {
-    let named = config.backends.as_deref().unwrap_or(&Backend::REAL);
-    // Simulated and real figures never mix.
-    let chosen = if named.contains(&Backend::Sim) { &[Backend::Sim] } else { named };
-    let mut survey = Survey::new();
-    for (backend, discover) in BACKENDS.iter().filter(|(backend, _)| chosen.contains(backend)) {
-        survey.backend = *backend;
-        discover(config, &mut survey);
+impl Node {
+    /// Finds and opens the sensors. It starts no thread of its own.
+    pub fn discover(config: &Config) -> Self {
+        let named = config.backends.as_deref().unwrap_or(&Backend::REAL);
+        // Simulated and real figures never mix.
+        let chosen = if named.contains(&Backend::Sim) { &[Backend::Sim] } else { named };
+        let mut survey = Survey::new();
+        for (backend, discover) in BACKENDS.iter().filter(|(backend, _)| chosen.contains(backend)) {
+            survey.backend = *backend;
+            discover(config, &mut survey);
+        }
+        if chosen.len() < named.len() {
+            survey.caveat("PMLIB_BACKENDS names sim, so its other backends are not read".into());
+        }
+        survey.finish()
     }
-    if chosen.len() < named.len() {
-        survey.caveat("PMLIB_BACKENDS names sim, so its other backends are not read".into());
-    }
-    survey.finish()
 }

@@ -13,7 +13,7 @@ class Pmlib(Package):
     # The clone that holds this recipe.
     git = Path(__file__).resolve().parents[4].as_uri()
 
-    license("MIT OR Apache-2.0")
+    license("MIT OR Apache-2.0")  # type: ignore[call-arg]
 
     version("main", branch="main")
 
