@@ -4,7 +4,7 @@ use crate::sensor::{Raw, ReadError};
 
 /// Parses `NUMBER`, `NUMBER UNIT` or `NUMBER UNIT STAMP us`.
 ///
-/// Text that stops after a digit, with no newline, may have been cut short and is refused.
+/// Where a unit is due, text that stops after a digit was cut short and is refused.
 #[inline]
 pub fn parse_reading(text: &[u8], unit: Option<u8>) -> Result<Raw, ReadError> {
     let Some((count, rest)) = number(text) else {
@@ -21,7 +21,7 @@ pub fn parse_reading(text: &[u8], unit: Option<u8>) -> Result<Raw, ReadError> {
             _ if is_blank(rest) => None,
             _ => return Err(ReadError::Garbled),
         },
-        _ if is_blank(rest) && rest.contains(&b'\n') => None,
+        _ if is_blank(rest) && (unit.is_none() || rest.contains(&b'\n')) => None,
         _ => return Err(ReadError::Garbled),
     };
     Ok(Raw { count, stamp_us })
@@ -73,6 +73,7 @@ mod tests {
         assert_eq!(joules("42\n"), Ok((42, None)));
         assert_eq!(joules("18446744073709551615 J"), Ok((u64::MAX, None)));
         assert_eq!(parse_signed(b"-20\n"), Ok(-20));
+        assert_eq!(parse_signed(b"20"), Ok(20));
     }
 
     #[test]
