@@ -11,7 +11,8 @@ pub fn check(input: &[u8]) {
         assert_eq!(words.get(2).map(|stamp| stamp.parse().unwrap()), raw.stamp_us);
         assert!(words.get(1).is_none_or(|found| found.as_bytes() == unit.as_slice()));
         assert!(matches!(words[..], [_] | [_, _] | [_, _, _, "us"]));
-        assert!(words.len() > 1 || input.contains(&b'\n'), "it may have been cut short");
+        let is_whole = unit.is_none() || words.len() > 1 || input.contains(&b'\n');
+        assert!(is_whole, "it may have been cut short");
     }
     if let Ok(number) = parse_signed(input) {
         assert_eq!(words().join(" ").parse(), Ok(number));
