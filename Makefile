@@ -20,7 +20,7 @@ endif
 # The tools that tests/packages.txt asks pip for.
 VENV := $(TARGET)/venv
 
-.PHONY: all library demo test lint bench install dist generate clean
+.PHONY: all library demo check test lint bench install dist generate clean
 
 all:
 	$(CARGO) build --profile $(PROFILE) -p pmlib-ffi -p pmlib-cli
@@ -37,7 +37,15 @@ dist:
 generate:
 	$(CARGO) run --quiet -p pmlib-ffi --features generate --bin pmlib-generate
 
-test lint: export PATH := $(VENV)/bin:$(PATH)
+check test lint: export PATH := $(VENV)/bin:$(PATH)
+
+# Lints and the quick tests. It installs no package, and shares `cargo test`'s unoptimised build:
+# without `--workspace --lib`, Cargo would compile the core again for the second line.
+check: export PMLIB_TEST_PROFILE := dev
+check:
+	@tests/lint
+	$(CARGO) test --workspace --no-fail-fast --lib --test sensors --test exports --test studies -- --quiet --skip cases::
+	$(CARGO) test --workspace --lib --test installed -- --quiet abi:: reading:: regions:: --skip the_committed_header --skip the_demo
 
 test: lint
 	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --workspace --no-fail-fast
