@@ -5,6 +5,7 @@ mod support;
 
 mod abi;
 mod examples;
+mod frontier;
 mod guest;
 mod hostile;
 mod install;

@@ -23,6 +23,12 @@ impl FakeNode {
         Self::new(&fs::read_to_string(node_file).unwrap())
     }
 
+    /// Puts a copy of `table` beside the node file, whose lines can then give its bare name.
+    pub fn with_table(self, table: &Path) -> Self {
+        fs::copy(table, self.0.path().join(table.file_name().unwrap())).unwrap();
+        self
+    }
+
     fn write(node: &str) -> Self {
         let lines: Vec<_> = node.lines().map(str::trim_start).collect();
         let node = Self(TempDir::new().unwrap());
