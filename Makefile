@@ -52,9 +52,9 @@ test: lint
 
 .PHONY: test-accuracy test-drivers test-gpu
 
-# The promised accuracy of short phases, in real time on a pretend node.
+# The trials of tests/trials, in real time. TRIALS chooses among them; they also read SEED and JOBS.
 test-accuracy:
-	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test measuring -- --ignored --nocapture
+	@tests/trials/run $(PROFILE) $(TRIALS)
 
 # The installed library and command on Linux's own sensor drivers, under QEMU.
 test-drivers:

@@ -1,33 +1,7 @@
 //! The figures of one process. The promised accuracy is held exactly by the core's seeded
-//! simulations; `make test-accuracy` measures it here too, which needs a quiet machine.
+//! simulations; `make test-accuracy` measures it in real time, on a quiet machine.
 
 use super::*;
-
-/// The errors of the 100 W and the 300 W phase, at default settings. Unresolved is `None`.
-fn errors(plan: &str) -> Option<[Option<f64>; 2]> {
-    let stage = Stage::new(CRAY)?;
-    support::succeed(stage.actor(&format!("loop={plan} finish")).env_remove("PMLIB_OUTPUT"));
-    let report = stage.own_report();
-    let error = |(path, watts): (&str, f64)| {
-        let region = region(&report, path);
-        Some(region["energy"]["joules"].as_f64()? / (watts * number(&region["seconds"])) - 1.0)
-    };
-    let errors = [("idle", 100.0), ("busy", 300.0)].map(error);
-    println!("ms, ms, jitter, s = {plan}: errors {errors:+.3?}");
-    Some(errors)
-}
-
-#[test]
-#[ignore = "it takes a minute, and a quiet machine"]
-fn phases_on_a_ten_hertz_counter_are_as_accurate_as_promised() {
-    for (plan, limit) in
-        [("2000,2000,0,8", 0.06), ("150,250,0.05,12", 0.04), ("13,29,0.3,30", 0.15)]
-    {
-        let Some(errors) = errors(plan) else { return };
-        assert!(errors.iter().all(|error| error.is_some_and(|error| error.abs() <= limit)));
-    }
-    assert!(errors("30,70,0,10").into_iter().flatten().flatten().all(|error| error.abs() <= 0.15));
-}
 
 #[test]
 fn phases_near_the_counters_period_are_fitted_and_split_by_domain() {
