@@ -5,6 +5,8 @@
  *   threads, files, memory           print how many threads, descriptors or kB it has
  *   calls=N        N short calls
  *   loop=A,B,J,S   phases "idle" and "busy" of A and B ms, with jitter J, for S seconds
+ *   pool=N,S       N forked children are in "task" for S seconds, print when it began and ended,
+ *                  and leave by _exit. The parent sleeps until they have
  * It fails if a call does. */
 #define _GNU_SOURCE
 #include <ctype.h>
@@ -15,6 +17,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -53,6 +56,24 @@ static void loop(const char *plan) {
     }
 }
 
+static void task(double seconds) {
+    check(pm_begin("task"));
+    double began = now();
+    sleep_until(began + seconds);
+    double ended = now();
+    check(pm_end("task"));
+    printf("%f %f\n", began, ended);
+}
+
+static void pool(const char *plan) {
+    int children, status;
+    double seconds;
+    check(sscanf(plan, "%d,%lf", &children, &seconds) != 2);
+    for (int child = 0; child < children; child++)
+        if (fork() == 0) task(seconds), _exit(0);
+    for (int child = 0; child < children; child++) check(wait(&status) < 0 || status != 0);
+}
+
 static int entries(const char *path) {
     DIR *folder = opendir(path);
     int count = -2;
@@ -77,6 +98,7 @@ static void act(const char *word) {
     else if (!strcmp(word, "idle") || !strcmp(word, "busy")) set_load(word);
     else if (!strncmp(word, "work=", 5)) check(pm_add_work("flop", atof(value)));
     else if (!strncmp(word, "loop=", 5)) loop(value);
+    else if (!strncmp(word, "pool=", 5)) pool(value);
     else if (!strncmp(word, "calls=", 6))
         for (long call = atol(value); call > 0; call--) check(pm_begin("short")), check(pm_end("short"));
     else if (!strcmp(word, "finish")) check(pm_finish());

@@ -5,6 +5,7 @@ mod recordings;
 mod sharing;
 #[path = "../support/mod.rs"]
 mod support;
+mod workers;
 
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};

@@ -19,6 +19,7 @@ mod building;
 mod epcc_log;
 mod failures;
 mod launch;
+mod outsiders;
 mod totals;
 
 use crate::support::{has_flag, number};

@@ -48,6 +48,17 @@ static void region(const char *name, double seconds)
     say(name, seconds);
 }
 
+/* Runs copies of this program side by side, outside MPI, each with one region. */
+static void run_helpers(const char *program, int count, double seconds)
+{
+    char line[4096];
+    snprintf(line, sizeof line,
+             "for i in $(seq %d); do PMLIB_REPORT=none '%s' helper:%f & done; wait", count, program,
+             seconds);
+    if (system(line))
+        abort();
+}
+
 int main(int count, char **words)
 {
     MPI_Comm comm = MPI_COMM_WORLD;
@@ -64,7 +75,7 @@ int main(int count, char **words)
         } else if (!strcmp(word, "barrier")) {
             MPI_Barrier(MPI_COMM_WORLD);
         } else if (sscanf(word, "split=%d", &a) == 1) {
-            MPI_Comm_split(MPI_COMM_WORLD, a ? 1 : MPI_UNDEFINED, -rank, &comm);
+            MPI_Comm_split(MPI_COMM_WORLD, a ? a : MPI_UNDEFINED, -rank, &comm);
         } else if (!strcmp(word, "free")) {
             MPI_Comm_free(&comm);
         } else if (!strcmp(word, "start")) {
@@ -87,6 +98,12 @@ int main(int count, char **words)
             put("sys/cray/pm_counters/startup", "2");
         } else if (sscanf(word, "pause=%lf", &seconds) == 1) {
             pause_for(seconds);
+        } else if (*word == '+') {
+            pm_begin(word + 1);
+        } else if (*word == '-') {
+            pm_end(word + 1);
+        } else if (sscanf(word, "helpers=%d,%lf", &a, &seconds) == 2) {
+            run_helpers(words[0], a, seconds);
         } else if (sscanf(word, "log=%4095s", text) == 1) {
             pm_mpi_initialise(text);
         } else if (sscanf(word, "record=%d,%d,%d,%d", &a, &b, &c, &d) == 4) {
