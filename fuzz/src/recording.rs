@@ -72,9 +72,9 @@ fn check_timeline(node: &NodeRecording) {
         }
     })
     .unwrap();
-    node.replay_power(|stream, domain, span, watts| {
-        assert!((0.0..f64::INFINITY).contains(&watts));
-        counted_times.entry((stream, Some(domain))).or_default().push(span);
+    node.replay_power(|stream, domain, step| {
+        assert!(step.watts().is_none_or(|watts| (0.0..f64::INFINITY).contains(&watts)));
+        counted_times.entry((stream, Some(domain))).or_default().push(step.span);
     })
     .unwrap();
     for spans in counted_times.values_mut() {

@@ -17,6 +17,7 @@ mod marks;
 mod meter;
 mod node;
 mod odometer;
+mod power;
 mod process;
 mod recording;
 #[warn(missing_docs)]
@@ -40,7 +41,7 @@ pub use settings::Settings;
 /// What `pmlib-ffi` and `pmlib-cli` of the same version need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::attribution::{Amount, Peak, Step, StepSum, Stepper};
+    pub use crate::attribution::Amount;
     pub use crate::backend::{parse_reading, parse_signed};
     pub use crate::clock::*;
     pub use crate::global::{add_work_quickly, begin_quickly, end_quickly, finish, running, start};
@@ -53,6 +54,9 @@ pub mod internal {
     pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};
     pub use crate::node::*;
     pub use crate::odometer::*;
+    pub use crate::power::{
+        Grid, PEAK_WINDOW, Peak, PeakFinder, Profile, Step, StepSum, Stepper, Window,
+    };
     pub use crate::process::{DomainFigures, Figures, Header, RegionFigures, Role};
     pub use crate::recording::*;
     pub use crate::report::*;

@@ -78,6 +78,16 @@ impl Wire for usize {
     }
 }
 
+impl Wire for u32 {
+    fn put(&self, out: &mut Vec<u8>) {
+        u64::from(*self).put(out);
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        input.get::<u64>()?.try_into().map_err(|_| Malformed)
+    }
+}
+
 impl Wire for bool {
     fn put(&self, out: &mut Vec<u8>) {
         out.push(u8::from(*self));

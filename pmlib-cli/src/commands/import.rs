@@ -111,7 +111,7 @@ fn align_to(log: &mut Log, reference: &Run, folder: &Path) -> Result<Alignment> 
     let report = summarise(reference)?.report();
     let context = || format!("can't align the log to {}", folder.display());
     recorded::check_has_energy(&report).with_context(context)?;
-    let alignment = align(&log.trace, &recorded::power_of(reference, report.seconds)?.to_trace());
+    let alignment = align(&log.trace, &recorded::trace_of(reference)?);
     let cure = "record a few bursts of unequal length while the meter logs, as `pmlib probe -o DIR` \
                 does, or import without --align-to";
     let alignment =

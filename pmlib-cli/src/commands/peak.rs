@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use pmlib_core::internal::summarise;
+use anyhow::{Context, Result, bail, ensure};
+use pmlib_core::internal::{seconds, summarise};
 use pmlib_core::region::Flags;
 use serde_json::json;
 
@@ -15,15 +15,15 @@ use crate::output::number::{self, or_unknown};
 use crate::recordings::Recordings;
 use crate::study::findings::{Drawing, Findings, Outputs, SIMULATED};
 use crate::study::plots;
-use crate::study::power::{Rise, WINDOW, stop_point};
-use crate::study::recorded::{check_has_energy, power_of};
+use crate::study::power::{Power, Rise, stop_point};
+use crate::study::recorded::check_has_energy;
 use crate::study::short_runs::{Profiler, ShortRun};
 
 /// Find a job's peak power, and how little of a run is enough to find it on other core counts
 ///
 /// DIR holds a whole run on all cores. Peak power is the largest mean over 0.1 s, summed over
-/// nodes. The stop point is where the peak so far first comes within the inaccuracy of the sampled
-/// part's peak. With --cores, the command is run at each count and stopped at that share of its
+/// nodes, as in the report. The stop point is where the peak so far first comes within the inaccuracy
+/// of the sampled part's peak. With --cores, the command is run at each count and stopped at that share of its
 /// expected run time.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -70,13 +70,19 @@ pub fn run(args: Args) -> Result<()> {
     let run = args.recordings.open()?;
     let report = summarise(&run)?.report();
     check_has_energy(&report)?;
-    let power = power_of(&run, report.seconds)?;
+    let peak = report.peak.with_context(|| {
+        format!(
+            "a run of {} is too short, or has too many gaps, to show a peak: record a longer run",
+            number::seconds(report.seconds)
+        )
+    })?;
+    let power = Power::of(&run, peak, report.seconds)?;
     let rises = power.rises(args.sample);
-    let (Some(&sampled), Some(stop), Some(whole)) =
-        (rises.last(), stop_point(&rises, args.inaccuracy), power.peak())
+    let (Some(&sampled), Some(stop), Some(&whole)) =
+        (rises.last(), stop_point(rises, args.inaccuracy), power.rises(100.0).last())
     else {
         bail!(
-            "the first {}% of a run of {} is too short for the sensor to show a peak: \
+            "the first {}% of a run of {} is too short, or has too many gaps, to show a peak: \
              give a larger --sample, or record a longer run",
             args.sample,
             number::seconds(report.seconds)
@@ -87,15 +93,18 @@ pub fn run(args: Args) -> Result<()> {
     if report.energy.flags.has(Flags::INCOMPLETE | Flags::PARTIAL) {
         notes.push("Part of the run was not measured, so the true peak may be higher.".to_owned());
     }
-    if power.spacing() > 1.5 * WINDOW {
+    if let Some(window) = peak.longer_window() {
+        notes.push(format!("Each peak is a mean over {window}, so a shorter one is flattened."));
+    }
+    if power.spacing > 1.5 * seconds(peak.window) {
         notes.push(format!(
             "The samples are {} apart, so a shorter peak is flattened.",
-            number::seconds(power.spacing())
+            number::seconds(power.spacing)
         ));
     }
     let (mut runs, mut simulated) = (Vec::new(), report.simulated);
     if !args.cores.is_empty() {
-        let mut profiler = Profiler::new(&args.command, args.output.as_deref(), power.spacing())?;
+        let mut profiler = Profiler::new(&args.command, args.output.as_deref(), power.spacing)?;
         for (cores, expected) in &args.cores {
             runs.push(profiler.run(cores, *expected, stop.percent, args.check)?);
         }
@@ -107,6 +116,7 @@ pub fn run(args: Args) -> Result<()> {
         "simulated": simulated,
         "seconds": report.seconds,
         "peak_watts": sampled.watts,
+        "peak_window_seconds": seconds(peak.window),
         "stop_percent": stop.percent,
         "stop_watts": stop.watts,
         "whole_run_peak_watts": whole.watts,

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use pmlib_core::internal::{
-    Event, Header, Nanos, NodeRecording, Span, Step, StepSum, Stepper, StreamDomain,
+    Event, Header, Nanos, NodeRecording, Span, Step, StepSum, StreamDomain,
 };
 
 use super::Names;
@@ -199,14 +199,11 @@ fn sort(
         [Some((track, 0)), member.map(|it| (TOTAL, it))].into_iter().flatten().filter_map(record)
     };
 
-    let mut steppers: Vec<_> = streams().map(|it| Stepper::new(it.domains.len())).collect();
+    recording.replay_power(|stream, domain, step| {
+        records_of(stream, domain, step).for_each(&mut push)
+    })?;
     let mut paths = Names::default();
     recording.replay(|event| match event {
-        Event::Sample { stream, interval, counted, sample } => {
-            steppers[stream].add((interval, counted), sample, |domain, step| {
-                records_of(stream, domain, step).for_each(&mut push)
-            })
-        }
         Event::Calls { process, calls } => {
             let numbers: Vec<_> = calls.paths.iter().map(|path| paths.number(path)).collect();
             for call in calls.calls.iter().filter(|call| call.span.start <= window.end) {
@@ -215,11 +212,8 @@ fn sort(
                 push([key, start, call.depth as u64, end, numbers[call.path]]);
             }
         }
-        Event::Series { .. } => {}
+        Event::Sample { .. } | Event::Series { .. } => {}
     })?;
-    for (stream, stepper) in steppers.iter_mut().enumerate() {
-        stepper.flush(|domain, step| records_of(stream, domain, step).for_each(&mut push));
-    }
     Ok((fault.map_or_else(|| sorter.finish(), Err)?, paths.list))
 }
 
@@ -230,7 +224,8 @@ fn give_track(
     take: &mut impl FnMut(Item) -> io::Result<()>,
 ) -> io::Result<()> {
     take(Item::Track(track))?;
-    let mut sum = StepSum::new(track.members, track.node.span.start);
+    // The steps come in the order in which they start, so no member lags.
+    let mut sum = StepSum::new(track.members, track.node.span.start).queuing(track.members);
     let (mut ready, mut joules_so_far) = (Vec::new(), 0.0);
     loop {
         let record = records.next_if(|record| record[0] == key)?;
@@ -238,7 +233,7 @@ fn give_track(
             let step = Step::measured(Span::new(start, end), f64::from_bits(joules));
             sum.add(member as usize, step, |step| ready.push(step));
         } else {
-            sum.advance(track.node.span.end, |step| ready.push(step));
+            sum.finish(track.node.span.end, |step| ready.push(step));
         }
         for step in ready.drain(..) {
             joules_so_far += step.joules.unwrap_or(0.0);

@@ -23,7 +23,7 @@ pub enum Style {
     Rings,
 }
 
-/// A point that isn't finite is left out.
+/// A point that isn't finite is left out. One that has an x but no y also breaks a joined line.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Line {
     pub name: String,

@@ -10,7 +10,6 @@ use crate::page::{Line, Plot, Style};
 
 /// More labels than this would cover each other, so only the best values get one.
 const MOST_LABELS: usize = 12;
-const MOST_POINTS: usize = 2000;
 
 pub fn of_comparison(comparison: &Comparison) -> Drawing {
     let (rows, fastest) = (&comparison.rows, comparison.fastest());
@@ -75,16 +74,11 @@ pub fn of_predictions(rows: &[Prediction]) -> Plot {
 }
 
 pub fn of_power(power: &Power, stop: Rise, sampled: Rise) -> Plot {
-    let windows: Vec<_> = power.windows().filter(|window| window.watts > 0.0).collect();
-    // Thinned by keeping each stretch's highest, so that the peak survives.
-    let stretches = windows.chunks(windows.len().div_ceil(MOST_POINTS).max(1));
-    let highest =
-        stretches.filter_map(|stretch| stretch.iter().max_by(|a, b| a.watts.total_cmp(&b.watts)));
-    let points: Vec<_> = highest.map(|window| (window.percent, window.watts)).collect();
-    let so_far = points.iter().scan(0.0, |peak, &(percent, watts)| {
-        *peak = watts.max(*peak);
-        Some((percent, *peak))
-    });
+    let points = power.curve.iter().map(|point| (point.percent, point.watts));
+    let so_far = points
+        .clone()
+        .filter(|point| !point.1.is_nan())
+        .filter_map(|(percent, _)| Some((percent, power.rises(percent).last()?.watts)));
     let ring = |name: &str, at: Rise| Line {
         name: name.to_owned(),
         style: Style::Rings,
@@ -93,7 +87,7 @@ pub fn of_power(power: &Power, stop: Rise, sampled: Rise) -> Plot {
     };
     Plot::new("Power over the run", "Share of the run (%)", "Power (W)")
         .starting_at_zero()
-        .line("power", points.iter().copied())
+        .line("power", points)
         .line("peak so far", so_far)
         .with(ring("stop point", stop))
         .with(ring("peak of the sampled part", sampled))

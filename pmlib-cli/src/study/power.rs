@@ -1,25 +1,12 @@
-//! A job's power over time, its peak, and how early that is nearly reached (Kelley et al.).
+//! How early a job's peak power is nearly reached (Kelley et al.).
 
-use super::trace::Trace;
+use anyhow::Result;
+use pmlib_core::internal::{Peak, PeakFinder, Run, Window, seconds};
 
-/// Peak power is the largest mean over this many seconds.
-pub const WINDOW: f64 = 0.1;
-const FINEST_BIN: f64 = WINDOW / 8.0;
-/// A run of more than 14 hours gets longer bins.
-const MOST_BINS: f64 = 4e6;
+/// Of the curve that is drawn.
+const MOST_POINTS: f64 = 2000.0;
 
-/// A job's power from its start, summed over sensors and nodes.
-pub struct Power {
-    seconds: f64,
-    bin: f64,
-    joules: Vec<f64>,
-    /// The seconds that were measured in each bin, summed over the sources.
-    covered: Vec<f64>,
-    sources: usize,
-    spacing: f64,
-}
-
-/// A moment at which the peak so far rose.
+/// The mean power over the window that ends at a moment.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rise {
     /// Of the whole run.
@@ -27,80 +14,66 @@ pub struct Rise {
     pub watts: f64,
 }
 
+/// How a job's power went, summed over sensors and nodes.
+#[derive(Default)]
+pub struct Power {
+    /// Each moment at which the peak so far rose.
+    rises: Vec<Rise>,
+    /// Where the first window with no gap ends.
+    known_from: Option<f64>,
+    /// The highest window in each short stretch, so that the peak survives. NaN watts are a gap.
+    pub curve: Vec<Rise>,
+    /// The seconds between the slowest sensor's samples.
+    pub spacing: f64,
+}
+
 impl Power {
-    pub fn new(seconds: f64) -> Self {
-        let bin = FINEST_BIN * (seconds / FINEST_BIN / MOST_BINS).log2().ceil().max(0.0).exp2();
-        let zeros = vec![0.0; (seconds / bin + 1e-6) as usize];
-        Self { seconds, bin, joules: zeros.clone(), covered: zeros, sources: 0, spacing: 0.0 }
-    }
-
-    /// Announces a domain in the total, and the time between its samples.
-    pub fn expect_source(&mut self, spacing: f64) {
-        self.sources += 1;
-        self.spacing = self.spacing.max(spacing);
-    }
-
-    /// The slowest source's.
-    pub fn spacing(&self) -> f64 {
-        self.spacing
-    }
-
-    pub fn seconds(&self) -> f64 {
-        self.seconds
-    }
-
-    pub fn add(&mut self, from: f64, to: f64, watts: f64) {
-        for index in (from / self.bin) as usize..self.joules.len().min((to / self.bin) as usize + 1)
-        {
-            let start = index as f64 * self.bin;
-            let shared = (to.min(start + self.bin) - from.max(start)).max(0.0);
-            self.joules[index] += watts * shared;
-            self.covered[index] += shared;
+    /// `peak` and the `length` in seconds are those of the run's report.
+    pub fn of(run: &Run, peak: Peak, length: f64) -> Result<Self> {
+        let (mut power, mut finder) = (Self::default(), PeakFinder::new(peak.window));
+        let mut end = 0;
+        let spacing = run.replay_power(|step| {
+            end = step.span.end;
+            finder.add(step, |window| power.add(window, length));
+        })?;
+        power.spacing = seconds(spacing);
+        // A report's length leaves out pauses between a node's processes.
+        let scale = (length / seconds(end)).min(1.0);
+        let points = power.rises.iter_mut().chain(&mut power.curve).map(|it| &mut it.percent);
+        points.chain(&mut power.known_from).for_each(|percent| *percent *= scale);
+        // A report raises its peak to the run's mean, if that is higher.
+        if let Some(last) = power.rises.last_mut() {
+            last.watts = last.watts.max(peak.watts);
         }
+        Ok(power)
     }
 
-    /// At the slowest source's pace, with a gap wherever a source is missing.
-    pub fn to_trace(&self) -> Trace {
-        let count = (self.spacing / self.bin).round().max(1.0) as usize;
-        let (mut trace, step) = (Trace::default(), count as f64 * self.bin);
-        trace.push(0.0, None);
-        let steps = self.joules.chunks_exact(count).zip(self.covered.chunks_exact(count));
-        for (index, (joules, covered)) in steps.enumerate() {
-            let missing = step * self.sources as f64 - covered.iter().sum::<f64>();
-            trace.push(
-                (index + 1) as f64 * step,
-                (missing < 1e-3 * step).then(|| joules.iter().sum()),
-            );
+    fn add(&mut self, Window { end, watts, is_whole }: Window, length: f64) {
+        let percent = seconds(end) / length * 100.0;
+        // Rounding makes no new peak of a constant load.
+        if watts > self.rises.last().map_or(0.0, |peak| peak.watts * (1.0 + 1e-9)) {
+            self.rises.push(Rise { percent, watts });
         }
-        trace
-    }
-
-    /// The mean power over the window that ends at each moment, in percent of the run.
-    pub fn windows(&self) -> impl Iterator<Item = Rise> {
-        let count = (WINDOW / self.bin).round().max(1.0) as usize;
-        self.joules.windows(count).enumerate().map(move |(first, bins)| Rise {
-            percent: ((first + count) as f64 * self.bin / self.seconds * 100.0).min(100.0),
-            watts: bins.iter().sum::<f64>() / (count as f64 * self.bin),
-        })
+        if is_whole {
+            self.known_from.get_or_insert(percent);
+        }
+        let point = Rise { percent, watts: if is_whole { watts } else { f64::NAN } };
+        let stretch = |percent: f64| (percent / 100.0 * MOST_POINTS) as u64;
+        let in_stretch = |it: &&mut Rise| stretch(it.percent) == stretch(percent);
+        let mut recent = self.curve.iter_mut().rev().take_while(in_stretch);
+        match recent.find(|it| it.watts.is_nan() != is_whole) {
+            Some(highest) if point.watts > highest.watts => *highest = point,
+            Some(_) => {}
+            None => self.curve.push(point),
+        }
     }
 
     /// Each new peak within the first `percent` of the run. The last is the peak of that part.
-    pub fn rises(&self, percent: f64) -> Vec<Rise> {
-        let mut peak = 0.0;
-        let is_new = |window: &Rise| {
-            // Rounding makes no new peak of a constant load.
-            let rises = window.watts > peak * (1.0 + 1e-9);
-            peak = if rises { window.watts } else { peak };
-            rises
-        };
-        self.windows()
-            .take_while(|window| window.percent <= percent + 1e-9)
-            .filter(is_new)
-            .collect()
-    }
-
-    pub fn peak(&self) -> Option<Rise> {
-        self.rises(100.0).pop()
+    /// There is none if all of that part has gaps.
+    pub fn rises(&self, percent: f64) -> &[Rise] {
+        let is_within = |moment: f64| moment <= percent + 1e-9;
+        let count = self.rises.partition_point(|rise| is_within(rise.percent));
+        if self.known_from.is_some_and(is_within) { &self.rises[..count] } else { &[] }
     }
 }
 
@@ -116,21 +89,17 @@ pub fn stop_point(rises: &[Rise], inaccuracy: f64) -> Option<Rise> {
 mod tests {
     use proptest::prelude::*;
 
+    use pmlib_core::internal::{PEAK_WINDOW, SECOND, Span, Step};
+
     use super::*;
 
     fn a_second_each(watts: &[f64]) -> Power {
-        let mut power = Power::new(watts.len() as f64);
-        (0..)
-            .zip(watts)
-            .for_each(|(at, &watts)| power.add(f64::from(at), f64::from(at + 1), watts));
+        let (mut power, mut finder) = (Power::default(), PeakFinder::new(PEAK_WINDOW));
+        for (at, &joules) in (0..).zip(watts) {
+            let step = Step::measured(Span::new(at * SECOND, (at + 1) * SECOND), joules);
+            finder.add(step, |window| power.add(window, watts.len() as f64));
+        }
         power
-    }
-
-    #[test]
-    fn a_spike_shorter_than_the_window_counts_by_its_share() {
-        let mut power = a_second_each(&[100.0; 10]);
-        power.add(3.0, 3.025, 400.0);
-        assert!((power.peak().unwrap().watts - 200.0).abs() < 1e-6);
     }
 
     proptest! {
@@ -142,12 +111,13 @@ mod tests {
             sampled in 1..=20usize,
             inaccuracy in 0.1..30.0f64,
         ) {
-            let rises = a_second_each(&watts).rises(sampled as f64 * 5.0);
+            let power = a_second_each(&watts);
+            let rises = power.rises(sampled as f64 * 5.0);
             let peak = watts[..sampled].iter().copied().fold(0.0, f64::max);
             prop_assert!((rises.last().unwrap().watts - peak).abs() < 1e-6);
             let phase = watts.iter().position(|it| (peak - it) / peak * 100.0 < inaccuracy).unwrap();
-            let seconds = stop_point(&rises, inaccuracy).unwrap().percent / 5.0 - phase as f64;
-            prop_assert!((0.0..=WINDOW + 1e-6).contains(&seconds), "{seconds}");
+            let seconds = stop_point(rises, inaccuracy).unwrap().percent / 5.0 - phase as f64;
+            prop_assert!((0.0..=0.1 + 1e-6).contains(&seconds), "{seconds}");
         }
     }
 }

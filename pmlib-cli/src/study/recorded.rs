@@ -3,13 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use pmlib_core::internal::{
-    NodeRecording, RecordingError, Report, Run, runs_in, seconds, summarise,
-};
+use pmlib_core::internal::{Profile, RecordingError, Report, Run, runs_in, seconds, summarise};
 use pmlib_core::region::Flags;
 
 use super::launch::THIS_NODE;
-use super::power::Power;
+use super::trace::Trace;
 
 pub const THIS_NODE_NOTE: &str = "The runs' figures are this node's. For a job on other nodes, put \
                                   `pmlib run --` before its program.";
@@ -57,24 +55,16 @@ pub fn check_has_energy(report: &Report) -> Result<()> {
     Ok(())
 }
 
-/// The power of a run of `length` seconds. As in its report, each node counts from its own start.
-pub fn power_of(run: &Run, length: f64) -> Result<Power> {
-    let mut power = Power::new(length);
-    for node in run.nodes() {
-        add_node(&node?, &mut power)?;
+/// A run's power at its slowest sensor's pace. As in its report, each node counts from its own start.
+pub fn trace_of(run: &Run) -> Result<Trace> {
+    let mut fine = Profile::detailed();
+    let spacing = run.replay_power(|step| fine.add(step))?;
+    let mut paced = Profile::new(spacing.max(Profile::FINEST_BIN), usize::MAX);
+    paced.absorb(&fine, 0);
+    let mut trace = Trace::default();
+    trace.push(0.0, None);
+    for step in paced.steps() {
+        trace.push(seconds(step.span.end), step.watts().and(step.joules));
     }
-    Ok(power)
-}
-
-fn add_node(node: &NodeRecording, power: &mut Power) -> Result<()> {
-    let origin = node.span().start;
-    for stream in &node.streams {
-        let in_total = stream.domains.iter().filter(|domain| domain.in_total);
-        in_total.for_each(|_| power.expect_source(seconds(stream.spacing)));
-    }
-    Ok(node.replay_power(|stream, domain, step, watts| {
-        if node.streams[stream].domains[domain].in_total {
-            power.add(seconds(step.start - origin), seconds(step.end - origin), watts);
-        }
-    })?)
+    Ok(trace)
 }

@@ -5,13 +5,12 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use pmlib_core::internal::host_name;
+use pmlib_core::internal::{PEAK_WINDOW, host_name};
 use pmlib_core::region::Flags;
 use serde::Serialize;
 
 use super::launch::{Ending, Launcher, THIS_NODE};
-use super::power::WINDOW;
-use super::recorded::{Measured, THIS_NODE_NOTE, check_has_energy, power_of};
+use super::recorded::{Measured, THIS_NODE_NOTE, check_has_energy};
 use super::workspace::{self, Workspace};
 use crate::output::{self, Progress, number};
 
@@ -44,7 +43,7 @@ impl Profiler {
         Ok(Self {
             launcher: Launcher::new(command)?,
             workspace: Workspace::open("peak", folder, command)?,
-            sample: Duration::from_secs_f64(spacing.max(WINDOW)),
+            sample: Duration::from_secs_f64(spacing).max(Duration::from_nanos(PEAK_WINDOW)),
             notes: Vec::new(),
             is_this_node: false,
             simulated: false,
@@ -123,13 +122,17 @@ impl Profiler {
             ensure!(is_here, "its recording is incomplete; start the program with `pmlib run --`");
             measured = Measured::read(&folder.join(THIS_NODE))?;
         }
-        let Measured { run, report, .. } = measured;
+        let report = measured.report;
         check_has_energy(&report)?;
         self.simulated |= report.simulated;
         let measured = report.nodes.iter().filter(|node| node.energy.covered_seconds > 0.0).count();
         let all = report.node_count;
         ensure!(measured == all, "{measured} of {all} nodes were measured");
-        let peak = power_of(&run, report.seconds)?.peak();
-        Ok((report.seconds, peak.context("it was too short to show a peak")?.watts))
+        let peak = report.peak.context("it was too short to show a peak")?;
+        if let Some(window) = peak.longer_window() {
+            let place = folder.display();
+            self.notes.push(format!("The peak of the run in {place} is a mean over {window}."));
+        }
+        Ok((report.seconds, peak.watts))
     }
 }

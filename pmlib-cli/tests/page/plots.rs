@@ -25,6 +25,7 @@ fn a_plot_draws_its_points_in_order_and_names_them_on_hover() {
 
     let Some(mut page) = Viewer::of_page(&file) else { return };
     assert!(page.has_ink("plot", (0.5, 20.0)) && !page.has_ink("plot", (1.0, 25.0)));
+    assert!(!page.has_ink("plot", (1.5, 15.0)), "a gap is bridged");
     assert!(page.has_ink("plot", (2.0, 15.0)), "no error bar");
     assert_has(&page.hover("plot", (1.0, 10.0)), &["energy\nthreads|2\nEnergy (J)|10\n"]);
     assert_has(&page.hover("plot", (2.0, 12.0)), &["best: <b>\nthreads|all\n"]);

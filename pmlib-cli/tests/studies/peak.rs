@@ -1,3 +1,5 @@
+use std::path::Path;
+
 use serde_json::Value;
 use tempfile::tempdir;
 
@@ -30,6 +32,77 @@ fn the_peak_is_that_of_the_sampled_part_and_the_stop_point_is_where_it_is_nearly
         &pmlib("peak job --sample 0.01").current_dir(&folder).refusal(),
         &["larger --sample"],
     );
+}
+
+/// Imports a counter's log as the node `name`. It draws 100 W, and 500 W in row `spike`.
+fn import_node(
+    folder: &Path,
+    name: &str,
+    interval: f64,
+    rows: impl Iterator<Item = u32>,
+    spike: u32,
+) {
+    let row = |row: u32| {
+        let joules = interval * f64::from(100 * row + if row > spike { 400 } else { 0 });
+        format!("{:.2},{joules:.2}\n", interval * f64::from(row))
+    };
+    let log = format!("time,energy_J\n{}", rows.map(row).collect::<String>());
+    import(folder, name, &log).args(["--name", name]).text();
+}
+
+#[test]
+fn report_and_peak_find_the_same_peak_for_any_length_and_node_count() {
+    for (nodes, interval, rows) in [
+        ("a b", 0.1, 144_000),
+        ("a", 0.1, 144_000),
+        ("a b c d e", 0.1, 600),
+        ("a b c", 2.0, 30_000),
+        ("a", 2.0, 100),
+    ] {
+        let folder = tempdir().unwrap();
+        let names = nodes.split(' ');
+        names
+            .clone()
+            .for_each(|it| import_node(folder.path(), it, interval, 0..=rows, rows / 2 + 1));
+        let call = |line: &str| pmlib(&format!("{line} {nodes}")).current_dir(&folder).text();
+        let [report, peak] = ["report --json -", "peak --json -"]
+            .map(|line| serde_json::from_str::<Value>(&call(line)).unwrap());
+        assert_near(&report["peak_watts"], 500.0 * names.count() as f64, 0.01);
+        assert_near(&peak["peak_watts"], report["peak_watts"].as_f64().unwrap(), 1e-5);
+        assert_near(&report["peak_window_seconds"], interval, 1e-9);
+        assert_near(&peak["peak_window_seconds"], interval, 1e-9);
+        if rows < 100_000 {
+            assert_eq!(call("report").contains(" W over 2 s"), interval == 2.0);
+            assert_eq!(call("peak").contains("a mean over 2 s"), interval == 2.0);
+        }
+    }
+}
+
+#[test]
+fn a_gap_in_one_node_is_drawn_as_a_gap_and_does_not_lower_the_peak() {
+    let folder = tempdir().unwrap();
+    import_node(folder.path(), "a", 0.1, 0..=1000, 800);
+    let rows = power_log(0.0, 100.0, 0.1, |_| 100.0);
+    let rows = rows.lines().enumerate().filter(|(row, _)| !(300..500).contains(row));
+    let log: String = rows.map(|(_, line)| format!("{line}\n")).collect();
+    import(folder.path(), "b", &log).args(["--name", "b"]).text();
+    for command in ["report", "peak --html page.html"] {
+        let figures = pmlib(&format!("{command} a b --json -")).current_dir(&folder).json();
+        assert_near(&figures["peak_watts"], 600.0, 0.01);
+    }
+
+    let page = std::fs::read_to_string(folder.path().join("page.html")).unwrap();
+    let line = &page[page.find(r#"{"name":"power""#).unwrap()..];
+    let line: Value = serde_json::Deserializer::from_str(line).into_iter().next().unwrap().unwrap();
+    let points: Vec<(f64, Option<f64>)> = serde_json::from_value(line["points"].clone()).unwrap();
+    assert!(points.len() > 1000);
+    for (percent, watts) in points {
+        match percent {
+            30.0..49.8 => assert_eq!(watts, None),
+            ..29.7 | 50.2..79.9 | 80.3.. => assert_near(&watts.into(), 200.0, 0.01),
+            _ => assert!(watts.is_none_or(|watts| watts > 199.99), "{watts:?} at {percent}%"),
+        }
+    }
 }
 
 #[test]

@@ -7,16 +7,12 @@ mod dead;
 mod fit;
 mod least_squares;
 mod ledger;
-mod peak;
 mod sketch;
-mod steps;
 mod timetable;
 
 pub use amount::{Amount, Energy, Flags, PLAUSIBLE};
 pub use crowd::{Crowd, View};
 pub use dead::dead_counters;
 pub use ledger::Ledger;
-pub use peak::{Peak, PeakFinder, PowerSteps, Profile};
 pub use sketch::Sketch;
-pub use steps::{Step, StepSum, Stepper};
 pub use timetable::{LIFE, OUTSIDE, Piece, RegionId, Timetable};

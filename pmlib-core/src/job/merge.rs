@@ -2,8 +2,8 @@
 
 use super::error::{JobError, Step, shielded};
 use super::link::{Link, Ranks};
-use crate::attribution::{Peak, Profile};
 use crate::host::identity::host_name;
+use crate::power::{self, Peak, Profile};
 use crate::process::{Header, Role};
 use crate::report::{Life, NodeMerge, NodePart, NodeTotals, Summary};
 use crate::session::Outcome;
@@ -107,12 +107,15 @@ impl Roster {
         if let Some((outcome, (_, life))) = outcome.zip(self.lives.iter().find(|it| it.0 == rank)) {
             merge.add_header(&outcome.header);
             merge.add_figures(Role::Instrumented, &life.streams, &outcome.share);
-            let delay =
-                self.alive().first().map_or(0, |it| life.span.start.saturating_sub(it.start));
+            let alive = self.alive();
+            let origin = alive.first().map_or(0, |span| span.start);
             let is_witness = |stream| self.witness(stream) == Some(rank);
             for (&stream, own) in life.streams.iter().zip(&outcome.profiles) {
-                if is_witness(stream) {
-                    profile.absorb(own, delay);
+                if is_witness(stream) && own.end() > 0 {
+                    profile.absorb(own, life.span.start.saturating_sub(origin));
+                    for unseen in alive.iter().flat_map(|span| span.without(&[life.span])) {
+                        profile.add(power::Step::gap(unseen).since(origin));
+                    }
                 }
             }
             peak = outcome.peak.filter(|_| (0..self.streams.len()).all(is_witness));

@@ -9,8 +9,9 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use super::*;
-use crate::attribution::{Amount, Flags, Profile};
+use crate::attribution::{Amount, Flags};
 use crate::clock::SECOND;
+use crate::power::{self, Profile};
 use crate::process::{DomainFigures, Figures, Header, RegionFigures};
 use crate::session::Outcome;
 use crate::timeline::{Span, Stream, StreamDomain};
@@ -103,7 +104,7 @@ fn outcome(region: &str, sensors: &[(String, f64)]) -> Outcome {
     };
     let profile = |&(_, watts): &(String, f64)| {
         let mut profile = Profile::default();
-        profile.add(Span::new(0, LIFE.length()), watts);
+        profile.add(power::Step::measured(Span::new(0, LIFE.length()), 10.0 * watts));
         profile
     };
     let all = RegionFigures {

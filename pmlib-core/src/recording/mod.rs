@@ -7,6 +7,7 @@ mod index;
 mod node_summary;
 mod record;
 mod replay;
+mod run_power;
 mod run_summary;
 mod writer;
 

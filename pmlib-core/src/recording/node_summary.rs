@@ -6,11 +6,9 @@ use super::error::RecordingError;
 use super::index::{NodeRecording, RecordedProcess};
 use super::record::FIGURES;
 use super::replay::Item;
-use crate::attribution::{
-    Amount, Crowd, Flags, LIFE, Ledger, OUTSIDE, PeakFinder, Piece, PowerSteps, Profile, Timetable,
-    View,
-};
+use crate::attribution::{Amount, Crowd, Flags, LIFE, Ledger, OUTSIDE, Piece, Timetable, View};
 use crate::clock::{SECOND, seconds};
+use crate::power::{NodePower, Profile};
 use crate::process::{Figures, Role};
 use crate::report::{Life, NodeMerge, NodeTotals, Summary, figures_for};
 use crate::timeline::{Sample, Span};
@@ -23,13 +21,21 @@ const MAX_UNITS: usize = 1000;
 
 impl NodeRecording {
     pub fn summarise(&self) -> Result<Summary, RecordingError> {
+        self.summarise_onto(None)
+    }
+
+    /// The summary's profile is `profile` with this node added.
+    pub(super) fn summarise_onto(
+        &self,
+        profile: Option<Profile>,
+    ) -> Result<Summary, RecordingError> {
         let lives = self.instrumented().map(|process| Life {
             span: Span::new(process.life.start, process.figures.map_or(0, |(_, until)| until)),
             streams: process.streams.clone(),
         });
         let mut merge = NodeMerge::new(self.streams.clone(), lives.collect());
         self.processes.iter().for_each(|process| merge.add_header(&process.header));
-        let (mut totals, most_regions) = (Totals::new(self), self.most_regions());
+        let (mut totals, most_regions) = (Totals::new(self, profile), self.most_regions());
         let mut within_limits = Ok(());
         self.for_each_item(|item| match item {
             Item::Sample { chain, sample } => totals.add(chain, sample),
@@ -133,7 +139,6 @@ fn add_figures(
 struct Account {
     ledger: Ledger,
     timetable: Timetable,
-    steps: PowerSteps,
 }
 
 /// Adds up the samples twice: as `LIFE` over all of the job, and as `OUTSIDE` over its bare time.
@@ -145,12 +150,11 @@ struct Totals<'a> {
     /// Of the chains that have not ended.
     accounts: BTreeMap<usize, Account>,
     nobody: Crowd,
-    peak: PeakFinder,
-    profile: Profile,
+    power: NodePower,
 }
 
 impl<'a> Totals<'a> {
-    fn new(node: &'a NodeRecording) -> Self {
+    fn new(node: &'a NodeRecording, profile: Option<Profile>) -> Self {
         let unmeasured: Vec<_> =
             node.streams.iter().map(|it| vec![Default::default(); it.domains.len()]).collect();
         Self {
@@ -159,8 +163,7 @@ impl<'a> Totals<'a> {
             sums: [unmeasured.clone(), unmeasured],
             accounts: BTreeMap::new(),
             nobody: Crowd::default(),
-            peak: PeakFinder::new(&node.streams),
-            profile: Profile::default(),
+            power: NodePower::recorded(&node.streams, &node.alive, profile, |_| {}),
         }
     }
 
@@ -172,20 +175,14 @@ impl<'a> Totals<'a> {
                 let parts = chain.window.parts_of(&self.times[region]);
                 parts.for_each(|span| timetable.push(region, Piece::full(span)));
             }
-            let steps = PowerSteps::new(stream.in_total());
-            Account { ledger: Ledger::without_fit(stream), timetable, steps }
+            Account { ledger: Ledger::without_fit(stream), timetable }
         });
         account.ledger.add(sample, &account.timetable, whole, &self.nobody);
-        if let Some((step, watts)) = account.steps.add(sample) {
-            for part in step.within(chain.window).parts_of(&self.node.alive) {
-                self.peak.add(part, watts);
-                self.profile
-                    .add(Span::new(part.start - whole.start, part.end - whole.start), watts);
-            }
-        }
+        self.power.add(chain.stream, number, sample, chain.window);
     }
 
     fn close(&mut self, number: usize) {
+        self.power.end_chain(number);
         let (Some(chain), Some(account)) =
             (&self.node.chains[number], self.accounts.remove(&number))
         else {
@@ -216,7 +213,7 @@ impl<'a> Totals<'a> {
             let time = wanted.iter().map(|span| span.length()).sum();
             (time, self.sums[region].iter().enumerate().map(of_stream).collect())
         });
-        let (peak, profile) = (self.peak.peak(), self.profile);
+        let (peak, profile) = self.power.finish(self.node.is_cut_short());
         NodeTotals { time, energy: Some(energy), bare: Some(bare), peak, profile }
     }
 }

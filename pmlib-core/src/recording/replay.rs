@@ -5,9 +5,9 @@ use std::collections::{HashMap, HashSet};
 use super::error::RecordingError;
 use super::index::{Linker, NodeRecording, for_each_frame};
 use super::record::{BatchHead, CALLS, Calls, SAMPLES, SERIES, Series, for_each_sample};
-use crate::attribution::PowerSteps;
 use crate::clock::Nanos;
 use crate::host::identity::digest;
+use crate::power::{Step, Stepper};
 use crate::timeline::{DomainSet, Sample, Span};
 use crate::wire::Wire;
 
@@ -77,30 +77,35 @@ impl NodeRecording {
         })
     }
 
-    /// Streams each domain's power as [`PowerSteps`] makes it: the stream, the domain, a time within
-    /// the job, and its watts. No two times of a domain overlap, but they may come out of order.
+    /// Streams each domain's steps within the job, with their stream and domain. No two of a domain
+    /// overlap, but they may come out of order. Time that they leave out is a gap.
     pub fn replay_power(
         &self,
-        mut visit: impl FnMut(usize, usize, Span, f64),
+        mut visit: impl FnMut(usize, usize, Step),
     ) -> Result<(), RecordingError> {
-        let mut open = HashMap::<usize, Vec<PowerSteps>>::new();
-        self.for_each_item(|item| match item {
-            Item::Sample { chain: number, sample } => {
-                let Some(chain) = &self.chains[number] else { return };
-                let domains = open.entry(number).or_insert_with(|| {
-                    let count = self.streams[chain.stream].domains.len();
-                    (0..count).map(|domain| PowerSteps::new(DomainSet(1 << domain))).collect()
-                });
-                for (domain, steps) in domains.iter_mut().enumerate() {
-                    let Some((step, watts)) = steps.add(sample) else { continue };
-                    let parts = step.within(chain.window).parts_of(&self.alive);
-                    for part in parts.filter(|it| it.length() > 0) {
-                        visit(chain.stream, domain, part, watts);
-                    }
+        let mut open = HashMap::<usize, (Vec<Span>, Vec<Stepper>)>::new();
+        self.for_each_item(|item| {
+            let (number, sample) = match item {
+                Item::Sample { chain, sample } => (chain, Some(sample)),
+                Item::EndOfChain(chain) => (chain, None),
+                Item::Other { .. } => return,
+            };
+            let Some(chain) = &self.chains[number] else { return };
+            let (counted, steppers) = open.entry(number).or_insert_with(|| {
+                let count = self.streams[chain.stream].domains.len();
+                let steppers = (0..count).map(|domain| Stepper::new(DomainSet(1 << domain)));
+                (chain.window.parts_of(&self.alive).collect(), steppers.collect())
+            });
+            for (domain, stepper) in steppers.iter_mut().enumerate() {
+                let emit = |step| visit(chain.stream, domain, step);
+                match sample {
+                    Some(sample) => stepper.add(sample, counted, emit),
+                    None => stepper.flush(counted, emit),
                 }
             }
-            Item::EndOfChain(number) => drop(open.remove(&number)),
-            Item::Other { .. } => {}
+            if sample.is_none() {
+                open.remove(&number);
+            }
         })
     }
 

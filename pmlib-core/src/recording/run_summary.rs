@@ -71,14 +71,20 @@ impl Census {
 /// Adds up a run, one node at a time.
 pub fn summarise(run: &Run) -> Result<Summary, RecordingError> {
     let (mut sums, mut census) = (PartialSums::default(), Census::default());
+    // One profile passes from node to node, since one for each partial sum would be too large.
+    let mut profile = run.new_profile();
     for node in run.nodes() {
         let node = node?;
         census.add(&node);
-        if !sums.add(node.summarise()?) {
+        let is_summed = profile.is_some();
+        let mut summary = node.summarise_onto(profile)?;
+        profile = is_summed.then(|| std::mem::take(&mut summary.profile));
+        if !sums.add(summary) {
             return Err(node.too_large(TOO_MANY_REGIONS));
         }
     }
     let mut summary = sums.take();
+    summary.profile = profile.unwrap_or_default();
     run.lost_files.iter().for_each(|why| summary.add_lost_node(why));
     summary.expect_nodes(census.most_nodes);
     census.ranks_heard.into_iter().for_each(|(all, heard)| summary.expect_ranks(heard, all));

@@ -8,10 +8,9 @@ pub use part::NodePart;
 
 use super::by_name::add_all_work;
 use super::summary::{DomainSum, NodeRow, RegionSum, Summary};
-use crate::attribution::{
-    Amount, Crowd, Flags, LIFE, OUTSIDE, Peak, Profile, Sketch, dead_counters,
-};
+use crate::attribution::{Amount, Crowd, Flags, LIFE, OUTSIDE, Sketch, dead_counters};
 use crate::clock::{Nanos, seconds};
+use crate::power::{Peak, Profile};
 use crate::process::{Figures, Header, RegionFigures, Role};
 use crate::timeline::{Span, Stream, StreamDomain};
 use crate::wire::wire_struct;

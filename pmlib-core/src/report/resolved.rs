@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use super::by_name::add_all_work;
 use super::summary::{DomainSum, NodeNote, NodeRow, RegionSum, Summary};
-use crate::attribution::{Amount, Energy, Flags, Peak};
+use crate::attribution::{Amount, Energy, Flags};
 use crate::node::Coverage;
+use crate::power::Peak;
 
 #[derive(Debug, Clone, Default)]
 pub struct Report {
@@ -205,10 +206,7 @@ impl Summary {
         DomainSum::add_all(&mut summed, self.rows.iter().flat_map(|row| &row.domains));
         add_all_work(&mut work, self.regions.iter().flat_map(|it| &it.work));
 
-        let peak = self
-            .peak
-            .or_else(|| self.profile.peak())
-            .filter(|it| crate::clock::seconds(it.window) <= seconds);
+        let peak = self.peak.or_else(|| self.profile.peak());
         let lost = Flags::PARTIAL.when(self.lost_nodes > 0);
         let node_note = |NodeNote { text, host, hosts }: &NodeNote| match hosts {
             _ if node_count == 1 => sentence(text),
@@ -227,7 +225,7 @@ impl Summary {
             sources: self.sources.clone(),
             conditions: self.conditions.clone(),
             seconds,
-            // The windows that the job only partly fills can leave the largest below the mean.
+            // Badly timed steps count in the mean but in no window, and no peak is below the mean.
             peak: peak
                 .zip(energy.watts())
                 .map(|(peak, mean)| Peak { watts: peak.watts.max(mean), ..peak }),

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use super::by_name::{add_all_work, add_by_name};
-use crate::attribution::{Amount, Flags, Peak, Profile};
+use crate::attribution::{Amount, Flags};
 use crate::clock::seconds;
 use crate::node::Coverage;
+use crate::power::{Peak, Profile};
 use crate::process::Header;
 use crate::timeline::{Stream, StreamDomain};
 use crate::wire::wire_struct;
@@ -132,7 +133,7 @@ pub struct Summary {
     pub(super) outside: RegionSum,
     /// A single node's. Several nodes' comes from the profile.
     pub(super) peak: Option<Peak>,
-    pub(super) profile: Profile,
+    pub(crate) profile: Profile,
     pub(super) notes: Vec<String>,
     pub(super) node_notes: Vec<NodeNote>,
 }

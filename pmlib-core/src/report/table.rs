@@ -191,7 +191,10 @@ impl Report {
                 .filter(|&joules| joules >= 36e3)
                 .map(|joules| format!("({} kWh)", significant(joules / 3.6e6, 3))),
             energy.watts().map(|watts| format!("mean {} W", significant(watts, 3))),
-            self.peak.map(|peak| format!("peak {} W", significant(peak.watts, 3))),
+            self.peak.map(|peak| {
+                let window = peak.longer_window().map(|window| format!(" over {window}"));
+                format!("peak {} W{}", significant(peak.watts, 3), window.unwrap_or_default())
+            }),
             energy.edp(self.seconds).map(|edp| format!("EDP {} J s", significant(edp, 3))),
             self.efficiency(energy, &self.work),
             Some(sheet.marks(energy)),

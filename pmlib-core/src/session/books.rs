@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use super::recorder::{Parcel, Recorder};
 use crate::attribution::{
-    Amount, Crowd, Energy, Flags, LIFE, Ledger, OUTSIDE, Peak, PeakFinder, PowerSteps, Profile,
-    RegionId, View, dead_counters,
+    Amount, Crowd, Energy, Flags, LIFE, Ledger, OUTSIDE, RegionId, View, dead_counters,
 };
 use crate::clock::{self, MILLISECOND, Nanos, SECOND, seconds};
 use crate::marks::{Collector, Registry};
+use crate::power::{NodePower, Peak, Profile};
 use crate::process::{DomainFigures, Figures, Header, RegionFigures};
 use crate::recording::Series;
 use crate::sampler::{Group, Sampler};
@@ -45,8 +45,6 @@ struct Account {
     silence: Nanos,
     ledger: Ledger,
     crowd: Crowd,
-    steps: PowerSteps,
-    profile: Profile,
 }
 
 pub struct Books {
@@ -54,7 +52,7 @@ pub struct Books {
     group: Arc<Group>,
     collector: Collector,
     accounts: Vec<Account>,
-    peak: PeakFinder,
+    power: NodePower,
     recorder: Option<Recorder>,
     recording_fault: Option<String>,
     partial: bool,
@@ -79,15 +77,13 @@ impl Books {
             silence: 0,
             ledger: Ledger::new(stream),
             crowd: Crowd::default(),
-            steps: PowerSteps::new(stream.in_total()),
-            profile: Profile::default(),
         };
         Self {
             sampler,
             group,
             collector: Collector::new(registry, header.start),
             accounts: header.streams.iter().map(account).collect(),
-            peak: PeakFinder::new(&header.streams),
+            power: NodePower::live(&header.streams, header.start),
             recorder: records.then(|| Recorder::new(header)),
             recording_fault: None,
             partial: header.partial,
@@ -172,16 +168,7 @@ impl Books {
                 .partition_point(|sample| self.has_ended || sample.timing.latest <= horizon);
             for sample in account.waiting.drain(..ready) {
                 account.ledger.add(&sample, &self.collector.timetable, life, &account.crowd);
-                let step =
-                    account.steps.add(&sample).map(|(span, watts)| (span.within(life), watts));
-                if let Some((span, watts)) =
-                    step.filter(|&(span, watts)| span.length() > 0 && watts > 0.0)
-                {
-                    self.peak.add(span, watts);
-                    account
-                        .profile
-                        .add(Span::new(span.start - life.start, span.end - life.start), watts);
-                }
+                self.power.add(index, index, &sample, life);
             }
         }
         self.collector.timetable.forget_before(settled(&self.accounts));
@@ -303,8 +290,8 @@ impl Books {
         })
     }
 
-    pub fn power(&self) -> (Option<Peak>, Vec<Profile>) {
-        (self.peak.peak(), self.accounts.iter().map(|account| account.profile.clone()).collect())
+    pub fn power(&mut self) -> (Option<Peak>, Vec<Profile>) {
+        self.power.finish_live(self.collector.life.end)
     }
 
     pub fn record_series(&mut self, series: &Series) {

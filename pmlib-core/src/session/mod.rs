@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 pub use books::RegionSoFar;
 pub use header::Purpose;
 
-use crate::attribution::{Peak, Profile, View};
+use crate::attribution::View;
 use crate::clock::{self, Nanos, nap};
 use crate::host::identity::{digest, host_name, process_group};
 use crate::host::lock;
@@ -21,6 +21,7 @@ use crate::host::thread::{Errand, MaskedTraps};
 use crate::launch::Launch;
 use crate::marks::{Marker, RegionError, Registry};
 use crate::node::Node;
+use crate::power::{Peak, Profile};
 use crate::process::{Figures, Header, Role};
 use crate::recording::{Series, Writer};
 use crate::report::{Life, NodeMerge, NodeTotals, Summary};

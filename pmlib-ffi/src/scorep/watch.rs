@@ -7,7 +7,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use pmlib_core::internal::{
-    Nanos, Node, Sampler, Span, Step, StepSum, Stepper, nap, now, spawn_helper,
+    DomainSet, Nanos, Node, Sampler, Span, Step, StepSum, Stepper, nap, now, spawn_helper,
 };
 
 use super::abi::{Clock, Pair};
@@ -66,73 +66,49 @@ impl Watch {
     }
 }
 
-struct Feed {
-    stepper: Stepper,
-    previous: Option<Nanos>,
-    /// Where its domains start among all of the node's.
-    first_domain: usize,
-}
-
 struct Collector {
     sampler: Sampler,
-    feeds: Vec<Feed>,
-    domains: usize,
+    /// By stream and domain.
+    domains: Vec<Vec<(Stepper, History)>>,
 }
 
 impl Collector {
     fn new(node: &Arc<Node>, interval: Option<Nanos>) -> Self {
-        let (mut feeds, mut domains) = (Vec::new(), 0);
-        for count in node.sensors.iter().map(|sensor| sensor.domains.len()) {
-            feeds.push(Feed {
-                stepper: Stepper::new(count),
-                previous: None,
-                first_domain: domains,
-            });
-            domains += count;
-        }
-        Self { sampler: Sampler::alone(node.clone(), interval), feeds, domains }
+        let domain = |index: usize| (Stepper::new(DomainSet(1 << index)), History::default());
+        let domains = node.sensors.iter().map(|it| (0..it.domains.len()).map(domain).collect());
+        Self { domains: domains.collect(), sampler: Sampler::alone(node.clone(), interval) }
     }
 
     fn run(&mut self, begin: Nanos, stopped: &Receiver<Nanos>) -> Vec<History> {
-        let mut kept: Vec<_> =
-            (0..self.domains).map(|_| (StepSum::new(1, begin), History::default())).collect();
-        let mut keep = |domain: usize, step| {
-            let (with_gaps, history) = &mut kept[domain];
-            with_gaps.add(0, step, |step| history.push(step));
-        };
         let end = loop {
             match stopped.recv_timeout(COLLECT_EVERY) {
-                Err(RecvTimeoutError::Timeout) => {
-                    self.collect(Span::new(begin, Nanos::MAX), &mut keep)
-                }
+                Err(RecvTimeoutError::Timeout) => self.collect(Span::new(begin, Nanos::MAX)),
                 told => break told.unwrap_or(begin),
             }
         };
+        let window = Span::new(begin, end);
         loop {
-            self.collect(Span::new(begin, end), &mut keep);
+            self.collect(window);
             if self.sampler.has_passed(end) {
                 break;
             }
             nap(now().saturating_sub(end));
         }
-        for feed in &mut self.feeds {
-            feed.stepper.flush(|domain, step| keep(feed.first_domain + domain, step));
-        }
-        let complete = |(mut with_gaps, mut history): (StepSum, History)| {
-            with_gaps.advance(end, |step| history.push(step));
+        let complete = |(mut stepper, mut history): (Stepper, History)| {
+            stepper.flush(&[window], |step| history.push(step.since(begin)));
+            let reached = history.steps().last().map_or(0, |step| step.span.end);
+            if reached < window.length() {
+                history.push(Step::gap(Span::new(reached, window.length())));
+            }
             history
         };
-        kept.into_iter().map(complete).collect()
+        self.domains.drain(..).flatten().map(complete).collect()
     }
 
-    fn collect(&mut self, window: Span, keep: &mut impl FnMut(usize, Step)) {
+    fn collect(&mut self, window: Span) {
         self.sampler.drain(|stream, sample| {
-            let (feed, at) = (&mut self.feeds[stream], sample.timing.at);
-            let interval = Span::new(feed.previous.replace(at).unwrap_or(at), at);
-            let counted = interval.within(window);
-            if counted.length() > 0 {
-                let keep = |domain, step| keep(feed.first_domain + domain, step);
-                feed.stepper.add((interval, counted), &sample, keep);
+            for (stepper, history) in &mut self.domains[stream] {
+                stepper.add(&sample, &[window], |step| history.push(step.since(window.start)));
             }
         });
     }
@@ -149,7 +125,7 @@ pub struct Measured {
     node: Arc<Node>,
     begin: Moment,
     end: Moment,
-    /// For each of the node's domains.
+    /// For each of the node's domains, counted from `begin`.
     histories: Vec<History>,
 }
 
@@ -157,7 +133,7 @@ impl Measured {
     pub fn values(&self, metric: &Metric) -> Vec<Pair> {
         let total = metric.domain.is_none().then(|| self.total());
         let history = metric.domain.map_or(total.as_ref(), |domain| self.histories.get(domain));
-        let whole = Span::new(self.begin.time, self.end.time);
+        let whole = Span::new(0, self.end.time - self.begin.time);
         let steps = history.into_iter().flat_map(History::steps).filter_map(|it| it.within(whole));
         let (mut pairs, mut joules) = (Vec::new(), 0.0);
         for step in steps {
@@ -175,25 +151,20 @@ impl Measured {
     fn total(&self) -> History {
         let members =
             domains(&self.node).zip(&self.histories).filter(|(domain, _)| domain.in_total);
-        let mut members: Vec<_> = members.map(|(_, history)| history.steps()).collect();
-        let (mut sum, mut total) =
-            (StepSum::new(members.len(), self.begin.time), History::default());
-        let earliest = |members: &[&[Step]]| {
-            let firsts =
-                members.iter().enumerate().filter_map(|(member, it)| Some((member, *it.first()?)));
-            firsts.min_by_key(|(_, step)| step.span.start)
-        };
-        while let Some((member, step)) = earliest(&members) {
-            members[member] = &members[member][1..];
-            sum.add(member, step, |step| total.push(step));
+        let members: Vec<_> = members.map(|(_, history)| history).collect();
+        // The histories are bounded, so all of their steps may wait.
+        let mut sum = StepSum::new(members.len(), 0).queuing(usize::MAX);
+        let mut total = History::default();
+        for (member, history) in members.into_iter().enumerate() {
+            history.steps().for_each(|step| sum.add(member, step, |step| total.push(step)));
         }
-        sum.advance(self.end.time, |step| total.push(step));
+        sum.finish(self.end.time - self.begin.time, |step| total.push(step));
         total
     }
 
-    fn ticks_at(&self, time: Nanos) -> u64 {
+    fn ticks_at(&self, elapsed: Nanos) -> u64 {
         let ticks = u128::from(self.end.ticks.saturating_sub(self.begin.ticks));
-        let part = u128::from(time - self.begin.time) * ticks;
+        let part = u128::from(elapsed) * ticks;
         self.begin.ticks + (part / u128::from(self.end.time - self.begin.time)) as u64
     }
 }

@@ -1,12 +1,11 @@
 //! Goes through a run one node at a time, and keeps only what the page draws.
 
 use anyhow::Result;
-use pmlib_core::internal::{Event, NodeRecording, Report, Run, seconds};
+use pmlib_core::internal::{Event, NodeRecording, Profile, Report, Run, seconds};
 use serde::Serialize;
 
 use super::envelope::{Envelope, Track};
 use super::histogram::{Histogram, HistogramData};
-use super::job::{JobData, JobPower};
 use super::plan::Plan;
 use super::power::{self, PowerData, PowerLines};
 use super::regions::{Paths, RegionData, Regions};
@@ -26,6 +25,14 @@ pub struct Timeline {
     paths: Vec<String>,
     /// For each unit of work.
     histograms: Vec<HistogramData>,
+}
+
+/// The sum of the nodes' power.
+#[derive(Serialize)]
+struct JobData {
+    /// How many nodes are in the sum: those with no sensor aren't.
+    nodes: usize,
+    power: Track,
 }
 
 /// One node, or several neighbours where there are very many.
@@ -52,7 +59,8 @@ struct NodeData {
 struct Gatherer {
     plan: Plan,
     units: Vec<String>,
-    job: JobPower,
+    job: Profile,
+    nodes_in_job: usize,
     paths: Paths,
     histograms: Vec<Histogram>,
 }
@@ -63,7 +71,8 @@ impl Timeline {
         let units: Vec<_> = report.work.iter().take(MOST_UNITS).map(|it| it.0.clone()).collect();
         let histogram = |unit: &String| Histogram::new(unit, report.processes as usize);
         let mut gatherer = Gatherer {
-            job: JobPower::new(plan.fine_grid()),
+            job: Profile::new(plan.fine_grid().bin, plan.fine_grid().count()),
+            nodes_in_job: 0,
             paths: Paths::default(),
             histograms: units.iter().map(histogram).collect(),
             units,
@@ -86,12 +95,15 @@ impl Timeline {
             };
             rows.push(HeatRow { name, power: row.track() });
         }
-        let Gatherer { plan, job, paths, histograms, .. } = gatherer;
+        let Gatherer { plan, job, nodes_in_job, paths, histograms, .. } = gatherer;
+        let mut sum = Envelope::new(plan.job_grid());
+        let known = job.steps().filter_map(|step| Some((step.span, step.watts()?)));
+        known.for_each(|(span, watts)| sum.add(span, watts));
         Ok(Self {
             seconds: seconds(plan.end),
             simulated: report.simulated,
             node_count: report.node_count,
-            job: if node_count > 1 { job.finish(plan.job_grid()) } else { None },
+            job: sum.track().map(|power| JobData { nodes: nodes_in_job, power }),
             rows,
             nodes,
             paths: paths.names,
@@ -117,7 +129,10 @@ impl Gatherer {
         power::replay(node, lines.as_mut(), |span, watts| {
             [&mut fine, &mut *row].into_iter().chain(&mut total).for_each(|it| it.add(span, watts));
         })?;
-        self.job.add(node, &fine);
+        if self.plan.nodes > 1 && !fine.is_empty() {
+            node.add_power_to(&mut self.job)?;
+            self.nodes_in_job += 1;
+        }
 
         let mut work = Work::new(node, &fine, &self.units);
         let mut regions = Regions::new(node, self.plan.region_bytes());

@@ -1,46 +1,12 @@
 //! A quantity over time in fixed memory: its least, mean and greatest value in each of equal bins.
 
-use pmlib_core::internal::{Nanos, Span, seconds};
+use pmlib_core::internal::{Grid, Nanos, Span, seconds};
 use serde::Serialize;
 
 use super::digits::{pack, round_step};
 
 /// What one bin takes in a page, at most.
 pub const BYTES_PER_BIN: usize = 7;
-
-/// Equal bins from time 0 to `end`.
-#[derive(Debug, Clone, Copy)]
-pub struct Grid {
-    pub bin: Nanos,
-    pub end: Nanos,
-}
-
-impl Grid {
-    /// At most `most_bins`, and no finer than shows the edges of samples that are `spacing` apart.
-    pub fn new(end: Nanos, most_bins: usize, spacing: Nanos) -> Self {
-        let bin = end.div_ceil(most_bins.max(1) as u64).max((spacing / 10).min(end / 1000)).max(1);
-        // Two significant digits make times that read well.
-        let unit = 10_u64.pow(bin.ilog10().saturating_sub(1));
-        Self { bin: bin.next_multiple_of(unit), end }
-    }
-
-    pub fn count(self) -> usize {
-        self.end.div_ceil(self.bin) as usize
-    }
-
-    pub fn span(self, index: usize) -> Span {
-        let start = index as u64 * self.bin;
-        Span::new(start, (start + self.bin).min(self.end))
-    }
-
-    /// The bins that `span` touches, and its part in each.
-    pub fn parts(self, span: Span) -> impl Iterator<Item = (usize, Span)> {
-        let span = span.within(Span::new(0, self.end));
-        let end = if span.length() > 0 { span.end.div_ceil(self.bin) } else { 0 };
-        let indices = (span.start / self.bin) as usize..end as usize;
-        indices.map(move |index| (index, span.within(self.span(index))))
-    }
-}
 
 #[derive(Clone, Copy)]
 struct Bin {

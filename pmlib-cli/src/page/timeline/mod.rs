@@ -4,11 +4,9 @@ mod data;
 mod digits;
 mod envelope;
 mod histogram;
-mod job;
 mod plan;
 mod power;
 mod regions;
-mod sum;
 mod work;
 
 use anyhow::Result;

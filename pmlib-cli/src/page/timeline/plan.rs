@@ -1,9 +1,9 @@
 //! Shares out a page's size, so that it stays under 10 MB whatever the run's length or node count.
 
 use anyhow::Result;
-use pmlib_core::internal::{Nanos, Run, SECOND, Span};
+use pmlib_core::internal::{Grid, Nanos, Run, SECOND, Span};
 
-use super::envelope::{BYTES_PER_BIN, Grid};
+use super::envelope::BYTES_PER_BIN;
 
 const BYTES_FOR_TOTALS: usize = 2_000_000;
 const BYTES_FOR_DETAILS: usize = 4_600_000;

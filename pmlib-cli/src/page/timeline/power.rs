@@ -1,12 +1,13 @@
 //! One node's power: its total, its domains, and what follows from them.
 
 use anyhow::Result;
-use pmlib_core::internal::{Nanos, NodeRecording, Part, Sample, Span, StreamDomain, seconds};
+use pmlib_core::internal::{
+    Grid, Nanos, NodeRecording, Part, Sample, Span, Step, StepSum, StreamDomain, seconds,
+};
 use serde::Serialize;
 
-use super::envelope::{Envelope, Grid, Track};
+use super::envelope::{Envelope, Track};
 use super::plan::since;
-use super::sum::SignedSum;
 use crate::output::escaped;
 
 /// More lines than this can't be told apart, and their names alone would fill a page.
@@ -83,31 +84,55 @@ fn terms_without_accelerators(node: &NodeRecording) -> Vec<(Source, f64)> {
     terms
 }
 
+/// A sum of some of a node's domains, on the steps of the first.
+struct DomainSum {
+    sources: Vec<Source>,
+    sum: StepSum,
+}
+
+impl DomainSum {
+    fn new(terms: Vec<(Source, f64)>) -> Self {
+        let (sources, signs): (_, Vec<_>) = terms.into_iter().unzip();
+        Self { sources, sum: StepSum::signed(signs, 0).paced_by_first() }
+    }
+
+    fn add(&mut self, source: Source, step: Step, emit: impl FnMut(Span, f64)) {
+        if let Some(term) = self.sources.iter().position(|it| *it == source) {
+            self.sum.add(term, step, known(emit));
+        }
+    }
+}
+
+/// Passes on the steps whose power is known.
+fn known(mut emit: impl FnMut(Span, f64)) -> impl FnMut(Step) {
+    move |step| step.watts().into_iter().for_each(|watts| emit(step.span, watts))
+}
+
 /// Gives the node's total to `on_total` in order, and all else to `lines`.
 pub fn replay(
     node: &NodeRecording,
     mut lines: Option<&mut PowerLines>,
     mut on_total: impl FnMut(Span, f64),
 ) -> Result<()> {
-    let origin = node.span().start;
-    let mut total = SignedSum::new(total_terms(node));
-    let mut rest = SignedSum::new(terms_without_accelerators(node));
+    let (origin, end) = (node.span().start, node.span().length());
+    let mut total = DomainSum::new(total_terms(node));
+    let mut rest = DomainSum::new(terms_without_accelerators(node));
     let mut add_total = |lines: &mut Option<&mut PowerLines>, span, watts| {
         on_total(span, watts);
         lines.iter_mut().for_each(|lines| lines.add_change(span, watts));
     };
-    node.replay_power(|stream, domain, span, watts| {
-        let (source, span) = ((stream, domain), since(origin, span));
-        total.add(source, (span, watts), |span, watts| add_total(&mut lines, span, watts));
+    node.replay_power(|stream, domain, step| {
+        let (source, step) = ((stream, domain), step.or_gap().since(origin));
+        total.add(source, step, |span, watts| add_total(&mut lines, span, watts));
         let Some(lines) = &mut lines else { return };
-        rest.add(source, (span, watts), |span, watts| lines.without_accelerators.add(span, watts));
+        rest.add(source, step, |span, watts| lines.without_accelerators.add(span, watts));
         if let Some(domain) = lines.domains.iter_mut().find(|it| it.source == source) {
-            domain.power.add(span, watts);
+            known(|span, watts| domain.power.add(span, watts))(step);
         }
     })?;
-    total.finish(|span, watts| add_total(&mut lines, span, watts));
+    total.sum.finish(end, known(|span, watts| add_total(&mut lines, span, watts)));
     if let Some(lines) = lines {
-        rest.finish(|span, watts| lines.without_accelerators.add(span, watts));
+        rest.sum.finish(end, known(|span, watts| lines.without_accelerators.add(span, watts)));
     }
     Ok(())
 }

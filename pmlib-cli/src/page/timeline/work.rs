@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use pmlib_core::internal::{Nanos, NodeRecording, Role, SECOND, Series, SeriesKind, Span, seconds};
+use pmlib_core::internal::{
+    Grid, Nanos, NodeRecording, Role, SECOND, Series, SeriesKind, Span, seconds,
+};
 use serde::Serialize;
 
-use super::envelope::{Envelope, Grid, Track};
+use super::envelope::{Envelope, Track};
 use super::histogram::{Histogram, Tally};
 use super::plan::since;
 use crate::output::{escaped, process_name};

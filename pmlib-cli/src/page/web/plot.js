@@ -4,8 +4,10 @@
 function pointsOf(line) {
   return line.points
     .map(([x, y], index) => ({ x, y, label: line.labels[index], range: line.ranges[index] }))
-    .filter(({ x, y }) => x !== null && y !== null)
-    .sort((a, b) => a.x - b.x);
+    .filter(({ x }) => x !== null)
+    .sort((a, b) => a.x - b.x)
+    .map((point, index, all) => ({ ...point, followsGap: all[index - 1]?.y === null }))
+    .filter(({ y }) => y !== null);
 }
 
 function paddedRange(values, share) {
@@ -24,7 +26,10 @@ function drawLine(plot, { points, style, colour }) {
   Object.assign(ctx, { strokeStyle: colour, lineWidth: 1.5 * pixel, font: canvasFont(12) });
   Object.assign(ctx, { textAlign: "left", textBaseline: "bottom" });
   ctx.beginPath();
-  if (style === "joined") points.forEach(({ x, y }) => ctx.lineTo(across(x), up(y)));
+  for (const { x, y, followsGap } of style === "joined" ? points : []) {
+    if (followsGap) ctx.moveTo(across(x), up(y));
+    else ctx.lineTo(across(x), up(y));
+  }
   for (const { x, range } of points.filter(({ range }) => range?.every(Number.isFinite))) {
     ctx.moveTo(across(x), up(range[0]));
     ctx.lineTo(across(x), up(range[1]));

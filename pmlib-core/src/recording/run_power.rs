@@ -1,0 +1,63 @@
+//! A recorded run's power over time, by the code that gives its report's peak.
+
+use super::error::RecordingError;
+use super::folder::Run;
+use super::index::NodeRecording;
+use super::replay::Item;
+use crate::clock::Nanos;
+use crate::power::{NodePower, Profile, Step};
+
+impl NodeRecording {
+    /// Whether the recording breaks off, where the job may well have gone on.
+    pub(super) fn is_cut_short(&self) -> bool {
+        !self.processes.iter().any(|it| it.finished && it.life.end == self.span().end)
+    }
+
+    /// Adds the node's total to `profile`.
+    pub fn add_power_to(&self, profile: &mut Profile) -> Result<(), RecordingError> {
+        *profile = self.replay_total(Some(std::mem::take(profile)), |_| {})?;
+        Ok(())
+    }
+
+    fn replay_total(
+        &self,
+        profile: Option<Profile>,
+        visit: impl FnMut(Step),
+    ) -> Result<Profile, RecordingError> {
+        let mut power = NodePower::recorded(&self.streams, &self.alive, profile, visit);
+        self.for_each_item(|item| match item {
+            Item::Sample { chain: number, sample } => {
+                if let Some(chain) = &self.chains[number] {
+                    power.add(chain.stream, number, sample, chain.window);
+                }
+            }
+            Item::EndOfChain(number) => power.end_chain(number),
+            Item::Other { .. } => {}
+        })?;
+        Ok(power.finish(self.is_cut_short()).1)
+    }
+}
+
+impl Run {
+    /// What the nodes are added up in. A single node's peak needs no bins.
+    pub(super) fn new_profile(&self) -> Option<Profile> {
+        (self.node_count() > 1).then(Profile::detailed)
+    }
+
+    /// Streams the sum over nodes in order, with each node's time counted from its own start.
+    /// Returns the time between the slowest sensor's samples.
+    pub fn replay_power(&self, mut visit: impl FnMut(Step)) -> Result<Nanos, RecordingError> {
+        let (mut sum, mut spacing) = (self.new_profile(), 0);
+        for node in self.nodes() {
+            let node = node?;
+            let in_total = node.streams.iter().filter(|stream| !stream.in_total().is_empty());
+            spacing = in_total.map(|stream| stream.spacing).fold(spacing, Nanos::max);
+            match &mut sum {
+                Some(sum) => node.add_power_to(sum)?,
+                None => drop(node.replay_total(None, &mut visit)?),
+            }
+        }
+        sum.iter().flat_map(Profile::steps).for_each(visit);
+        Ok(spacing)
+    }
+}
