@@ -71,22 +71,25 @@ impl PeakFinder {
         let rate = step.joules.unwrap_or(0.0) / step.span.length().max(1) as f64;
         self.steps.push_back((step.span.end, rate, step.is_whole));
         while self.span.end < step.span.end {
-            let mut shift = step.span.end - self.span.end;
-            if self.span.length() < self.length {
-                shift = shift.min(self.length - self.span.length());
+            let (oldest_end, oldest_rate, oldest_is_whole) = self.steps[0];
+            let is_full = self.span.length() == self.length;
+            let room = if is_full {
+                oldest_end - self.span.start
             } else {
-                let (oldest_end, oldest_rate, is_whole) = self.steps[0];
-                shift = shift.min(oldest_end.saturating_sub(self.span.start));
-                self.span.start += shift;
-                self.joules -= oldest_rate * shift as f64;
-                self.missing -= if is_whole { 0 } else { shift };
-                if self.span.start >= oldest_end {
-                    self.steps.pop_front();
-                }
-            }
+                self.length - self.span.length()
+            };
+            let shift = room.min(step.span.end - self.span.end);
             self.span.end += shift;
             self.joules += rate * shift as f64;
             self.missing += if step.is_whole { 0 } else { shift };
+            if is_full {
+                self.span.start += shift;
+                self.joules -= oldest_rate * shift as f64;
+                self.missing -= if oldest_is_whole { 0 } else { shift };
+                if self.span.start == oldest_end {
+                    self.steps.pop_front();
+                }
+            }
             if self.span.length() == self.length {
                 let (watts, is_whole) = (self.joules / seconds(self.length), self.missing == 0);
                 self.most_watts = self.most_watts.max(watts);
@@ -127,6 +130,7 @@ mod tests {
 
     #[test]
     fn a_gap_neither_lowers_the_peak_nor_hides_what_was_measured_beside_it() {
+        assert_eq!(peak_of(50 * PEAK_WINDOW, &[(200.0, true)]), Some(200.0));
         assert_eq!(peak_of(0, &[(100.0, false), (200.0, true)]), Some(200.0));
         assert_eq!(peak_of(0, &[(500.0, false), (200.0, true)]), Some(500.0));
         assert_eq!(peak_of(0, &[(100.0, false), (100.0, false)]), None);
