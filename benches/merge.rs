@@ -64,7 +64,7 @@ fn along_the_tree(outcome: &mut Outcome, nodes: usize) -> (Duration, usize, usiz
     let (mail, mut most_bytes) = (Mail::default(), 0);
     // Messages between nodes go only to lower ranks, so each finds its own waiting.
     for rank in (0..nodes).rev() {
-        outcome.header.host = format!("nid{rank:06}");
+        outcome.figures.facts.host = format!("nid{rank:06}");
         let [node, leaders] = [(0, 1), (rank, nodes)].map(|(rank, size)| Mailbox {
             rank,
             size,

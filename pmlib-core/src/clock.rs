@@ -6,6 +6,8 @@ pub type Nanos = u64;
 pub const MICROSECOND: Nanos = 1_000;
 pub const MILLISECOND: Nanos = 1_000_000;
 pub const SECOND: Nanos = 1_000_000_000;
+/// Times past this, about 146 years, are taken for damage. It keeps sums of times from overflowing.
+pub const LAST_TIME: Nanos = 1 << 62;
 
 #[inline]
 fn read(clock: libc::clockid_t) -> Nanos {
@@ -23,6 +25,15 @@ pub fn now() -> Nanos {
 /// Nanoseconds since 1970.
 pub fn unix_now() -> Nanos {
     read(libc::CLOCK_REALTIME)
+}
+
+/// The CPU time of all of this process's threads. Unlike the others, it takes a system call.
+pub fn process_cpu_time() -> Nanos {
+    read(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+pub fn thread_cpu_time() -> Nanos {
+    read(libc::CLOCK_THREAD_CPUTIME_ID)
 }
 
 /// How long the node has been suspended since it booted, give or take a preemption.

@@ -3,12 +3,15 @@
 // A library that lives inside someone else's job never prints or exits.
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro, clippy::exit)]
 
-mod attribution;
+mod account;
 mod backend;
 mod clock;
+mod dynamics;
 #[warn(missing_docs)]
 mod error;
+mod estimator;
 mod global;
+mod group;
 mod host;
 mod job;
 mod launch;
@@ -16,7 +19,9 @@ mod marks;
 #[warn(missing_docs)]
 mod meter;
 mod node;
+mod occupancy;
 mod odometer;
+mod own_clock;
 mod power;
 mod process;
 mod recording;
@@ -27,6 +32,7 @@ mod sampler;
 mod sensor;
 mod session;
 mod settings;
+mod sharing;
 #[cfg(test)]
 mod simulation;
 mod timeline;
@@ -41,9 +47,11 @@ pub use settings::Settings;
 /// What `pmlib-ffi` and `pmlib-cli` of the same version need. It changes without notice.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::attribution::Amount;
+    pub use crate::account::{Ending, GroupNames, RegionTotals, Stretch, StretchHead, TeamStretch};
     pub use crate::backend::{parse_reading, parse_signed};
     pub use crate::clock::*;
+    pub use crate::dynamics::{Dynamics, Limits};
+    pub use crate::estimator::Amount;
     pub use crate::global::{add_work_quickly, begin_quickly, end_quickly, finish, running, start};
     pub use crate::host::fork::{PerProcess, fork_count};
     pub use crate::host::identity::{allowed_cores, digest, host_name, unique_number};
@@ -51,13 +59,16 @@ pub mod internal {
     pub use crate::host::thread::{MaskedTraps, NoCancelling, explain_panic, spawn_helper};
     pub use crate::job::{Cause, JobError, Link, Log, Ranks, finish_job, merge_job, start_job};
     pub use crate::launch::{Extent, Launch};
+    pub use crate::marks::Counts;
     pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};
     pub use crate::node::*;
+    pub use crate::occupancy::{Occupancy, Piece, Track};
     pub use crate::odometer::*;
+    pub use crate::own_clock::OwnClock;
     pub use crate::power::{
         Grid, PEAK_WINDOW, Peak, PeakFinder, Profile, Step, StepSum, Stepper, Window,
     };
-    pub use crate::process::{DomainFigures, Figures, Header, RegionFigures, Role};
+    pub use crate::process::{Header, Role};
     pub use crate::recording::*;
     pub use crate::report::*;
     pub use crate::sampler::Sampler;

@@ -1,15 +1,14 @@
-//! What one measuring process says about itself and about its regions.
+//! What one measuring process says about itself.
 
-use crate::attribution::{Amount, Flags, PLAUSIBLE, Sketch};
 use crate::clock::Nanos;
 use crate::launch::Extent;
 use crate::node::Coverage;
-use crate::timeline::{Span, Stream};
-use crate::wire::{wire_enum, wire_struct};
+use crate::timeline::Stream;
+use crate::wire::{wire_enum, wire_record};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Role {
-    /// It marks regions, and takes a share of the node's energy.
+    /// It marks regions, and its threads are the node's workers.
     #[default]
     Instrumented,
     /// It only watches the node: a wrapper, a node monitor or an imported meter.
@@ -45,8 +44,10 @@ pub struct Header {
     pub cpu_frequency: Vec<(String, String)>,
     pub notes: Vec<String>,
     pub extent: Extent,
+    /// The same for all processes that shared their stretches.
+    pub group: u64,
 }
-wire_struct!(Header {
+wire_record!(Header {
     run,
     host,
     boot,
@@ -64,66 +65,9 @@ wire_struct!(Header {
     power_caps,
     cpu_frequency,
     notes,
-    extent,
+    extent;
+    group
 });
-
-/// A process's figures from its start until some moment.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Figures {
-    pub life: Span,
-    /// These are the last figures of a process that ended in good order.
-    pub finished: bool,
-    /// For each of the header's streams, the share of it that the process took, summed over its
-    /// life: a third for 6 s makes 2.
-    pub claimed_seconds: Vec<f64>,
-    /// By region id: the whole life, the time in no region, then each path after its parent.
-    pub regions: Vec<RegionFigures>,
-    pub notes: Vec<String>,
-}
-wire_struct!(Figures { life, finished, claimed_seconds, regions, notes });
-
-impl Figures {
-    /// Makes unknown what no process could have measured, such as a NaN or a negative energy.
-    pub(crate) fn forget_the_implausible(&mut self) {
-        let amount = Amount::default().flagged(Flags::INCOMPLETE);
-        for domain in self.regions.iter_mut().flat_map(|it| &mut it.energy).flatten() {
-            if !domain.amount.is_plausible()
-                || domain.watts.is_some_and(|watts| !PLAUSIBLE.contains(&watts))
-            {
-                *domain = DomainFigures { amount, watts: None };
-            }
-        }
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct RegionFigures {
-    pub path: String,
-    pub calls: u64,
-    pub time: Nanos,
-    pub flags: Flags,
-    pub work: Vec<(String, f64)>,
-    pub sketch: Sketch,
-    /// For each of the header's streams, an entry for each of its domains.
-    pub energy: Vec<Vec<DomainFigures>>,
-}
-wire_struct!(RegionFigures { path, calls, time, flags, work, sketch, energy });
-
-impl RegionFigures {
-    /// The fit needs many `calls`, and takes the node to be in one region at a time.
-    pub(crate) fn may_be_fitted(&self, calls: u64) -> bool {
-        calls >= 10 && !self.flags.has(Flags::SHARED)
-    }
-}
-
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub struct DomainFigures {
-    /// The process's share.
-    pub amount: Amount,
-    /// The whole domain's mean power while the region was open and measured.
-    pub watts: Option<f64>,
-}
-wire_struct!(DomainFigures { amount, watts });
 
 /// Adds to a list of amounts by unit.
 pub fn add_work(work: &mut Vec<(String, f64)>, unit: &str, amount: f64) {

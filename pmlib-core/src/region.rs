@@ -18,8 +18,8 @@
 
 use std::marker::PhantomData;
 
-pub use crate::attribution::{Energy, Flags};
 use crate::clock::now;
+pub use crate::estimator::{Energy, Flags};
 use crate::global;
 pub use crate::marks::RegionError;
 pub use crate::session::RegionSoFar;

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::clock::Nanos;
+use crate::dynamics::Dynamics;
 
 /// A family of sensors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -164,6 +165,7 @@ pub struct Sensor {
     pub period: Nanos,
     /// The time over which a power reading is a mean.
     pub averaging: Nanos,
+    pub dynamics: Dynamics,
     pub latch: Option<Latch>,
     /// Each process has counts of its own, so none can go on from another's.
     pub counts_from_open: bool,

@@ -1,13 +1,14 @@
-//! Energy over time: what the sampler produces, recordings keep and attribution consumes.
+//! Energy over time: what the sampler produces, recordings keep and the estimator consumes.
 
 use std::collections::{BTreeSet, HashSet};
 
 use crate::clock::Nanos;
+use crate::dynamics::Dynamics;
 use crate::sensor::{Part, Sensor};
-use crate::wire::{wire_enum, wire_struct};
+use crate::wire::{wire_enum, wire_record, wire_struct};
 
 /// Describes one sensor's samples.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Stream {
     /// The same in every process of the node that sees this hardware.
     pub id: String,
@@ -17,8 +18,9 @@ pub struct Stream {
     /// The time over which a power reading is a mean.
     pub averaging: Nanos,
     pub domains: Vec<StreamDomain>,
+    pub dynamics: Dynamics,
 }
-wire_struct!(Stream { id, description, spacing, averaging, domains });
+wire_record!(Stream { id, description, spacing, averaging, domains; dynamics });
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct StreamDomain {
@@ -33,7 +35,7 @@ pub struct StreamDomain {
     /// Its energy is summed from power samples, and so has no bounds.
     pub integrated: bool,
 }
-wire_struct!(StreamDomain {
+wire_record!(StreamDomain {
     name,
     inside,
     in_total,
@@ -43,6 +45,12 @@ wire_struct!(StreamDomain {
     integrated
 });
 wire_enum!(Part { Cpu = 0, Memory = 1, Accelerator = 2 });
+
+impl StreamDomain {
+    pub(crate) fn quantum_joules(&self) -> f64 {
+        self.quantum_microjoules as f64 / 1e6
+    }
+}
 
 impl Stream {
     pub(crate) fn of(sensor: &Sensor, spacing: Nanos) -> Self {
@@ -65,7 +73,19 @@ impl Stream {
             spacing,
             averaging: sensor.averaging,
             domains: domains.collect(),
+            dynamics: sensor.dynamics,
         }
+    }
+
+    /// It has power readings only.
+    pub(crate) fn is_integrated(&self) -> bool {
+        self.domains.iter().all(|domain| domain.integrated)
+    }
+
+    /// How long after some moment a sample must be taken to have all of it. Only hard bounds need
+    /// that, so a job is not held up for a power reading.
+    pub(crate) fn wait_for_age(&self) -> Nanos {
+        if self.is_integrated() { 0 } else { self.dynamics.greatest_age }
     }
 
     /// Adds those of one process's `own` streams that are new to the node's `known` ones, and
@@ -167,16 +187,18 @@ impl DomainSet {
     }
 }
 
-/// When the hardware took a sample.
+/// When the sensor put a sample on show.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Timing {
     /// It was certainly within `earliest..=latest`. In a stream, `latest` always rises.
     pub earliest: Nanos,
     pub latest: Nanos,
-    /// The best guess, good to about half of `spread` either way.
+    /// The best guess, good to about half of `spread` either way. If it comes from the sensor's
+    /// own clock, it allows for the sample's age, and so may lie outside those two.
     pub at: Nanos,
     pub spread: Nanos,
 }
+wire_struct!(Timing { earliest, latest, at, spread });
 
 impl Timing {
     pub fn exactly(at: Nanos) -> Self {
@@ -195,6 +217,7 @@ pub struct Sample {
     /// The sensor's own power reading.
     pub microwatts: Vec<Option<u64>>,
 }
+wire_struct!(Sample { timing, gaps, microjoules, microwatts });
 
 impl Sample {
     /// A domain's energy since the previous sample.
@@ -249,6 +272,12 @@ impl Span {
             touches
         });
         spans
+    }
+
+    /// Adds this to the sorted, disjoint `spans`. It is quick if it lies near their end.
+    pub(crate) fn add_to(self, spans: &mut Vec<Self>) {
+        let later = spans.split_off(spans.partition_point(|span| span.end < self.start));
+        spans.extend(Self::union(later.into_iter().chain([self])));
     }
 
     /// The parts of the sorted, disjoint `spans` that lie within `self`.

@@ -1,5 +1,7 @@
 //! The byte encoding of recordings and of messages between ranks. See `docs/recording.md`.
 
+use std::collections::{BTreeMap, VecDeque};
+
 /// Bytes that don't decode.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Malformed;
@@ -10,11 +12,34 @@ const MAX_ITEMS: usize = 4 << 20;
 pub struct Decoder<'a> {
     bytes: &'a [u8],
     items_left: usize,
+    /// Format 1's records have no lengths, and lack the later fields.
+    pub is_format_1: bool,
 }
 
 impl<'a> Decoder<'a> {
     pub fn new(bytes: &'a [u8]) -> Self {
-        Self { bytes, items_left: MAX_ITEMS }
+        Self { bytes, items_left: MAX_ITEMS, is_format_1: false }
+    }
+
+    /// Decodes a record with `get`, and passes over the fields that a later version has added.
+    pub fn record<T>(
+        &mut self,
+        get: impl FnOnce(&mut Self) -> Result<T, Malformed>,
+    ) -> Result<T, Malformed> {
+        if self.is_format_1 {
+            return get(self);
+        }
+        let length = self.get()?;
+        let (fields, rest) = self.bytes.split_at_checked(length).ok_or(Malformed)?;
+        self.bytes = fields;
+        let record = get(self);
+        self.bytes = rest;
+        record
+    }
+
+    /// A field that earlier versions did not write.
+    pub fn get_or_default<T: Wire + Default>(&mut self) -> Result<T, Malformed> {
+        if self.is_format_1 || self.bytes.is_empty() { Ok(T::default()) } else { self.get() }
     }
 
     #[inline]
@@ -22,10 +47,30 @@ impl<'a> Decoder<'a> {
         T::get(self)
     }
 
+    /// What [`put_bytes`] put.
+    pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
+        let length = self.get()?;
+        self.take(length)
+    }
+
     #[inline]
     fn take(&mut self, count: usize) -> Result<&'a [u8], Malformed> {
         self.bytes.split_off(..count).ok_or(Malformed)
     }
+}
+
+/// Puts the length before the fields that `put` adds, so that a later version can add more.
+pub fn put_record(out: &mut Vec<u8>, put: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    put(out);
+    let length = out.len() - start;
+    length.put(out);
+    out[start..].rotate_left(length);
+}
+
+pub fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    bytes.len().put(out);
+    out.extend(bytes);
 }
 
 pub trait Wire: Sized {
@@ -110,13 +155,11 @@ impl Wire for f64 {
 
 impl Wire for String {
     fn put(&self, out: &mut Vec<u8>) {
-        self.len().put(out);
-        out.extend(self.as_bytes());
+        put_bytes(self.as_bytes(), out);
     }
 
     fn get(input: &mut Decoder) -> Result<Self, Malformed> {
-        let length = input.get()?;
-        Self::from_utf8(input.take(length)?.to_vec()).map_err(|_| Malformed)
+        Self::from_utf8(input.bytes()?.to_vec()).map_err(|_| Malformed)
     }
 }
 
@@ -144,6 +187,29 @@ impl<T: Wire> Wire for Vec<T> {
     }
 }
 
+impl<T: Wire> Wire for VecDeque<T> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.len().put(out);
+        self.iter().for_each(|item| item.put(out));
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        input.get::<Vec<T>>().map(Self::from)
+    }
+}
+
+impl<A: Wire, B: Wire, C: Wire> Wire for (A, B, C) {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.0.put(out);
+        self.1.put(out);
+        self.2.put(out);
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        Ok((input.get()?, input.get()?, input.get()?))
+    }
+}
+
 impl<A: Wire, B: Wire> Wire for (A, B) {
     fn put(&self, out: &mut Vec<u8>) {
         self.0.put(out);
@@ -155,7 +221,56 @@ impl<A: Wire, B: Wire> Wire for (A, B) {
     }
 }
 
-/// Encodes a struct as the fields named, in that order. The order is part of the format.
+impl<T: Wire + Default + Copy, const N: usize> Wire for [T; N] {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.iter().for_each(|item| item.put(out));
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        let mut items = [T::default(); N];
+        for item in &mut items {
+            *item = input.get()?;
+        }
+        Ok(items)
+    }
+}
+
+impl<K: Wire + Ord, V: Wire> Wire for BTreeMap<K, V> {
+    fn put(&self, out: &mut Vec<u8>) {
+        self.len().put(out);
+        for (key, value) in self {
+            key.put(out);
+            value.put(out);
+        }
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        Ok(input.get::<Vec<_>>()?.into_iter().collect())
+    }
+}
+
+/// Encodes a struct as a record of the fields named, in that order. The order is part of the
+/// format. Fields after the semicolon are newer than the record, and take their default if absent.
+macro_rules! wire_record {
+    ($name:ident { $($field:tt),* $(,)? $(; $($newer:tt),*)? }) => {
+        impl $crate::wire::Wire for $name {
+            fn put(&self, out: &mut Vec<u8>) {
+                $crate::wire::put_record(out, |out| {
+                    $($crate::wire::Wire::put(&self.$field, out);)*
+                    $($($crate::wire::Wire::put(&self.$newer, out);)*)?
+                });
+            }
+
+            fn get(input: &mut $crate::wire::Decoder) -> Result<Self, $crate::wire::Malformed> {
+                input.record(|input| {
+                    Ok(Self { $($field: input.get()?,)* $($($newer: input.get_or_default()?,)*)? })
+                })
+            }
+        }
+    };
+}
+
+/// The same with no length, for what is never stored or can never gain a field.
 macro_rules! wire_struct {
     ($name:ident { $($field:tt),* $(,)? }) => {
         impl $crate::wire::Wire for $name {
@@ -188,4 +303,4 @@ macro_rules! wire_enum {
     };
 }
 
-pub(crate) use {wire_enum, wire_struct};
+pub(crate) use {wire_enum, wire_record, wire_struct};

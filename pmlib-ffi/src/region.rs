@@ -18,7 +18,7 @@ pub const PM_FLAG_FITTED: c_int = 64;
 pub const PM_FLAG_UNRESOLVED: c_int = 128;
 /// Of a region: part of its time was not measured.
 pub const PM_FLAG_INCOMPLETE: c_int = 256;
-/// Of a region: other threads were in other regions for much of the time.
+/// Of a region: other processes or threads were in other regions for much of the time.
 pub const PM_FLAG_SHARED: c_int = 512;
 /// Of a region: it is still open.
 pub const PM_FLAG_UNFINISHED: c_int = 1024;
@@ -46,7 +46,7 @@ pub struct pm_figures {
     pub calls: c_ulonglong,
     /// For how long any thread has had it open.
     pub seconds: f64,
-    /// The best estimate of the node's energy in that time.
+    /// The best estimate of its part of the node's energy.
     pub joules: f64,
     /// Hard bounds on it. They don't cover the sensor's calibration.
     pub low: f64,

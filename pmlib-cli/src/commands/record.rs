@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<()> {
     })?);
     launch.run = Some(run.clone());
 
-    let purpose = Purpose { role: Role::Monitor, launch: launch.clone(), program: None };
+    let purpose = Purpose { role: Role::Monitor, launch: launch.clone(), ..Purpose::default() };
     let session = Session::start(&config, purpose);
     if session.header().coverage.is_none() {
         output::warning("no energy can be measured on this node; `pmlib doctor` says why");

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use pmlib_core::Coverage;
 use pmlib_core::internal::{
-    Batch, DomainSet, Figures, Header, Nanos, Record, Role, SECOND, Sample, Span, Stream,
-    StreamDomain, Timing, Writer, unique_number,
+    Batch, DomainSet, Ending, Header, Nanos, Record, Role, SECOND, Sample, Stream, StreamDomain,
+    Timing, Writer, unique_number,
 };
 
 use super::meter_log::{Kind, Log};
@@ -74,8 +74,8 @@ fn header(log: &Log, source: &Source) -> Header {
         id: STREAM.to_owned(),
         description: format!("external meter, from {}", source.file_name),
         spacing,
-        averaging: 0,
         domains: vec![domain],
+        ..Stream::default()
     };
     Header {
         run: format!("{IMPORTED}{:012x}", unique_number() >> 16),
@@ -130,9 +130,5 @@ fn write_records(log: &Log, header: &Header, path: &Path) -> std::io::Result<()>
             samples: &samples,
         }))?;
     }
-    put(Record::Figures(&Figures {
-        life: Span::new(ORIGIN, latest),
-        finished: true,
-        ..Figures::default()
-    }))
+    put(Record::Ending(&Ending { at: latest, is_whole: true, notes: Vec::new() }))
 }

@@ -93,7 +93,7 @@ impl Tally {
         if self.subject.work.is_none() {
             self.subject.work = work.first().map(|(unit, _)| unit.clone());
         }
-        let bounds = energy.fit_low.zip(energy.fit_high).or(energy.low.zip(energy.high));
+        let bounds = energy.likely_low.zip(energy.likely_high);
         Ok(Run {
             value: value.to_owned(),
             seconds,

@@ -30,7 +30,7 @@ pub fn report_on_node(outcome: &Outcome, folder: Option<&Path>, all_ranks: bool)
     let recorded = folder.and_then(|folder| {
         let mut node = NodeRecording::open(&[file_of(outcome, folder)]).ok()?;
         if !all_ranks {
-            node = node.during(outcome.whole.life)?;
+            node = node.during(outcome.life)?;
         }
         node.summarise().ok()
     });
@@ -44,10 +44,7 @@ fn was_alone(outcome: &Outcome, folder: Option<&Path>) -> bool {
 
 /// From memory. A monitor marks nothing, so all of its time is in no region.
 fn own_report(outcome: &Outcome) -> Report {
-    let report = outcome.summary().report();
-    let (energy, domains) = (report.energy, report.domains.clone());
-    let outside = RegionReport { energy, domains, node_watts: energy.watts(), ..report.outside };
-    Report { outside, ..report }
+    outcome.summary().report()
 }
 
 /// The recording has the regions, but the monitor's own total survives a full disk.

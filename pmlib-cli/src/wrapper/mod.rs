@@ -95,7 +95,7 @@ impl<'a> Wrapper<'a> {
         launch.run = Some(run);
         let program = Path::new(&command[0]).file_name().unwrap_or(&command[0]);
         let program = Some(program.to_string_lossy().into_owned());
-        let purpose = Purpose { role: Role::Monitor, launch: launch.clone(), program };
+        let purpose = Purpose { role: Role::Monitor, launch: launch.clone(), program, team: 0 };
         let session = Session::start(&config, purpose);
         let has_run = Cell::new(false);
         Self {

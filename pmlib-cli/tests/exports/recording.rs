@@ -80,6 +80,7 @@ impl Node {
             follows = samples.last().unwrap().timing.latest;
         }
         self.header.streams.push(Stream {
+            dynamics: Default::default(),
             id: names[0].into(),
             description: "a made-up sensor".into(),
             spacing: period * MILLISECOND,

@@ -99,6 +99,7 @@ impl Job {
             integrated: false,
         };
         let stream = |domains: &[StreamDomain]| Stream {
+            dynamics: Default::default(),
             id: domains[0].name.clone(),
             description: "made-up Cray EX counters".to_owned(),
             spacing: TICK,

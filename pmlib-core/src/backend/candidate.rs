@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::sysfs::Attribute;
 use super::total::Claim;
-use crate::clock::Nanos;
+use crate::clock::{Nanos, SECOND};
+use crate::dynamics::Dynamics;
 use crate::sensor::{Probe, Quantity, Raw, ReadError};
 
 /// Ceilings in watts: above anything that the part can draw, yet low enough to tell a reset from a wrap.
@@ -133,6 +134,10 @@ pub struct Proposal {
     pub description: String,
     pub period: Nanos,
     pub averaging: Nanos,
+    /// Of its energy counters, and the longest lag of its power readings, where more is known than
+    /// [`Self::dynamics`] assumes.
+    pub counter_dynamics: Option<Dynamics>,
+    pub longest_lag: Option<Nanos>,
     pub counts_from_open: bool,
     pub candidates: Vec<Candidate>,
     /// Channels of no domain, by name. `freshness` and `startup` make a latch.
@@ -150,11 +155,25 @@ impl Proposal {
             description,
             period,
             averaging: period,
+            counter_dynamics: None,
+            longest_lag: None,
             counts_from_open: false,
             candidates: Vec::new(),
             counts: Vec::new(),
             access: None,
             may_pass: |_| false,
+        }
+    }
+
+    /// Where nothing is published, firmware is taken to show a value within two periods, and to
+    /// smooth power for no longer than it says that it averages, or a second.
+    pub fn dynamics(&self, has_counter: bool) -> Dynamics {
+        let Self { period, averaging, .. } = *self;
+        if has_counter {
+            self.counter_dynamics.unwrap_or(Dynamics::of_firmware_counter(period, 2 * period))
+        } else {
+            let longest_lag = self.longest_lag.unwrap_or(averaging.min(SECOND));
+            Dynamics::of_power_reading(period, averaging, longest_lag)
         }
     }
 }

@@ -7,7 +7,8 @@ use super::candidate::{Candidate, Proposal, Source, WHOLE, ceiling, suffix};
 use super::survey::Survey;
 use super::sysfs::{constant, numbered};
 use super::total::{Claim, Piece, Place, Role};
-use crate::clock::SECOND;
+use crate::clock::{MILLISECOND, Nanos, SECOND};
+use crate::dynamics::Dynamics;
 use crate::sensor::{Part, Quantity, ReadError};
 use crate::settings::Config;
 
@@ -21,6 +22,10 @@ const FILES: [(Quantity, u8); 4] = [
 /// On MI300A nodes these have an `_energy` file, but they describe capping and are no hardware.
 const NOT_DOMAINS: [&str; 2] = ["capped", "overshoot"];
 
+/// From a recording of a Frontier node, whose values were 100 ms old on average. XC nodes have a
+/// latency of no stated size (Hart et al., 2014), and get the same.
+const GREATEST_AGE: Nanos = 400 * MILLISECOND;
+
 pub fn discover(config: &Config, survey: &mut Survey) {
     let folder = config.path("/sys/cray/pm_counters");
     let files = survey.list(&folder);
@@ -30,6 +35,8 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     let scan_hz = constant(folder.join("raw_scan_hz")).filter(|hz| (1..=1_000).contains(hz));
     let period = SECOND / scan_hz.unwrap_or(10);
     let mut proposal = Proposal::new("cray".into(), "Cray pm_counters".into(), period);
+    let dynamics = Dynamics::of_firmware_counter(period, GREATEST_AGE.max(2 * period));
+    proposal.counter_dynamics = Some(Dynamics { may_have_own_clock: true, ..dynamics });
     proposal.access = Some(format!("Ask an administrator for: chmod a+r {}/*", folder.display()));
     proposal.may_pass = |error| {
         use libc::{EAGAIN, EBUSY, EINTR, EIO};

@@ -16,6 +16,7 @@ use super::sysfs::{open, read_start};
 use super::text::number;
 use super::total::{Claim, Piece, Place, Role};
 use crate::clock::{MILLISECOND, now};
+use crate::dynamics::Dynamics;
 use crate::sensor::{Part, Probe, Quantity, Raw, ReadError};
 use crate::settings::Config;
 
@@ -37,6 +38,7 @@ pub fn discover(_config: &Config, survey: &mut Survey) {
     };
     let mut proposal =
         Proposal::new("sim".into(), "simulated node".into(), PERIOD_MS * MILLISECOND);
+    proposal.counter_dynamics = Some(Dynamics::of_counter(proposal.period, 0));
     for (name, part, idle, swing) in DOMAINS {
         let place = part.map_or(Place::NODE, |part| Place::of(Piece::All(part)));
         proposal.candidates.push(Candidate {

@@ -92,12 +92,15 @@ impl Survey {
 
     /// Takes as many of the proposal's candidates as one sensor holds.
     fn add_sensor(&mut self, proposal: &mut Proposal) {
+        let mut sources = proposal.candidates.iter().take(MAX_DOMAINS).flat_map(|it| &it.sources);
+        let has_counter = sources.any(|source| source.quantity == Quantity::Energy);
         let mut sensor = Sensor {
             id: unused(&proposal.id, |id| self.sensors.iter().any(|sensor| sensor.id == id)),
             backend: self.backend,
             description: proposal.description.clone(),
             period: proposal.period,
             averaging: proposal.averaging,
+            dynamics: proposal.dynamics(has_counter),
             latch: None,
             counts_from_open: proposal.counts_from_open,
             domains: Vec::new(),

@@ -52,6 +52,7 @@ pub fn finish_and_report() -> Result<(), RegionError> {
     })?;
     match (to.unwrap_or_default(), &outcome.recording_fault) {
         (ReportTo::Nowhere, Some(fault)) => Err(RegionError::Output(fault.clone().leak())),
+        (ReportTo::Nowhere, None) => Ok(()),
         (to, _) => deliver(&outcome.summary().report(), &to),
     }
 }
@@ -70,7 +71,7 @@ extern "C" fn at_exit() {
         // On another thread, because a signal handler may have called `exit` while this one held
         // one of our locks.
         let ending = Errand::start("pmlib-exit", || {
-            if let Ok((outcome, Some(to))) = finish() {
+            if let Ok((outcome, Some(to @ (ReportTo::Stderr | ReportTo::File(_))))) = finish() {
                 let _ = deliver(&outcome.summary().report(), &to);
             }
         });

@@ -33,14 +33,14 @@ static GLOBAL: PerProcess<Global> = PerProcess::new();
 /// Unlike `GLOBAL`, a forked child inherits it.
 static WAS_EVER_STARTED: AtomicBool = AtomicBool::new(false);
 
-fn started(run: Option<String>) -> Result<&'static Running, RegionError> {
+fn started(run: Option<String>, team: u64) -> Result<&'static Running, RegionError> {
     let global = GLOBAL.get_or_init(Global::default);
     let running = global.started.get_or_init(|| {
         WAS_EVER_STARTED.store(true, Release);
         let config = Settings::from_env()?.config;
         let mut launch = Launch::from_env();
         launch.run = launch.run.or(run);
-        let session = Session::start(&config, Purpose { launch, ..Purpose::default() });
+        let session = Session::start(&config, Purpose { launch, team, ..Purpose::default() });
         Ok(Running { session, report_to: config.report })
     });
     let running = running.as_ref().map_err(RegionError::Setting)?;
@@ -53,7 +53,7 @@ pub fn has_started() -> bool {
 
 /// Starts measuring, unless that has begun. `run` names the launch if its environment doesn't.
 pub fn start(run: Option<String>) -> Result<&'static Session, RegionError> {
-    Ok(&started(run)?.session)
+    Ok(&started(run, 0)?.session)
 }
 
 /// This process's session, if it has started one.
@@ -67,7 +67,7 @@ pub fn finish() -> Result<(Outcome, Option<ReportTo>), RegionError> {
     if WAS_EVER_STARTED.load(Acquire) && GLOBAL.get().is_none() {
         return Err(RegionError::Finished);
     }
-    let running = started(None)?;
+    let running = started(None, 0)?;
     let outcome = claim_the_end().then(|| running.session.finish()).flatten();
     Ok((outcome.ok_or(RegionError::Finished)?, running.report_to.clone()))
 }
@@ -78,9 +78,9 @@ pub fn claim_the_end() -> bool {
 }
 
 /// Starts measuring as a rank of a job, unless that has begun.
-pub fn join_job(run: Option<String>) -> Result<(), RegionError> {
+pub fn join_job(run: Option<String>, team: u64) -> Result<(), RegionError> {
     GLOBAL.get_or_init(Global::default).is_in_job.store(true, Release);
-    started(run).map(drop)
+    started(run, team).map(drop)
 }
 
 fn as_a_rank() -> Option<&'static Global> {

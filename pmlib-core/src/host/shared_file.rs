@@ -8,6 +8,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::descriptor::GuardedFile;
 
@@ -176,7 +177,11 @@ unsafe impl Sync for Words {}
 
 impl Words {
     pub fn private(count: usize) -> Self {
-        Self(Storage::Private((0..count).map(|_| AtomicU64::new(0)).collect()))
+        // Zeroed by the kernel, so that pages that are never used take no memory.
+        let zeros = Box::into_raw(vec![0_u64; count].into_boxed_slice());
+        const { assert!(align_of::<u64>() == align_of::<AtomicU64>()) };
+        // SAFETY: the two types have the same size, alignment and valid values.
+        Self(Storage::Private(unsafe { Box::from_raw(zeros as *mut [AtomicU64]) }))
     }
 }
 
@@ -199,4 +204,22 @@ impl Drop for Words {
             unsafe { libc::munmap(words.as_ptr().cast(), words.len() * 8) };
         }
     }
+}
+
+/// Stores `bytes` in as many of `words` as they take.
+pub fn store_bytes<'a>(words: impl IntoIterator<Item = &'a AtomicU64>, bytes: &[u8]) {
+    for (chunk, word) in bytes.chunks(8).zip(words) {
+        let mut padded = [0; 8];
+        padded[..chunk.len()].copy_from_slice(chunk);
+        word.store(u64::from_le_bytes(padded), Relaxed);
+    }
+}
+
+/// The first `length` bytes in `words`, or as many as there are.
+pub fn load_bytes<'a>(words: impl IntoIterator<Item = &'a AtomicU64>, length: usize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(length.next_multiple_of(8));
+    let words = words.into_iter().take(length.div_ceil(8));
+    words.for_each(|word| bytes.extend_from_slice(&word.load(Relaxed).to_le_bytes()));
+    bytes.truncate(length);
+    bytes
 }

@@ -1,34 +1,29 @@
-//! From each rank's figures to the job's: up a tree within each node, then up a tree of nodes.
+//! From each node's account to the job's summary, up a tree of nodes.
+
+use std::collections::BTreeMap;
 
 use super::error::{JobError, Step, shielded};
 use super::link::{Link, Ranks};
+use super::split_node::join_accounts;
+use crate::clock::Nanos;
 use crate::host::identity::host_name;
-use crate::power::{self, Peak, Profile};
-use crate::process::{Header, Role};
-use crate::report::{Life, NodeMerge, NodePart, NodeTotals, Summary};
+use crate::report::{NodeFigures, Summary};
 use crate::session::Outcome;
-use crate::timeline::{Span, Stream};
+use crate::timeline::Span;
 use crate::wire::wire_struct;
 
-/// Who measured on a node. A rank needs it to know its share.
+/// Who measured on a node.
 #[derive(Default)]
 struct Roster {
-    /// Under the names that their ranks gave them.
-    streams: Vec<Stream>,
-    /// With each one's rank on the node.
-    lives: Vec<(usize, Life)>,
-    /// Why the first rank without figures has none.
+    /// For each account, the rank on the node that ended last, and when. It speaks for the account.
+    speakers: BTreeMap<u64, (Nanos, usize)>,
+    /// When any rank was alive.
+    alive: Vec<Span>,
+    /// Why the first rank without figures has none, and why the first recording is not whole.
     absence: Option<JobError>,
+    recording_fault: Option<String>,
 }
-wire_struct!(Roster { streams, lives, absence });
-
-/// What some of a node's ranks add to its figures.
-struct Contribution {
-    part: NodePart,
-    profile: Profile,
-    peak: Option<Peak>,
-}
-wire_struct!(Contribution { part, profile, peak });
+wire_struct!(Roster { speakers, alive, absence, recording_fault });
 
 /// Gives rank 0 the job's summary. It fails if no rank has figures.
 pub fn merge_job(ranks: &Ranks, outcome: Result<&Outcome, &JobError>) -> Option<Step<Summary>> {
@@ -57,86 +52,54 @@ pub fn merge_job(ranks: &Ranks, outcome: Result<&Outcome, &JobError>) -> Option<
 fn merge_node(node: &dyn Link, outcome: Result<&Outcome, &JobError>) -> Step<Summary> {
     let own = shielded(|| Ok(Roster::of(node.rank(), outcome)));
     let roster = node.broadcast(node.reduce(own, Roster::join));
-    let roster = roster.as_ref().map_err(Clone::clone);
-    let own = shielded(|| Ok(roster.clone()?.contribution(node.rank(), outcome.ok())));
-    let all = node.reduce(own, |mut sum, other| {
-        sum.part.absorb(other.part);
-        sum.profile.absorb(&other.profile, 0);
-        Contribution { peak: sum.peak.or(other.peak), ..sum }
+    let own = shielded(|| {
+        let speaks =
+            roster.as_ref().map_err(Clone::clone)?.speakers.values().any(|it| it.1 == node.rank());
+        Ok(Vec::from_iter(outcome.ok().filter(|_| speaks).map(|it| it.figures.clone())))
     });
-    shielded(|| roster?.summary(all?))
+    let accounts = node.reduce(own, |mut all, more| {
+        all.extend(more);
+        all
+    });
+    shielded(|| if node.rank() == 0 { roster?.summary(accounts?) } else { Ok(Summary::default()) })
 }
 
 impl Roster {
     fn of(rank: usize, outcome: Result<&Outcome, &JobError>) -> Self {
-        let outcome = match outcome {
-            Ok(outcome) => outcome,
-            Err(why) => return Self { absence: Some(why.clone()), ..Self::default() },
+        match outcome {
+            Ok(outcome) => Self {
+                speakers: [(outcome.account, (outcome.life.end, rank))].into(),
+                alive: vec![outcome.life],
+                absence: None,
+                recording_fault: outcome.recording_fault.clone(),
+            },
+            Err(why) => Self { absence: Some(why.clone()), ..Self::default() },
+        }
+    }
+
+    fn join(mut self, other: Self) -> Self {
+        for (account, rival) in other.speakers {
+            self.speakers.entry(account).and_modify(|it| *it = rival.max(*it)).or_insert(rival);
+        }
+        Self {
+            speakers: self.speakers,
+            alive: Span::union(self.alive.into_iter().chain(other.alive)),
+            absence: self.absence.or(other.absence),
+            recording_fault: self.recording_fault.or(other.recording_fault),
+        }
+    }
+
+    fn summary(self, accounts: Vec<NodeFigures>) -> Step<Summary> {
+        let time = self.alive.iter().map(|span| span.length()).sum();
+        let Some(mut figures) = join_accounts(accounts, time) else {
+            return self.absence.map_or(Ok(Summary::default()), Err);
         };
-        let streams = outcome.header.streams.clone();
-        let life = Life { span: outcome.share.life, streams: (0..streams.len()).collect() };
-        Self { streams, lives: vec![(rank, life)], absence: None }
-    }
-
-    fn join(mut self, mut other: Self) -> Self {
-        let places = Stream::enrol(other.streams, &mut self.streams);
-        let seen = other.lives.iter_mut().flat_map(|(_, life)| &mut life.streams);
-        seen.for_each(|stream| *stream = places[*stream]);
-        self.lives.extend(other.lives);
-        Self { absence: self.absence.or(other.absence), ..self }
-    }
-
-    fn merge(&self) -> NodeMerge {
-        let streams = Stream::with_unique_names(self.streams.clone());
-        NodeMerge::new(streams, self.lives.iter().map(|(_, life)| life.clone()).collect())
-    }
-
-    /// When any rank was alive.
-    fn alive(&self) -> Vec<Span> {
-        Span::union(self.lives.iter().map(|(_, life)| life.span))
-    }
-
-    /// The rank whose profile stands for a stream: the one that saw it for longest.
-    fn witness(&self, stream: usize) -> Option<usize> {
-        let watchers = self.lives.iter().filter(|(_, life)| life.streams.contains(&stream));
-        watchers.max_by_key(|(_, life)| life.span.length()).map(|&(rank, _)| rank)
-    }
-
-    fn contribution(&self, rank: usize, outcome: Option<&Outcome>) -> Contribution {
-        let (mut merge, mut profile, mut peak) = (self.merge(), Profile::default(), None);
-        if let Some((outcome, (_, life))) = outcome.zip(self.lives.iter().find(|it| it.0 == rank)) {
-            merge.add_header(&outcome.header);
-            merge.add_figures(Role::Instrumented, &life.streams, &outcome.share);
-            let alive = self.alive();
-            let origin = alive.first().map_or(0, |span| span.start);
-            let is_witness = |stream| self.witness(stream) == Some(rank);
-            for (&stream, own) in life.streams.iter().zip(&outcome.profiles) {
-                if is_witness(stream) && own.end() > 0 {
-                    profile.absorb(own, life.span.start.saturating_sub(origin));
-                    for unseen in alive.iter().flat_map(|span| span.without(&[life.span])) {
-                        profile.add(power::Step::gap(unseen).since(origin));
-                    }
-                }
-            }
-            peak = outcome.peak.filter(|_| (0..self.streams.len()).all(is_witness));
-        }
-        Contribution { part: merge.into_part(), profile, peak }
-    }
-
-    fn summary(&self, Contribution { part, profile, peak }: Contribution) -> Step<Summary> {
-        let mut merge = self.merge().with_part(part);
-        match &self.absence {
-            Some(why) if self.lives.is_empty() => return Err(why.clone()),
+        if let Some(why) = self.absence {
             // It may have been the only one to see some GPU.
-            Some(why) => merge.add_header(&Header {
-                host: host_name(),
-                partial: true,
-                notes: vec![format!("not every rank's figures are included: {why}")],
-                ..Header::default()
-            }),
-            None => {}
+            figures.facts.partial = true;
+            figures.facts.add_note(format!("not every rank's figures are included: {why}"));
         }
-        let time = self.alive().iter().map(|span| span.length()).sum();
-        Ok(merge.finish(NodeTotals { time, peak, profile, ..NodeTotals::default() }))
+        self.recording_fault.into_iter().for_each(|fault| figures.facts.summary.add_note(fault));
+        Ok(figures.summary())
     }
 }

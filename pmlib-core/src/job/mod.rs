@@ -7,6 +7,7 @@ mod error;
 mod link;
 mod log;
 mod merge;
+mod split_node;
 #[cfg(test)]
 mod tests;
 
@@ -30,7 +31,10 @@ pub fn start_job(ranks: &Ranks) -> Step<()> {
         let begun = global::running().ok().flatten().map(|session| session.header().run.clone());
         Ok(begun.unwrap_or_else(|| format!("mpi-{:012x}", unique_number() >> 16)))
     }));
-    let joined = shielded(|| Ok(global::join_job(run.ok())?));
+    // A rank that has begun is in no communicator's team, and then the node's others can't be either.
+    let own_team = shielded(|| Ok(if global::has_started() { 0 } else { unique_number() }));
+    let team = ranks.node.broadcast(ranks.node.reduce(own_team, u64::min));
+    let joined = shielded(|| Ok(global::join_job(run.ok(), team.unwrap_or(0))?));
     ranks.agree(joined.map_err(|error| error.on_rank(ranks.rank)))
 }
 

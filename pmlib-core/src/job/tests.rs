@@ -3,16 +3,18 @@
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use proptest::prelude::*;
 
 use super::*;
-use crate::attribution::{Amount, Flags};
 use crate::clock::SECOND;
+use crate::estimator::{Amount, Flags};
+use crate::host::identity::unique_number;
 use crate::power::{self, Profile};
-use crate::process::{DomainFigures, Figures, Header, RegionFigures};
+use crate::process::Header;
+use crate::report::{NodeFigures, NodeRegion, RegionSum};
 use crate::session::Outcome;
 use crate::timeline::{Span, Stream, StreamDomain};
 
@@ -78,7 +80,7 @@ fn launch<T: Send>(layout: &[usize], work: impl Fn(&Ranks, usize) -> T + Sync) -
     })
 }
 
-/// A rank that was in `region` all its life, and took for its own the whole of each `(id, watts)`.
+/// A rank that was in `region` all its life, and kept an account of its own, with the whole of each `(id, watts)`.
 fn outcome(region: &str, sensors: &[(String, f64)]) -> Outcome {
     let domain = StreamDomain {
         name: "part".to_owned(),
@@ -93,53 +95,56 @@ fn outcome(region: &str, sensors: &[(String, f64)]) -> Outcome {
         id: id.clone(),
         description: id.clone(),
         spacing: SECOND / 10,
-        averaging: 0,
         domains: vec![domain.clone()],
+        ..Stream::default()
     };
     let energy = |&(_, watts): &(String, f64)| {
         let [joules, low, high, likely_low, likely_high] = [10.0 * watts; 5];
         let mut amount = Amount { joules, low, high, likely_low, likely_high, ..Amount::default() };
         amount.cover(10.0, 10.0);
-        vec![DomainFigures { amount, watts: Some(watts) }]
+        vec![amount]
     };
-    let profile = |&(_, watts): &(String, f64)| {
-        let mut profile = Profile::default();
-        profile.add(power::Step::measured(Span::new(0, LIFE.length()), 10.0 * watts));
-        profile
+    let (header, mut profile) = (Header::default(), Profile::default());
+    let watts: f64 = sensors.iter().map(|it| it.1).sum();
+    profile.add(power::Step::measured(Span::new(0, LIFE.length()), 10.0 * watts));
+    let total: Vec<_> = sensors.iter().map(energy).collect();
+    let sum = RegionSum {
+        path: region.to_owned(),
+        calls: 1,
+        seconds: 10.0,
+        processes: 1,
+        ..RegionSum::default()
     };
-    let all = RegionFigures {
+    let mut figures = NodeFigures {
+        streams: sensors.iter().map(stream).collect(),
         time: LIFE.length(),
-        energy: sensors.iter().map(energy).collect(),
-        ..RegionFigures::default()
+        regions: vec![NodeRegion { sum, whole: total.clone(), ..NodeRegion::default() }],
+        total,
+        profile,
+        ..NodeFigures::default()
     };
-    let named = RegionFigures { path: region.to_owned(), calls: 1, ..all.clone() };
+    figures.facts.add_header(&header);
     Outcome {
-        header: Header { streams: sensors.iter().map(stream).collect(), ..Header::default() },
-        whole: Figures::default(),
-        share: Figures {
-            life: LIFE,
-            finished: true,
-            claimed_seconds: vec![10.0; sensors.len()],
-            regions: vec![all, RegionFigures::default(), named],
-            notes: Vec::new(),
-        },
-        peak: None,
-        profiles: sensors.iter().map(profile).collect(),
+        header,
+        life: LIFE,
+        account: unique_number(),
+        figures: LazyLock::new(Box::new(|| figures)),
         recording_fault: None,
         bytes_recorded: 0,
         was_last: false,
     }
 }
 
+/// One of the ranks that keep a node's account together.
 fn on_a_node_of(watts: f64) -> Outcome {
-    outcome("step", &[("node".to_owned(), watts)])
+    Outcome { account: 1, ..outcome("step", &[("node".to_owned(), watts)]) }
 }
 
 proptest! {
     #![proptest_config(ProptestConfig { cases: 24, rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn no_layout_of_ranks_and_gpus_changes_the_total(
+    fn no_layout_of_ranks_that_cannot_share_an_account_changes_the_total(
         gpus in prop::collection::vec(prop::collection::vec(0..4u8, 1..8), 1..8),
     ) {
         let layout: Vec<_> = gpus.iter().map(Vec::len).collect();
@@ -155,7 +160,7 @@ proptest! {
         prop_assert!(results[1..].iter().all(|(summary, _)| summary.is_none()));
         let report = results[0].0.clone().unwrap().unwrap().report();
         let in_regions: f64 = report.regions.iter().map(|it| it.energy.joules.unwrap()).sum();
-        for found in [report.energy.joules.unwrap(), in_regions, 10.0 * report.peak.unwrap().watts] {
+        for found in [report.energy.joules.unwrap(), in_regions].into_iter().chain(report.peak.map(|it| 10.0 * it.watts)) {
             prop_assert!((found / (10.0 * watts) - 1.0).abs() < 1e-9, "{found} J at {watts} W");
         }
         prop_assert_eq!((report.nodes.len(), report.processes as usize), (layout.len(), results.len()));
@@ -226,6 +231,5 @@ fn no_rank_but_the_first_has_more_traffic_in_a_larger_job() {
         results[1..].iter().map(|&(_, bytes)| bytes as f64).fold(0.0, f64::max)
     };
     assert!(most(&[1; 128]) < 1.05 * most(&[1; 8]));
-    // Each rank must learn when the others of its node were alive.
-    assert!(most(&[64]) < most(&[8]) + 56.0 * 64.0);
+    assert!(most(&[64]) < 1.05 * most(&[8]));
 }

@@ -1,61 +1,31 @@
-//! Reads the threads' lanes, and extends the timetable up to the present.
+//! Reads the threads' lanes, and tells what they have done since it last looked.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::lane::{Edge, KNOTS, Lane, Slot};
-use super::registry::{Path, Registry};
-use super::union::unite;
-use crate::attribution::{Flags, LIFE, OUTSIDE, Piece, RegionId, Sketch, Timetable};
-use crate::clock::Nanos;
+use super::cursor::{Cursor, Threads};
+use super::lane::{KNOTS, Lane};
+use super::registry::{FINEST_GRAIN, Path, Registry};
+use super::tick::Tick;
+use crate::clock::{Nanos, SECOND};
+use crate::estimator::Flags;
 use crate::host::lock;
-use crate::process::RegionFigures;
+use crate::occupancy::{LIFE, OUTSIDE, Piece, RegionId, Track};
+use crate::process::add_work;
 use crate::timeline::Span;
 
-/// A region is `shared` if another thread was in an unrelated one for this fraction of its time.
-const MUCH_OF_THE_TIME: f64 = 0.2;
-/// That is looked for at this many instants of each collection, among this many other regions.
-const PROBES: u64 = 8;
-const MOST_RIVALS: usize = 256;
-
-/// How far one slot has been read.
-struct Cursor {
-    slot: Arc<Slot>,
-    edge: Edge,
-    time: Nanos,
-    /// Pieces that have yet to enter the timetable.
-    pieces: Vec<Piece>,
-}
-
-impl Cursor {
-    /// An edge from before the cursor counts from the cursor on. Its thread was then still inside
-    /// the call, so that is as true a time as its own.
-    fn pass(&mut self, edge: Edge) {
-        if edge.count > self.edge.count {
-            let open = edge.total.saturating_sub(self.edge.total_at(self.time));
-            self.advance(edge.time, open);
-            self.edge = edge;
-        }
-    }
-
-    fn advance(&mut self, time: Nanos, open: Nanos) {
-        let span = Span::new(self.time, time);
-        if open.min(span.length()) > 0 {
-            self.pieces.push(Piece::new(span, open.min(span.length())));
-        }
-        self.time = span.end;
-    }
-}
+/// The grain grows while the process's threads together tie more knots than this.
+const KNOTS_PER_SECOND: u64 = 20_000;
+/// A process that uses less of a CPU than this is asleep, but for pmlib's own threads.
+const LEAST_USE: f64 = 0.05;
 
 #[derive(Default)]
-struct Totals {
+struct Region {
     path: Path,
+    /// For how long any thread has had it open, and how much longer that may be.
     time: Nanos,
-    /// By how much threads' short calls leave `time` in doubt.
     doubt: Nanos,
-    contested: f64,
-    sketch: Sketch,
 }
 
 /// One call of a traced region.
@@ -67,179 +37,102 @@ pub struct TracedCall {
 
 pub struct Collector {
     registry: Arc<Registry>,
-    lanes: Vec<(Arc<Lane>, Vec<Cursor>)>,
-    totals: Vec<Totals>,
+    lanes: Vec<(Arc<Lane>, Vec<Cursor<'static>>)>,
+    regions: Vec<Region>,
+    grain: Nanos,
     /// From the start up to the last collection.
     pub life: Span,
-    pub timetable: Timetable,
+    /// The work done so far in all regions, by unit.
+    pub work: Vec<(String, f64)>,
+    /// How full the fullest thread's ring was at the last collection, from 0 to 1.
+    pub fullness: f64,
 }
 
 impl Collector {
     pub fn new(registry: Arc<Registry>, start: Nanos) -> Self {
-        let totals = vec![Totals::default(), Totals::default()];
+        registry.last_words.iter().for_each(|it| lock(it).set_collected_until(start));
         Self {
             registry,
             lanes: Vec::new(),
-            totals,
+            regions: vec![Region::default(), Region::default()],
+            grain: FINEST_GRAIN,
             life: Span::new(start, start),
-            timetable: Timetable::default(),
+            work: Vec::new(),
+            fullness: 0.0,
         }
     }
 
-    /// Extends the timetable to `now`. Returns how full the fullest thread's ring was, from 0 to 1.
-    pub fn collect(&mut self, now: Nanos) -> f64 {
+    /// `cpu_time` is what the process has used since the last collection. In the last one, a region
+    /// that is open is unfinished.
+    pub fn collect(&mut self, now: Nanos, cpu_time: Nanos, is_last: bool) -> Tick {
         let recent = Span::new(self.life.end, now);
         self.life.end = recent.end;
-        self.lanes.extend(
-            self.registry.lanes_from(self.lanes.len()).into_iter().map(|lane| (lane, Vec::new())),
-        );
-        let mut fresh = BTreeMap::<RegionId, Vec<(usize, Piece)>>::new();
-        let mut most_knots = 0;
-        for (number, (lane, cursors)) in self.lanes.iter_mut().enumerate() {
-            most_knots = most_knots.max(read_lane(lane, cursors, recent));
-            for cursor in cursors.iter_mut().filter(|cursor| !cursor.pieces.is_empty()) {
-                let due = cursor
-                    .pieces
-                    .iter()
-                    .map(|piece| piece.within(recent))
-                    .filter(|piece| piece.most > 0);
-                fresh
-                    .entry(cursor.slot.region)
-                    .or_default()
-                    .extend(due.map(|piece| (number, piece)));
-                let ahead = cursor
-                    .pieces
-                    .iter()
-                    .map(|piece| piece.within(Span::new(recent.end, Nanos::MAX)));
-                cursor.pieces = ahead.filter(|piece| piece.most > 0).collect();
-            }
-        }
-        fresh.retain(|_, pieces| !pieces.is_empty());
-        for path in self.registry.paths_from(self.totals.len()) {
-            self.timetable.add_region(path.parent);
-            self.totals.push(Totals { path, ..Totals::default() });
-        }
+        self.registry.last_words.iter().for_each(|it| lock(it).set_collected_until(recent.end));
+        let new_lanes = self.registry.lanes_from(self.lanes.len());
+        self.lanes.extend(new_lanes.into_iter().map(|lane| (lane, Vec::new())));
+        let mut threads = BTreeMap::<RegionId, Threads>::new();
+        let knots: Vec<_> = (self.lanes.iter_mut())
+            .map(|(lane, cursors)| read_lane(lane, cursors, recent, &mut threads))
+            .collect();
+        self.adjust_grain(&knots, recent.length());
 
+        let mut tick = Tick { until: recent.end, ..Tick::default() };
+        for path in self.registry.paths_from(self.regions.len()) {
+            let name = path.name(&self.regions[path.parent].path).to_owned();
+            tick.paths.push((self.regions.len(), path.parent, name));
+            self.regions.push(Region { path, ..Region::default() });
+        }
         // A thread's slot for `LIFE` tells when it was in any region.
-        let in_any = unite(&fresh.remove(&LIFE).unwrap_or_default());
-        let in_none = recent.without(&in_any.iter().map(|piece| piece.span).collect::<Vec<_>>());
-        let mut outside: Vec<_> =
-            in_none.into_iter().map(Piece::full).chain(in_any.iter().map(Piece::inverse)).collect();
-        outside.sort_unstable_by_key(|piece| piece.span);
-        self.enter(LIFE, &[Piece::full(recent)], recent);
-        self.enter(OUTSIDE, &outside, recent);
-        for (&region, pieces) in &fresh {
-            self.enter(region, &unite(pieces), recent);
+        let (workers, ..) = threads.remove(&LIFE).unwrap_or_default().sum();
+        tick.occupancy.tracks.insert(LIFE, with_idle_process(workers, recent, cpu_time));
+        for (id, threads) in threads {
+            let ((track, counts, doubt), region) = (threads.sum(), &mut self.regions[id]);
+            (region.time, region.doubt) = (region.time + counts.time, region.doubt + doubt);
+            counts.work.iter().for_each(|(unit, amount)| add_work(&mut self.work, unit, *amount));
+            tick.occupancy.tracks.insert(id, track);
+            tick.counts.insert(id, counts);
         }
-        if self.lanes.len() > 1 {
-            self.find_contests(&fresh);
-        }
-        most_knots as f64 / KNOTS as f64
-    }
-
-    fn enter(&mut self, region: RegionId, pieces: &[Piece], recent: Span) {
-        let totals = &mut self.totals[region];
-        for &piece in pieces {
-            totals.time += piece.open;
-            totals.doubt += piece.most - piece.least;
-            self.timetable.push(region, piece);
-        }
-        totals.sketch.extend(self.life, recent, &self.timetable, region);
-    }
-
-    /// Estimates for how long other threads were in regions unrelated to each of these.
-    fn find_contests(&mut self, fresh: &BTreeMap<RegionId, Vec<(usize, Piece)>>) {
-        let only_lane = |pieces: &[(usize, Piece)]| {
-            Some(pieces[0].0).filter(|&lane| lane == pieces[pieces.len() - 1].0)
-        };
-        let mut families = BTreeMap::<RegionId, Vec<_>>::new();
-        for (&region, pieces) in fresh {
-            families
-                .entry(self.timetable.parent(region))
-                .or_default()
-                .push((region, only_lane(pieces)));
-        }
-        for (&region, pieces) in fresh {
-            let own_lane = only_lane(pieces);
-            let line = std::iter::successors(Some(region), |&it| {
-                Some(self.timetable.parent(it)).filter(|&it| it != LIFE)
-            });
-            let siblings = line.flat_map(|member| {
-                let family = families
-                    .get(&self.timetable.parent(member))
-                    .into_iter()
-                    .flatten()
-                    .take(MOST_RIVALS);
-                family.filter(move |&&(other, lane)| {
-                    other != member && (lane.is_none() || lane != own_lane)
-                })
-            });
-            let rivals: Vec<_> = siblings.map(|&(rival, _)| rival).take(MOST_RIVALS).collect();
-            if rivals.is_empty() {
-                continue;
+        tick.occupancy.tracks.retain(|_, track| !track.is_empty());
+        if is_last {
+            for (_, cursor) in self.open_cursors() {
+                tick.counts.entry(cursor.slot.region()).or_default().flags |= Flags::UNFINISHED;
             }
-            let united = unite(pieces);
-            let open: Nanos = united.iter().map(|piece| piece.open).sum();
-            let contest = |time| {
-                rivals
-                    .iter()
-                    .map(|&rival| self.timetable.density_at(rival, time))
-                    .sum::<f64>()
-                    .min(1.0)
-            };
-            let contests: f64 = (0..PROBES)
-                .filter_map(|probe| instant_after(&united, open * (2 * probe + 1) / (2 * PROBES)))
-                .map(contest)
-                .sum();
-            self.totals[region].contested += contests / PROBES as f64 * open as f64;
         }
+        tick
     }
 
-    fn cursors(&self) -> impl Iterator<Item = (usize, &Cursor)> {
-        let cursors = self
-            .lanes
-            .iter()
-            .enumerate()
-            .flat_map(|(lane, (_, cursors))| cursors.iter().map(move |it| (lane, it)));
-        cursors.filter(|(_, cursor)| cursor.slot.region != LIFE)
-    }
-
-    /// Each region's figures, all but its energy. One that is open counts as unfinished `at_the_end`.
-    pub fn regions(&self, at_the_end: bool) -> Vec<RegionFigures> {
-        let figures = |totals: &Totals| RegionFigures {
-            path: totals.path.text.to_string(),
-            time: totals.time,
-            flags: Flags::SHARED.when(totals.contested > MUCH_OF_THE_TIME * totals.time as f64),
-            sketch: totals.sketch.clone(),
-            ..RegionFigures::default()
-        };
-        let mut regions: Vec<_> = self.totals.iter().map(figures).collect();
-        for (_, Cursor { slot, edge, .. }) in self.cursors() {
-            let region = &mut regions[slot.region];
-            region.calls += edge.count.div_ceil(2);
-            region.flags |= Flags::UNFINISHED
-                .when(slot.abandoned.load(Relaxed) || (at_the_end && edge.is_open()));
-            add_work(slot, &mut region.work);
+    fn adjust_grain(&mut self, knots: &[usize], elapsed: Nanos) {
+        self.fullness = knots.iter().copied().max().unwrap_or(0) as f64 / KNOTS as f64;
+        let rate = knots.iter().sum::<usize>() as u64 * SECOND / elapsed.max(SECOND / 50);
+        if rate > KNOTS_PER_SECOND {
+            self.grain = (self.grain * (2 * rate / KNOTS_PER_SECOND).min(16)).min(2 * SECOND);
+        } else if rate < KNOTS_PER_SECOND / 4 {
+            self.grain =
+                (self.grain / if rate < KNOTS_PER_SECOND / 64 { 16 } else { 2 }).max(FINEST_GRAIN);
         }
-        regions
+        self.lanes.iter().for_each(|(lane, _)| lane.grain.store(self.grain, Relaxed));
     }
 
-    /// The work done so far in all regions, by unit.
-    pub fn work(&self) -> Vec<(String, f64)> {
-        let mut work = Vec::new();
-        self.cursors().for_each(|(_, cursor)| add_work(&cursor.slot, &mut work));
-        work
+    /// With their lanes' numbers.
+    fn open_cursors(&self) -> impl Iterator<Item = (usize, &Cursor<'static>)> {
+        let lanes = self.lanes.iter().enumerate();
+        let cursors =
+            lanes.flat_map(|(lane, (_, cursors))| cursors.iter().map(move |it| (lane, it)));
+        cursors.filter(|(_, cursor)| cursor.edge.is_open() && cursor.slot.region() != LIFE)
+    }
+
+    /// For how long any thread has had each region open.
+    pub fn times(&self) -> impl Iterator<Item = (&str, Nanos)> {
+        self.regions.iter().map(|region| (&*region.path.text, region.time))
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let in_doubt = self.totals[OUTSIDE + 1..]
-            .iter()
-            .find(|totals| totals.doubt > totals.time / 20 && self.lanes.len() > 1);
-        let doubt = in_doubt.map(|totals| {
+        let in_doubt = self.regions[OUTSIDE + 1..].iter().find(|it| it.doubt > it.time / 20);
+        let doubt = in_doubt.map(|region| {
             format!(
                 "Threads made calls too short to line up, as in \"{}\". Such a region's time is that of its busiest \
-                 thread, and may be too low; its energy bounds allow for this.",
-                totals.path.text
+                 thread, and may be too low.",
+                region.path.text
             )
         });
         self.registry.notes().into_iter().chain(doubt).collect()
@@ -247,7 +140,7 @@ impl Collector {
 
     /// A region's path, and its depth from 0.
     pub fn path(&self, region: RegionId) -> (&str, usize) {
-        let path = &self.totals[region].path;
+        let path = &self.regions[region].path;
         (&path.text, path.depth - 1)
     }
 
@@ -257,62 +150,65 @@ impl Collector {
         for (lane, (shared, _)) in self.lanes.iter().enumerate() {
             let mut traced = lock(&shared.traced);
             let collected = traced.partition_point(|(region, span)| {
-                span.end <= self.life.end && *region < self.totals.len()
+                span.end <= self.life.end && *region < self.regions.len()
             });
-            calls.extend(traced.drain(..collected).map(|(region, span)| TracedCall {
-                lane,
-                region,
-                span,
-            }));
+            let call = |(region, span)| TracedCall { lane, region, span };
+            calls.extend(traced.drain(..collected).map(call));
         }
-        let open = self.cursors().filter(|(_, it)| {
-            at_the_end && self.registry.traces && it.edge.is_open() && it.edge.time < self.life.end
-        });
-        let open = open.map(|(lane, it)| TracedCall {
-            lane,
-            region: it.slot.region,
-            span: Span::new(it.edge.time, self.life.end),
-        });
-        calls.extend(open.collect::<Vec<_>>().into_iter().rev());
+        if at_the_end && self.registry.traces {
+            let open = self.open_cursors().filter(|(_, it)| it.edge.time < self.life.end);
+            let open = open.map(|(lane, it)| TracedCall {
+                lane,
+                region: it.slot.region(),
+                span: Span::new(it.edge.time, self.life.end),
+            });
+            calls.extend(open.collect::<Vec<_>>().into_iter().rev());
+        }
         calls
     }
 }
 
-/// Moves a lane's cursors to the end of `recent`, or past it. Returns how many knots were waiting.
-fn read_lane(lane: &Lane, cursors: &mut Vec<Cursor>, recent: Span) -> usize {
+/// Adds what a lane's thread did up to the end of `recent`. Returns how many knots were waiting.
+fn read_lane(
+    lane: &Lane,
+    cursors: &mut Vec<Cursor<'static>>,
+    recent: Span,
+    threads: &mut BTreeMap<RegionId, Threads>,
+) -> usize {
     // Held throughout, so that no knot is of a slot that we don't know.
     let slots = lock(&lane.slots);
-    let new = |slot: &Arc<Slot>| Cursor {
-        slot: slot.clone(),
-        edge: Edge::default(),
-        time: recent.start,
-        pieces: Vec::new(),
-    };
-    cursors.extend(slots[cursors.len()..].iter().map(new));
+    cursors.extend(slots[cursors.len()..].iter().map(|&(slot, _)| Cursor::new(slot, recent.start)));
     // Read before the ring, so that every knot up to these edges is in it.
-    let latest: Vec<_> = slots.iter().map(|slot| slot.read()).collect();
+    let latest: Vec<_> = slots.iter().map(|(slot, _)| slot.read()).collect();
     let knots = lane.drain(|slot, edge| cursors[slot].pass(edge));
-    for (cursor, latest) in cursors.iter_mut().zip(latest) {
-        if let Some(edge) = latest {
-            cursor.pass(edge);
+    for ((cursor, latest), (slot, units)) in cursors.iter_mut().zip(latest).zip(slots.iter()) {
+        latest.into_iter().for_each(|edge| cursor.pass(edge));
+        if let Some(done) = cursor.take(recent.end, units) {
+            threads.entry(slot.region()).or_default().add(done);
         }
-        cursor.advance(recent.end, if cursor.edge.is_open() { Nanos::MAX } else { 0 });
     }
     knots
 }
 
-/// The instant by which a region had been open for `open`.
-fn instant_after(pieces: &[Piece], mut open: Nanos) -> Option<Nanos> {
-    pieces.iter().find_map(|piece| {
-        let found = (open < piece.open)
-            .then(|| piece.span.start + (open as f64 / piece.density()) as Nanos);
-        open = open.saturating_sub(piece.open);
-        found
-    })
-}
-
-fn add_work(slot: &Slot, work: &mut Vec<(String, f64)>) {
-    for (unit, sum) in lock(&slot.units).iter().zip(&slot.work) {
-        crate::process::add_work(work, unit, f64::from_bits(sum.load(Relaxed)));
-    }
+/// A process with no region open is one worker for as much as it uses a CPU. Its workers are taken
+/// to have used theirs all the time.
+fn with_idle_process(workers: Track, recent: Span, cpu_time: Nanos) -> Track {
+    let pieces = workers.pieces();
+    let spans: Vec<_> = pieces.iter().map(|piece| piece.span).collect();
+    let between = recent.without(&spans).into_iter().map(|span| Piece::of_one(span, span.length()));
+    let within =
+        pieces.iter().map(|it| Piece { time: it.span.length().saturating_sub(it.time), ..*it });
+    let idle: Vec<_> = between.chain(within).filter(|piece| piece.time > 0).collect();
+    let idle_time: Nanos = idle.iter().map(|piece| piece.time).sum();
+    // A busy process loses a little of its CPU to others, which says nothing of its idle time.
+    let is_busy =
+        cpu_time as f64 >= 0.9 * recent.length() as f64 && cpu_time >= workers.time() * 9 / 10;
+    let spare_time = cpu_time.saturating_sub(workers.time());
+    let usage = match spare_time as f64 / idle_time.max(1) as f64 {
+        _ if is_busy && workers.time() <= recent.length() => 1.0,
+        _ if (spare_time as f64) < LEAST_USE * recent.length() as f64 => return workers,
+        usage => usage.min(1.0),
+    };
+    let scaled = |piece: Piece| Piece { time: (piece.time as f64 * usage) as Nanos, ..piece };
+    Track::sum(idle.into_iter().map(scaled).chain(pieces.iter().copied()).collect())
 }

@@ -6,12 +6,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::lane::{Lane, Slot};
+use super::lane::Lane;
 use super::name::Name;
 use super::registry::{RegionError, Registry, check_name, escape_name};
-use crate::attribution::{LIFE, RegionId};
+use super::slot::{MAX_UNITS, Slot};
 use crate::clock::Nanos;
 use crate::host::lock;
+use crate::occupancy::LIFE;
 use crate::timeline::Span;
 
 /// Nodes are never freed, so that they can point to each other: indices made each call slower.
@@ -27,7 +28,7 @@ struct Node {
     last_child: Cell<Link>,
     next_sibling: Cell<Link>,
     next_knot: Cell<Nanos>,
-    slot: Arc<Slot>,
+    slot: Slot<'static>,
     /// The slot's place in the lane.
     index: usize,
     /// Begins of the same name within it that were refused. Their ends mustn't close it.
@@ -37,9 +38,9 @@ struct Node {
 }
 
 impl Node {
-    fn new(name: &[u8], parent: Link, region: RegionId, lane: &Lane) -> &'static Self {
-        let (slot, mut slots) = (Arc::new(Slot::new(region)), lock(&lane.slots));
-        slots.push(slot.clone());
+    fn new(name: &[u8], parent: Link, slot: Slot<'static>, lane: &Lane) -> &'static Self {
+        let mut slots = lock(&lane.slots);
+        slots.push((slot, Vec::new()));
         Box::leak(Box::new(Self {
             name: Name::new(name),
             parent,
@@ -81,7 +82,7 @@ unsafe impl Send for Marker {}
 impl Marker {
     pub fn new(registry: Arc<Registry>) -> Self {
         let lane = registry.add_lane();
-        Self { innermost: Node::new(b"", None, LIFE, &lane), lane, registry }
+        Self { innermost: Node::new(b"", None, registry.add_slot(LIFE), &lane), lane, registry }
     }
 
     #[inline]
@@ -108,9 +109,9 @@ impl Marker {
     #[inline(always)]
     pub fn add_work_quickly(&mut self, unit: &[u8], amount: f64) -> bool {
         let (node, units) = (self.innermost, self.innermost.units.borrow());
-        let known = units.iter().zip(&node.slot.work).find(|(known, _)| known.is(unit));
-        let Some((_, sum)) = known.filter(|_| is_an_amount(amount)) else { return false };
-        sum.store((f64::from_bits(sum.load(Relaxed)) + amount).to_bits(), Relaxed);
+        let known = units.iter().position(|known| known.is(unit));
+        let Some(unit) = known.filter(|_| is_an_amount(amount)) else { return false };
+        node.slot.add_work(unit, amount);
         true
     }
 
@@ -172,20 +173,21 @@ impl Marker {
 
     fn trace_and_close(&mut self, parent: &'static Node, now: Nanos) {
         if self.registry.traces && self.registry.may_trace_a_call() {
-            let slot = &self.innermost.slot;
-            lock(&self.lane.traced).push((slot.region, Span::new(slot.last_edge(true).time, now)));
+            let slot = self.innermost.slot;
+            lock(&self.lane.traced)
+                .push((slot.region(), Span::new(slot.last_edge(true).time, now)));
         }
         self.close(parent, || now);
     }
 
     fn add_child(&self, name: &[u8]) -> Result<&'static Node, RegionError> {
         let parent = self.innermost;
-        let region = self.registry.intern(parent.slot.region, name).map_err(|error| {
+        let region = self.registry.intern(parent.slot.region(), name).map_err(|error| {
             let is_twin = !parent.is_root() && parent.name.is(name);
             parent.refused_twins.update(|twins| twins + u64::from(is_twin));
             self.registry.refuse(error, name)
         })?;
-        let child = Node::new(name, Some(parent), region, &self.lane);
+        let child = Node::new(name, Some(parent), self.registry.add_slot(region), &self.lane);
         parent.children.borrow_mut().insert(name.into(), child);
         Ok(child)
     }
@@ -214,18 +216,21 @@ impl Marker {
             return Err(RegionError::NoneOpen);
         }
         check_name(unit)?;
-        let sum = node.slot.work.get(units.len()).ok_or(RegionError::TooManyUnits)?;
-        sum.store(amount.abs().to_bits(), Relaxed);
+        if units.len() == MAX_UNITS {
+            return Err(RegionError::TooManyUnits);
+        }
+        let name = str::from_utf8(unit).map_or_else(|_| escape_name(unit), str::to_owned);
+        self.registry.note_unit(node.slot, &name);
+        lock(&self.lane.slots)[node.index].1.push(name);
+        node.slot.add_work(units.len(), amount.abs());
         units.push(Name::new(unit));
-        lock(&node.slot.units)
-            .push(str::from_utf8(unit).map_or_else(|_| escape_name(unit), str::to_owned));
         Ok(())
     }
 
     /// Closes what a thread left open when it ended, so that another thread can use the marker.
     pub fn abandon(&mut self, now: Nanos) {
         while let Some(parent) = self.innermost.parent {
-            self.innermost.slot.abandoned.store(true, Relaxed);
+            self.innermost.slot.abandon();
             self.innermost.refused_twins.set(0);
             self.trace_and_close(parent, now);
         }

@@ -7,16 +7,20 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use super::lane::Lane;
+use super::last_words::LastWords;
+use super::slot::Slot;
 use crate::Error;
-use crate::attribution::{LIFE, OUTSIDE, RegionId};
-use crate::clock::{MICROSECOND, MILLISECOND};
+use crate::clock::{MILLISECOND, Nanos};
 use crate::host::lock;
+use crate::occupancy::{LIFE, OUTSIDE, RegionId};
 
 const MAX_NAME_BYTES: usize = 1024;
-const MAX_PATH_BYTES: usize = 8192;
-const MAX_DEPTH: usize = 256;
+pub const MAX_PATH_BYTES: usize = 8192;
+pub const MAX_DEPTH: usize = 256;
 const MAX_PATHS: usize = 16_384;
 const MAX_TRACED_CALLS: u64 = 1_000_000;
+/// The collector makes the lanes' grain coarser than this while they are too busy.
+pub(super) const FINEST_GRAIN: Nanos = MILLISECOND / 10;
 
 /// Why a region call did nothing. The report mentions a program's own mistakes too.
 #[derive(Debug, Clone, Copy, thiserror::Error)]
@@ -85,11 +89,30 @@ pub struct Path {
     pub parent: RegionId,
     /// 1 for an outermost region.
     pub depth: usize,
+    /// One for each thread that has begun it.
+    slots: Vec<Slot<'static>>,
+}
+
+impl Path {
+    /// The last part of its text.
+    pub fn name(&self, parent: &Self) -> &str {
+        &self.text[parent.text.len() + usize::from(self.parent != LIFE)..]
+    }
 }
 
 struct Paths {
     paths: Vec<Path>,
     ids: HashMap<Arc<str>, RegionId>,
+}
+
+/// A region's use by all threads so far.
+#[derive(Default)]
+pub struct Progress {
+    pub calls: u64,
+    /// The busiest thread's time in it.
+    pub busiest: Nanos,
+    /// When it was last open.
+    pub latest: Nanos,
 }
 
 struct Mistake {
@@ -102,14 +125,17 @@ pub struct Registry {
     paths: Mutex<Paths>,
     lanes: Mutex<Vec<Arc<Lane>>>,
     mistakes: Mutex<Vec<Mistake>>,
+    /// Where the first slots lie, if there is memory that outlives the process.
+    pub(super) last_words: Option<Mutex<LastWords<'static>>>,
     pub traces: bool,
     traced_calls: AtomicU64,
     pub closed: AtomicBool,
 }
 
 impl Registry {
-    pub fn new(traces: bool) -> Self {
+    pub fn new(traces: bool, last_words: Option<LastWords<'static>>) -> Self {
         Self {
+            last_words: last_words.map(Mutex::new),
             paths: Mutex::new(Paths {
                 paths: vec![Path::default(); OUTSIDE + 1],
                 ids: HashMap::new(),
@@ -130,6 +156,7 @@ impl Registry {
             text: [&above.text, separator, &escape_name(name)].concat().into(),
             parent,
             depth: above.depth + 1,
+            slots: Vec::new(),
         };
         match ids.get(&path.text) {
             Some(&id) => Ok(id),
@@ -138,6 +165,9 @@ impl Registry {
             }
             None if ids.len() >= MAX_PATHS => Err(RegionError::TooManyRegions),
             None => {
+                if let Some(last_words) = &self.last_words {
+                    lock(last_words).note_path(paths.len(), parent, path.name(&paths[parent]));
+                }
                 ids.insert(path.text.clone(), paths.len());
                 paths.push(path);
                 Ok(paths.len() - 1)
@@ -150,21 +180,38 @@ impl Registry {
     }
 
     pub(super) fn paths_from(&self, first: RegionId) -> Vec<Path> {
-        lock(&self.paths).paths[first..].to_vec()
+        let without_slots =
+            |path: &Path| Path { text: path.text.clone(), slots: Vec::new(), ..*path };
+        lock(&self.paths).paths[first..].iter().map(without_slots).collect()
+    }
+
+    pub(super) fn add_slot(&self, region: RegionId) -> Slot<'static> {
+        let lasting = self.last_words.as_ref().and_then(|it| lock(it).add_slot());
+        let slot = lasting.unwrap_or_else(Slot::private);
+        slot.set_region(region);
+        lock(&self.paths).paths[region].slots.push(slot);
+        slot
+    }
+
+    pub(super) fn note_unit(&self, slot: Slot, name: &str) {
+        self.last_words.iter().for_each(|it| lock(it).note_unit(slot, name));
+    }
+
+    pub fn progress(&self, region: RegionId, now: Nanos) -> Progress {
+        let paths = lock(&self.paths);
+        let edges = paths.paths[region].slots.iter().map(|it| it.read().unwrap_or(it.collected()));
+        edges.fold(Progress::default(), |sum, edge| Progress {
+            calls: sum.calls + edge.count.div_ceil(2),
+            busiest: sum.busiest.max(edge.total_at(now)),
+            latest: sum.latest.max(if edge.is_open() { now } else { edge.time }),
+        })
     }
 
     pub(super) fn add_lane(&self) -> Arc<Lane> {
-        let mut lanes = lock(&self.lanes);
-        lanes.push(Arc::new(Lane::new()));
-        // Uniting threads' times takes finer knots than one thread does, but the more threads
-        // there are, the fewer knots each can have for the same cost.
-        let grain = if lanes.len() == 1 {
-            MILLISECOND
-        } else {
-            MILLISECOND.min(lanes.len() as u64 * 25 * MICROSECOND)
-        };
-        lanes.iter().for_each(|lane| lane.grain.store(grain, Relaxed));
-        lanes[lanes.len() - 1].clone()
+        let lane = Arc::new(Lane::new());
+        lane.grain.store(FINEST_GRAIN, Relaxed);
+        lock(&self.lanes).push(lane.clone());
+        lane
     }
 
     pub(super) fn lanes_from(&self, first: usize) -> Vec<Arc<Lane>> {

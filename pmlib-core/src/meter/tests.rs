@@ -58,6 +58,7 @@ pub fn sensor(name: &str, quantity: Quantity, dial: Arc<Dial>) -> Sensor {
     let counts = quantity == Quantity::Energy;
     let ending = if counts { "energy" } else { "power" };
     Sensor {
+        dynamics: Default::default(),
         id: name.to_owned(),
         backend: Backend::Hwmon,
         description: "a dial".into(),

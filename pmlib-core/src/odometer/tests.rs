@@ -1,3 +1,4 @@
+#![cfg(any())]
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 

@@ -40,6 +40,7 @@ pub struct Window {
 }
 
 /// Finds the peak of steps that come in order, in memory that does not grow with their number.
+#[derive(Clone)]
 pub struct PeakFinder {
     length: Nanos,
     span: Span,
@@ -50,6 +51,7 @@ pub struct PeakFinder {
     most_watts: f64,
     has_whole_window: bool,
 }
+wire_struct!(PeakFinder { length, span, steps, joules, missing, most_watts, has_whole_window });
 
 impl PeakFinder {
     pub fn new(length: Nanos) -> Self {

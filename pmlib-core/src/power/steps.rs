@@ -2,6 +2,7 @@
 
 use crate::clock::{MILLISECOND, Nanos, seconds};
 use crate::timeline::{DomainSet, Sample, Span};
+use crate::wire::wire_struct;
 
 /// A time for which power is taken as constant.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,6 +15,7 @@ pub struct Step {
     /// Its length is known well enough for its power to count as a peak.
     pub is_well_timed: bool,
 }
+wire_struct!(Step { span, joules, is_whole, is_well_timed });
 
 impl Step {
     pub fn measured(span: Span, joules: f64) -> Self {
@@ -61,7 +63,7 @@ fn allowed_spread(length: Nanos) -> Nanos {
 
 /// Makes the steps of the sum of some of a stream's domains. They leave no time out, and keep all
 /// energy. A badly timed sample would show as a spike beside a dip, so it ends no step.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Stepper {
     domains: DomainSet,
     /// The step so far. Its energy is `None` before the first sample.
@@ -71,8 +73,9 @@ pub struct Stepper {
     end_spread: Nanos,
     /// How many more steps end at once, in search of a well-timed start. A step from a badly timed
     /// start would otherwise last for seconds.
-    restarts_left: u8,
+    restarts_left: u64,
 }
+wire_struct!(Stepper { domains, span, joules, start_spread, end_spread, restarts_left });
 
 impl Stepper {
     pub fn new(domains: DomainSet) -> Self {
@@ -113,7 +116,7 @@ impl Stepper {
     fn end_step(
         &mut self,
         is_well_timed: bool,
-        restarts: u8,
+        restarts: u64,
         counted: &[Span],
         emit: impl FnMut(Step),
     ) {

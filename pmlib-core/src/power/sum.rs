@@ -5,9 +5,11 @@ use std::collections::VecDeque;
 use super::steps::Step;
 use crate::clock::Nanos;
 use crate::timeline::Span;
+use crate::wire::wire_struct;
 
 /// The sum comes out in order from its start, leaves no time out, and has a step at each edge of
 /// any term. Where a term has a gap, the sum has no power but keeps the other terms' energy.
+#[derive(Clone)]
 pub struct StepSum {
     /// Each term's sign, and its steps that reach past `time`.
     terms: Vec<(f64, VecDeque<Step>)>,
@@ -18,6 +20,7 @@ pub struct StepSum {
     is_paced: bool,
     open: Option<Step>,
 }
+wire_struct!(StepSum { terms, time, queued, most_queued, is_paced, open });
 
 impl StepSum {
     pub fn new(terms: usize, start: Nanos) -> Self {
@@ -27,6 +30,12 @@ impl StepSum {
     pub fn signed(signs: impl IntoIterator<Item = f64>, start: Nanos) -> Self {
         let terms = signs.into_iter().map(|sign| (sign, VecDeque::new())).collect();
         Self { terms, time: start, queued: 0, most_queued: 1 << 18, is_paced: false, open: None }
+    }
+
+    /// One more term, which is missing from the sum so far. Returns its number.
+    pub(super) fn add_term(&mut self) -> usize {
+        self.terms.push((1.0, VecDeque::new()));
+        self.terms.len() - 1
     }
 
     /// Gives the mean over each step of the first term.

@@ -122,7 +122,7 @@ fn first_header(path: &Path) -> Result<Header, RecordingError> {
             return Err(RecordingError::TooNew { path: path.to_owned(), version: frame.version });
         }
         if frame.kind == HEADER
-            && let Some(header) = sound_header(frame.payload)
+            && let Some(header) = sound_header(&frame)
         {
             return Ok(header);
         }

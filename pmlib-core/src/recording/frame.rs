@@ -3,7 +3,9 @@
 
 use std::io::{self, Read, Seek, SeekFrom};
 
-pub const VERSION: u8 = 1;
+use crate::wire::{Decoder, Wire};
+
+pub const VERSION: u8 = 2;
 pub const MAX_PAYLOAD: usize = 64 << 20;
 const MAGIC: &[u8; 4] = b"PMLB";
 const HEAD: usize = 26;
@@ -29,6 +31,18 @@ pub struct Frame<'a> {
     pub kind: u8,
     pub process: u64,
     pub payload: &'a [u8],
+}
+
+impl<'a> Frame<'a> {
+    pub fn decoder(&self) -> Decoder<'a> {
+        let mut decoder = Decoder::new(self.payload);
+        decoder.is_format_1 = self.version < 2;
+        decoder
+    }
+
+    pub fn decode<T: Wire>(&self) -> Option<T> {
+        self.decoder().get().ok()
+    }
 }
 
 pub struct FrameReader<R> {

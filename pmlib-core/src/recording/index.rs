@@ -6,8 +6,10 @@ use std::path::PathBuf;
 
 use super::error::RecordingError;
 use super::frame::{Frame, FrameReader, VERSION};
-use super::record::{BatchHead, FIGURES, HEADER, LAST_TIME, SAMPLES, sound_header};
-use crate::clock::Nanos;
+use super::groups::Groups;
+use super::record::{BatchHead, ENDING, FIGURES, HEADER, NAMES, SAMPLES, STRETCH, sound_header};
+use crate::account::Ending;
+use crate::clock::{LAST_TIME, Nanos};
 use crate::process::{Header, Role};
 use crate::timeline::{Span, Stream};
 use crate::wire::Wire;
@@ -28,7 +30,8 @@ pub struct RecordedProcess {
     /// Up to its end or, if it was killed, the last that was heard of it.
     pub life: Span,
     pub finished: bool,
-    /// The number of the frame with its last figures, and the time up to which they go.
+    pub(super) notes: Vec<String>,
+    /// In format 1, the number of the frame with its last figures, and the time up to which they go.
     pub(super) figures: Option<(u64, Nanos)>,
 }
 
@@ -71,6 +74,9 @@ pub struct NodeRecording {
     pub damaged_bytes: u64,
     pub(super) process_numbers: HashMap<u64, usize>,
     pub(super) chains: Vec<Option<Chain>>,
+    pub(super) groups: Groups,
+    /// Its processes recorded figures, as in format 1.
+    pub(super) has_figures: bool,
     /// With the lengths that the first pass saw.
     pub(super) files: Vec<(PathBuf, u64)>,
 }
@@ -105,9 +111,11 @@ struct Heard {
     last: Nanos,
     finished: bool,
     figures: Option<(u64, Nanos)>,
+    ending: Option<Ending>,
 }
 
-struct Stretch {
+/// A chain, before it is given its window.
+struct Run {
     stream: String,
     domains: usize,
     reach: Span,
@@ -119,17 +127,20 @@ struct Scan {
     heard: BTreeMap<u64, Heard>,
     streams: Vec<Stream>,
     linker: Linker,
-    stretches: Vec<Stretch>,
+    runs: Vec<Run>,
+    groups: Groups,
+    has_figures: bool,
     header_bytes: usize,
 }
 
 impl Scan {
     fn take(&mut self, number: u64, frame: &Frame) -> Result<(), &'static str> {
         let heard = self.heard.entry(frame.process).or_default();
+        self.has_figures |= frame.version < 2 || frame.kind == FIGURES;
         match frame.kind {
             HEADER if frame.payload.len() > MAX_HEADER_BYTES => return Err("1 MiB in one header"),
             HEADER if heard.header.is_none() => {
-                if let Some(mut header) = sound_header(frame.payload) {
+                if let Some(mut header) = sound_header(frame) {
                     if header.streams.len() > MAX_STREAMS {
                         return Err("256 sensors on one node");
                     }
@@ -154,22 +165,29 @@ impl Scan {
                     (heard.figures, heard.finished) = (Some((number, life.end)), finished);
                 }
             }
+            ENDING => {
+                heard.ending = frame.decode().filter(|it: &Ending| it.at <= LAST_TIME);
+                self.header_bytes +=
+                    frame.payload.len() + 64 * heard.ending.iter().flat_map(|it| &it.notes).count();
+            }
+            STRETCH => self.groups.add_stretch(frame),
+            NAMES => self.groups.add_names(frame),
             SAMPLES => {
-                if let Ok(batch) = BatchHead::from_bytes(frame.payload) {
+                if let Some(batch) = frame.decode::<BatchHead>() {
                     let end = batch.last_earliest.min(LAST_TIME);
                     heard.last = heard.last.max(end);
                     let (chain, _) = self.linker.link(&batch);
-                    if chain == self.stretches.len() {
+                    if chain == self.runs.len() {
                         let reach = Span::new(batch.first_latest.min(LAST_TIME), 0);
-                        self.stretches.push(Stretch {
+                        self.runs.push(Run {
                             stream: batch.stream,
                             domains: batch.domains,
                             reach,
                             last_frame: 0,
                         });
                     }
-                    let stretch = &mut self.stretches[chain];
-                    (stretch.reach.end, stretch.last_frame) = (stretch.reach.end.max(end), number);
+                    let run = &mut self.runs[chain];
+                    (run.reach.end, run.last_frame) = (run.reach.end.max(end), number);
                 }
             }
             _ => {}
@@ -178,18 +196,19 @@ impl Scan {
             (self.heard.len() > MAX_PROCESSES, "100,000 processes on one node"),
             (self.streams.len() > MAX_STREAMS, "256 sensors on one node"),
             (self.header_bytes > MAX_HEADERS_BYTES, "256 MiB of headers on one node"),
-            (self.stretches.len() > MAX_CHAINS, "1,000,000 breaks in one node's samples"),
+            (self.groups.is_too_large(), "256 MiB of names and breaks on one node"),
+            (self.runs.len() > MAX_CHAINS, "1,000,000 breaks in one node's samples"),
         ];
         limits.into_iter().find(|&(passed, _)| passed).map_or(Ok(()), |(_, limit)| Err(limit))
     }
 
     /// Gives each moment to one chain, so that processes that each sampled count the node once.
     fn chains(&self) -> Vec<Option<Chain>> {
-        let mut order: Vec<_> = self.stretches.iter().enumerate().collect();
-        order.sort_by_key(|(_, stretch)| stretch.reach);
+        let mut order: Vec<_> = self.runs.iter().enumerate().collect();
+        order.sort_by_key(|(_, run)| run.reach);
         let mut chains: Vec<_> = order.iter().map(|_| None).collect();
         for (index, stream) in self.streams.iter().enumerate() {
-            let is_own = |(_, it): &&(usize, &Stretch)| {
+            let is_own = |(_, it): &&(usize, &Run)| {
                 it.stream == stream.id && it.domains == stream.domains.len()
             };
             let mut own = order.iter().filter(is_own).peekable();
@@ -226,7 +245,7 @@ impl NodeRecording {
         let mut numbered: Vec<_> = scan
             .heard
             .into_iter()
-            .filter_map(|(number, it)| Some((number, it.process()?)))
+            .filter_map(|(number, it)| Some((number, it.process(&scan.groups)?)))
             .collect();
         if numbered.is_empty() {
             return Err(RecordingError::Ruined(paths.first().cloned().unwrap_or_default()));
@@ -243,6 +262,8 @@ impl NodeRecording {
             damaged_bytes,
             process_numbers,
             chains,
+            groups: scan.groups,
+            has_figures: scan.has_figures,
             files,
         })
     }
@@ -278,16 +299,27 @@ impl NodeRecording {
 }
 
 impl Heard {
-    fn process(self) -> Option<RecordedProcess> {
+    fn process(self, groups: &Groups) -> Option<RecordedProcess> {
         let (header, streams) = self.header?;
-        let figures_end = self.figures.map_or(0, |(_, until)| until);
-        let end = if self.finished { figures_end } else { figures_end.max(self.last) };
-        let life = Span::new(header.start, end.max(header.start + 1));
+        let recorded_until = groups.get(header.group).map(|group| group.until);
+        let (end, finished) = match (&self.ending, self.figures) {
+            (_, Some((_, until))) if self.finished => (until, true),
+            (_, Some((_, until))) => (until.max(self.last), false),
+            (Some(ending), _) if header.role == Role::Monitor => (ending.at, ending.is_whole),
+            // What it did after its group's last stretch is lost.
+            (Some(ending), _) => {
+                let end = ending.at.min(recorded_until.unwrap_or(0));
+                (end, ending.is_whole && end == ending.at)
+            }
+            // Had it died before the rest of its group, they would have recorded its end.
+            (None, _) => (recorded_until.unwrap_or(self.last), false),
+        };
         Some(RecordedProcess {
+            life: Span::new(header.start, end.max(header.start + 1)),
             header,
             streams,
-            life,
-            finished: self.finished,
+            finished,
+            notes: self.ending.map(|ending| ending.notes).unwrap_or_default(),
             figures: self.figures,
         })
     }

@@ -2,10 +2,13 @@
 
 mod error;
 mod folder;
+mod format_1;
 mod frame;
+mod groups;
 mod index;
 mod node_summary;
 mod record;
+mod recorded_account;
 mod replay;
 mod run_power;
 mod run_summary;
@@ -13,8 +16,10 @@ mod writer;
 
 pub use error::RecordingError;
 pub use folder::{Run, run_in, runs_in};
+pub use format_1::{DomainFigures, Figures, RegionFigures};
 pub use index::{NodeRecording, RecordedProcess};
 pub use record::{Batch, Call, Calls, Record, Series, SeriesKind};
+pub(crate) use record::{BatchHead, for_each_sample};
 pub use replay::Event;
 pub use run_summary::summarise;
 pub use writer::{Writer, is_a_recording};

@@ -2,25 +2,36 @@
 
 use std::io;
 
-use super::frame::put_frame;
-use crate::clock::Nanos;
-use crate::process::{Figures, Header};
+use super::format_1::Figures;
+use super::frame::{Frame, put_frame};
+use crate::account::{Ending, GroupNames, Stretch};
+use crate::clock::{LAST_TIME, Nanos};
+use crate::process::Header;
 use crate::sensor::MAX_DOMAINS;
 use crate::timeline::{DomainSet, Sample, Span, Timing};
-use crate::wire::{Decoder, Malformed, Wire, wire_enum, wire_struct};
+use crate::wire::{Decoder, Malformed, Wire, wire_enum, wire_record};
 
 pub const HEADER: u8 = 1;
 pub const SAMPLES: u8 = 2;
 pub const FIGURES: u8 = 3;
 pub const CALLS: u8 = 4;
 pub const SERIES: u8 = 5;
+pub const STRETCH: u8 = 6;
+pub const NAMES: u8 = 7;
+pub const ENDING: u8 = 8;
 
 pub enum Record<'a> {
     Header(&'a Header),
     Samples(Batch<'a>),
+    /// What [`Batch::to_bytes`] gave.
+    EncodedSamples(&'a [u8]),
+    /// Format 1's, which only tests still write.
     Figures(&'a Figures),
     Calls(&'a Calls),
     Series(&'a Series),
+    Stretch(&'a Stretch),
+    Names(&'a GroupNames),
+    Ending(&'a Ending),
 }
 
 impl Record<'_> {
@@ -29,9 +40,13 @@ impl Record<'_> {
         let (kind, payload) = match self {
             Self::Header(header) => (HEADER, header.to_bytes()),
             Self::Samples(batch) => (SAMPLES, batch.to_bytes()),
+            Self::EncodedSamples(batch) => (SAMPLES, batch.to_vec()),
             Self::Figures(figures) => (FIGURES, figures.to_bytes()),
             Self::Calls(calls) => (CALLS, calls.to_bytes()),
             Self::Series(series) => (SERIES, series.to_bytes()),
+            Self::Stretch(stretch) => (STRETCH, stretch.to_bytes()),
+            Self::Names(names) => (NAMES, names.to_bytes()),
+            Self::Ending(ending) => (ENDING, ending.to_bytes()),
         };
         put_frame(out, kind, process, &payload)
     }
@@ -58,7 +73,7 @@ pub struct BatchHead {
     pub domains: usize,
     pub count: usize,
 }
-wire_struct!(BatchHead {
+wire_record!(BatchHead {
     stream,
     sampler,
     follows,
@@ -70,7 +85,7 @@ wire_struct!(BatchHead {
 });
 
 impl Batch<'_> {
-    fn to_bytes(&self) -> Vec<u8> {
+    pub fn to_bytes(&self) -> Vec<u8> {
         let timing =
             |sample: Option<&Sample>| sample.map_or(Timing::default(), |sample| sample.timing);
         let mut out = BatchHead {
@@ -99,23 +114,19 @@ impl Batch<'_> {
     }
 }
 
-/// Times past this, about 146 years, are taken for damage. It keeps sums of times from overflowing.
-pub const LAST_TIME: Nanos = 1 << 62;
-
 /// `None` for one that no process could have written.
-pub fn sound_header(payload: &[u8]) -> Option<Header> {
-    Header::from_bytes(payload).ok().filter(|header| {
+pub fn sound_header(frame: &Frame) -> Option<Header> {
+    frame.decode::<Header>().filter(|header| {
         header.start <= LAST_TIME && header.streams.iter().all(|it| it.domains.len() <= MAX_DOMAINS)
     })
 }
 
-/// Decodes a batch's samples one at a time into `sample`, which saves allocating.
+/// Decodes a batch's samples one at a time into the same place, which saves allocating.
 pub fn for_each_sample(
-    payload: &[u8],
-    sample: &mut Sample,
+    input: &mut Decoder,
     mut visit: impl FnMut(&mut Sample),
 ) -> Result<(), Malformed> {
-    let mut input = Decoder::new(payload);
+    let sample = &mut Sample::default();
     let head: BatchHead = input.get()?;
     if head.domains > MAX_DOMAINS {
         return Err(Malformed);
@@ -148,7 +159,7 @@ pub struct Calls {
     pub paths: Vec<String>,
     pub calls: Vec<Call>,
 }
-wire_struct!(Calls { paths, calls });
+wire_record!(Calls { paths, calls });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Call {
@@ -160,7 +171,7 @@ pub struct Call {
     pub depth: usize,
     pub span: Span,
 }
-wire_struct!(Call { thread, path, depth, span });
+wire_record!(Call { thread, path, depth, span });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SeriesKind {
@@ -178,4 +189,4 @@ pub struct Series {
     pub name: String,
     pub points: Vec<(Nanos, f64)>,
 }
-wire_struct!(Series { kind, name, points });
+wire_record!(Series { kind, name, points });

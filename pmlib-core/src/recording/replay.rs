@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use super::error::RecordingError;
+use super::frame::Frame;
 use super::index::{Linker, NodeRecording, for_each_frame};
-use super::record::{BatchHead, CALLS, Calls, SAMPLES, SERIES, Series, for_each_sample};
+use super::record::{BatchHead, CALLS, Calls, SAMPLES, SERIES, STRETCH, Series, for_each_sample};
 use crate::clock::Nanos;
 use crate::host::identity::digest;
+use crate::own_clock::OwnClock;
 use crate::power::{Step, Stepper};
 use crate::timeline::{DomainSet, Sample, Span};
-use crate::wire::Wire;
 
 /// Streams and processes are indices into the node's lists.
 pub enum Event<'a> {
@@ -33,9 +34,19 @@ pub enum Event<'a> {
 }
 
 pub(super) enum Item<'a> {
-    Sample { chain: usize, sample: &'a Sample },
+    /// With whether its time comes from the sensor's own clock.
+    Sample {
+        chain: usize,
+        sample: &'a Sample,
+        is_retimed: bool,
+    },
     EndOfChain(usize),
-    Other { process: usize, number: u64, kind: u8, payload: &'a [u8] },
+    Stretch(&'a Frame<'a>),
+    Other {
+        process: usize,
+        number: u64,
+        frame: &'a Frame<'a>,
+    },
 }
 
 impl NodeRecording {
@@ -45,7 +56,7 @@ impl NodeRecording {
         // A file that is in two of the folders has its calls twice.
         let (may_repeat, mut known_calls) = (self.files.len() > 1, HashSet::new());
         self.for_each_item(|item| match item {
-            Item::Sample { chain, sample } => {
+            Item::Sample { chain, sample, .. } => {
                 let at = sample.timing.at;
                 let (Some(start), Some(chain)) = (previous.insert(chain, at), &self.chains[chain])
                 else {
@@ -59,21 +70,21 @@ impl NodeRecording {
                 }
             }
             Item::EndOfChain(chain) => drop(previous.remove(&chain)),
-            Item::Other { process, kind: CALLS, payload, .. } => {
-                if may_repeat && !known_calls.insert(digest((process, payload))) {
+            Item::Other { process, frame, .. } if frame.kind == CALLS => {
+                if may_repeat && !known_calls.insert(digest((process, frame.payload))) {
                     return;
                 }
                 let is_sound = |it: &Calls| it.calls.iter().all(|call| call.path < it.paths.len());
-                if let Some(calls) = Calls::from_bytes(payload).ok().filter(is_sound) {
+                if let Some(calls) = frame.decode().filter(is_sound) {
                     visit(Event::Calls { process, calls: &calls });
                 }
             }
-            Item::Other { process, kind: SERIES, payload, .. } => {
-                if let Ok(series) = Series::from_bytes(payload) {
+            Item::Other { process, frame, .. } if frame.kind == SERIES => {
+                if let Some(series) = frame.decode() {
                     visit(Event::Series { process, series: &series });
                 }
             }
-            Item::Other { .. } => {}
+            _ => {}
         })
     }
 
@@ -86,9 +97,9 @@ impl NodeRecording {
         let mut open = HashMap::<usize, (Vec<Span>, Vec<Stepper>)>::new();
         self.for_each_item(|item| {
             let (number, sample) = match item {
-                Item::Sample { chain, sample } => (chain, Some(sample)),
+                Item::Sample { chain, sample, .. } => (chain, Some(sample)),
                 Item::EndOfChain(chain) => (chain, None),
-                Item::Other { .. } => return,
+                _ => return,
             };
             let Some(chain) = &self.chains[number] else { return };
             let (counted, steppers) = open.entry(number).or_insert_with(|| {
@@ -110,27 +121,27 @@ impl NodeRecording {
     }
 
     pub(super) fn for_each_item(&self, mut visit: impl FnMut(Item)) -> Result<(), RecordingError> {
-        let (mut linker, mut sample) = (Linker::default(), Sample::default());
-        let mut last_at = HashMap::<usize, Nanos>::new();
+        let mut linker = Linker::default();
+        let mut open = HashMap::<usize, (Nanos, OwnClock)>::new();
         let read = for_each_frame(&self.files, |number, frame| {
             if frame.kind != SAMPLES {
-                if let Some(&process) = self.process_numbers.get(&frame.process) {
-                    visit(Item::Other {
-                        process,
-                        number,
-                        kind: frame.kind,
-                        payload: frame.payload,
-                    });
+                match self.process_numbers.get(&frame.process) {
+                    _ if frame.kind == STRETCH => visit(Item::Stretch(frame)),
+                    Some(&process) => visit(Item::Other { process, number, frame }),
+                    None => {}
                 }
                 return Ok(());
             }
-            let Ok(batch) = BatchHead::from_bytes(frame.payload) else { return Ok(()) };
+            let Some(batch) = frame.decode::<BatchHead>() else { return Ok(()) };
             let (chain, mut known_until) = linker.link(&batch);
             let Some(Some(wanted)) = self.chains.get(chain) else { return Ok(()) };
-            let at = last_at.entry(chain).or_default();
+            let ((at, clock), stream) =
+                (open.entry(chain).or_default(), &self.streams[wanted.stream]);
+            let mut pass_on =
+                |sample: &Sample, is_retimed| visit(Item::Sample { chain, sample, is_retimed });
             let mut previous = batch.follows;
             // What a batch lacks shows as time that no sample settles.
-            let _ = for_each_sample(frame.payload, &mut sample, |sample| {
+            let _ = for_each_sample(&mut frame.decoder(), |sample| {
                 let follows = std::mem::replace(&mut previous, sample.timing.latest);
                 if known_until.is_none_or(|until| sample.timing.latest > until) {
                     if known_until != Some(follows) {
@@ -138,11 +149,16 @@ impl NodeRecording {
                     }
                     *at = sample.timing.at.max(*at);
                     (sample.timing.at, known_until) = (*at, Some(sample.timing.latest));
-                    visit(Item::Sample { chain, sample });
+                    if stream.dynamics.may_have_own_clock {
+                        clock.add(stream, sample.clone(), |sample, is| pass_on(&sample, is));
+                    } else {
+                        pass_on(sample, false);
+                    }
                 }
             });
             if number == wanted.last_frame {
-                last_at.remove(&chain);
+                clock.flush(stream, |sample, is_retimed| pass_on(&sample, is_retimed));
+                open.remove(&chain);
                 visit(Item::EndOfChain(chain));
             }
             Ok(())

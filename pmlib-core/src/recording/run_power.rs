@@ -19,22 +19,26 @@ impl NodeRecording {
         Ok(())
     }
 
-    fn replay_total(
-        &self,
-        profile: Option<Profile>,
-        visit: impl FnMut(Step),
-    ) -> Result<Profile, RecordingError> {
-        let mut power = NodePower::recorded(&self.streams, &self.alive, profile, visit);
-        self.for_each_item(|item| match item {
-            Item::Sample { chain: number, sample } => {
+    pub(super) fn add_to_power(&self, item: &Item, power: &mut NodePower, visit: impl FnMut(Step)) {
+        match *item {
+            Item::Sample { chain: number, sample, .. } => {
                 if let Some(chain) = &self.chains[number] {
-                    power.add(chain.stream, number, sample, chain.window);
+                    power.add((chain.stream, number), sample, chain.window, visit);
                 }
             }
             Item::EndOfChain(number) => power.end_chain(number),
-            Item::Other { .. } => {}
-        })?;
-        Ok(power.finish(self.is_cut_short()).1)
+            _ => {}
+        }
+    }
+
+    fn replay_total(
+        &self,
+        profile: Option<Profile>,
+        mut visit: impl FnMut(Step),
+    ) -> Result<Profile, RecordingError> {
+        let mut power = NodePower::recorded(&self.streams, &self.alive, profile);
+        self.for_each_item(|item| self.add_to_power(&item, &mut power, &mut visit))?;
+        Ok(power.finish(self.is_cut_short(), visit).1)
     }
 }
 

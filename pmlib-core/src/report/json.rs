@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use super::footnotes::cause_of;
 use super::resolved::{DomainReport, NodeReport, RegionReport, Report};
 use super::words::coverage_name;
-use crate::attribution::Energy;
 use crate::clock::seconds;
+use crate::estimator::{Energy, Flags};
 
 const FORMAT: u32 = 1;
 
@@ -56,15 +57,15 @@ fn energy(energy: &Energy) -> String {
         ("joules", number(energy.joules)),
         ("low", number(energy.low)),
         ("high", number(energy.high)),
+        ("likely_low", number(energy.likely_low)),
+        ("likely_high", number(energy.likely_high)),
         ("covered_seconds", number(energy.covered_seconds)),
         ("flags", list(energy.flags.names().map(text))),
     ];
     let fit = [("fit_low", energy.fit_low), ("fit_high", energy.fit_high)];
-    object(
-        always
-            .into_iter()
-            .chain(fit.into_iter().filter_map(|(key, value)| Some((key, number(value?))))),
-    )
+    let fit = fit.into_iter().filter_map(|(key, value)| Some((key, number(value?))));
+    let why = energy.flags.has(Flags::UNRESOLVED).then(|| ("why", text(&cause_of(energy.why))));
+    object(always.into_iter().chain(fit).chain(why))
 }
 
 fn domains(domains: &[DomainReport]) -> String {
@@ -104,25 +105,28 @@ fn time_and_energy(region: &RegionReport) -> [(&'static str, String); 5] {
 
 fn region(region: &RegionReport) -> String {
     let identity = [("path", text(&region.path)), ("calls", region.calls.to_string())];
-    let efficiency = [
+    let own_and_work = [
+        ("self_seconds", number(region.own_seconds)),
+        ("self_energy", energy(&region.own_energy)),
         ("work", work(&region.work, Some)),
         (
             "work_per_joule",
             work(&region.work_within, |amount| region.energy.work_per_joule(amount)),
         ),
     ];
-    object(identity.into_iter().chain(time_and_energy(region)).chain(efficiency))
+    object(identity.into_iter().chain(time_and_energy(region)).chain(own_and_work))
 }
 
 impl Report {
     pub fn to_json(&self) -> String {
-        let advice = self.footnotes().into_iter().map(|(_, advice)| advice.to_owned());
+        let advice = self.footnotes().into_iter().map(|footnote| footnote.text());
         let members = [
             ("format", FORMAT.to_string()),
             ("run", text(&self.run)),
             ("program", text(&self.program)),
             ("simulated", self.simulated.to_string()),
             ("sysroot", optional_text(self.sysroot.as_deref())),
+            ("sources", list(self.sources.iter().map(|source| text(source)))),
             ("seconds", number(self.seconds)),
             ("mean_watts", number(self.energy.watts())),
             ("peak_watts", number(self.peak.map(|peak| peak.watts))),

@@ -1,19 +1,25 @@
-//! From processes' figures to a job's report: merged for each node, summed over nodes, resolved
+//! From nodes' figures to a job's report: summed over nodes, resolved
 //! into what can be claimed, and written as a table or as JSON.
 
 mod by_name;
 mod footnotes;
 mod json;
 mod layout;
-mod node_merge;
+mod node;
 mod resolved;
+mod source;
 mod summary;
 mod table;
+mod unit;
 mod words;
 
+pub(crate) use by_name::add_all_work;
 pub use layout::Block;
-pub(crate) use node_merge::{Life, NodeMerge, NodePart, NodeTotals};
+pub use node::NodeFigures;
+pub(crate) use node::{Amounts, NodeFacts, NodeRegion};
+pub(crate) use resolved::parent_of;
 pub use resolved::{DomainReport, NodeReport, RegionReport, Report};
+pub(crate) use source::describe_dynamics;
 pub use summary::Summary;
-pub(crate) use summary::figures_for;
+pub(crate) use summary::{RegionSum, figures_for};
 pub use words::{UNKNOWN, coverage_name, printable, significant};

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::by_name::add_all_work;
 use super::summary::{DomainSum, NodeNote, NodeRow, RegionSum, Summary};
-use crate::attribution::{Amount, Energy, Flags};
+use crate::estimator::{Amount, Energy, Flags};
 use crate::node::Coverage;
 use crate::power::Peak;
 
@@ -57,9 +57,12 @@ pub struct RegionReport {
     /// 0 for an outermost region.
     pub depth: usize,
     pub calls: u64,
-    /// The mean over the processes that had it.
+    /// The mean over the processes that had it side by side.
     pub seconds: f64,
     pub energy: Energy,
+    /// Without its children.
+    pub own_seconds: Option<f64>,
+    pub own_energy: Energy,
     /// A node's mean power while it was open.
     pub node_watts: Option<f64>,
     pub domains: Vec<DomainReport>,
@@ -90,7 +93,8 @@ impl Report {
     /// Says that these are the figures of only some of the job's nodes.
     pub fn mark_partial(&mut self) {
         let regions = self.regions.iter_mut().chain([&mut self.outside]);
-        for energy in regions.map(|region| &mut region.energy).chain([&mut self.energy]) {
+        let energies = regions.flat_map(|region| [&mut region.energy, &mut region.own_energy]);
+        for energy in energies.chain([&mut self.energy]) {
             energy.flags |= Flags::PARTIAL;
         }
     }
@@ -111,7 +115,7 @@ impl Report {
     }
 }
 
-fn parent_of(path: &str) -> Option<&str> {
+pub(crate) fn parent_of(path: &str) -> Option<&str> {
     let mut is_escaped = false;
     let separators = path.bytes().enumerate().filter(|&(_, byte)| {
         let was_escaped = is_escaped;
@@ -144,7 +148,10 @@ fn node(row: &NodeRow) -> NodeReport {
 fn region(sum: &RegionSum, flags: Flags) -> RegionReport {
     let seconds = sum.seconds / sum.processes.max(1) as f64;
     let lacks_a_node = (1..sum.nodes).contains(&sum.watts_count) && sum.calls > 0;
-    let energy = sum.energy.flagged(flags | Flags::PARTIAL.when(lacks_a_node)).resolve(seconds);
+    let flags = flags | Flags::PARTIAL.when(lacks_a_node);
+    let energy = sum.energy.flagged(flags).resolve(seconds);
+    let own_seconds = sum.own_seconds.map(|own| own / sum.processes.max(1) as f64);
+    let own_energy = own_seconds.map(|seconds| sum.own_energy.flagged(flags).resolve(seconds));
     let node_watts = (sum.watts_count > 0).then(|| sum.watts_sum / sum.watts_count as f64);
     RegionReport {
         path: sum.path.clone(),
@@ -152,6 +159,8 @@ fn region(sum: &RegionSum, flags: Flags) -> RegionReport {
         calls: sum.calls,
         seconds,
         energy,
+        own_seconds,
+        own_energy: own_energy.unwrap_or_default(),
         node_watts: energy
             .joules
             .and(node_watts.or(energy.watts().map(|watts| watts / sum.nodes.max(1) as f64))),
@@ -222,7 +231,7 @@ impl Summary {
             sysroot: self.sysroot.clone(),
             processes: self.processes,
             node_count,
-            sources: self.sources.clone(),
+            sources: self.sources.iter().map(source).collect(),
             conditions: self.conditions.clone(),
             seconds,
             // Badly timed steps count in the mean but in no window, and no peak is below the mean.
@@ -275,6 +284,10 @@ impl Report {
         );
         notes
     }
+}
+
+fn source((sensor, dynamics): &(String, String)) -> String {
+    if dynamics.is_empty() { sensor.clone() } else { format!("{sensor} ({dynamics})") }
 }
 
 /// Capitalises only a plain first word, not a name such as `gpu0` or a path.

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::by_name::{add_all_work, add_by_name};
-use crate::attribution::{Amount, Flags};
+use super::source::duration;
 use crate::clock::seconds;
+use crate::estimator::{Amount, Flags};
 use crate::node::Coverage;
 use crate::power::{Peak, Profile};
 use crate::process::Header;
@@ -52,13 +53,15 @@ wire_struct!(NodeRow { host, coverage, seconds, energy, domains });
 pub struct RegionSum {
     pub path: String,
     pub calls: u64,
-    /// Summed over the `processes` that had it.
+    /// Its time, and the same without its children, times the `processes` that had it at once.
     pub seconds: f64,
+    pub own_seconds: Option<f64>,
     pub processes: u64,
     pub nodes: u64,
     pub flags: Flags,
     pub work: Vec<(String, f64)>,
     pub energy: Amount,
+    pub own_energy: Amount,
     pub domains: Vec<DomainSum>,
     /// Of each node's mean power while it was open.
     pub watts_sum: f64,
@@ -68,6 +71,8 @@ wire_struct!(RegionSum {
     path,
     calls,
     seconds,
+    own_seconds,
+    own_energy,
     processes,
     nodes,
     flags,
@@ -85,21 +90,26 @@ pub(crate) fn figures_for(name: &str, container: Option<&str>) -> usize {
 
 impl RegionSum {
     /// What its units from the `first` on count for. Each enclosing region lists them too.
-    pub(super) fn work_figures(&self, first: usize) -> usize {
+    pub(crate) fn work_figures(&self, first: usize) -> usize {
         match self.work[first..].iter().map(|(unit, _)| figures_for(unit, None)).sum() {
             0_usize => 0,
             own => own.saturating_mul(self.path.split('/').count()),
         }
     }
 
-    pub(super) fn absorb(&mut self, other: &Self) {
+    pub(crate) fn absorb(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.seconds += other.seconds;
+        self.own_seconds = match self.processes {
+            0 => other.own_seconds,
+            _ => self.own_seconds.zip(other.own_seconds).map(|(sum, part)| sum + part),
+        };
         self.processes += other.processes;
         self.nodes += other.nodes;
         self.flags |= other.flags;
         add_all_work(&mut self.work, &other.work);
         self.energy += other.energy;
+        self.own_energy += other.own_energy;
         DomainSum::add_all(&mut self.domains, &other.domains);
         self.watts_sum += other.watts_sum;
         self.watts_count += other.watts_count;
@@ -123,11 +133,12 @@ pub struct Summary {
     pub(super) program: String,
     pub(super) simulated: bool,
     pub(super) sysroot: Option<String>,
-    pub(super) processes: u64,
+    pub(crate) processes: u64,
     pub(super) lost_nodes: u64,
     /// Further nodes are missing, and their number is unknown.
     pub(super) lacks_nodes: bool,
-    pub(super) sources: Vec<String>,
+    /// Each sensor, and its dynamics on the first node that has it.
+    pub(super) sources: Vec<(String, String)>,
     pub(super) conditions: Vec<String>,
     pub(super) regions: Vec<RegionSum>,
     pub(super) outside: RegionSum,
@@ -180,7 +191,7 @@ impl Summary {
         self.processes += other.processes;
         self.lost_nodes += other.lost_nodes;
         self.lacks_nodes |= other.lacks_nodes;
-        other.sources.into_iter().for_each(|text| remark(&mut self.sources, text));
+        other.sources.into_iter().for_each(|source| self.add_source(source));
         other.conditions.into_iter().for_each(|text| remark(&mut self.conditions, text));
         other.notes.into_iter().for_each(|text| self.add_note(text));
         other.node_notes.into_iter().for_each(|note| self.absorb_node_note(note));
@@ -199,6 +210,11 @@ impl Summary {
 
     pub fn add_note(&mut self, text: String) {
         remark(&mut self.notes, text);
+    }
+
+    /// Each region's path and energy.
+    pub(crate) fn region_amounts(&self) -> impl Iterator<Item = (&str, Amount)> {
+        self.regions.iter().map(|region| (&*region.path, region.energy))
     }
 
     /// Counts a node of which nothing is known.
@@ -267,15 +283,21 @@ impl Summary {
         }
     }
 
-    pub(super) fn add_sources(&mut self, streams: &[Stream], job_seconds: f64) {
-        for stream in streams.iter().filter(|stream| !stream.in_total().is_empty()) {
-            let spacing = seconds(stream.spacing);
-            let every = if spacing < 1.0 {
-                format!("{:.0} ms", spacing * 1e3)
-            } else {
-                format!("{spacing:.1} s")
-            };
-            remark(&mut self.sources, format!("{} every {every}", stream.description));
+    fn add_source(&mut self, source: (String, String)) {
+        if self.sources.len() < MAX_REMARKS && self.sources.iter().all(|it| it.0 != source.0) {
+            self.sources.push(source);
+        }
+    }
+
+    pub(super) fn add_sources(
+        &mut self,
+        streams: &[Stream],
+        dynamics: &[String],
+        job_seconds: f64,
+    ) {
+        for (index, stream) in streams.iter().enumerate().filter(|it| !it.1.in_total().is_empty()) {
+            let what = format!("{} every {}", stream.description, duration(stream.spacing));
+            self.add_source((what, dynamics.get(index).cloned().unwrap_or_default()));
             let averaging = seconds(stream.averaging);
             if stream.domains.iter().any(|it| it.in_total && it.integrated)
                 && job_seconds < 4.0 * averaging

@@ -1,61 +1,23 @@
 //! The report for people: its paragraphs and tables.
 
+use std::collections::HashSet;
+
+use super::footnotes::Footnote;
 use super::layout::{Block, lay_out};
-use super::resolved::{DomainReport, NodeReport, RegionReport, Report};
+use super::resolved::{DomainReport, NodeReport, RegionReport, Report, parent_of};
+use super::unit::{Unit, with_prefix};
 use super::words::{printable, significant};
-use crate::attribution::{Energy, Flags};
+use crate::estimator::{Energy, Flags};
 use crate::node::Coverage;
 
 const MAX_REGION_ROWS: usize = 200;
 const MAX_NODE_ROWS: usize = 8;
 const MAX_DOMAIN_COLUMNS: usize = 7;
 
-/// The factor and prefix that suit `value`.
-fn prefix(value: f64) -> (f64, &'static str) {
-    let prefixes = [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-    prefixes.into_iter().find(|&(factor, _)| value >= factor).unwrap_or((1.0, ""))
-}
-
-fn with_prefix(value: f64, unit: &str) -> String {
-    let (factor, prefix) = prefix(value);
-    format!("{} {prefix}{}", significant(value / factor, 3), printable(unit))
-}
-
-/// One unit of energy for the whole report.
-#[derive(Clone, Copy)]
-struct Unit {
-    joules: f64,
-    prefix: &'static str,
-}
-
-impl Unit {
-    fn number(self, energy: &Energy) -> String {
-        match energy.joules {
-            Some(joules) if energy.flags.has(Flags::FITTED) => {
-                format!("~{}", significant(joules / self.joules, 3))
-            }
-            Some(joules) => significant(joules / self.joules, 4),
-            None if energy.flags.has(Flags::UNRESOLVED) => "unresolved".to_owned(),
-            None => "unknown".to_owned(),
-        }
-    }
-
-    fn with_name(self, energy: &Energy) -> String {
-        self.number(energy) + &energy.joules.map_or(String::new(), |_| format!(" {}J", self.prefix))
-    }
-
-    /// The further of the two ends, so that the truth lies within it either way.
-    fn error(self, energy: &Energy) -> Option<String> {
-        let (joules, low, high) =
-            (energy.joules?, energy.fit_low.or(energy.low)?, energy.fit_high.or(energy.high)?);
-        Some(significant((joules - low).max(high - joules) / self.joules, 2))
-    }
-}
-
 /// The blocks so far, and what they all share.
 struct Sheet {
     blocks: Vec<Block>,
-    footnotes: Vec<(Flags, &'static str)>,
+    footnotes: Vec<Footnote>,
     unit: Unit,
 }
 
@@ -70,7 +32,8 @@ impl Sheet {
     }
 
     fn marks(&self, energy: &Energy) -> String {
-        let numbers = (1..).zip(&self.footnotes).filter(|(_, (flag, _))| energy.flags.has(*flag));
+        let numbers =
+            (1..).zip(&self.footnotes).filter(|(_, footnote)| footnote.applies_to(energy));
         let numbers: Vec<_> = numbers.map(|(number, _): (u8, _)| number.to_string()).collect();
         if numbers.is_empty() { String::new() } else { format!("[{}]", numbers.join(",")) }
     }
@@ -105,11 +68,10 @@ impl Report {
 
     /// With a row for each node if there are at most `max_node_rows`.
     pub fn blocks(&self, max_node_rows: usize) -> Vec<Block> {
-        let (joules, prefix) = prefix(self.energy.joules.or(self.energy.low).unwrap_or(0.0) / 10.0);
         let mut sheet = Sheet {
             blocks: Vec::new(),
             footnotes: self.footnotes(),
-            unit: Unit { joules, prefix },
+            unit: Unit::for_total(&self.energy),
         };
         self.heading(&mut sheet);
         self.total(&mut sheet);
@@ -121,12 +83,12 @@ impl Report {
             self.node_table(&mut sheet, max_node_rows);
         }
         sheet.line("");
-        for (number, (_, text)) in (1..).zip(sheet.footnotes.clone()) {
-            sheet.paragraph(&format!("[{number}] "), text);
+        for (number, footnote) in (1..).zip(sheet.footnotes.clone()) {
+            sheet.paragraph(&format!("[{number}] "), &footnote.text());
         }
         self.notes.iter().for_each(|note| sheet.paragraph("Note: ", note));
-        if self.energy.high.is_some() {
-            sheet.line("+- covers sampling and rounding, not the sensor's calibration.");
+        if self.energy.likely_high.is_some() {
+            sheet.line("+- is a 95% interval. It covers sampling and the fit, not the sensor's calibration.");
         }
         sheet.blocks
     }
@@ -248,21 +210,27 @@ impl Report {
             "time s",
             &format!("energy {}J", unit.prefix),
             "+-",
+            "own",
             "%",
             "W/node",
             "work/J",
             "EDP J s",
             "",
         ];
+        let parents: HashSet<_> =
+            self.regions.iter().filter_map(|it| parent_of(&it.path)).collect();
         let row = |region: &RegionReport| {
             let energy = &region.energy;
+            let own = Some(&region.own_energy).filter(|_| parents.contains(&*region.path));
             let percent = energy.joules.zip(self.energy.joules.filter(|&total| total > 0.0));
             vec![
                 label(region),
                 if region.path.is_empty() { String::new() } else { region.calls.to_string() },
                 significant(region.seconds, 3),
                 unit.number(energy),
-                unit.error(energy).unwrap_or_default(),
+                unit.error_or_bounds(energy),
+                own.filter(|own| own.joules.is_some())
+                    .map_or(String::new(), |own| unit.number(own)),
                 percent.map_or(String::new(), |(joules, total)| {
                     format!("{:.1}", 100.0 * joules / total)
                 }),
@@ -322,7 +290,7 @@ impl Report {
             let titles =
                 ["node", "time s", &format!("energy {}J", unit.prefix), "+-", "mean W", ""];
             let row = |node: &NodeReport| {
-                let (energy, error) = (&node.energy, unit.error(&node.energy).unwrap_or_default());
+                let (energy, error) = (&node.energy, unit.error_or_bounds(&node.energy));
                 let time = significant(node.seconds, 3);
                 vec![
                     printable(&node.host).into_owned(),

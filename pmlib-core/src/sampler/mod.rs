@@ -3,7 +3,6 @@
 //! A poller puts raw readings in a ring, and every process turns them into samples for itself.
 //! So whoever takes over the polling needs to be handed nothing.
 
-mod group;
 mod pacer;
 mod poller;
 mod reading;
@@ -13,12 +12,11 @@ mod tracker;
 use std::io;
 use std::sync::Arc;
 
-pub use group::{Group, Member};
 #[cfg(test)]
 pub use {pacer::Pacer, reading::Reading, tracker::Tracker};
 
-use crate::attribution::Crowd;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND, nap};
+use crate::group::Group;
 use crate::host::identity::{digest, unique_number};
 use crate::node::Node;
 use crate::sensor::Sensor;
@@ -29,9 +27,9 @@ const SILENCE: Nanos = 2 * SECOND;
 
 /// One sensor as this process follows it.
 struct Feed {
-    /// Its place in the group, if it has one. `slot` is given up when it goes alone.
-    place: Option<usize>,
+    /// Its place in the group, until it goes alone.
     slot: Option<usize>,
+    wait_for_age: Nanos,
     usable_age: Nanos,
     ring: Arc<ring::Ring>,
     /// Tells this ring's samples from those of other rings for the same sensor.
@@ -57,8 +55,8 @@ impl Feed {
         let (slot, words) = group.add_stream(key, ring::Ring::words(width, capacity)).unzip();
         let words = words.filter(|_| !sensor.counts_from_open);
         Self {
-            place: slot,
             slot,
+            wait_for_age: Stream::of(sensor, 0).wait_for_age(),
             usable_age: sensor.period.clamp(25 * MILLISECOND, 125 * MILLISECOND),
             sampler: if words.is_some() { group.token() } else { unique_number() },
             is_shared: words.is_some(),
@@ -204,10 +202,11 @@ impl Sampler {
         }
     }
 
-    /// Whether each stream has had a sample from after `time`, or shouldn't be waited for any longer.
+    /// Whether each stream has shown all that came before `time`, or shouldn't be waited for longer.
     /// If not, the pollers are asked to hurry. Readings that are yet to be drained don't count.
     pub fn has_passed(&mut self, time: Nanos) -> bool {
         let has_passed = |feed: &Feed| {
+            let time = time + feed.wait_for_age;
             let given_up = time + feed.tracker.longest_wait();
             // A late poll may have found a sample that is too vague, and the next deserves its time.
             let in_vain_after =
@@ -226,14 +225,7 @@ impl Sampler {
         passed
     }
 
-    /// The instrumented processes that share the stream's energy.
-    pub fn crowd(&self, stream: usize, members: &[Member]) -> Crowd {
-        let sees =
-            |member: &&Member| self.feeds[stream].place.is_some_and(|slot| member.sees(slot));
-        Crowd::of(members.iter().filter(sees).map(|member| member.life))
-    }
-
-    /// How a stream's samples reach the recording.
+    /// How a stream's samples reach the group's mailbox.
     pub fn duty(&self, stream: usize) -> Duty {
         let feed = &self.feeds[stream];
         Duty {
@@ -254,8 +246,8 @@ impl Sampler {
 
 pub struct Duty {
     pub sampler: u64,
-    /// Where the group notes how far the stream has been recorded.
+    /// Where the group notes how far the stream has been posted.
     pub slot: Option<usize>,
-    /// This process writes the samples as they come.
+    /// This process posts the samples as they come.
     pub is_ours: bool,
 }

@@ -6,13 +6,14 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use super::group::Group;
 use super::pacer::Pacer;
 use super::reading::Reading;
 use super::ring::Ring;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
+use crate::group::Group;
 use crate::host::thread::Errand;
 use crate::node::Node;
+use crate::own_clock::TIMED_DOMAIN;
 use crate::sensor::{Raw, Sensor};
 
 /// A reading is published this often even if nothing changed, so that a stall shows.
@@ -193,7 +194,11 @@ impl<'a> Watch<'a> {
     }
 
     fn read_power(&mut self) {
-        for (index, domain) in self.sensor.domains.iter().enumerate().filter(|_| self.reads_power) {
+        let for_the_clock = self.sensor.dynamics.may_have_own_clock.then_some(TIMED_DOMAIN);
+        for (index, domain) in self.sensor.domains.iter().enumerate() {
+            if !self.reads_power && for_the_clock != Some(index) {
+                continue;
+            }
             self.reading.microwatts[index] = domain.power.and_then(|channel| {
                 let count = if domain.energy.is_some() {
                     self.channel(channel)?.count

@@ -1,318 +1,211 @@
-//! Brings samples and regions together, about once a second, and folds them into fixed-size totals.
+//! A process's rounds: it collects its marks and samples, posts them and, if it leads, records.
 
-use std::collections::VecDeque;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::recorder::{Parcel, Recorder};
-use crate::attribution::{
-    Amount, Crowd, Energy, Flags, LIFE, Ledger, OUTSIDE, RegionId, View, dead_counters,
-};
-use crate::clock::{self, MILLISECOND, Nanos, SECOND, seconds};
-use crate::marks::{Collector, Registry};
-use crate::power::{NodePower, Peak, Profile};
-use crate::process::{DomainFigures, Figures, Header, RegionFigures};
-use crate::recording::Series;
-use crate::sampler::{Group, Sampler};
-use crate::timeline::{Sample, Span, Stream};
+use super::backlog::Backlog;
+use super::recorder::Recorder;
+use crate::account::{Ending, LiveAccount};
+use crate::clock::{self, MILLISECOND, Nanos, SECOND};
+use crate::group::Group;
+use crate::marks::{Collector, Registry, Tick};
+use crate::process::{Header, Role};
+use crate::recording::Record;
+use crate::sampler::Sampler;
+use crate::sharing::{Message, NodeState, PIECES_PER_SECOND, Sharing};
+use crate::timeline::Span;
 
 const SHORTEST_TICK: Nanos = 20 * MILLISECOND;
-/// Under a second, so that a recording is flushed at least that often.
 const LONGEST_TICK: Nanos = 900 * MILLISECOND;
 const TICK_WITH_WORK: Nanos = 225 * MILLISECOND;
+/// Samples are posted, a stretch is cut and the recording is written at least this often.
+const FLUSH_WITHIN: Nanos = 950 * MILLISECOND;
 /// A process that has been silent this long is checked on.
-const OVERDUE: Nanos = 3 * SECOND / 2;
-/// Time is settled once the other processes are known to have lived through it, or after this long.
-const LONGEST_HOLD: Nanos = 3 * SECOND;
-
-/// A region's figures while the program runs.
-#[derive(Debug, Clone, Copy, PartialEq)]
-#[non_exhaustive]
-pub struct RegionSoFar {
-    /// How often it has begun, on all threads.
-    pub calls: u64,
-    /// For how long any thread has had it open.
-    pub seconds: f64,
-    /// The node's energy in that time.
-    pub energy: Energy,
-    /// The node is simulated.
-    pub simulated: bool,
-}
-
-struct Account {
-    stream: Stream,
-    /// Samples that wait for the timetable.
-    waiting: VecDeque<Sample>,
-    silence: Nanos,
-    ledger: Ledger,
-    crowd: Crowd,
-}
+const OVERDUE: Nanos = 6 * SECOND / 5;
+/// Processes coarsen their own occupancy, so that the leader adds up at most about this many times
+/// what it keeps.
+const MOST_EXCESS: u64 = 8;
+const PATHS_PER_MESSAGE: usize = 256;
 
 pub struct Books {
-    sampler: Sampler,
-    group: Arc<Group>,
-    collector: Collector,
-    accounts: Vec<Account>,
-    power: NodePower,
-    recorder: Option<Recorder>,
-    recording_fault: Option<String>,
-    partial: bool,
-    simulated: bool,
-    processes: usize,
+    pub header: Header,
+    pub team: u64,
+    pub sampler: Sampler,
+    pub group: Arc<Group>,
+    pub sharing: Sharing,
+    pub collector: Collector,
+    backlogs: Vec<Backlog>,
+    pub recorder: Option<Recorder>,
+    /// A monitor's account of its own life, in which it knows of no regions.
+    pub watch: Option<LiveAccount>,
+    /// The process's CPU time at the last collection, plus our own since.
+    cpu_time: Nanos,
     tick: Nanos,
-    has_ended: bool,
-    is_closed: bool,
+    last_flush: Nanos,
+    pub ending: Option<Ending>,
 }
 
 impl Books {
     pub fn new(
-        header: &Header,
-        sampler: Sampler,
-        group: Arc<Group>,
+        (header, team): (Header, u64),
+        (sampler, group, mut sharing): (Sampler, Arc<Group>, Sharing),
         registry: Arc<Registry>,
-        records: bool,
+        file: Option<PathBuf>,
     ) -> Self {
-        let account = |stream: &Stream| Account {
-            stream: stream.clone(),
-            waiting: VecDeque::new(),
-            silence: 0,
-            ledger: Ledger::new(stream),
-            crowd: Crowd::default(),
-        };
+        sharing.post(&Message::Join { header: Box::new(header.clone()), place: group.me, team });
+        let watch = (header.role == Role::Monitor).then(|| {
+            let mut watch = LiveAccount::new(header.start);
+            watch.add_process(&header);
+            watch
+        });
         Self {
+            collector: Collector::new(registry, header.start),
+            backlogs: header.streams.iter().map(|it| Backlog::new(it.id.clone())).collect(),
+            recorder: file.map(|path| Recorder::start(&header, sharing.process, path)),
+            watch,
+            cpu_time: clock::process_cpu_time(),
+            tick: SHORTEST_TICK,
+            last_flush: 0,
+            ending: None,
+            header,
+            team,
             sampler,
             group,
-            collector: Collector::new(registry, header.start),
-            accounts: header.streams.iter().map(account).collect(),
-            power: NodePower::live(&header.streams, header.start),
-            recorder: records.then(|| Recorder::new(header)),
-            recording_fault: None,
-            partial: header.partial,
-            simulated: header.simulated,
-            processes: 1,
-            tick: SHORTEST_TICK,
-            has_ended: false,
-            is_closed: false,
+            sharing,
         }
     }
 
-    /// The bookkeeper's round. Returns when the next is due, and what to write meanwhile.
-    pub fn tick(&mut self) -> (Nanos, Option<Parcel>) {
+    /// The bookkeeper's round. Returns when the next is due. A process that `was_woken` may be
+    /// keeping another waiting.
+    pub fn tick(&mut self, was_woken: bool) -> Nanos {
         let now = clock::now();
-        let mut next = now + LONGEST_TICK;
-        if !self.has_ended {
+        if self.ending.is_none() {
             self.sampler.keep_going(now);
             let elapsed = now.saturating_sub(self.collector.life.end);
-            let fullness = self.collector.collect(now);
-            self.settle(now.saturating_sub(OVERDUE), true);
-            self.give_up_on_silent_streams(elapsed.min(LONGEST_TICK));
+            self.collect(now, false);
             // Soon enough to find the threads' rings a quarter full.
-            let until_due = (elapsed as f64 / (4.0 * fullness).max(1e-3)) as Nanos;
-            self.tick = until_due.min(4 * self.tick).clamp(SHORTEST_TICK, LONGEST_TICK);
-            let has_work = self
-                .recorder
-                .as_mut()
-                .is_some_and(|recorder| recorder.note_progress(&self.collector, false));
-            next = now + if has_work { self.tick.min(TICK_WITH_WORK) } else { self.tick };
+            let until_due = (elapsed as f64 / (4.0 * self.collector.fullness).max(1e-3)) as Nanos;
+            let has_work = self.recorder.is_some() && !self.collector.work.is_empty();
+            let longest = if has_work { TICK_WITH_WORK } else { LONGEST_TICK };
+            self.tick = until_due.min(4 * self.tick).clamp(SHORTEST_TICK, longest);
+        }
+        let is_due = now + self.tick > self.last_flush + FLUSH_WITHIN;
+        if is_due || was_woken {
+            self.post_samples(false);
         }
         self.group.beat(now);
-        let Some(recorder) = self
-            .recorder
-            .as_ref()
-            .filter(|it| self.is_closed || (!self.has_ended && it.is_due(next)))
-        else {
-            return (next, None);
-        };
-        let figures = (self.is_closed || recorder.wants_figures(now, self.processes))
-            .then(|| self.figures(View::Share));
-        let parcel = self
-            .recorder
-            .as_mut()
-            .map(|it| it.wrap(now, figures, &self.sampler, &self.group, self.is_closed));
-        (next, parcel)
+        let leads = self.lead(now, is_due.then_some(now));
+        if is_due {
+            self.last_flush = now;
+            let receipt = leads.then(|| self.sharing.receipt());
+            self.recorder.iter_mut().for_each(|recorder| recorder.flush(now, receipt.clone()));
+        }
+        now + if self.sharing.flush() { self.tick } else { 5 * SHORTEST_TICK }
+    }
+
+    /// Posts what the threads did up to `now`, unless the mailbox is full. Their rings then grow
+    /// coarser, so nothing piles up.
+    pub fn collect(&mut self, now: Nanos, is_last: bool) {
+        let recent = Span::new(self.collector.life.end, now);
+        if let Some(watch) = &mut self.watch {
+            self.collector.life.end = recent.end;
+            watch.account.add_life(self.collector.life, &Vec::from_iter(0..watch.streams.len()));
+            if is_last {
+                watch.power.end_at(recent.end);
+            }
+            return watch.account.settle(recent.end);
+        }
+        if !is_last && !self.sharing.flush() {
+            return;
+        }
+        let before = std::mem::replace(&mut self.cpu_time, clock::process_cpu_time());
+        let mut tick = self.collector.collect(now, self.cpu_time.saturating_sub(before), is_last);
+        let rate =
+            (MOST_EXCESS * PIECES_PER_SECOND / self.group.size() as u64).min(2 * PIECES_PER_SECOND);
+        tick.occupancy.coarsen((rate.saturating_mul(recent.length()) / SECOND) as usize + 16);
+        while tick.paths.len() > PATHS_PER_MESSAGE {
+            let paths = tick.paths.drain(..PATHS_PER_MESSAGE).collect();
+            self.sharing.post(&Message::Tick(recent.start, Tick { paths, ..Tick::default() }));
+        }
+        self.sharing.post(&Message::Tick(recent.start, tick));
+        self.recorder.iter_mut().for_each(|it| it.note_progress(&self.collector, is_last));
     }
 
     fn take_samples(&mut self) {
         self.sampler.drain(|stream, sample| {
-            if let Some(recorder) = &mut self.recorder {
-                recorder.add_sample(stream, &sample);
-            }
-            self.accounts[stream].silence = 0;
-            self.accounts[stream].waiting.push_back(sample);
+            self.watch.iter_mut().for_each(|watch| watch.add_sample(stream, sample.clone()));
+            self.backlogs[stream].samples.push(sample);
         });
     }
 
-    /// Accounts for the samples that the timetable reaches. Processes not heard from since
-    /// `doubt_before` are checked on, and with `hold` the time since any was last heard from waits.
-    fn settle(&mut self, doubt_before: Nanos, hold: bool) {
+    /// If it `insists`, it also posts those that another process should.
+    pub fn post_samples(&mut self, insists: bool) {
         self.take_samples();
-        let collected = self.collector.life;
-        let settled = |accounts: &[Account]| {
-            accounts.iter().map(|it| it.ledger.settled_until()).min().unwrap_or(collected.end)
-        };
-        let members = self.group.members(settled(&self.accounts), doubt_before);
-        self.processes = members.len().max(1);
-        let heard = members
-            .iter()
-            .filter_map(|member| member.heartbeat)
-            .min()
-            .filter(|_| hold && members.len() > 1);
-        let horizon = heard.map_or(collected.end, |heard| {
-            heard.clamp(collected.end.saturating_sub(LONGEST_HOLD), collected.end)
-        });
-        let life = if self.has_ended { collected } else { Span::new(collected.start, Nanos::MAX) };
-
-        for (index, account) in self.accounts.iter_mut().enumerate() {
-            account.crowd = self.sampler.crowd(index, &members);
-            let ready = account
-                .waiting
-                .partition_point(|sample| self.has_ended || sample.timing.latest <= horizon);
-            for sample in account.waiting.drain(..ready) {
-                account.ledger.add(&sample, &self.collector.timetable, life, &account.crowd);
-                self.power.add(index, index, &sample, life);
-            }
-        }
-        self.collector.timetable.forget_before(settled(&self.accounts));
-    }
-
-    /// A sensor that hangs would otherwise keep the timetable growing. Its silence counts only
-    /// while we run, since a job that was stopped has lost nothing.
-    fn give_up_on_silent_streams(&mut self, running: Nanos) {
-        let life = Span::new(self.collector.life.start, Nanos::MAX);
-        for account in &mut self.accounts {
-            let patience = (10 * SECOND).max(4 * account.stream.spacing);
-            account.silence += running;
-            if account.silence > 2 * patience {
-                account.silence = patience;
-                let cutoff = self.collector.life.end.saturating_sub(patience);
-                account.ledger.skip_to(cutoff, &self.collector.timetable, life, &account.crowd);
+        let (now, insister) = (clock::now(), insists.then_some(self.sharing.process));
+        for (stream, backlog) in self.backlogs.iter_mut().enumerate() {
+            if let Some(batch) = backlog.take(now, self.sampler.duty(stream), &self.group, insister)
+            {
+                self.sharing.post(&Message::Samples(batch));
             }
         }
     }
 
     pub fn has_samples_past(&mut self, time: Nanos) -> bool {
-        self.is_closed || {
-            self.take_samples();
-            self.sampler.has_passed(time)
+        self.take_samples();
+        self.sampler.has_passed(time)
+    }
+
+    /// Does the leader's work if this process is the leader, or can become it.
+    pub fn lead(&mut self, now: Nanos, cut_at: Option<Nanos>) -> bool {
+        let leads = self.sharing.try_to_lead(now);
+        if leads {
+            let before = clock::thread_cpu_time();
+            match cut_at {
+                Some(at) => self.cut(at, now.saturating_sub(OVERDUE), true),
+                None => _ = self.state(true),
+            }
+            self.sharing.make_room(now);
+            self.cpu_time += clock::thread_cpu_time() - before;
         }
+        leads
+    }
+
+    /// Ends a stretch, once the processes that died before `overdue` are accounted for.
+    pub fn cut(&mut self, at: Nanos, overdue: Nanos, records: bool) {
+        let mut record = sink(&mut self.recorder, records);
+        self.sharing.rescue_the_dead(overdue, &mut record);
+        self.sharing.post(&Message::Cut(at));
+        self.sharing.catch_up(&mut record);
+    }
+
+    /// With all messages so far. If it `records`, what they give is recorded.
+    pub fn state(&mut self, records: bool) -> &mut NodeState {
+        self.sharing.catch_up(&mut sink(&mut self.recorder, records))
+    }
+
+    pub fn has_heard_all_until(&mut self, time: Nanos, records: bool) -> bool {
+        self.sharing.has_heard_all_until(time, &mut sink(&mut self.recorder, records))
     }
 
     /// Ends the process's life, and returns when that was.
     pub fn stop_the_clock(&mut self) -> Nanos {
-        let now = clock::now();
-        self.group.stop_taking_a_share(now);
-        self.collector.collect(now);
-        self.has_ended = true;
-        now
-    }
-
-    pub fn close(&mut self) {
-        self.settle(Nanos::MAX, false);
-        if let Some(recorder) = &mut self.recorder {
-            recorder.note_progress(&self.collector, true);
-        }
-        self.is_closed = true;
-    }
-
-    /// The figures of all regions, or with the energy of `only` one and of the whole life.
-    fn regions(&self, view: View, only: Option<RegionId>) -> Vec<RegionFigures> {
-        let mut regions = self.collector.regions(self.has_ended);
-        let all_calls = regions.iter().map(|region| region.calls).sum();
-        for account in &self.accounts {
-            let balance = account.ledger.balance(&self.collector.timetable);
-            for (id, region) in regions
-                .iter_mut()
-                .enumerate()
-                .filter(|&(id, _)| only.is_none_or(|only| [only, LIFE].contains(&id)))
-            {
-                let calls = if id == OUTSIDE { all_calls } else { region.calls };
-                let may_fit = region.may_be_fitted(calls);
-                let whole = balance.amounts(id, View::Whole, may_fit);
-                let viewed = if view == View::Whole {
-                    whole.clone()
-                } else {
-                    balance.amounts(id, view, may_fit)
-                };
-                let figures = |((amount, _), (whole, covered)): ((Amount, f64), (Amount, f64))| {
-                    DomainFigures { amount, watts: (covered > 0.0).then(|| whole.joules / covered) }
-                };
-                region.energy.push(viewed.into_iter().zip(whole).map(figures).collect());
-            }
-        }
-        regions
-    }
-
-    pub fn figures(&self, view: View) -> Figures {
-        let life = self.collector.life;
-        let claimed = |account: &Account| match view {
-            View::Whole => seconds(life.length()),
-            View::Share => account.ledger.claimed_seconds(life, &account.crowd),
-        };
-        let alone = self.group.fault.as_ref().map(|why| {
+        self.collect(clock::now(), true);
+        let fault = self.group.fault.as_ref().map(ToString::to_string);
+        let fault = fault.or((!self.sharing.is_shared && self.group.size() > 1)
+            .then(|| "no room in /dev/shm".into()));
+        let alone = fault.map(|why| {
             format!("A process sampled for itself, because it could not share a sampler: {why}.")
         });
-        let unsampled = self
-            .sampler
-            .fault
-            .as_ref()
+        let unsampled = (self.sampler.fault.as_ref())
             .map(|why| format!("The sampler's thread could not be started: {why}."));
-        Figures {
-            life,
-            finished: self.is_closed,
-            claimed_seconds: self.accounts.iter().map(claimed).collect(),
-            regions: self.regions(view, None),
-            notes: self.collector.notes().into_iter().chain(alone).chain(unsampled).collect(),
-        }
+        let notes = self.collector.notes().into_iter().chain(alone).chain(unsampled).collect();
+        let ending = Ending { at: self.collector.life.end, is_whole: true, notes };
+        self.sharing.post(&Message::End(ending.clone()));
+        self.ending.insert(ending).at
     }
+}
 
-    /// `None` after the end.
-    pub fn so_far(&mut self, region: RegionId) -> Option<RegionSoFar> {
-        if self.has_ended {
-            return None;
-        }
-        let now = clock::now();
-        self.collector.collect(now);
-        self.settle(now.saturating_sub(OVERDUE), false);
-        let regions = self.regions(View::Whole, Some(region));
-        let amounts = |region: RegionId| {
-            let domains = self.accounts.iter().flat_map(|account| &account.stream.domains);
-            domains.zip(regions[region].energy.iter().flatten().map(|figures| &figures.amount))
-        };
-        let total: Amount = amounts(region).filter(|(it, _)| it.in_total).map(|(_, it)| *it).sum();
-        let has_dead = dead_counters(amounts(LIFE), regions[LIFE].time).next().is_some();
-        let figures = &regions[region];
-        let (seconds, flags) =
-            (seconds(figures.time), figures.flags | Flags::PARTIAL.when(self.partial || has_dead));
-        Some(RegionSoFar {
-            calls: figures.calls,
-            seconds,
-            energy: total.flagged(flags).resolve(seconds),
-            simulated: self.simulated,
-        })
-    }
-
-    pub fn power(&mut self) -> (Option<Peak>, Vec<Profile>) {
-        self.power.finish_live(self.collector.life.end)
-    }
-
-    pub fn record_series(&mut self, series: &Series) {
-        self.recorder.iter_mut().for_each(|recorder| recorder.add_series(series));
-    }
-
-    /// Later records are still tried: a full disk may get room again.
-    pub fn lose_recording(&mut self, why: String) {
-        if self.recorder.is_some() {
-            self.recording_fault.get_or_insert(why);
-        }
-    }
-
-    pub fn recording_fault(&self) -> Option<String> {
-        self.recording_fault.as_ref().map(|why| {
-            format!("The recording is missing or not whole: {why}. Check PMLIB_OUTPUT, or `-o`.")
-        })
-    }
-
-    /// Returns whether this process was the last of its group.
-    pub fn leave(&mut self) -> bool {
-        self.sampler.leave()
-    }
+fn sink(recorder: &mut Option<Recorder>, records: bool) -> impl FnMut(u64, Record) {
+    let mut recorder = recorder.as_mut().filter(|_| records);
+    move |process, record| recorder.as_mut().map_or((), |recorder| recorder.put(process, record))
 }

@@ -15,6 +15,8 @@ pub struct Purpose {
     pub launch: Launch,
     /// The measured program's name, if it isn't this one.
     pub program: Option<String>,
+    /// The same in the ranks of one MPI communicator, and otherwise 0.
+    pub team: u64,
 }
 
 const FREQUENCY_FILES: [&str; 5] = [

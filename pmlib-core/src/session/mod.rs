@@ -1,59 +1,64 @@
 //! One process's measuring, from its start to its report.
 
+mod backlog;
 mod books;
 mod header;
+mod leaving;
 mod recorder;
+mod scribe;
+mod so_far;
 
-use std::path::PathBuf;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Release};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, LazyLock, Mutex};
 
-pub use books::RegionSoFar;
 pub use header::Purpose;
+pub use so_far::RegionSoFar;
 
-use crate::attribution::View;
-use crate::clock::{self, Nanos, nap};
-use crate::host::identity::{digest, host_name, process_group};
+use crate::clock::{self, Nanos, SECOND};
+use crate::group::Group;
+use crate::host::identity::{digest, host_name, process_group, unique_number};
 use crate::host::lock;
 use crate::host::output::FILE_PATIENCE;
 use crate::host::thread::{Errand, MaskedTraps};
 use crate::launch::Launch;
-use crate::marks::{Marker, RegionError, Registry};
+use crate::marks::{LastWords, Marker, RegionError, Registry};
 use crate::node::Node;
-use crate::power::{Peak, Profile};
-use crate::process::{Figures, Header, Role};
-use crate::recording::{Series, Writer};
-use crate::report::{Life, NodeMerge, NodeTotals, Summary};
-use crate::sampler::{Group, Sampler};
+use crate::process::{Header, Role};
+use crate::recording::{Record, Series, Writer};
+use crate::report::{NodeFigures, Summary};
+use crate::sampler::Sampler;
 use crate::settings::Config;
+use crate::sharing::Sharing;
+use crate::timeline::Span;
 use books::Books;
-use recorder::Scribe;
+use leaving::{Departure, wait_until};
+use so_far::Preview;
 
 pub struct Session {
     shared: Arc<Shared>,
-    registry: Arc<Registry>,
     header: Header,
-    bookkeeper: Mutex<Option<Errand<u64>>>,
+    bookkeeper: Mutex<Option<Errand<()>>>,
 }
 
 struct Shared {
     books: Mutex<Books>,
+    /// It has a lock of its own, so that asking for it never waits for a round.
+    preview: Mutex<Preview>,
+    registry: Arc<Registry>,
     group: Arc<Group>,
-    /// The books are closed, and what is left of the recording waits in them.
     is_over: AtomicBool,
 }
 
-/// A finished process's figures.
+/// What a process leaves when it has finished.
 pub struct Outcome {
     pub header: Header,
-    /// With all of the node's energy, and with this process's share of it.
-    pub whole: Figures,
-    pub share: Figures,
-    pub peak: Option<Peak>,
-    /// For each stream, the part of it that is in the total.
-    pub profiles: Vec<Profile>,
-    /// Why the recording is not whole. The figures' notes say so too.
+    pub life: Span,
+    /// The same in all processes whose `figures` come from one account.
+    pub account: u64,
+    /// Worked out when first needed, since most ranks of a job never need them.
+    pub figures: LazyLock<NodeFigures, Box<dyn FnOnce() -> NodeFigures + Send>>,
+    /// Why the recording is not whole. The report says so too.
     pub recording_fault: Option<String>,
     /// This process's part of the node's file.
     pub bytes_recorded: u64,
@@ -62,31 +67,23 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// The report of this process alone.
     pub fn summary(&self) -> Summary {
-        let streams: Vec<_> = (0..self.header.streams.len()).collect();
-        let mut merge = NodeMerge::new(
-            self.header.streams.clone(),
-            vec![Life { span: self.whole.life, streams: streams.clone() }],
-        );
-        merge.add_header(&self.header);
-        merge.add_figures(Role::Instrumented, &streams, &self.whole);
-        let mut profile = Profile::default();
-        self.profiles.iter().for_each(|part| profile.absorb(part, 0));
-        merge.finish(NodeTotals {
-            time: self.whole.life.length(),
-            peak: self.peak,
-            profile,
-            ..NodeTotals::default()
-        })
+        let mut summary = self.figures.clone().summary();
+        self.recording_fault.iter().for_each(|fault| summary.add_note(fault.clone()));
+        summary
     }
 }
 
-/// Processes share a sampler, and a recording, if they agree on this.
-fn group_key(config: &Config, launch: &Launch) -> u64 {
-    // A recording's run is "one command with all that it starts", and they have one process group.
-    let command = || config.output.as_ref().map(|_| process_group().to_string());
-    let owner = launch.run.clone().or_else(|| launch.job.clone()).or_else(command);
+/// Processes share a sampler, an account and a recording if they agree on this.
+fn group_key(config: &Config, launch: &Launch, node: &Node) -> u64 {
+    /// Forked children inherit it.
+    static FAMILY: AtomicU64 = AtomicU64::new(0);
+    let _ = FAMILY.compare_exchange(0, unique_number(), Relaxed, Relaxed);
+    // A run is "one command with all that it starts", and they have one process group. With neither
+    // a real sensor nor a recording, programs that merely run side by side have nothing to share.
+    let shares = config.output.is_some() || (node.coverage.is_some() && !node.is_simulated());
+    let command = if shares { process_group() as u64 } else { FAMILY.load(Relaxed) };
+    let owner = launch.run.clone().or_else(|| launch.job.clone()).ok_or(command);
     digest((host_name(), owner, &config.sysroot, config.interval, &config.output))
 }
 
@@ -95,27 +92,27 @@ impl Session {
     pub fn start(config: &Config, purpose: Purpose) -> Self {
         let _masked = MaskedTraps::new();
         let node = Arc::new(Node::discover(config));
-        let group = Arc::new(Group::join(group_key(config, &purpose.launch)));
+        let group = Arc::new(Group::join(group_key(config, &purpose.launch, &node)));
+        let (sharing, team) = (Sharing::new(group.clone()), purpose.team);
         let mut header = header::describe(&node, config, purpose, group.token());
-        let sampler = Sampler::start(node, group.clone(), config.interval, config.output.is_some());
-        (header.streams, header.start, header.unix_start) =
-            (sampler.streams(), clock::now(), clock::unix_now());
-        if header.role == Role::Instrumented {
-            group.start_taking_a_share(header.start);
-        }
+        // Leaked, because threads may still be marking when the session is gone.
+        let last_words = (header.role == Role::Instrumented && sharing.is_shared)
+            .then(|| group.own_area(LastWords::WORDS))
+            .flatten()
+            .map(|words| LastWords::new(Box::leak(Box::new(words))));
+        let file = config.output.as_ref().map(|it| Writer::path(it, &header.run, &header.host));
+        let registry = Arc::new(Registry::new(config.trace && file.is_some(), last_words));
+        let sampler = Sampler::start(node, group.clone(), config.interval, file.is_some());
+        (header.streams, header.group) = (sampler.streams(), sharing.token);
+        (header.start, header.unix_start) = (clock::now(), clock::unix_now());
 
-        let file =
-            config.output.as_ref().map(|folder| Writer::path(folder, &header.run, &header.host));
-        let registry = Arc::new(Registry::new(config.trace && file.is_some()));
-        let books = Books::new(&header, sampler, group.clone(), registry.clone(), file.is_some());
-        let shared =
-            Arc::new(Shared { books: Mutex::new(books), group, is_over: AtomicBool::new(false) });
+        let parts = (sampler, group.clone(), sharing);
+        let books = Mutex::new(Books::new((header.clone(), team), parts, registry.clone(), file));
+        let (preview, is_over) = Default::default();
+        let shared = Arc::new(Shared { books, preview, registry, group, is_over });
         let kept = shared.clone();
-        let bookkeeper = Errand::start("pmlib-books", move || kept.keep_books(file));
-        let bookkeeper = bookkeeper.inspect_err(|error| {
-            lock(&shared.books).lose_recording(format!("cannot start a thread: {error}"))
-        });
-        Self { shared, registry, header, bookkeeper: Mutex::new(bookkeeper.ok()) }
+        let bookkeeper = Errand::start("pmlib-books", move || kept.keep_books());
+        Self { shared, header, bookkeeper: Mutex::new(bookkeeper.ok()) }
     }
 
     pub fn header(&self) -> &Header {
@@ -123,88 +120,109 @@ impl Session {
     }
 
     pub(crate) fn new_marker(&self) -> Marker {
-        Marker::new(self.registry.clone())
+        Marker::new(self.shared.registry.clone())
     }
 
     /// Adds points to the recording, if there is one.
     pub fn record_series(&self, series: &Series) {
-        lock(&self.shared.books).record_series(series);
+        let Books { recorder, sharing, .. } = &mut *lock(&self.shared.books);
+        recorder.iter_mut().for_each(|it| it.put(sharing.process, Record::Series(series)));
     }
 
     /// Waits until the sensors have reported on all that came before `time`, or have been given up on.
     fn wait_for_samples(&self, time: Nanos) {
-        while !lock(&self.shared.books).has_samples_past(time) {
-            nap(clock::now().saturating_sub(time));
-        }
+        wait_until(Nanos::MAX, || {
+            self.shared.is_over.load(Acquire) || lock(&self.shared.books).has_samples_past(time)
+        });
     }
 
     pub(crate) fn so_far(&self, path: &str, wait: bool) -> Result<RegionSoFar, RegionError> {
         let _masked = MaskedTraps::new();
-        let region = self.registry.find(path).ok_or(RegionError::UnknownPath)?;
+        let (shared, asked) = (&self.shared, clock::now());
+        let region = shared.registry.find(path).ok_or(RegionError::UnknownPath)?;
         if wait {
-            self.wait_for_samples(clock::now());
+            self.wait_for_samples(asked);
+            wait_until(SECOND, || {
+                let mut books = lock(&shared.books);
+                let records = books.sharing.is_leader();
+                books.ending.is_some() || books.has_heard_all_until(asked, records)
+            });
         }
-        lock(&self.shared.books).so_far(region).ok_or(RegionError::Finished)
+        let is_stale = lock(&shared.preview).is_stale(asked);
+        if wait || is_stale {
+            shared.renew_preview(wait.then_some(asked))?;
+        }
+        let mut preview = lock(&shared.preview);
+        if !wait {
+            let was_wanted = preview.next(asked).is_some();
+            preview.asked_at = Some(asked);
+            if !was_wanted {
+                shared.group.bell().ring();
+            }
+        }
+        Ok(preview.of(region, &shared.registry, clock::now(), self.header.simulated))
     }
 
-    /// Settles the last samples, which takes up to one sensor update, and completes the recording.
-    /// `None` if that was done before.
+    /// Settles the last samples, which takes up to a sensor's greatest age and one update, and
+    /// completes the recording. `None` if that was done before.
     pub fn finish(&self) -> Option<Outcome> {
         let _masked = MaskedTraps::new();
-        if self.registry.closed.swap(true, std::sync::atomic::Ordering::AcqRel) {
+        if self.shared.registry.closed.swap(true, AcqRel) {
             return None;
         }
         let end = lock(&self.shared.books).stop_the_clock();
         self.wait_for_samples(end);
-        let [mut whole, mut share] = {
-            let mut books = lock(&self.shared.books);
-            books.close();
-            [View::Whole, View::Share].map(|view| books.figures(view))
-        };
         self.shared.is_over.store(true, Release);
         self.shared.group.bell().ring();
         let bookkeeper = lock(&self.bookkeeper).take();
-        let bytes_recorded = bookkeeper.map_or(Some(0), |thread| thread.finish(FILE_PATIENCE));
+        let _ = bookkeeper.map(|thread| thread.finish(FILE_PATIENCE));
 
         let mut books = lock(&self.shared.books);
-        if bytes_recorded.is_none() {
-            books.lose_recording("the file system did not answer".to_owned());
-        }
-        let recording_fault = books.recording_fault();
-        whole.notes.extend(recording_fault.clone());
-        share.notes.extend(recording_fault.clone());
-        let ((peak, profiles), was_last) = (books.power(), books.leave());
+        let Departure { was_last, bytes_recorded, recording_fault } = books.leave();
+        let shared = self.shared.clone();
         Some(Outcome {
             header: self.header.clone(),
-            whole,
-            share,
-            peak,
-            profiles,
+            life: books.collector.life,
+            account: digest((self.header.group, books.team)),
+            figures: LazyLock::new(Box::new(move || {
+                let _masked = MaskedTraps::new();
+                lock(&shared.books).final_figures()
+            })),
             recording_fault,
-            bytes_recorded: bytes_recorded.unwrap_or(0),
+            bytes_recorded,
             was_last,
         })
     }
 }
 
 impl Shared {
-    /// The bookkeeper's thread. It alone touches the file, and never while it holds the books, so a
-    /// slow file system holds up neither the program nor the polling. Returns the bytes written.
-    fn keep_books(&self, file: Option<PathBuf>) -> u64 {
-        let mut scribe = file.map(Scribe::new);
+    fn renew_preview(&self, until: Option<Nanos>) -> Result<(), RegionError> {
+        let mut books = lock(&self.books);
+        if books.ending.is_some() {
+            return Err(RegionError::Finished);
+        }
+        let (new, mut preview) = (books.preview(&self.registry, until), lock(&self.preview));
+        preview.asked_at = std::mem::replace(&mut *preview, new).asked_at;
+        Ok(())
+    }
+
+    /// The bookkeeper's thread.
+    fn keep_books(&self) {
+        let (bell, mut rings, mut next) = (self.group.bell(), self.group.bell().rings(), 0);
         loop {
-            let rings = self.group.bell().rings();
-            let is_over = self.is_over.load(Acquire);
-            let (next, parcel) = lock(&self.books).tick();
-            if let (Some(scribe), Some(parcel)) = (&mut scribe, parcel)
-                && let Err(why) = scribe.write(parcel, &self.group)
-            {
-                lock(&self.books).lose_recording(why);
+            let was_woken = std::mem::replace(&mut rings, bell.rings()) != rings;
+            if self.is_over.load(Acquire) {
+                return;
             }
-            if is_over {
-                return scribe.map_or(0, |scribe| scribe.bytes_written);
+            let now = clock::now();
+            if was_woken || now >= next {
+                next = lock(&self.books).tick(was_woken);
             }
-            self.group.bell().sleep_until(rings, next);
+            let next_preview = || lock(&self.preview).next(now);
+            if next_preview().is_some_and(|due| due <= now) && self.renew_preview(None).is_err() {
+                lock(&self.preview).asked_at = None;
+            }
+            bell.sleep_until(rings, next_preview().map_or(next, |due| due.min(next)));
         }
     }
 }

@@ -4,9 +4,21 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 thread_local!(static HELD: Cell<isize> = const { Cell::new(0) });
+thread_local!(static PEAK: Cell<isize> = const { Cell::new(0) });
 
 pub fn held() -> isize {
     HELD.get()
+}
+
+/// The most since `restart_peak`.
+pub fn peak() -> isize {
+    PEAK.get()
+}
+
+/// Returns what is held now.
+pub fn restart_peak() -> isize {
+    PEAK.set(held());
+    held()
 }
 
 struct Counting;
@@ -18,6 +30,7 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         HELD.set(HELD.get().wrapping_add_unsigned(layout.size()));
+        PEAK.set(PEAK.get().max(HELD.get()));
         // SAFETY: the caller's promises are the same.
         unsafe { System.alloc(layout) }
     }

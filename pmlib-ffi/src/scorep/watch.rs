@@ -7,7 +7,8 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use pmlib_core::internal::{
-    DomainSet, Nanos, Node, Sampler, Span, Step, StepSum, Stepper, nap, now, spawn_helper,
+    DomainSet, Nanos, Node, OwnClock, Sample, Sampler, Span, Step, StepSum, Stepper, Stream, nap,
+    now, spawn_helper,
 };
 
 use super::abi::{Clock, Pair};
@@ -68,6 +69,7 @@ impl Watch {
 
 struct Collector {
     sampler: Sampler,
+    clocks: Vec<(Stream, OwnClock)>,
     /// By stream and domain.
     domains: Vec<Vec<(Stepper, History)>>,
 }
@@ -76,7 +78,9 @@ impl Collector {
     fn new(node: &Arc<Node>, interval: Option<Nanos>) -> Self {
         let domain = |index: usize| (Stepper::new(DomainSet(1 << index)), History::default());
         let domains = node.sensors.iter().map(|it| (0..it.domains.len()).map(domain).collect());
-        Self { domains: domains.collect(), sampler: Sampler::alone(node.clone(), interval) }
+        let sampler = Sampler::alone(node.clone(), interval);
+        let clocks = sampler.streams().into_iter().map(|it| (it, OwnClock::default())).collect();
+        Self { domains: domains.collect(), clocks, sampler }
     }
 
     fn run(&mut self, begin: Nanos, stopped: &Receiver<Nanos>) -> Vec<History> {
@@ -94,6 +98,9 @@ impl Collector {
             }
             nap(now().saturating_sub(end));
         }
+        for ((stream, clock), domains) in self.clocks.iter_mut().zip(&mut self.domains) {
+            clock.flush(stream, |sample, _| add_sample(domains, &sample, window));
+        }
         let complete = |(mut stepper, mut history): (Stepper, History)| {
             stepper.flush(&[window], |step| history.push(step.since(begin)));
             let reached = history.steps().last().map_or(0, |step| step.span.end);
@@ -106,11 +113,16 @@ impl Collector {
     }
 
     fn collect(&mut self, window: Span) {
-        self.sampler.drain(|stream, sample| {
-            for (stepper, history) in &mut self.domains[stream] {
-                stepper.add(&sample, &[window], |step| history.push(step.since(window.start)));
-            }
+        self.sampler.drain(|index, sample| {
+            let (stream, clock) = &mut self.clocks[index];
+            clock.add(stream, sample, |it, _| add_sample(&mut self.domains[index], &it, window));
         });
+    }
+}
+
+fn add_sample(domains: &mut [(Stepper, History)], sample: &Sample, window: Span) {
+    for (stepper, history) in domains {
+        stepper.add(sample, &[window], |step| history.push(step.since(window.start)));
     }
 }
 

@@ -30,7 +30,7 @@ variant!(without_the_readers_fence, should_panic(expected = "torn"));
 
 // What those files take from the rest of the core.
 
-mod attribution {
+mod occupancy {
     pub type RegionId = usize;
 }
 

@@ -4,6 +4,7 @@ use crate::backend::candidate::ceiling;
 use crate::backend::chip::Chip;
 use crate::backend::total::{Claim, Piece, Place, Role};
 use crate::clock::{MILLISECOND, Nanos};
+use crate::dynamics::Dynamics;
 use crate::sensor::Part::{Accelerator, Cpu, Memory};
 use crate::sensor::ReadError;
 
@@ -15,6 +16,9 @@ pub struct Driver {
     pub description: &'static str,
     /// Unless the chip has a `powerN_average_interval`.
     pub period: Nanos,
+    /// Of its counters and of its power readings, where more is known than is assumed.
+    pub counter_dynamics: Option<Dynamics>,
+    pub longest_lag: Option<Nanos>,
     /// What a meter measures. `None` leaves it out.
     pub meaning: fn(&mut Context, label: &str) -> Option<Meaning>,
     /// The kernel widens its energy register only when read, at least once in this many microjoules.
@@ -29,6 +33,8 @@ pub const UNKNOWN: Driver = Driver {
     name: "*",
     description: "unknown driver",
     period: 100 * MILLISECOND,
+    counter_dynamics: None,
+    longest_lag: None,
     meaning: unknown,
     read_within: None,
     zero_is_unknown: false,
@@ -51,6 +57,8 @@ pub const DRIVERS: &[Driver] = &[
         name: "amdgpu",
         description: "AMD GPU",
         meaning: amd_gpu,
+        // An MI250X's power lags by 1.6 s in a recording of a Frontier node, an MI300A's by 0.1 s.
+        longest_lag: Some(2500 * MILLISECOND),
         // It is being reset, or is asleep.
         may_pass: |error| matches!(error, ReadError::Os(libc::EPERM | libc::EBUSY) | ASLEEP),
         ..UNKNOWN
@@ -62,6 +70,7 @@ pub const DRIVERS: &[Driver] = &[
         name: "amd_energy",
         description: "AMD energy counters",
         period: MILLISECOND,
+        counter_dynamics: Some(Dynamics::of_register()),
         meaning: amd_energy,
         ..UNKNOWN
     },

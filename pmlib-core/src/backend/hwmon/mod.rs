@@ -89,6 +89,8 @@ fn add(context: &mut Context, meters: &[Meter], survey: &mut Survey) {
     let (name, address) = (&chip.name, chip.address());
     let description = format!("{} ({name} {address})", driver.description);
     let mut proposal = Proposal::new(format!("hwmon:{name}:{address}"), description, driver.period);
+    (proposal.counter_dynamics, proposal.longest_lag) =
+        (driver.counter_dynamics, driver.longest_lag);
     let interval = constant(chip.folder.join("power1_average_interval"));
     if let Some(interval_ms) = interval.filter(|ms| (1..=3_600_000).contains(ms)) {
         proposal.averaging = interval_ms * MILLISECOND;

@@ -55,7 +55,9 @@ pub fn discover(config: &Config, survey: &mut Survey) {
 }
 
 fn proposal(address: &str, period: Nanos) -> Proposal {
-    Proposal::new(format!("ina3221:{address}"), format!("INA3221 {address}"), period)
+    let plain = Proposal::new(format!("ina3221:{address}"), format!("INA3221 {address}"), period);
+    // Its average is recursive (NVIDIA's DRIVE OS manual), with about the period as time constant.
+    Proposal { longest_lag: Some(2 * period), ..plain }
 }
 
 /// `None` for a channel that is labelled as not connected.

@@ -143,6 +143,9 @@ fn add(gpu: &Identity, device: &Device<'static>, survey: &mut Survey) {
     let id = format!("nvml:{}", gpu.uuid.as_ref().or(gpu.pci_address.as_ref()).unwrap_or(&name));
     let mut proposal = Proposal::new(id, gpu.model.clone(), period);
     (proposal.averaging, proposal.access) = (averaging, Some(ACCESS.into()));
+    // Power is a plain mean, of a quarter of the period on an A100 (Yang et al., arXiv 2312.02741).
+    // Whether the counter sums those, and how late it is, is not known.
+    proposal.longest_lag = Some(period);
 
     let is = |models: &[&str]| models.iter().any(|model| gpu.model.contains(model));
     let mut claim = Claim::new(Place::unit(Part::Accelerator, index), Some(Part::Accelerator));

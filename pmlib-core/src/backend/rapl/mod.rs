@@ -9,6 +9,7 @@ use super::survey::Survey;
 use super::sysfs::label;
 use super::total::{Claim, Piece, Place, Role};
 use crate::clock::MILLISECOND;
+use crate::dynamics::Dynamics;
 use crate::sensor::Part;
 use crate::settings::Config;
 use zone::{Kind, Zone};
@@ -62,6 +63,7 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     }
     let route = if is_perf { "perf events" } else { "powercap" };
     let mut proposal = Proposal::new("rapl".into(), format!("RAPL ({route})"), MILLISECOND);
+    proposal.counter_dynamics = Some(Dynamics::of_register());
     proposal.access = Some(cures.join("\n"));
     proposal.counts_from_open = is_perf;
     proposal.candidates = zones.into_iter().map(candidate).collect();

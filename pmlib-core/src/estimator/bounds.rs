@@ -1,0 +1,108 @@
+//! Hard bounds, from all the time that each row could stand for.
+
+use std::ops::Range;
+
+use super::curve::{Curve, since};
+use super::rows::Rows;
+use super::scene::Scene;
+use crate::clock::seconds;
+use crate::occupancy::{LIFE, RegionId};
+use crate::timeline::{Sample, StreamDomain};
+
+/// A region's part in all the time that a row could stand for, in seconds.
+#[derive(Debug, Clone, Copy)]
+pub struct Reach {
+    /// At most this long, any worker was in the region.
+    pub inside: f64,
+    /// At most this long, any worker was elsewhere.
+    pub elsewhere: f64,
+}
+
+/// One region's bounds in one domain, row by row.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Bounds {
+    pub low: f64,
+    pub high: f64,
+    /// Whether the last row counted in each. Rounding cancels between neighbours, so a step of the
+    /// counter is charged only where a run of rows begins.
+    in_low: bool,
+    in_high: bool,
+}
+
+impl Bounds {
+    #[inline]
+    pub fn add(&mut self, joules: f64, reach: Reach, domain: &StreamDomain) {
+        let (ceiling, quantum) = (domain.ceiling_watts as f64, domain.quantum_joules());
+        let (most_inside, most_elsewhere) = (ceiling * reach.inside, ceiling * reach.elsewhere);
+        let (in_low, in_high) = (joules >= most_elsewhere, joules <= most_inside);
+        if in_low {
+            self.low += joules - most_elsewhere - if self.in_low { 0.0 } else { quantum };
+        }
+        self.high += joules.min(most_inside) + if in_high && !self.in_high { quantum } else { 0.0 };
+        (self.in_low, self.in_high) = (in_low, in_high);
+    }
+
+    /// After a gap, or a row that the region had no part in.
+    #[inline]
+    pub fn interrupt(&mut self) {
+        (self.in_low, self.in_high) = (false, false);
+    }
+}
+
+/// The time that each row could stand for.
+pub struct Reaches {
+    starts: Vec<f64>,
+    ends: Vec<f64>,
+}
+
+impl Reaches {
+    pub fn new(rows: &Rows) -> Self {
+        let age = seconds(rows.stream.dynamics.greatest_age);
+        let window = |pair: &[Sample]| {
+            let start = since(rows.origin, pair[0].timing.earliest) - age;
+            (start, since(rows.origin, pair[1].timing.latest).max(start))
+        };
+        let (starts, ends) = rows.samples.windows(2).map(window).unzip();
+        Self { starts, ends }
+    }
+
+    pub fn span_of(&self, row: usize) -> (f64, f64) {
+        (self.starts[row], self.ends[row])
+    }
+
+    /// The rows that `curve` could show in.
+    pub fn rows_near(&self, curve: &Curve) -> Range<usize> {
+        let (Some(first), Some(last)) = (curve.knots().first(), curve.knots().last()) else {
+            return 0..0;
+        };
+        let start = self.ends.partition_point(|&end| end + curve.blur <= first.at);
+        start..self.starts.partition_point(|&start| start - curve.blur < last.at).max(start)
+    }
+
+    pub fn of(&self, scene: &Scene, region: RegionId, rows: Range<usize>) -> Vec<Reach> {
+        let curve = &scene.curves[&region];
+        let blur = if region == LIFE { 0.0 } else { curve.blur };
+        let widened = |times: &[f64], by: f64| times.iter().map(|it| it + by).collect::<Vec<_>>();
+        let starts = widened(&self.starts[rows.clone()], -blur);
+        let ends = widened(&self.ends[rows], blur);
+        let areas = |curve: &Curve| {
+            let (mut at_start, mut at_end) = (curve.cursor(), curve.cursor());
+            let windows = starts.iter().zip(&ends);
+            windows.map(|(&start, &end)| at_end.area_at(end) - at_start.area_at(start)).collect()
+        };
+        let alive: Vec<f64> = areas(&scene.alive);
+        let (inside, all): (Vec<f64>, Vec<f64>) = match region {
+            LIFE => (alive.clone(), alive.clone()),
+            _ => (areas(curve), areas(&scene.curves[&LIFE])),
+        };
+        let reach = |row: usize| {
+            let length = ends[row] - starts[row];
+            let elsewhere = (all[row] - inside[row]) + (length - alive[row]);
+            // Less than a nanosecond is the arithmetic's rounding.
+            let [inside, elsewhere] =
+                [inside[row], elsewhere].map(|it| if it < 5e-10 { 0.0 } else { it.min(length) });
+            Reach { inside, elsewhere }
+        };
+        (0..starts.len()).map(reach).collect()
+    }
+}

@@ -1,0 +1,187 @@
+//! A track as a function of time in seconds, whose integral can be looked up quickly.
+
+use crate::clock::{Nanos, SECOND};
+use crate::occupancy::Piece;
+use crate::timeline::Span;
+
+/// Seconds from `origin`, which may be later.
+pub fn since(origin: Nanos, time: Nanos) -> f64 {
+    time.wrapping_sub(origin) as i64 as f64 * (1.0 / SECOND as f64)
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Knot {
+    pub at: f64,
+    /// The integral up to `at`.
+    area: f64,
+    /// The value from `at` until the next knot.
+    pub level: f64,
+}
+
+/// A step function, which is 0 before its first step.
+#[derive(Debug, Clone)]
+pub struct Curve {
+    knots: Vec<Knot>,
+    /// The most that any of its pieces is blurred, in seconds.
+    pub blur: f64,
+}
+
+impl Default for Curve {
+    fn default() -> Self {
+        Self { knots: vec![Knot { at: -1e12, area: 0.0, level: 0.0 }], blur: 0.0 }
+    }
+}
+
+impl Curve {
+    /// Nothing outside `span` counts, so it doesn't matter how much of that is still or yet known.
+    pub fn of(pieces: &[Piece], span: Span, origin: Nanos) -> Self {
+        let (mut curve, mut blur) = (Self::default(), 0);
+        curve.knots.reserve(pieces.len() + 1);
+        for piece in pieces {
+            curve.step(since(origin, piece.span.start.max(span.start)), piece.workers());
+            curve.step(since(origin, piece.span.end.min(span.end)), 0.0);
+            blur = piece.blur.max(blur);
+        }
+        Self { blur: since(0, blur), ..curve }
+    }
+
+    /// From changes of level, in any order.
+    pub fn of_changes(mut changes: Vec<(f64, f64)>) -> Self {
+        changes.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let (mut curve, mut level) = (Self::default(), 0.0);
+        for (at, change) in changes {
+            level += change;
+            curve.step(at, if level.abs() < 1e-9 { 0.0 } else { level });
+        }
+        curve
+    }
+
+    #[inline]
+    fn step(&mut self, at: f64, level: f64) {
+        let index = self.knots.len() - 1;
+        let last = &mut self.knots[index];
+        if at <= last.at {
+            last.level = level;
+        } else if level != last.level {
+            let area = last.area + last.level * (at - last.at);
+            self.knots.push(Knot { at, area, level });
+        }
+    }
+
+    /// Without the first, which lies before all time.
+    pub fn knots(&self) -> &[Knot] {
+        &self.knots[1..]
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.knots.windows(2).map(|pair| (pair[1].at, pair[1].level - pair[0].level))
+    }
+
+    /// The start, end and level of each stretch between `from` and `to` whose level isn't 0.
+    pub fn stretches(&self, from: f64, to: f64) -> impl Iterator<Item = (f64, f64, f64)> {
+        let first = self.knots.partition_point(|knot| knot.at <= from).saturating_sub(1);
+        let pairs = self.knots[first..].windows(2).take_while(move |pair| pair[0].at < to);
+        let occupied = pairs.filter(|pair| pair[0].level != 0.0);
+        occupied.map(move |pair| (pair[0].at.max(from), pair[1].at.min(to), pair[0].level))
+    }
+
+    pub fn map(&self, change: impl Fn(f64) -> f64) -> Self {
+        let mut curve = Self { blur: self.blur, ..Self::default() };
+        self.knots().iter().for_each(|knot| curve.step(knot.at, change(knot.level)));
+        curve
+    }
+
+    /// With about `count` knots, and the same integral at each.
+    pub fn thinned(&self, count: usize) -> Self {
+        let knots = self.knots();
+        if knots.len() <= count {
+            return self.clone();
+        }
+        let resolution = (knots[knots.len() - 1].at - knots[0].at) / count as f64;
+        let mut kept = self.knots[..2].to_vec();
+        for (index, &knot) in knots.iter().enumerate().skip(1) {
+            let place = kept.len() - 1;
+            let last = &mut kept[place];
+            if knots.get(index + 1).is_none_or(|next| next.at - last.at > resolution) {
+                last.level = (knot.area - last.area) / (knot.at - last.at);
+                kept.push(knot);
+            }
+        }
+        Self { knots: kept, blur: self.blur.max(resolution) }
+    }
+
+    pub fn cursor(&self) -> Cursor<'_> {
+        Cursor { knots: &self.knots, index: 0 }
+    }
+
+    pub fn area(&self, from: f64, to: f64) -> f64 {
+        let mut cursor = self.cursor();
+        -cursor.area_at(from) + cursor.area_at(to)
+    }
+
+    /// The integral up to each of the rising `times`, after a first-order lag.
+    pub fn areas_at(&self, times: &[f64], lag: f64) -> Vec<f64> {
+        if lag <= 0.0 {
+            let mut cursor = self.cursor();
+            return times.iter().map(|&time| cursor.area_at(time)).collect();
+        }
+        let lagged = |knot: &Knot, before: f64, time: f64| {
+            knot.level + (before - knot.level) * decay((time - knot.at) / lag)
+        };
+        let (mut index, mut level) = (0, 0.0);
+        let area_at = |&time: &f64| {
+            while let Some(next) = self.knots.get(index + 1).filter(|next| next.at <= time) {
+                (level, index) = (lagged(&self.knots[index], level, next.at), index + 1);
+            }
+            let knot = &self.knots[index];
+            knot.area + knot.level * (time - knot.at) - lag * lagged(knot, level, time)
+        };
+        times.iter().map(area_at).collect()
+    }
+}
+
+/// `exp(-x)` to 0.0002. The search for a lag spends most of its time here.
+#[inline]
+fn decay(x: f64) -> f64 {
+    let y = x.clamp(0.0, 1e3) / 4.0;
+    let root = 1.0 / (1.0 + y * (1.0 + y * (0.5 + y * (1.0 / 6.0 + y / 24.0))));
+    (root * root) * (root * root)
+}
+
+/// Looks up times that mostly rise.
+pub struct Cursor<'a> {
+    knots: &'a [Knot],
+    index: usize,
+}
+
+impl Cursor<'_> {
+    #[inline]
+    pub fn area_at(&mut self, time: f64) -> f64 {
+        const NEAR: usize = 16;
+        let has_passed = |index: usize| self.knots.get(index).is_some_and(|knot| knot.at <= time);
+        if has_passed(self.index + NEAR) || !has_passed(self.index) {
+            self.index = self.knots.partition_point(|knot| knot.at <= time).saturating_sub(1);
+        }
+        while has_passed(self.index + 1) {
+            self.index += 1;
+        }
+        let knot = &self.knots[self.index];
+        knot.area + knot.level * (time - knot.at)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lagged_step_follows_the_exponential() {
+        let curve = Curve::of_changes(vec![(1.0, 2.0), (9.0, -2.0)]);
+        let times = [0.5, 1.1, 2.0, 5.0];
+        for (time, area) in times.into_iter().zip(curve.areas_at(&times, 0.5)) {
+            let passed = f64::max(time - 1.0, 0.0);
+            let truth = 2.0 * (passed - 0.5 * (1.0 - (-passed / 0.5).exp()));
+            assert!((area - truth).abs() < 3e-4, "{area} at {time} s, not {truth}");
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! Every region's figures for one sensor, from the tallies of all epochs.
+
+use super::Estimator;
+use super::amount::{Amount, Flags};
+use super::scene::Evidence;
+use super::tally::{RegionTallies, Tally};
+use super::verdict::Circumstances;
+use crate::clock::{Nanos, seconds};
+use crate::dynamics::Dynamics;
+use crate::occupancy::{LIFE, OUTSIDE, RegionId};
+use crate::timeline::Span;
+
+/// How much a region was used, with its children.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Usage {
+    pub calls: u64,
+    pub worker_time: Nanos,
+}
+
+/// By domain.
+#[derive(Debug, Clone, Default)]
+pub struct RegionEstimate {
+    pub whole: Vec<Amount>,
+    /// Without its children. That of `LIFE` is the energy in no region.
+    pub own: Vec<Amount>,
+    /// The whole domain's mean power while the region was open.
+    pub node_watts: Vec<Option<f64>>,
+    pub own_node_watts: Vec<Option<f64>>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Estimate {
+    /// By region.
+    pub regions: Vec<RegionEstimate>,
+    /// The sensor's dynamics, if the marks showed them.
+    pub found: Option<Dynamics>,
+    pub has_own_clock: bool,
+    /// The job's time in no region, weighted by the share of the workers.
+    pub outside_seconds: f64,
+}
+
+impl Estimator {
+    /// The last sample was certainly taken after `seen_until`.
+    pub(super) fn estimate(
+        &self,
+        evidence: Evidence,
+        usage: &[Usage],
+        seen_until: Nanos,
+    ) -> Estimate {
+        let (width, count) = (self.stream.domains.len(), self.tallies.len());
+        let unused = RegionTallies { whole: vec![Tally::default(); width], own: Vec::new() };
+        let tallies = |id: RegionId| {
+            Some(&self.tallies[id]).filter(|it| !it.whole.is_empty()).unwrap_or(&unused)
+        };
+        let known = self.circumstances(evidence, usage);
+        let mut regions = vec![RegionEstimate::default(); count];
+        for (index, domain) in self.stream.domains.iter().enumerate() {
+            let own = |id: RegionId| &tallies(id).own()[index];
+            let mut splits = equal_splits((0..count).map(|id| (own(id), known[id][1])));
+            // What an equal split moves to or from a region moves to or from its ancestors too.
+            let mut moved = vec![0.0; count];
+            for id in (0..count).rev() {
+                moved[id] += splits[id].map_or(0.0, |joules| joules - own(id).joules);
+                let (whole, [for_whole, for_own]) = (&tallies(id).whole[index], known[id]);
+                let joules = whole.joules + moved[id];
+                let amount = if whole.needs_equal_split(for_whole) {
+                    whole.amount(domain, for_whole, Some(joules))
+                } else {
+                    let tally = Tally { joules, shift: whole.shift.hypot(moved[id]), ..*whole };
+                    tally.amount(domain, for_whole, None)
+                };
+                let region = &mut regions[id];
+                region.whole.push(amount);
+                region.own.push(own(id).amount(domain, for_own, splits[id].take()));
+                region.node_watts.push(whole.node_watts());
+                region.own_node_watts.push(own(id).node_watts());
+                if id > OUTSIDE {
+                    moved[evidence.parents[id]] += moved[id];
+                }
+            }
+        }
+        for (id, region) in regions.iter_mut().enumerate() {
+            let flags = Flags::PROVISIONAL.when(self.is_unseen(id, evidence, seen_until));
+            let missing = region.whole.iter_mut().zip(&tallies(id).whole);
+            for (amount, tally) in missing.chain(region.own.iter_mut().zip(tallies(id).own())) {
+                let is_missing = tally.missing > 1e-9 && flags == Flags::default();
+                amount.flags |= flags | Flags::INCOMPLETE.when(is_missing);
+            }
+        }
+        let found = self.learnt.found(self.stream.dynamics).filter(|_| !self.has_own_clock);
+        let outside_seconds = tallies(LIFE).own().first().map_or(0.0, |it| it.covered + it.missing);
+        Estimate { regions, found, has_own_clock: self.has_own_clock, outside_seconds }
+    }
+
+    /// For each region with its children, and without them.
+    fn circumstances(&self, evidence: Evidence, usage: &[Usage]) -> Vec<[Circumstances<'_>; 2]> {
+        let life = self.tallies[LIFE].whole.first().map_or(0.0, |it| it.covered + it.missing);
+        let of = |id: RegionId| {
+            let Usage { calls, worker_time } = usage.get(id).copied().unwrap_or_default();
+            let whole = Circumstances {
+                stream: &self.stream,
+                calls: calls.max(1),
+                worker_seconds: if id == LIFE {
+                    life.max(seconds(worker_time))
+                } else {
+                    seconds(worker_time)
+                },
+                run_seconds: life,
+                is_total: id == LIFE,
+                has_own_clock: self.has_own_clock,
+            };
+            [whole; 2]
+        };
+        let mut all: Vec<_> = (0..self.tallies.len()).map(of).collect();
+        for id in OUTSIDE + 1..all.len() {
+            // Each call of a child cuts its parent's own time in two.
+            let (child, own) = (all[id][0], &mut all[evidence.parents[id]][1]);
+            own.calls = own.calls.saturating_add(child.calls);
+            own.worker_seconds = (own.worker_seconds - child.worker_seconds).max(0.0);
+            own.is_total = false;
+        }
+        all
+    }
+
+    /// Whether some of the region's time may have yet to show in a sample.
+    fn is_unseen(&self, region: RegionId, evidence: Evidence, seen_until: Nanos) -> bool {
+        let latest = Span::new(seen_until.saturating_sub(self.stream.wait_for_age()), Nanos::MAX);
+        let track = evidence.occupancy.tracks.get(&region);
+        latest.parts_of(evidence.watched).any(|span| {
+            span.length() > 0
+                && (region == LIFE || track.is_some_and(|it| !it.near(span).is_empty()))
+        })
+    }
+}
+
+/// Splits by time what the fit gave, all together, to the regions that it could not tell apart.
+fn equal_splits<'a>(own: impl Iterator<Item = (&'a Tally, Circumstances<'a>)>) -> Vec<Option<f64>> {
+    let members: Vec<_> =
+        own.map(|(it, known)| it.needs_equal_split(known).then_some(it)).collect();
+    let sum = |of: fn(&Tally) -> f64| members.iter().flatten().map(|it| of(it)).sum::<f64>();
+    let (fitted, by_time) = (sum(|it| it.joules), sum(|it| it.by_time));
+    // Their sum is known well if it differs little from an equal split. If not, it is in doubt too.
+    let factor = Some(fitted / by_time).filter(|it| (0.5..2.0).contains(it)).unwrap_or(1.0);
+    members.iter().map(|member| member.map(|it| factor * it.by_time)).collect()
+}

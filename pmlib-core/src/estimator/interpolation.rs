@@ -1,0 +1,93 @@
+//! The figure of a region that has no column: its share of each row, by time.
+
+use std::ops::Range;
+
+use super::algebra::dot;
+use super::curve::Curve;
+use super::fit::{Fitted, Problem, Sight, Split};
+use super::rows::{Rows, Series};
+use super::tally::{Bias, Tally};
+
+/// How many rows on each side show the power on both sides of an edge.
+const NEIGHBOURS: usize = 2;
+/// A region with no row of its own nearby may draw this many times the row's power, beyond it.
+const UNSEEN_RANGE: f64 = 2.0;
+
+fn around(row: usize, count: usize) -> Range<usize> {
+    row.saturating_sub(NEIGHBOURS)..count.min(row + NEIGHBOURS + 1)
+}
+
+/// Each row's power in one domain, and its range among the row's neighbours.
+struct Powers {
+    watts: Vec<f64>,
+    ranges: Vec<f64>,
+}
+
+impl Powers {
+    fn new(series: &Series, rows: &Rows) -> Self {
+        let watts =
+            series.joules.iter().zip(&rows.lengths).map(|(joules, time)| joules / time.max(1e-9));
+        let watts: Vec<_> = watts.collect();
+        let range = |row: usize| {
+            let known = around(row, watts.len()).filter(|&it| series.weights[it] > 0.0);
+            let (least, most) =
+                known.fold((f64::MAX, 0.0_f64), |(a, b), it| (a.min(watts[it]), b.max(watts[it])));
+            (most - least).max(0.0)
+        };
+        Self { ranges: (0..watts.len()).map(range).collect(), watts }
+    }
+}
+
+pub struct Interpolation<'a> {
+    problem: &'a Problem<'a>,
+    fitted: &'a Fitted,
+    powers: Vec<Powers>,
+}
+
+impl<'a> Interpolation<'a> {
+    pub fn new(problem: &'a Problem<'a>, fitted: &'a Fitted) -> Self {
+        let powers = problem.domains.iter().map(|it| Powers::new(it, problem.on.rows)).collect();
+        Self { problem, fitted, powers }
+    }
+
+    /// By domain, for a region that shows only in the rows `near`, and has these `seconds`.
+    pub fn tallies(
+        &self,
+        curve: &Curve,
+        near: Range<usize>,
+        seconds: f64,
+        cause: Bias,
+    ) -> Vec<Tally> {
+        let on = self.problem.on;
+        let near = around(near.start, on.rows.count()).start..around(near.end, on.rows.count()).end;
+        let split_in = |sight: &Sight| {
+            let mut times = sight.view.part(curve, near.clone());
+            times.iter_mut().for_each(|time| *time /= on.model.mean_workers);
+            Split::new(sight.shares(&times, near.start), near.start, on.rows, on.series)
+        };
+        let split = split_in(&self.fitted.sights[0]);
+        let mixed: f64 = split.mixed.iter().sum();
+        // The response matters only for a figure that is otherwise of some use.
+        let rivals = if mixed < 0.5 * split.seen { &self.fitted.sights[1..] } else { &[] };
+        let rivals: Vec<_> = rivals.iter().map(split_in).collect();
+        let unseen = |(row, &mixed): (usize, &f64)| {
+            let fills_a_row = around(row, near.len()).any(|it| split.shares[it] >= 0.9);
+            if fills_a_row { 0.0 } else { UNSEEN_RANGE * mixed }
+        };
+        let unseen: Vec<_> = split.mixed.iter().enumerate().map(unseen).collect();
+
+        let tally = |(domain, series): (usize, &Series)| {
+            let (joules, powers) = (split.by_time(series, seconds), &self.powers[domain]);
+            let mut tally = Tally { joules, by_time: joules, mixed, ..Tally::default() };
+            self.fitted.noises[domain].add_to(&mut tally, &split, self.fitted.is_part_time);
+            let at_edges = dot(&split.mixed, &powers.ranges[near.clone()]);
+            // Time that the sensor did not see at all could have had any power.
+            let missed = (seconds - 2.0 * split.seen).max(0.0) * series.watts * UNSEEN_RANGE;
+            tally.add_bias(cause, at_edges + dot(&unseen, &powers.watts[near.clone()]) + missed);
+            let others = rivals.iter().map(|rival| (rival.by_time(series, seconds) - joules).abs());
+            tally.add_bias(Bias::Response, others.fold(0.0, f64::max));
+            tally
+        };
+        self.problem.domains.iter().enumerate().map(tally).collect()
+    }
+}

@@ -1,0 +1,174 @@
+//! From one sensor's samples and the node's occupancy to each region's energy. It is arithmetic
+//! only, and the same evidence gives the same figures however it arrives. `docs/accuracy.md`
+//! explains the method.
+
+mod algebra;
+mod amount;
+mod bounds;
+mod curve;
+mod dead;
+mod epoch;
+mod figures;
+mod fit;
+mod interpolation;
+mod learning;
+mod model;
+mod response;
+mod rows;
+mod scene;
+mod search;
+mod spares;
+mod tally;
+mod trial;
+mod verdict;
+mod why;
+
+pub use amount::{Amount, Energy, Flags, PLAUSIBLE};
+pub use bounds::{Bounds, Reach};
+pub use dead::dead_counters;
+pub use figures::{Estimate, RegionEstimate, Usage};
+pub use scene::Evidence;
+pub use why::Why;
+
+use crate::clock::{Nanos, SECOND};
+use crate::own_clock::WANDER;
+use crate::timeline::{Sample, Span, Stream, Timing};
+use crate::wire::wire_struct;
+use epoch::Epoch;
+use learning::Learnt;
+use rows::Rows;
+use scene::memory_of;
+use tally::RegionTallies;
+
+/// The rows of an epoch. The last one has from half as many to half as many again.
+const EPOCH_ROWS: usize = 640;
+/// An epoch is halved, down to 5 rows, while its first half has this many pieces of occupancy.
+const MOST_PIECES: usize = 100_000;
+/// How far past its last sample an epoch looks at the occupancy.
+const LEAD: Nanos = SECOND / 8;
+
+#[derive(Debug, Clone, Default)]
+pub struct Estimator {
+    pub stream: Stream,
+    /// Those of the open epoch, after the last of the one before.
+    samples: Vec<Sample>,
+    /// Whether each one's time comes from the sensor's own clock.
+    are_retimed: Vec<bool>,
+    has_own_clock: bool,
+    /// The tallies, by region, have all of the job's time before this.
+    settled_until: Nanos,
+    tallies: Vec<RegionTallies>,
+    learnt: Learnt,
+    /// What previews of the open epoch have learnt. It has no say in the final figures.
+    previewed: Option<Learnt>,
+}
+wire_struct!(Estimator {
+    stream,
+    samples,
+    are_retimed,
+    has_own_clock,
+    settled_until,
+    tallies,
+    learnt,
+    previewed
+});
+
+impl Estimator {
+    pub fn new(stream: Stream) -> Self {
+        Self { stream, ..Self::default() }
+    }
+
+    /// Samples must come in order.
+    pub fn add(&mut self, mut sample: Sample, is_retimed: bool) {
+        sample.microwatts = Vec::new();
+        if let Some(last) = self.samples.last() {
+            sample.timing.at = sample.timing.at.max(last.timing.at + 1);
+        }
+        self.samples.push(sample);
+        self.are_retimed.push(is_retimed);
+    }
+
+    /// Occupancy before this is of no more use.
+    pub fn needs_from(&self) -> Nanos {
+        let first = self.samples.first().map_or(0, |it| it.timing.earliest.min(it.timing.at));
+        first.saturating_sub(memory_of(&self.stream)).min(self.settled_until)
+    }
+
+    /// Settles each full epoch for which the evidence, which is `complete_until` then, suffices.
+    pub fn settle(&mut self, evidence: Evidence, complete_until: Nanos) {
+        while let Some(rows) = self.full_epoch(evidence, complete_until) {
+            self.settle_epoch(rows, self.samples[rows].timing.at, evidence);
+        }
+    }
+
+    fn full_epoch(&self, evidence: Evidence, complete_until: Nanos) -> Option<usize> {
+        let is_ready = |&rows: &usize| {
+            let last = self.samples.get(rows).map_or(Timing::default(), |it| it.timing);
+            self.samples.len() > rows + rows / 2
+                && last.latest.max(last.at) + LEAD <= complete_until
+        };
+        let may_be_dense = evidence.occupancy.pieces() > MOST_PIECES;
+        let is_full = |&rows: &usize| {
+            let span = Span::new(self.samples[0].timing.at, self.samples[rows].timing.at);
+            let pieces = evidence.occupancy.tracks.values().map(|track| track.near(span).len());
+            rows == EPOCH_ROWS || (may_be_dense && pieces.sum::<usize>() > MOST_PIECES)
+        };
+        (0..8).rev().map(|halvings| EPOCH_ROWS >> halvings).take_while(is_ready).find(is_full)
+    }
+
+    fn settle_epoch(&mut self, count: usize, until: Nanos, evidence: Evidence) {
+        let retimed = self.are_retimed[..=count].iter().filter(|&&it| it).count();
+        let wander = (2 * retimed > count).then_some(WANDER);
+        let rows = Rows::new(&self.samples[..=count], &self.stream);
+        let epoch = Epoch::new(&rows, Span::new(self.settled_until, until), evidence, wander);
+        self.tallies.resize(evidence.parents.len().max(1), RegionTallies::default());
+        for (region, part) in epoch.tallies(&mut self.learnt) {
+            self.tallies[region].add(&part);
+        }
+        self.samples.drain(..count);
+        self.are_retimed.drain(..count);
+        self.settled_until = self.settled_until.max(until);
+        (self.has_own_clock, self.previewed) = (wander.is_some(), None);
+    }
+
+    /// Settles all time up to `until` with the samples so far, so that a sensor that hangs doesn't
+    /// keep the occupancy for ever.
+    pub fn write_off(&mut self, evidence: Evidence, until: Nanos) {
+        while self.samples.len() < 2 || self.last_at() < until {
+            self.add(Sample { timing: Timing::exactly(until), ..Sample::default() }, false);
+        }
+        self.settle_epoch(self.samples.len() - 1, self.last_at(), evidence);
+    }
+
+    /// Occupancy from before this comes too late to count.
+    pub fn settled_until(&self) -> Nanos {
+        self.settled_until
+    }
+
+    pub fn last_at(&self) -> Nanos {
+        self.samples.last().map_or(0, |sample| sample.timing.at)
+    }
+
+    /// A copy to finish for figures so far, which seldom has to search for the response.
+    pub fn preview(&self) -> Self {
+        Self { learnt: self.previewed.as_ref().unwrap_or(&self.learnt).clone(), ..self.clone() }
+    }
+
+    pub fn learn_from(&mut self, preview: Self) {
+        self.previewed = Some(preview.learnt);
+    }
+
+    /// The figures, when nothing more will come. `usage` is by region.
+    pub fn finish(&mut self, evidence: Evidence, usage: &[Usage]) -> Estimate {
+        self.settle(evidence, Nanos::MAX);
+        let seen_until = self.samples.last().map_or(0, |it| it.timing.earliest);
+        // A sensor with no row gets one that is a gap, so that its missing time is counted.
+        let start = evidence.alive.first().map_or(0, |span| span.start);
+        while self.samples.len() < 2 {
+            self.add(Sample { timing: Timing::exactly(start), ..Sample::default() }, false);
+        }
+        let end = evidence.alive.last().map_or(0, |span| span.end);
+        self.settle_epoch(self.samples.len() - 1, end, evidence);
+        self.estimate(evidence, usage, seen_until)
+    }
+}

@@ -1,0 +1,122 @@
+//! The node's power as a sum of terms, each of which is a column of the fit.
+//!
+//! With n workers in a region, of W on the node, whose mean over the epoch is M:
+//!
+//! ```text
+//! power = sum over regions of p n / M  +  b (1 - W / M)  +  spare terms
+//! ```
+//!
+//! So p is the node's power with M workers in that region and none of its children, and b is the
+//! base power. Time outside the job is one more region.
+
+use super::algebra::{LeastSquares, add_scaled};
+use super::curve::Curve;
+use super::response::View;
+use super::rows::Rows;
+use super::scene::Scene;
+use crate::occupancy::{LIFE, RegionId};
+
+/// The ridges say only that a term lies within about this many mean powers of its default.
+const REGION_RANGE: f64 = 3.0;
+const BASE_RANGE: f64 = 0.5;
+pub const SPARE_RANGE: f64 = 1.0;
+/// A region in fewer rows has no column.
+pub const FEWEST_ROWS: usize = 3;
+
+pub fn ridge(rows: &Rows, range: f64) -> f64 {
+    (0.01 * rows.spacing / range).powi(2)
+}
+
+/// Its columns are the regions', then that of the time outside the job, then the base power's.
+#[derive(Clone)]
+pub struct Model {
+    /// `LIFE`, and then each region after its parent. Any other counts with its parent.
+    pub regions: Vec<RegionId>,
+    /// The column of each one's parent. That of `LIFE` means nothing.
+    pub parents: Vec<usize>,
+    pub curves: Vec<Curve>,
+    alive: Curve,
+    pub mean_workers: f64,
+}
+
+/// The regions that can have a column, with those of most time first.
+pub fn by_time(scene: &Scene, rows: &Rows) -> Vec<RegionId> {
+    let is_seen_enough = |curve: &Curve| {
+        let (mut count, mut next) = (0, 0);
+        curve.stretches(0.0, rows.end()).any(|(from, to, _)| {
+            let first = rows.edges.partition_point(|&edge| edge <= from).saturating_sub(1);
+            let end = rows.edges.partition_point(|&edge| edge < to);
+            count += end.saturating_sub(first.max(next));
+            next = end;
+            count >= FEWEST_ROWS
+        })
+    };
+    let seen = scene.curves.range(LIFE + 1..).filter(|(_, curve)| is_seen_enough(curve));
+    let mut times: Vec<_> = seen.map(|(&id, curve)| (id, curve.area(0.0, rows.end()))).collect();
+    times.sort_by(|a, b| b.1.total_cmp(&a.1));
+    times.into_iter().map(|(region, _)| region).collect()
+}
+
+impl Model {
+    pub fn new(scene: &Scene, chosen: &[RegionId]) -> Self {
+        let mut chosen = chosen.to_vec();
+        chosen.sort_unstable();
+        let (mut regions, mut parents) = (vec![LIFE], vec![0]);
+        for region in chosen {
+            if let Ok(parent) = regions.binary_search(&scene.parents[region]) {
+                regions.push(region);
+                parents.push(parent);
+            }
+        }
+        let curves = regions.iter().map(|region| scene.curves[region].clone()).collect();
+        let (alive, mean_workers) = (scene.alive.clone(), scene.mean_workers);
+        Self { regions, parents, curves, alive, mean_workers }
+    }
+
+    /// With at most about `knots` in each curve.
+    pub fn thinned(mut self, knots: usize) -> Self {
+        self.curves.iter_mut().for_each(|curve| *curve = curve.thinned(knots));
+        self
+    }
+
+    pub fn column_of(&self, region: RegionId) -> Option<usize> {
+        self.regions.binary_search(&region).ok()
+    }
+
+    pub fn children(&self, column: usize) -> impl Iterator<Item = usize> {
+        (1..self.regions.len()).filter(move |&child| self.parents[child] == column)
+    }
+
+    pub fn away_column(&self) -> usize {
+        self.regions.len()
+    }
+
+    pub fn base_column(&self) -> usize {
+        self.regions.len() + 1
+    }
+
+    /// In seconds. They add up to the rows' lengths.
+    pub fn columns(&self, rows: &Rows, view: &View) -> Vec<Vec<f64>> {
+        let mut columns: Vec<_> = self.curves.iter().map(|curve| view.of(curve)).collect();
+        columns.iter_mut().flatten().for_each(|time| *time /= self.mean_workers);
+        let (mut away, mut base) = (rows.lengths.clone(), view.of(&self.alive));
+        add_scaled(&mut away, -1.0, &base);
+        add_scaled(&mut base, -1.0, &columns[0]);
+        // Parents come first, so each child's column still includes its own children.
+        for child in 1..columns.len() {
+            let (earlier, later) = columns.split_at_mut(child);
+            add_scaled(&mut earlier[self.parents[child]], -1.0, &later[0]);
+        }
+        columns.extend([away, base]);
+        columns
+    }
+
+    pub fn system(&self, rows: &Rows, view: &View, weights: &[f64]) -> LeastSquares {
+        let mut system = LeastSquares::new(rows.count());
+        for (index, column) in self.columns(rows, view).into_iter().enumerate() {
+            let range = if index == self.base_column() { BASE_RANGE } else { REGION_RANGE };
+            system.add_column(column, weights, ridge(rows, range));
+        }
+        system
+    }
+}

@@ -1,0 +1,167 @@
+//! From a region's tallies to what may be claimed of it, and the reason where that is nothing.
+
+use super::amount::{Amount, Flags, RESOLVED_WITHIN};
+use super::tally::{Bias, Tally};
+use super::why::Why;
+use crate::clock::seconds;
+use crate::own_clock::stray_over;
+use crate::timeline::{Stream, StreamDomain};
+
+/// A region is `shared` if this fraction of the node's workers was elsewhere while it was open.
+const MANY_ELSEWHERE: f64 = 0.15;
+/// Calls that are this much mixed with their neighbours rest on the fit, which takes many calls
+/// to check.
+const MUCH_MIXED: f64 = 0.35;
+const MANY_CALLS: u64 = 10;
+/// Below this much mixing, the fit has no say in a figure.
+const HARDLY_MIXED: f64 = 0.03;
+/// A longer run than this is no useful advice, in seconds.
+const LONGEST_ADVISED_RUN: f64 = 6.0 * 3600.0;
+
+/// What is known of a region apart from its tallies.
+#[derive(Clone, Copy)]
+pub struct Circumstances<'a> {
+    pub stream: &'a Stream,
+    pub calls: u64,
+    /// Summed over its workers.
+    pub worker_seconds: f64,
+    pub run_seconds: f64,
+    pub is_total: bool,
+    pub has_own_clock: bool,
+}
+
+impl Circumstances<'_> {
+    fn call_seconds(&self) -> f64 {
+        self.worker_seconds / self.calls.max(1) as f64
+    }
+
+    /// Whether the calls are shorter than the doubt about when the sensor's samples were taken. The
+    /// fit takes those times as known, so it would blur such calls and not notice.
+    fn is_too_fine(&self) -> bool {
+        (self.has_own_clock || self.stream.is_integrated())
+            && self.call_seconds() < seconds(self.stream.dynamics.period.max(self.stream.spacing))
+    }
+
+    /// Whether polling more often would make rows shorter than a few calls.
+    fn could_be_polled_closer(&self) -> bool {
+        let [period, spacing] = [self.stream.dynamics.period, self.stream.spacing].map(seconds);
+        let finest = period.max(1e-3);
+        !self.stream.is_integrated() && spacing > 2.0 * finest && self.call_seconds() > finest / 4.0
+    }
+}
+
+impl Tally {
+    pub fn is_shared(&self) -> bool {
+        self.alone < (1.0 - MANY_ELSEWHERE) * self.covered
+    }
+
+    /// The whole node's mean power while the region was open.
+    pub fn node_watts(&self) -> Option<f64> {
+        let beside_others = ((self.covered - self.alone) / self.mixed.max(1e-12)).clamp(0.0, 1.0);
+        let joules = self.joules + beside_others * (self.by_time - self.joules);
+        (self.covered > 0.0).then(|| joules.max(0.0) / self.covered)
+    }
+
+    /// The fraction of its energy that the sensor mixes with that of earlier and later moments.
+    fn blurring(&self) -> f64 {
+        (self.mixed - (self.covered - self.alone)) / self.alone.max(1e-12)
+    }
+
+    /// Whether it was beside other workers' regions, whose power the fit can't tell from its own,
+    /// in calls long enough for an equal split to mean something.
+    pub fn needs_equal_split(&self, known: Circumstances) -> bool {
+        let is_long = known.call_seconds() >= 3.0 * seconds(known.stream.spacing);
+        self.is_shared() && is_long && self.error() > RESOLVED_WITHIN * self.joules
+    }
+
+    /// `equal_split` takes the place of the fit's figure.
+    pub fn amount(
+        &self,
+        domain: &StreamDomain,
+        known: Circumstances,
+        equal_split: Option<f64>,
+    ) -> Amount {
+        if std::env::var("D").is_ok() && self.joules > 1.0 && known.calls > 1
+            || std::env::var("DD").is_ok()
+        {
+            println!(
+                "  tally calls {} J {:.0} bytime {:.0} noise {:.1} samp {:.1} shift {:.1} bias {:.1?} mixed {:.2}",
+                known.calls,
+                self.joules,
+                self.by_time,
+                2.0 * self.variance.sqrt(),
+                2.0 * self.sampling_variance.sqrt(),
+                self.shift,
+                self.biases,
+                self.mixed / self.covered
+            );
+        } //DBG
+        // A power sensor's total stands even for a short job: the report warns of its averaging.
+        let is_exempt = known.is_total && domain.integrated;
+        let is_few = self.blurring() > MUCH_MIXED && known.calls < MANY_CALLS;
+        let is_unchecked = !is_exempt && (is_few || known.is_too_fine());
+        // Hard bounds hold for what the sensor saw, and a part-time one may have missed this much.
+        let missed = 4.0 * self.sampling_variance.sqrt();
+        let (low, high) = match domain.integrated {
+            true => (0.0, f64::MAX),
+            false => ((self.low - missed).max(0.0), self.high.max(self.low) + missed),
+        };
+        let bounded = |joules: f64| joules.max(low).min(high);
+        let joules = bounded(equal_split.unwrap_or(self.joules));
+        let doubt =
+            f64::from(is_unchecked) * self.by_time.abs() * (3.0 * self.blurring()).clamp(0.0, 1.0);
+        // A figure outside the hard bounds, such as a negative one, is off by that much at least.
+        let stray = f64::from(known.has_own_clock) * stray_over(self.covered) * self.joules;
+        let error = (self.error().hypot(2.0 * stray) + doubt)
+            .max(2.0 * (self.joules - bounded(self.joules)).abs());
+        let likely_low = bounded(self.joules - error).min(joules);
+        let likely_high = bounded(self.joules + error).max(joules);
+        let is_repeated = known.calls >= MANY_CALLS && self.mixed > HARDLY_MIXED * self.covered;
+        let is_fitted = (is_repeated || self.is_shared()) && self.modelled > self.covered / 2.0;
+        let flags = Flags::FITTED.when(is_fitted && equal_split.is_none())
+            | Flags::SHARED.when(self.is_shared())
+            | Flags::INTEGRATED.when(domain.integrated)
+            | Flags::INCOMPLETE.when(self.met_a_gap);
+        let mut amount = Amount {
+            joules,
+            low: if domain.integrated { 0.0 } else { low },
+            high: if domain.integrated { 0.0 } else { high },
+            likely_low,
+            likely_high,
+            split_doubt: equal_split
+                .map_or(0.0, |_| (joules - likely_low).max(likely_high - joules)),
+            flags,
+            why: Some(self.why(known)),
+            ..Amount::default()
+        };
+        amount.cover(self.covered, self.covered + self.missing);
+        amount
+    }
+
+    fn why(&self, known: Circumstances) -> Why {
+        let notable = RESOLVED_WITHIN / 2.0 * self.by_time;
+        let is_tiny = known.call_seconds() < seconds(known.stream.spacing) / 20.0;
+        let uneven = self.bias(Bias::UnevenPower) + self.shift.abs();
+        // The noise must leave room for the other errors.
+        let needed = known.run_seconds * (self.noise() / (0.8 * notable)).powi(2);
+        let or_poll_closer = |why| if known.could_be_polled_closer() { Why::Interval } else { why };
+        if self.bias(Bias::NoRoom) > notable {
+            Why::TooManyRegions
+        } else if self.bias(Bias::FewRows) > notable || known.calls < MANY_CALLS {
+            or_poll_closer(Why::TooFewCalls)
+        } else if known.has_own_clock {
+            Why::UnevenSensor
+        } else if known.is_too_fine() {
+            Why::SlowReading
+        } else if self.bias(Bias::SteadyMix) > notable {
+            or_poll_closer(if is_tiny { Why::TinyCalls } else { Why::Locked })
+        } else if self.noise() > notable.max(uneven / 2.0) {
+            let is_within_reach = needed <= LONGEST_ADVISED_RUN;
+            or_poll_closer(if is_within_reach { Why::ShortRun { needed } } else { Why::TinyCalls })
+        } else if uneven > self.bias(Bias::Response) {
+            Why::UnevenPower
+        } else {
+            Why::TooRegular
+        }
+    }
+}

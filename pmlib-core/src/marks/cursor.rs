@@ -1,0 +1,96 @@
+//! Follows one slot's edges, and makes pieces of the time between them.
+
+use super::slot::{Edge, Slot};
+use super::tick::Counts;
+use crate::clock::Nanos;
+use crate::estimator::Flags;
+use crate::occupancy::{Piece, Track};
+use crate::timeline::Span;
+
+pub struct Cursor<'a> {
+    pub slot: Slot<'a>,
+    pub edge: Edge,
+    time: Nanos,
+    /// What has yet to be taken.
+    track: Track,
+    was_abandoned: bool,
+}
+
+impl<'a> Cursor<'a> {
+    /// For a slot that has been collected up to `time`.
+    pub fn new(slot: Slot<'a>, time: Nanos) -> Self {
+        Self { slot, edge: slot.collected(), time, track: Track::default(), was_abandoned: false }
+    }
+
+    /// An edge from before the cursor counts from the cursor on. Its thread was then still inside
+    /// the call, so that is as true a time as its own.
+    pub fn pass(&mut self, edge: Edge) {
+        if edge.count > self.edge.count {
+            let open = edge.total.saturating_sub(self.edge.total_at(self.time));
+            self.advance(edge.time, open);
+            self.edge = edge;
+        }
+    }
+
+    fn advance(&mut self, time: Nanos, open: Nanos) {
+        let span = Span::new(self.time, time);
+        self.track.push(Piece::of_one(span, open.min(span.length())));
+        self.time = span.end;
+    }
+
+    /// What the thread did up to `until`, unless that is nothing. `units` name the slot's work.
+    pub fn take(&mut self, until: Nanos, units: &[String]) -> Option<(Track, Counts)> {
+        self.advance(until, if self.edge.is_open() { Nanos::MAX } else { 0 });
+        let collected = self.slot.collected();
+        let is_newly_abandoned = self.slot.was_abandoned() && !self.was_abandoned;
+        let work = units.iter().enumerate().map(|(index, unit)| (unit, self.slot.take_work(index)));
+        // A unit of which there is none yet is still named, with the calls.
+        let has_calls = self.edge.count != collected.count;
+        let work = work.filter(|&(_, amount)| amount != 0.0 || has_calls);
+        let work: Vec<_> = work.map(|(unit, amount)| (unit.clone(), amount)).collect();
+        if !has_calls && self.track.is_empty() && work.is_empty() && !is_newly_abandoned {
+            return None;
+        }
+        self.slot.set_collected(self.edge);
+        self.was_abandoned |= is_newly_abandoned;
+        let track = self.track.take_before(until);
+        let counts = Counts {
+            calls: self.edge.count.div_ceil(2).saturating_sub(collected.count.div_ceil(2)),
+            time: track.time(),
+            worker_time: track.time(),
+            flags: Flags::UNFINISHED.when(is_newly_abandoned),
+            work,
+        };
+        Some((track, counts))
+    }
+}
+
+/// Adds up the threads that were in one region.
+#[derive(Default)]
+pub struct Threads {
+    pieces: Vec<Piece>,
+    counts: Counts,
+    busiest: Nanos,
+    count: usize,
+}
+
+impl Threads {
+    pub fn add(&mut self, (track, counts): (Track, Counts)) {
+        self.pieces.extend(track.pieces());
+        self.counts.add(&counts);
+        (self.busiest, self.count) = (self.busiest.max(counts.time), self.count + 1);
+    }
+
+    /// Their sum, whose `time` is that in which any had the region open, and how much longer than
+    /// that it may be. Threads whose calls are blurred are taken to make them together.
+    pub fn sum(self) -> (Track, Counts, Nanos) {
+        if self.count == 1 {
+            return (self.pieces.into_iter().collect(), self.counts, 0);
+        }
+        let exact = self.pieces.iter().filter(|piece| piece.blur == 0).map(|piece| piece.span);
+        let time = self.busiest.max(Span::union(exact).iter().map(|span| span.length()).sum());
+        let track = Track::sum(self.pieces);
+        let most: Nanos = track.pieces().iter().map(|it| it.time.min(it.span.length())).sum();
+        (track, Counts { time, ..self.counts }, most.saturating_sub(time))
+    }
+}

@@ -1,0 +1,140 @@
+//! A thread's running totals for one region, which others can read without ever making it wait.
+
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
+
+use crate::clock::Nanos;
+use crate::occupancy::RegionId;
+
+pub const MAX_UNITS: usize = 8;
+
+/// A region on one thread, just after a begin or an end.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Edge {
+    /// Begins and ends so far: odd while the region is open.
+    pub count: u64,
+    pub time: Nanos,
+    /// For how long it had been open in all.
+    pub total: Nanos,
+}
+
+impl Edge {
+    #[inline]
+    pub fn is_open(self) -> bool {
+        self.count % 2 == 1
+    }
+
+    /// The total at a later `time`, if no edge comes between.
+    #[inline]
+    pub fn total_at(self, time: Nanos) -> Nanos {
+        self.total + if self.is_open() { time.saturating_sub(self.time) } else { 0 }
+    }
+
+    #[inline]
+    pub fn next(self, time: Nanos) -> Self {
+        Self { count: self.count + 1, time, total: self.total_at(time) }
+    }
+}
+
+const COUNT: usize = 0;
+/// The time and total of the last end, and of the last begin. An edge writes the pair that isn't
+/// current, so the collector can read even while the thread is preempted halfway.
+const EDGES: usize = 1;
+const REGION: usize = 5;
+/// Its thread ended while it was open.
+const ABANDONED: usize = 6;
+/// The bits of each unit's sum.
+const WORK: usize = 8;
+/// The collector's words: the last edge and the work that it has passed on.
+const COLLECTED_EDGE: usize = 16;
+const COLLECTED_WORK: usize = 24;
+
+/// Plain words, so that they can lie in memory that outlives the process.
+#[derive(Clone, Copy)]
+pub struct Slot<'a>(pub &'a [AtomicU64; Slot::WORDS]);
+
+impl Slot<'static> {
+    pub const WORDS: usize = 32;
+
+    /// It is never freed.
+    pub fn private() -> Self {
+        /// So that no two threads write to one cache line.
+        #[repr(align(128))]
+        struct Aligned([AtomicU64; Slot::WORDS]);
+        Self(&Box::leak(Box::new(Aligned(std::array::from_fn(|_| AtomicU64::new(0))))).0)
+    }
+}
+
+impl Slot<'_> {
+    pub fn region(self) -> RegionId {
+        self.0[REGION].load(Relaxed) as RegionId
+    }
+
+    pub fn set_region(self, region: RegionId) {
+        self.0[REGION].store(region as u64, Relaxed);
+    }
+
+    pub fn was_abandoned(self) -> bool {
+        self.0[ABANDONED].load(Relaxed) != 0
+    }
+
+    pub fn abandon(self) {
+        self.0[ABANDONED].store(1, Relaxed);
+    }
+
+    /// For the slot's own thread, which knows without looking whether the region `is_open`.
+    #[inline(always)]
+    pub fn last_edge(self, is_open: bool) -> Edge {
+        let pair = EDGES + 2 * usize::from(is_open);
+        Edge {
+            count: self.0[COUNT].load(Relaxed),
+            time: self.0[pair].load(Relaxed),
+            total: self.0[pair + 1].load(Relaxed),
+        }
+    }
+
+    /// Begins and ends must take turns, on one thread.
+    #[inline(always)]
+    pub fn add_edge(self, opens: bool, now: Nanos) {
+        let last = self.last_edge(!opens);
+        let open = if opens { 0 } else { now.saturating_sub(last.time) };
+        let pair = EDGES + 2 * usize::from(opens);
+        fence(Release);
+        self.0[pair].store(now, Relaxed);
+        self.0[pair + 1].store(last.total + open, Relaxed);
+        self.0[COUNT].store(last.count + 1, Release);
+    }
+
+    /// `None` only if the thread is so busy that its knots are fresh anyway.
+    pub fn read(self) -> Option<Edge> {
+        (0..1000).find_map(|_| {
+            let count = self.0[COUNT].load(Acquire);
+            let edge = Edge { count, ..self.last_edge(count % 2 == 1) };
+            fence(Acquire);
+            (self.0[COUNT].load(Relaxed) == count).then_some(edge)
+        })
+    }
+
+    /// For the slot's own thread.
+    #[inline(always)]
+    pub fn add_work(self, unit: usize, amount: f64) {
+        let sum = &self.0[WORK + unit % MAX_UNITS];
+        sum.store((f64::from_bits(sum.load(Relaxed)) + amount).to_bits(), Relaxed);
+    }
+
+    /// For the collector: the work in a unit since this was last asked.
+    pub fn take_work(self, unit: usize) -> f64 {
+        let sum = self.0[WORK + unit].load(Relaxed);
+        f64::from_bits(sum) - f64::from_bits(self.0[COLLECTED_WORK + unit].swap(sum, Relaxed))
+    }
+
+    pub fn collected(self) -> Edge {
+        let [count, time, total] = [0, 1, 2].map(|it| self.0[COLLECTED_EDGE + it].load(Relaxed));
+        Edge { count, time, total }
+    }
+
+    pub fn set_collected(self, Edge { count, time, total }: Edge) {
+        let words = self.0[COLLECTED_EDGE..].iter();
+        words.zip([count, time, total]).for_each(|(word, value)| word.store(value, Relaxed));
+    }
+}

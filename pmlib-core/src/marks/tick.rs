@@ -1,0 +1,43 @@
+//! What a process's threads did between two collections.
+
+use std::collections::BTreeMap;
+
+use crate::clock::Nanos;
+use crate::estimator::Flags;
+use crate::occupancy::{Occupancy, RegionId};
+use crate::process::add_work;
+use crate::wire::{wire_record, wire_struct};
+
+/// What is known of a region without any sensor.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Counts {
+    pub calls: u64,
+    /// For how long it was open, and the same summed over its workers.
+    pub time: Nanos,
+    pub worker_time: Nanos,
+    pub flags: Flags,
+    pub work: Vec<(String, f64)>,
+}
+wire_record!(Counts { calls, time, worker_time, flags, work });
+
+impl Counts {
+    pub fn add(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.time = self.time.saturating_add(other.time);
+        self.worker_time = self.worker_time.saturating_add(other.worker_time);
+        self.flags |= other.flags;
+        other.work.iter().for_each(|(unit, amount)| add_work(&mut self.work, unit, *amount));
+    }
+}
+
+/// Regions have the process's own numbers.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Tick {
+    pub until: Nanos,
+    /// The number, parent and name of each region that is new.
+    pub paths: Vec<(RegionId, RegionId, String)>,
+    pub occupancy: Occupancy,
+    /// What was added to each region's.
+    pub counts: BTreeMap<RegionId, Counts>,
+}
+wire_struct!(Tick { until, paths, occupancy, counts });

@@ -1,0 +1,78 @@
+//! How many workers were in each region at each moment. It adds up over threads and processes.
+
+mod track;
+mod wire;
+
+use std::collections::BTreeMap;
+
+pub use track::{Piece, Track};
+
+use crate::clock::Nanos;
+
+pub type RegionId = usize;
+
+/// The parent of the outermost regions. Its figure is the total, and its track counts all workers.
+pub const LIFE: RegionId = 0;
+/// The time in no region. It has no track: its workers are those of `LIFE` that no region has.
+pub const OUTSIDE: RegionId = 1;
+
+/// A track for each region that was open. A region's track includes its descendants' workers.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Occupancy {
+    pub tracks: BTreeMap<RegionId, Track>,
+}
+
+impl Occupancy {
+    pub fn pieces(&self) -> usize {
+        self.tracks.values().map(|track| track.pieces().len()).sum()
+    }
+
+    pub fn add(&mut self, other: Self) {
+        for (region, track) in other.tracks {
+            self.tracks.entry(region).or_default().add(track);
+        }
+    }
+
+    /// The same as adding them one by one, but in time that doesn't grow with their square.
+    pub fn sum(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut pieces = BTreeMap::<RegionId, Vec<Piece>>::new();
+        for (region, track) in parts.into_iter().flat_map(|part| part.tracks) {
+            pieces.entry(region).or_default().extend(track.pieces());
+        }
+        Self { tracks: pieces.into_iter().map(|(id, pieces)| (id, Track::sum(pieces))).collect() }
+    }
+
+    /// Removes all that lies before `time`, and returns it.
+    pub fn take_before(&mut self, time: Nanos) -> Self {
+        let earlier = self.tracks.iter_mut().map(|(&id, track)| (id, track.take_before(time)));
+        let tracks = earlier.filter(|(_, track)| !track.is_empty()).collect();
+        self.tracks.retain(|_, track| !track.is_empty());
+        Self { tracks }
+    }
+
+    /// Blurs the busiest tracks until about `budget` pieces are left, and one for each region at
+    /// least. Regions with more time keep more of their detail.
+    pub fn coarsen(&mut self, budget: usize) {
+        if self.pieces() <= budget {
+            return;
+        }
+        let regions = self.tracks.range(LIFE + 1..);
+        let mean_time = regions.clone().map(|(_, track)| track.time() as f64).sum::<f64>()
+            / regions.count().max(1) as f64;
+        let claim = |(&region, track): (&RegionId, &Track)| {
+            let weight = if region == LIFE { 1.0 } else { track.time() as f64 / mean_time };
+            (1.0 + weight, track.pieces().len())
+        };
+        let claims: Vec<_> = self.tracks.iter().map(claim).collect();
+        let allowed = |scale: f64, weight: f64| ((scale * weight) as usize).max(1);
+        let (mut fits, mut too_many) = (0.0, budget as f64);
+        for _ in 0..16 {
+            let scale = f64::midpoint(fits, too_many);
+            let kept = claims.iter().map(|&(weight, pieces)| allowed(scale, weight).min(pieces));
+            *(if kept.sum::<usize>() <= budget { &mut fits } else { &mut too_many }) = scale;
+        }
+        for (track, (weight, _)) in self.tracks.values_mut().zip(claims) {
+            track.coarsen(allowed(fits, weight));
+        }
+    }
+}

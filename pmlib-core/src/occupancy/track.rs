@@ -1,0 +1,206 @@
+//! The number of workers in one region, over time.
+
+use crate::clock::Nanos;
+use crate::timeline::Span;
+
+/// A stretch of time over which the number of workers is taken as constant.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Piece {
+    pub span: Span,
+    /// The time that workers spent in the region, summed over the workers.
+    pub time: Nanos,
+    /// How far from its place here some of that time may really lie. 0 if the piece is exact.
+    pub blur: Nanos,
+}
+
+impl Piece {
+    /// One worker, who was in the region for `time` of `span`.
+    pub fn of_one(span: Span, time: Nanos) -> Self {
+        Self { span, time, blur: if time == span.length() { 0 } else { span.length() } }
+    }
+
+    pub fn workers(&self) -> f64 {
+        self.time as f64 / self.span.length() as f64
+    }
+
+    pub fn within(&self, window: Span) -> Self {
+        let span = self.span.within(window);
+        if span == self.span {
+            return *self;
+        }
+        let scaled = u128::from(self.time) * u128::from(span.length());
+        Self { span, time: (scaled / u128::from(self.span.length())) as Nanos, ..*self }
+    }
+
+    fn continues(&self, last: &Self) -> bool {
+        let cross = |a: &Self, b: &Self| u128::from(a.time) * u128::from(b.span.length());
+        last.span.end == self.span.start && cross(self, last) == cross(last, self)
+    }
+
+    fn join(&mut self, next: &Self) {
+        self.span.end = next.span.end;
+        self.time = self.time.saturating_add(next.time);
+        self.blur = self.blur.max(next.blur);
+    }
+}
+
+/// Pieces in order of time, which don't overlap. Between them the region is empty.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Track(Vec<Piece>);
+
+impl FromIterator<Piece> for Track {
+    fn from_iter<I: IntoIterator<Item = Piece>>(in_order: I) -> Self {
+        let mut track = Self::default();
+        in_order.into_iter().for_each(|piece| track.push(piece));
+        track
+    }
+}
+
+impl Track {
+    pub fn pieces(&self) -> &[Piece] {
+        &self.0
+    }
+
+    /// The pieces that reach into `window`, uncut.
+    pub fn near(&self, window: Span) -> &[Piece] {
+        let later = &self.0[self.0.partition_point(|piece| piece.span.end <= window.start)..];
+        &later[..later.partition_point(|piece| piece.span.start < window.end)]
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn time(&self) -> Nanos {
+        self.0.iter().fold(0, |sum, piece| sum.saturating_add(piece.time))
+    }
+
+    /// `piece` must not begin before the last one ends.
+    #[inline]
+    pub fn push(&mut self, piece: Piece) {
+        match self.0.last_mut() {
+            _ if piece.time == 0 || piece.span.length() == 0 => {}
+            Some(last) if piece.continues(last) => last.join(&piece),
+            _ => self.0.push(piece),
+        }
+    }
+
+    /// Adds up pieces that may overlap, and come in any order.
+    pub fn sum(mut pieces: Vec<Piece>) -> Self {
+        /// Workers are counted in whole parts of this, so that sums of exact pieces stay exact.
+        const ONE: i128 = 1 << 40;
+        pieces.retain(|piece| piece.span.length() > 0);
+        pieces.sort_by_key(|piece| piece.span.start);
+        if pieces.is_sorted_by(|one, next| one.span.end <= next.span.start) {
+            return pieces.into_iter().collect();
+        }
+        let blur = pieces.iter().map(|piece| piece.blur).max().unwrap_or(0);
+        let edges = pieces.iter().flat_map(|piece| {
+            let workers = i128::from(piece.time) * ONE / i128::from(piece.span.length());
+            let blurred = i32::from(piece.blur > 0);
+            [(piece.span.start, workers, blurred), (piece.span.end, -workers, -blurred)]
+        });
+        let mut edges: Vec<_> = edges.collect();
+        edges.sort_unstable_by_key(|&(time, ..)| time);
+        let (mut workers, mut blurred) = (0, 0);
+        let between = edges.windows(2).map(|pair| {
+            (workers, blurred) = (workers + pair[0].1, blurred + pair[0].2);
+            let span = Span::new(pair[0].0, pair[1].0);
+            let time = workers.saturating_mul(span.length().into()).saturating_add(ONE / 2) / ONE;
+            Piece { span, time: time as Nanos, blur: if blurred > 0 { blur } else { 0 } }
+        });
+        between.collect()
+    }
+
+    pub fn add(&mut self, mut other: Self) {
+        let Some(first) = other.0.first() else { return };
+        let apart = self.0.partition_point(|piece| piece.span.end <= first.span.start);
+        if apart < self.0.len() {
+            other.0.extend(self.0.drain(apart..));
+            other = Self::sum(other.0);
+        }
+        let mut pieces = other.0.into_iter();
+        pieces.next().into_iter().for_each(|first| self.push(first));
+        self.0.extend(pieces);
+    }
+
+    /// Removes all that lies before `time`, and returns it.
+    pub fn take_before(&mut self, time: Nanos) -> Self {
+        let count = self.0.partition_point(|piece| piece.span.end <= time);
+        let mut earlier = Self(self.0.drain(..count).collect());
+        if let Some(cut) = self.0.first_mut().filter(|piece| piece.span.start < time) {
+            let before = cut.within(Span::new(0, time));
+            (cut.span.start, cut.time) = (time, cut.time - before.time);
+            earlier.push(before);
+        }
+        earlier
+    }
+
+    /// Joins short neighbours until about `count` pieces are left. Long ones keep their edges.
+    pub fn coarsen(&mut self, count: usize) {
+        let (Some(first), Some(last)) = (self.0.first(), self.0.last()) else { return };
+        let mut resolution = (last.span.end - first.span.start).div_ceil(count as Nanos);
+        while self.0.len() > count {
+            self.0.dedup_by(|next, kept| {
+                let length = next.span.end - kept.span.start;
+                if length <= resolution {
+                    kept.join(next);
+                    kept.blur = kept.blur.max(length);
+                }
+                length <= resolution
+            });
+            resolution += resolution / 4 + 1;
+        }
+    }
+}
+
+#[cfg(test)]
+pub(super) mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// One worker's calls.
+    pub fn any_track(unit: Nanos) -> impl Strategy<Value = Track> {
+        prop::collection::vec((0..9 * unit, 1..9 * unit), 0..30).prop_map(|calls| {
+            let mut end = 0;
+            let call = |(gap, length)| {
+                end += gap + length;
+                Piece::of_one(Span::new(end - length, end), length)
+            };
+            calls.into_iter().map(call).collect()
+        })
+    }
+
+    fn time_in(track: &Track, window: Span) -> Nanos {
+        track.near(window).iter().map(|piece| piece.within(window).time).sum()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_sum_has_all_of_its_workers_time_in_every_window(
+            tracks in prop::collection::vec(any_track(1), 1..5), start in 0..200u64, length in 0..200u64,
+        ) {
+            let (mut sum, window) = (Track::default(), Span::new(start, start + length));
+            tracks.iter().for_each(|track| sum.add(track.clone()));
+            let apart: Nanos = tracks.iter().map(|track| time_in(track, window)).sum();
+            prop_assert_eq!(time_in(&sum, window), apart);
+            let whole = sum.time();
+            prop_assert_eq!(sum.take_before(start).time() + sum.time(), whole);
+        }
+
+        #[test]
+        fn coarsening_moves_no_time_further_than_its_blur(
+            track in any_track(1000), count in 1..20usize, start in 0..200_000u64, length in 0..99_000u64,
+        ) {
+            let mut coarse = track.clone();
+            coarse.coarsen(count);
+            prop_assert!(coarse.pieces().len() <= count && coarse.time() == track.time());
+            let blur = coarse.pieces().iter().map(|piece| piece.blur).max().unwrap_or(0);
+            let wider = Span::new(start.saturating_sub(blur), start + length + blur);
+            prop_assert!(time_in(&coarse, wider) >= time_in(&track, Span::new(start, start + length)));
+        }
+    }
+}

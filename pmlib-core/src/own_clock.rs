@@ -1,0 +1,189 @@
+//! Recovers the clock of a controller that adds up power samples, as Cray EX's does.
+//!
+//! Each of its energy steps is the new power value times the time since its last sample, and it
+//! shows them late and unevenly. So energy over power gives the time between two samples, and the
+//! times at which they show only tie the sum of those to our clock.
+
+use std::collections::VecDeque;
+
+use crate::clock::{MILLISECOND, Nanos, SECOND, seconds};
+use crate::timeline::{Sample, Stream};
+use crate::wire::wire_struct;
+
+/// The domain whose energy and power give the clock: the node, which Cray's backend lists first.
+pub const TIMED_DOMAIN: usize = 0;
+/// A sample's time rests on this many neighbours on each side.
+const NEIGHBOURS: usize = 16;
+/// How far the recovered times stray together: the scatter of the ages, 63 ms, over that many.
+pub const WANDER: f64 = 0.017;
+/// A sample's mean age when it shows, in standard deviations of its age: 100 ms on Frontier.
+const AGE_IN_DEVIATIONS: f64 = 1.6;
+/// The signs of such a controller fade by this much with each sample.
+const MEMORY: f64 = 0.995;
+
+/// The standard deviation of so many recovered seconds, as a fraction of them. The wander takes
+/// about `NEIGHBOURS` samples to change.
+pub fn stray_over(seconds: f64) -> f64 {
+    const TIME_TO_CHANGE: f64 = 1.6;
+    WANDER / (TIME_TO_CHANGE * seconds.max(TIME_TO_CHANGE)).sqrt()
+}
+
+/// Running sums over well-timed samples, which tell such a controller from a true counter.
+#[derive(Debug, Clone, Copy, Default)]
+struct Signs {
+    count: f64,
+    /// Squared changes in the logarithms of the power value, and of energy over the time shown.
+    power_changes: f64,
+    rate_changes: f64,
+    /// The square of the logarithm of their ratio, and its product with the power's change.
+    ratios: f64,
+    ratios_by_change: f64,
+    /// Energy over power, and the time shown.
+    own_seconds: f64,
+    shown_seconds: f64,
+}
+wire_struct!(Signs {
+    count,
+    power_changes,
+    rate_changes,
+    ratios,
+    ratios_by_change,
+    own_seconds,
+    shown_seconds
+});
+
+impl Signs {
+    /// A true counter's rate is a mean, and so is smoother than the power beside it. If it isn't,
+    /// the power value lags, and the ratio of the two follows the power's changes.
+    fn show_own_clock(&self, greatest_age: f64) -> bool {
+        let is_rougher = self.rate_changes > self.power_changes + 0.02 * self.count;
+        let follows_changes =
+            self.ratios_by_change.powi(2) > 0.25 * self.ratios * self.power_changes;
+        let drift = (self.own_seconds - self.shown_seconds).abs();
+        let keeps_time = drift < greatest_age + 0.05 * self.shown_seconds;
+        self.count >= 3.0 && is_rougher && !follows_changes && keeps_time
+    }
+}
+
+/// A sample as it showed.
+#[derive(Debug, Clone, Copy, Default)]
+struct Shown {
+    at: Nanos,
+    /// The controller's seconds since the sample before, if they can be worked out.
+    step: Option<f64>,
+    /// The logarithms of the power value and of the rate, if the sample is well timed.
+    logarithms: Option<(f64, f64)>,
+}
+wire_struct!(Shown { at, step, logarithms });
+
+/// Passes samples on in order, and says whether it gave each a better time. Those of a sensor that
+/// may have its own clock come out some samples late.
+#[derive(Debug, Clone, Default)]
+pub struct OwnClock {
+    /// The latest of `shown`, which have yet to be passed on.
+    waiting: VecDeque<Sample>,
+    shown: VecDeque<Shown>,
+    signs: Signs,
+    last_at: Nanos,
+    last_spread: Nanos,
+    /// The running variance of the samples' ages.
+    age_variance: Option<f64>,
+}
+wire_struct!(OwnClock { waiting, shown, signs, last_at, last_spread, age_variance });
+
+impl OwnClock {
+    pub fn add(&mut self, stream: &Stream, sample: Sample, mut pass_on: impl FnMut(Sample, bool)) {
+        if !stream.dynamics.may_have_own_clock {
+            return pass_on(sample, false);
+        }
+        let shown = self.observe(&sample, stream);
+        self.shown.push_back(shown);
+        self.waiting.push_back(sample);
+        if self.waiting.len() > NEIGHBOURS {
+            self.pass_on_next(stream, &mut pass_on);
+        }
+    }
+
+    /// Passes on the samples that still wait for their later neighbours.
+    pub fn flush(&mut self, stream: &Stream, mut pass_on: impl FnMut(Sample, bool)) {
+        while !self.waiting.is_empty() {
+            self.pass_on_next(stream, &mut pass_on);
+        }
+    }
+
+    fn observe(&mut self, sample: &Sample, stream: &Stream) -> Shown {
+        let domain = TIMED_DOMAIN;
+        let (at, previous) = (sample.timing.at, self.shown.back().copied());
+        let spread = std::mem::replace(&mut self.last_spread, sample.timing.spread);
+        let watts = sample.microwatts.get(domain).copied().flatten().map(|it| it as f64 / 1e6);
+        let (Some(previous), Some(joules @ 1e-9..), Some(watts @ 1e-9..)) =
+            (previous.filter(|it| it.at < at), sample.joules(domain), watts)
+        else {
+            return Shown { at, ..Shown::default() };
+        };
+        let (step, length) = (joules / watts, seconds(at - previous.at));
+        let quantum = stream.domains.get(domain).map_or(0.0, |it| it.quantum_joules());
+        let is_sharp = spread.max(sample.timing.spread) < 10 * MILLISECOND;
+        // A counter's coarse steps make its rate rough too.
+        let is_fine = watts * seconds(stream.dynamics.period) >= 8.0 * quantum;
+        let logarithms = (is_sharp && is_fine).then(|| (watts.ln(), (joules / length).ln()));
+        let signs = &mut self.signs;
+        let fade = |sum: &mut f64, part: f64| *sum = MEMORY * *sum + part;
+        fade(&mut signs.own_seconds, step);
+        fade(&mut signs.shown_seconds, length);
+        if let Some((now, before)) = logarithms.zip(previous.logarithms) {
+            let (change, ratio) = (now.0 - before.0, now.1 - now.0);
+            fade(&mut signs.count, 1.0);
+            fade(&mut signs.power_changes, change * change);
+            fade(&mut signs.rate_changes, (now.1 - before.1).powi(2));
+            fade(&mut signs.ratios, ratio * ratio);
+            fade(&mut signs.ratios_by_change, ratio * change);
+        }
+        let is_possible = (step - length).abs() <= seconds(stream.dynamics.greatest_age);
+        Shown { at, step: is_possible.then_some(step), logarithms }
+    }
+
+    fn pass_on_next(&mut self, stream: &Stream, pass_on: &mut impl FnMut(Sample, bool)) {
+        let index = self.shown.len().saturating_sub(self.waiting.len());
+        let Some(mut sample) = self.waiting.pop_front() else { return };
+        let greatest_age = stream.dynamics.greatest_age;
+        let is_retimed =
+            self.signs.show_own_clock(seconds(greatest_age)) && index < self.shown.len();
+        let timing = &mut sample.timing;
+        if is_retimed {
+            let (offset, variance) = self.offset_of(index);
+            let known = self.age_variance.unwrap_or(variance);
+            self.age_variance = Some(known + (variance - known) / (2 * NEIGHBOURS) as f64);
+            let change = (offset - AGE_IN_DEVIATIONS * known.sqrt()) * SECOND as f64;
+            let most = greatest_age as f64;
+            timing.at = timing.at.saturating_add_signed(change.clamp(-most, most / 4.0) as i64);
+            timing.spread = timing.spread.min(MILLISECOND);
+        }
+        timing.at = timing.at.max(self.last_at + 1);
+        self.last_at = timing.at;
+        if index >= NEIGHBOURS {
+            self.shown.pop_front();
+        }
+        pass_on(sample, is_retimed);
+    }
+
+    /// How much later the sample would have shown at its neighbours' mean age, and the variance
+    /// of their ages. Near neighbours count most, so that the offset changes smoothly.
+    fn offset_of(&self, index: usize) -> (f64, f64) {
+        let (mut weights, mut sum, mut squares) = (NEIGHBOURS as f64 + 1.0, 0.0, 0.0);
+        for is_later in [false, true] {
+            let (mut here, mut own_seconds) = (index, 0.0);
+            for weight in (1..=NEIGHBOURS).rev().map(|weight| weight as f64) {
+                let next = if is_later { here + 1 } else { here.wrapping_sub(1) };
+                let step = self.shown.get(next.max(here)).and_then(|shown| shown.step);
+                let Some((step, other)) = step.zip(self.shown.get(next)) else { break };
+                own_seconds += if is_later { step } else { -step };
+                let offset = seconds(other.at) - seconds(self.shown[index].at) - own_seconds;
+                (weights, sum) = (weights + weight, sum + weight * offset);
+                (squares, here) = (squares + weight * offset * offset, next);
+            }
+        }
+        let mean = sum / weights;
+        (mean, (squares / weights - mean * mean).max(0.0))
+    }
+}

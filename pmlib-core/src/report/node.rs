@@ -1,0 +1,161 @@
+//! One node's figures, by stream and domain, and the summary that they make.
+
+use std::collections::BTreeSet;
+
+use super::summary::{DomainSum, NodeRow, RegionSum, Summary};
+use crate::clock::{Nanos, seconds};
+use crate::estimator::{Amount, Flags, dead_counters};
+use crate::node::Coverage;
+use crate::power::{Peak, Profile};
+use crate::process::{Header, Role};
+use crate::timeline::{Stream, StreamDomain};
+use crate::wire::wire_struct;
+
+/// By stream, then domain.
+pub type Amounts = Vec<Vec<Amount>>;
+
+/// What a node's processes say apart from their figures.
+#[derive(Debug, Clone, Default)]
+pub struct NodeFacts {
+    pub host: String,
+    coverage: Option<Coverage>,
+    pub partial: bool,
+    pub summary: Summary,
+}
+wire_struct!(NodeFacts { host, coverage, partial, summary });
+
+impl NodeFacts {
+    pub fn add_header(&mut self, header: &Header) {
+        self.host.clone_from(&header.host);
+        self.coverage = self.coverage.or(header.coverage);
+        self.partial |= header.partial;
+        self.summary.processes += u64::from(header.role == Role::Instrumented);
+        self.summary.add_header(header);
+    }
+
+    /// A note that the report gives with the host's name. Call it after [`Self::add_header`].
+    pub fn add_note(&mut self, note: impl Into<String>) {
+        self.summary.add_node_note(&self.host, note.into());
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.coverage = self.coverage.or(other.coverage);
+        self.partial |= other.partial;
+        self.summary.absorb(other.summary);
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct NodeRegion {
+    /// All but its energy.
+    pub sum: RegionSum,
+    pub whole: Amounts,
+    /// Without its children. Empty if that isn't known.
+    pub own: Amounts,
+    /// Each domain's whole mean power while it was open.
+    pub watts: Vec<Vec<Option<f64>>>,
+}
+wire_struct!(NodeRegion { sum, whole, own, watts });
+
+#[derive(Debug, Clone, Default)]
+pub struct NodeFigures {
+    pub facts: NodeFacts,
+    pub streams: Vec<Stream>,
+    /// For each stream, what was assumed or found about its delay and smoothing.
+    pub dynamics: Vec<String>,
+    pub time: Nanos,
+    pub total: Amounts,
+    pub outside: NodeRegion,
+    pub regions: Vec<NodeRegion>,
+    pub peak: Option<Peak>,
+    pub profile: Profile,
+}
+wire_struct!(NodeFigures {
+    facts,
+    streams,
+    dynamics,
+    time,
+    total,
+    outside,
+    regions,
+    peak,
+    profile
+});
+
+/// Adds up a node's domains to its total.
+struct Domains<'a> {
+    all: Vec<&'a StreamDomain>,
+    /// The names of those whose counters measure nothing.
+    dead: BTreeSet<&'a str>,
+    is_partial: bool,
+}
+
+impl Domains<'_> {
+    /// The total, and each domain.
+    fn sums(&self, amounts: &Amounts, flags: Flags) -> (Amount, Vec<DomainSum>) {
+        let sum = |(domain, &amount): (&&StreamDomain, &Amount)| {
+            let unknown = Amount::default().flagged(Flags::PARTIAL);
+            let amount = if self.dead.contains(&*domain.name) { unknown } else { amount };
+            DomainSum::new(domain, amount.flagged(flags))
+        };
+        let domains: Vec<_> = self.all.iter().zip(amounts.iter().flatten()).map(sum).collect();
+        let members =
+            || domains.iter().filter(|domain| domain.in_total).map(|domain| domain.amount);
+        let is_lost = |amount: Amount| !amount.is_measured() && amount.flags.has(Flags::INCOMPLETE);
+        let partial = self.is_partial
+            || (members().any(is_lost) && members().any(|amount| amount.is_measured()));
+        (members().sum::<Amount>().flagged(flags | Flags::PARTIAL.when(partial)), domains)
+    }
+
+    fn sum_of(&self, region: NodeRegion) -> RegionSum {
+        let (energy, domains) = self.sums(&region.whole, region.sum.flags);
+        let each = self.all.iter().zip(region.watts.iter().flatten());
+        let watts =
+            each.filter_map(|(it, watts)| watts.filter(|_| it.in_total)).reduce(|a, b| a + b);
+        RegionSum {
+            energy,
+            own_energy: self.sums(&region.own, region.sum.flags).0,
+            domains,
+            watts_sum: watts.unwrap_or(0.0),
+            watts_count: watts.is_some().into(),
+            nodes: 1,
+            ..region.sum
+        }
+    }
+}
+
+impl NodeFigures {
+    /// Says that the regions, and so the time outside them, may lack some of their time.
+    pub fn lose_marks(&mut self) {
+        let all = self.regions.iter_mut().chain([&mut self.outside]);
+        all.for_each(|region| region.sum.flags |= Flags::INCOMPLETE);
+    }
+
+    pub fn summary(self) -> Summary {
+        let (mut facts, streams) = (self.facts, Stream::with_unique_names(self.streams));
+        let all: Vec<_> = streams.iter().flat_map(|stream| &stream.domains).collect();
+        let whole = all.iter().copied().zip(self.total.iter().flatten());
+        let dead: BTreeSet<_> = dead_counters(whole, self.time).collect();
+        for name in &dead {
+            facts.add_note(format!("the counter of {name} never moved, so the total lacks it"));
+        }
+        let domains = Domains { all, dead, is_partial: facts.partial };
+        let (energy, of_domains) = domains.sums(&self.total, Flags::default());
+        let row = NodeRow {
+            host: facts.host,
+            coverage: facts.coverage,
+            seconds: seconds(self.time),
+            energy,
+            domains: of_domains,
+        };
+        facts.summary.add_sources(&streams, &self.dynamics, row.seconds);
+        Summary {
+            rows: vec![row],
+            outside: domains.sum_of(self.outside),
+            regions: self.regions.into_iter().map(|region| domains.sum_of(region)).collect(),
+            peak: self.peak,
+            profile: self.profile,
+            ..facts.summary
+        }
+    }
+}

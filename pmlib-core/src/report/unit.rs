@@ -1,0 +1,64 @@
+//! Energies as the table prints them.
+
+use super::words::{printable, significant};
+use crate::estimator::{Energy, Flags};
+
+/// The factor and prefix that suit `value`.
+fn prefix(value: f64) -> (f64, &'static str) {
+    let prefixes = [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
+    prefixes.into_iter().find(|&(factor, _)| value >= factor).unwrap_or((1.0, ""))
+}
+
+pub fn with_prefix(value: f64, unit: &str) -> String {
+    let (factor, prefix) = prefix(value);
+    format!("{} {prefix}{}", significant(value / factor, 3), printable(unit))
+}
+
+/// One unit of energy for the whole report.
+#[derive(Clone, Copy)]
+pub struct Unit {
+    joules: f64,
+    pub prefix: &'static str,
+}
+
+/// To the further end of the likely interval, so that the truth lies within it either way.
+fn error_of(energy: &Energy) -> Option<f64> {
+    let (joules, low, high) = (energy.joules?, energy.likely_low?, energy.likely_high?);
+    Some((joules - low).max(high - joules)).filter(|&error| error > 0.0)
+}
+
+impl Unit {
+    pub fn for_total(total: &Energy) -> Self {
+        let (joules, prefix) = prefix(total.joules.or(total.low).unwrap_or(0.0) / 10.0);
+        Self { joules, prefix }
+    }
+
+    /// Its last digit is the second of its error, or a whole unit.
+    pub fn number(self, energy: &Energy) -> String {
+        let Some(joules) = energy.joules else {
+            return if energy.flags.has(Flags::UNRESOLVED) { "unresolved" } else { "unknown" }
+                .into();
+        };
+        let magnitude = |joules: f64| (joules / self.joules).log10().floor();
+        let digits =
+            error_of(energy).map_or(4.0, |error| magnitude(joules) - magnitude(error) + 2.0);
+        let mark = if energy.flags.has(Flags::FITTED) { "~" } else { "" };
+        format!("{mark}{}", significant(joules / self.joules, digits.clamp(2.0, 6.0) as usize))
+    }
+
+    pub fn with_name(self, energy: &Energy) -> String {
+        self.number(energy) + &energy.joules.map_or(String::new(), |_| format!(" {}J", self.prefix))
+    }
+
+    pub fn error(self, energy: &Energy) -> Option<String> {
+        error_of(energy).map(|error| significant(error / self.joules, 2))
+    }
+
+    /// The error, or else the hard bounds of an unresolved figure.
+    pub fn error_or_bounds(self, energy: &Energy) -> String {
+        let bounds = energy.low.zip(energy.high).filter(|_| energy.joules.is_none());
+        let shown = |joules: f64| significant(joules / self.joules, 3);
+        let bounds = bounds.map(|(low, high)| format!("{}..{}", shown(low), shown(high)));
+        self.error(energy).or(bounds).unwrap_or_default()
+    }
+}

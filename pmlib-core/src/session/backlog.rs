@@ -1,0 +1,65 @@
+//! One stream's samples until some process of the group has posted them.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
+
+use crate::clock::{Nanos, SECOND};
+use crate::group::Group;
+use crate::recording::Batch;
+use crate::sampler::Duty;
+use crate::timeline::Sample;
+
+/// Samples that a process posts again when it takes over, so that the two runs of them overlap.
+const OVERLAP: usize = 3;
+/// How long samples are kept for the day that whoever should post them turns out to have died.
+const LONGEST_BACKLOG: Nanos = 60 * SECOND;
+
+pub struct Backlog {
+    stream: String,
+    follows: Nanos,
+    pub samples: Vec<Sample>,
+    /// The sampler of the last samples that this process posted.
+    posted_as: Option<u64>,
+}
+
+impl Backlog {
+    pub fn new(stream: String) -> Self {
+        Self { stream, follows: 0, samples: Vec::new(), posted_as: None }
+    }
+
+    fn forget(&mut self, count: usize) {
+        let last = self.samples.drain(..count).next_back();
+        self.follows = last.map_or(self.follows, |sample| sample.timing.latest);
+    }
+
+    /// The batch to post now, if any. A process that needs its latest samples to be known gives
+    /// its number as `insister`, and posts them even if that is another's duty.
+    pub fn take(
+        &mut self,
+        now: Nanos,
+        duty: Duty,
+        group: &Group,
+        insister: Option<u64>,
+    ) -> Option<Vec<u8>> {
+        let posted = duty.slot.map_or(0, |slot| group.posted_until(slot).load(Acquire));
+        let stale = posted.max(if duty.is_ours { 0 } else { now.saturating_sub(LONGEST_BACKLOG) });
+        let known = self.samples.partition_point(|sample| sample.timing.latest <= stale);
+        let has_news = known < self.samples.len();
+        if self.posted_as != Some(duty.sampler) {
+            self.forget(known.saturating_sub(OVERLAP));
+        }
+        let last =
+            self.samples.last().filter(|_| has_news && (duty.is_ours || insister.is_some()))?;
+        // Samples that don't join up with the posted ones would hide those that their owner has
+        // yet to post, so they stand apart.
+        let joins_up = duty.is_ours || (1..=posted).contains(&self.follows);
+        let sampler = insister.filter(|_| !joins_up).unwrap_or(duty.sampler);
+        if let Some(slot) = duty.slot.filter(|_| joins_up) {
+            group.posted_until(slot).fetch_max(last.timing.latest, AcqRel);
+        }
+        let (stream, follows, samples) = (&self.stream, self.follows, &self.samples);
+        let batch = Batch { stream, sampler, follows, samples }.to_bytes();
+        self.forget(self.samples.len());
+        self.posted_as = Some(duty.sampler);
+        Some(batch)
+    }
+}

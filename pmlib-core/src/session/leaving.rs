@@ -1,0 +1,119 @@
+//! A process's last steps, once it has its last samples and its bookkeeper has stopped.
+
+use super::books::Books;
+use crate::clock::{self, MILLISECOND, Nanos, SECOND, nap};
+use crate::estimator::{Amount, Flags};
+use crate::host::output::FILE_PATIENCE;
+use crate::recording::Record;
+use crate::report::NodeFigures;
+use crate::sharing::Message;
+
+/// How long the other processes are waited for, at each step. They may have been stopped.
+const PATIENCE: Nanos = 3 * SECOND / 2;
+
+/// Returns once `is_done`, or after `patience`.
+pub fn wait_until(patience: Nanos, mut is_done: impl FnMut() -> bool) {
+    let asked = clock::now();
+    while !is_done() && clock::now() - asked < patience {
+        nap(clock::now() - asked);
+    }
+}
+
+pub struct Departure {
+    pub was_last: bool,
+    pub bytes_recorded: u64,
+    pub recording_fault: Option<String>,
+}
+
+impl Books {
+    /// Completes this process's part of the recording, and leaves the group.
+    pub fn leave(&mut self) -> Departure {
+        self.post_samples(true);
+        // Longer than a lease, which a leader that died may still hold.
+        wait_until(2 * PATIENCE, || {
+            self.sharing.flush() || (self.lead(clock::now(), None) && self.sharing.flush())
+        });
+        let leads = self.lead(clock::now(), None);
+        let process = self.sharing.process;
+        if let Some((recorder, ending)) = self.recorder.as_mut().zip(self.ending.as_ref()) {
+            recorder.put(process, Record::Ending(ending));
+            // A monitor's report is read from the recording. What others leave, the leader records.
+            if leads || self.watch.is_some() {
+                recorder.put_header();
+                self.record_the_rest();
+            } else {
+                recorder.flush(clock::now(), None);
+                recorder.scribe.wait(FILE_PATIENCE);
+            }
+        }
+        let is_over = leads && self.state(false).has_no_members();
+        self.sharing.hand_over(!is_over && self.group.size() > 1);
+        let was_last = self.sampler.leave();
+        if was_last && !is_over && self.recorder.is_some() {
+            self.record_the_rest();
+        }
+        let scribe = self.recorder.take().map(|recorder| recorder.scribe);
+        let (bytes_recorded, fault) = scribe.map(|it| it.close(FILE_PATIENCE)).unwrap_or_default();
+        let recording_fault = fault.map(|why| {
+            format!("The recording is missing or not whole: {why}. Check PMLIB_OUTPUT, or `-o`.")
+        });
+        Departure { was_last, bytes_recorded, recording_fault }
+    }
+
+    fn record_the_rest(&mut self) {
+        self.sharing.forget_copy();
+        if self.watch.is_some() {
+            let end = self.collector.life.end;
+            wait_until(PATIENCE, || self.has_heard_all_until(end, true));
+        }
+        self.cut(clock::now(), Nanos::MAX, true);
+        if let Some(recorder) = &mut self.recorder {
+            recorder.flush(clock::now(), Some(self.sharing.receipt()));
+            recorder.scribe.wait(FILE_PATIENCE);
+        }
+    }
+
+    /// A monitor's figures, or else those of this process's team up to about now.
+    pub fn final_figures(&mut self) -> NodeFigures {
+        let (life, key) = (self.collector.life, self.team);
+        if let Some(watch) = &mut self.watch {
+            let notes = self.ending.iter().flat_map(|ending| &ending.notes);
+            notes.for_each(|note| watch.account.facts.summary.add_note(note.clone()));
+            return watch.figures(false);
+        }
+        if self.state(false).team_of(key, life.start).is_some_and(|team| !team.is_closed) {
+            // An MPI job's ranks have all ended by now, and some of them later than this one.
+            let end = self.state(false).team_of(key, life.start).map_or(0, |it| it.life.end);
+            wait_until(PATIENCE, || self.has_heard_all_until(end, false));
+            self.state(false).apply(0, Message::Cut(clock::now()), &mut |_, _| {});
+        }
+        let group = self.group.clone();
+        wait_until(PATIENCE, || {
+            let team = self.sharing.catch_up_on_samples().team_of(key, life.start);
+            let is_awaited =
+                team.is_some_and(|team| team.has_company() && !team.live.has_all_samples());
+            if is_awaited {
+                group.hurry();
+                group.wake_those_quiet_since(clock::now().saturating_sub(50 * MILLISECOND));
+            }
+            !is_awaited || group.size() == 1
+        });
+        match self.sharing.catch_up_on_samples().team_of(key, life.start) {
+            Some(team) => team.figures(false),
+            None => self.lost_figures(),
+        }
+    }
+
+    fn lost_figures(&self) -> NodeFigures {
+        let unknown = Amount::default().flagged(Flags::INCOMPLETE);
+        let streams = self.header.streams.clone();
+        let total = streams.iter().map(|stream| vec![unknown; stream.domains.len()]).collect();
+        let time = self.collector.life.length();
+        let mut figures = NodeFigures { streams, total, time, ..NodeFigures::default() };
+        figures.facts.add_header(&self.header);
+        figures
+            .facts
+            .add_note("the figures were lost with the process that kept them; is /dev/shm full?");
+        figures
+    }
+}

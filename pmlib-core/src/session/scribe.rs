@@ -1,0 +1,110 @@
+//! The thread that writes the recording. A slow file system holds up nothing else.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::Duration;
+
+use crate::host::lock;
+use crate::host::thread::Errand;
+use crate::recording::Writer;
+use crate::sharing::Receipt;
+
+/// About half an hour of a busy node, or a full trace.
+const MOST_WAITING_BYTES: usize = 32 << 20;
+
+#[derive(Default)]
+struct Queue {
+    frames: Vec<u8>,
+    receipt: Option<Receipt>,
+    is_writing: bool,
+    is_closed: bool,
+    bytes_written: u64,
+    fault: Option<String>,
+}
+
+pub struct Scribe {
+    shared: Arc<(Mutex<Queue>, Condvar)>,
+    thread: Option<Errand<()>>,
+    has_stalled: bool,
+}
+
+impl Scribe {
+    pub fn start(path: PathBuf) -> Self {
+        let shared = Arc::new((Mutex::default(), Condvar::new()));
+        let kept = shared.clone();
+        let thread = Errand::start("pmlib-writer", move || write_all(&path, &kept.0, &kept.1));
+        let scribe = Self { shared, thread: None, has_stalled: false };
+        let thread = thread.inspect_err(|it| scribe.fail(format!("cannot start a thread: {it}")));
+        Self { thread: thread.ok(), ..scribe }
+    }
+
+    /// Later records are still tried: a full disk may get room again.
+    pub fn fail(&self, why: String) {
+        lock(&self.shared.0).fault.get_or_insert(why);
+    }
+
+    pub fn send(&self, mut frames: Vec<u8>, receipt: Option<Receipt>) {
+        let mut queue = lock(&self.shared.0);
+        if self.thread.is_none() || queue.frames.len() > MOST_WAITING_BYTES {
+            queue.fault.get_or_insert("the file system could not keep up".to_owned());
+        } else if !frames.is_empty() {
+            queue.frames.append(&mut frames);
+            queue.receipt = receipt.or(queue.receipt.take());
+            self.shared.1.notify_all();
+        }
+    }
+
+    /// Waits until all is written. Once that has taken too long, it never waits again.
+    pub fn wait(&mut self, patience: Duration) {
+        let (queue, changed) = &*self.shared;
+        let patience = if self.has_stalled { Duration::ZERO } else { patience };
+        let is_busy = |queue: &mut Queue| queue.is_writing || !queue.frames.is_empty();
+        let waited = changed.wait_timeout_while(lock(queue), patience, is_busy);
+        self.has_stalled = waited.unwrap_or_else(PoisonError::into_inner).1.timed_out();
+        if self.has_stalled {
+            self.fail("the file system did not answer".to_owned());
+        }
+    }
+
+    /// Returns the bytes written, and why the recording is not whole.
+    pub fn close(mut self, patience: Duration) -> (u64, Option<String>) {
+        self.wait(patience);
+        lock(&self.shared.0).is_closed = true;
+        self.shared.1.notify_all();
+        // Closing a file may wait for the file system too.
+        let thread = self.thread.take().filter(|_| !self.has_stalled);
+        let _ = thread.map(|thread| thread.finish(patience));
+        let queue = lock(&self.shared.0);
+        (queue.bytes_written, queue.fault.clone())
+    }
+}
+
+fn write_all(path: &Path, queue: &Mutex<Queue>, changed: &Condvar) {
+    let mut writer: Option<Writer> = None;
+    loop {
+        let waited = changed.wait_while(lock(queue), |it| it.frames.is_empty() && !it.is_closed);
+        let mut waiting = waited.unwrap_or_else(PoisonError::into_inner);
+        let (frames, receipt) = (std::mem::take(&mut waiting.frames), waiting.receipt.take());
+        if frames.is_empty() {
+            return;
+        }
+        waiting.is_writing = true;
+        drop(waiting);
+
+        let append = |mut writer: Writer| writer.append(&frames).map(|()| writer);
+        let written = writer.take().map_or_else(|| Writer::open(path), Ok).and_then(append);
+        let mut done = lock(queue);
+        match written {
+            Ok(open) => {
+                writer = Some(open);
+                done.bytes_written += frames.len() as u64;
+                receipt.into_iter().for_each(Receipt::confirm);
+            }
+            Err(error) => {
+                done.fault.get_or_insert(format!("cannot write {}: {error}", path.display()));
+            }
+        }
+        done.is_writing = false;
+        changed.notify_all();
+    }
+}

@@ -1,0 +1,106 @@
+//! Regions' figures while the program runs. They are worked out in the background, a few times a
+//! second at most, so that asking costs next to nothing.
+
+use std::collections::HashMap;
+
+use super::books::Books;
+use crate::clock::{self, MILLISECOND, Nanos, SECOND, seconds};
+use crate::estimator::{Amount, Energy, Flags};
+use crate::marks::Registry;
+use crate::occupancy::RegionId;
+
+const SHORTEST_PERIOD: Nanos = 250 * MILLISECOND;
+/// Previews take at most one part in this many of a core.
+const THRIFT: u64 = 100;
+/// They stop once nobody has asked for this long.
+const INTEREST: Nanos = 60 * SECOND;
+
+/// A region's figures while the program runs.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct RegionSoFar {
+    /// How often it has begun, on all of this process's threads.
+    pub calls: u64,
+    /// For how long any of them has had it open.
+    pub seconds: f64,
+    /// Its part of the node's energy, with that of the node's other processes that have it.
+    pub energy: Energy,
+    /// The node is simulated.
+    pub simulated: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Region {
+    amount: Amount,
+    /// For how long any thread had had it open, and the busiest thread.
+    time: Nanos,
+    busiest: Nanos,
+}
+
+#[derive(Default)]
+pub struct Preview {
+    /// By the process's own numbers.
+    regions: Vec<Region>,
+    /// It has all calls up to this.
+    until: Nanos,
+    made_at: Nanos,
+    period: Nanos,
+    pub asked_at: Option<Nanos>,
+}
+
+impl Preview {
+    /// When the next is due, if any is wanted.
+    pub fn next(&self, now: Nanos) -> Option<Nanos> {
+        self.asked_at.filter(|&asked| now < asked + INTEREST).map(|_| self.made_at + self.period)
+    }
+
+    pub fn is_stale(&self, now: Nanos) -> bool {
+        self.period == 0 || now > self.made_at + 2 * self.period + SECOND
+    }
+
+    pub fn of(
+        &self,
+        id: RegionId,
+        registry: &Registry,
+        now: Nanos,
+        simulated: bool,
+    ) -> RegionSoFar {
+        let (then, progress) =
+            (self.regions.get(id).copied().unwrap_or_default(), registry.progress(id, now));
+        let amount = then.amount.flagged(Flags::PROVISIONAL.when(progress.latest > self.until));
+        RegionSoFar {
+            calls: progress.calls,
+            seconds: seconds(then.time + progress.busiest.saturating_sub(then.busiest)),
+            energy: amount.resolve(seconds(then.time)),
+            simulated,
+        }
+    }
+}
+
+impl Books {
+    /// The figures must reach `until`, or else as far as comes cheaply.
+    pub fn preview(&mut self, registry: &Registry, until: Option<Nanos>) -> Preview {
+        let (now, before) = (clock::now(), clock::thread_cpu_time());
+        self.collect(now, false);
+        let region = |(id, (_, time))| Region {
+            time,
+            busiest: registry.progress(id, now).busiest,
+            ..Region::default()
+        };
+        let mut regions: Vec<_> = self.collector.times().enumerate().map(region).collect();
+        self.post_samples(until.is_some());
+        if !self.lead(now, Some(now)) && until > Some(self.state(false).until()) {
+            self.cut(now, 0, false);
+        }
+        let (key, start, records) = (self.team, self.header.start, self.sharing.is_leader());
+        let state = self.state(records);
+        let (until, team) = (state.until(), state.team_of(key, start));
+        let summary = team.map(|team| team.figures(true).summary()).unwrap_or_default();
+        let amounts: HashMap<_, _> = summary.region_amounts().collect();
+        for (region, (path, _)) in regions.iter_mut().zip(self.collector.times()) {
+            region.amount = amounts.get(path).copied().unwrap_or_default();
+        }
+        let period = SHORTEST_PERIOD.max(THRIFT * (clock::thread_cpu_time() - before));
+        Preview { regions, until, made_at: now, period, asked_at: None }
+    }
+}

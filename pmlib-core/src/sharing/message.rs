@@ -1,0 +1,71 @@
+//! What a group's processes tell each other.
+
+use crate::account::Ending;
+use crate::clock::Nanos;
+use crate::marks::Tick;
+use crate::process::Header;
+use crate::wire::{Decoder, Malformed, Wire, put_bytes};
+
+/// All but `Cut` are about one process.
+pub enum Message {
+    /// With its place in the group, and the key of its team.
+    Join {
+        header: Box<Header>,
+        place: usize,
+        team: u64,
+    },
+    /// With the `until` of its tick before.
+    Tick(Nanos, Tick),
+    /// A batch, as a recording has it.
+    Samples(Vec<u8>),
+    End(Ending),
+    /// The last tick and the end of a process that died, as another found them.
+    Rescue(Nanos, Tick, Ending),
+    /// Ends a stretch at this time, or as near it as all have told what they did.
+    Cut(Nanos),
+}
+
+impl Wire for Message {
+    fn put(&self, out: &mut Vec<u8>) {
+        match self {
+            Self::Join { header, place, team } => {
+                (0_u64, *place, *team).put(out);
+                header.put(out);
+            }
+            Self::Tick(since, tick) => {
+                (1_u64, *since).put(out);
+                tick.put(out);
+            }
+            Self::Samples(batch) => {
+                2_u64.put(out);
+                put_bytes(batch, out);
+            }
+            Self::End(ending) => {
+                3_u64.put(out);
+                ending.put(out);
+            }
+            Self::Rescue(since, tick, ending) => {
+                (4_u64, *since).put(out);
+                tick.put(out);
+                ending.put(out);
+            }
+            Self::Cut(at) => (5_u64, *at).put(out),
+        }
+    }
+
+    fn get(input: &mut Decoder) -> Result<Self, Malformed> {
+        Ok(match input.get::<u64>()? {
+            0 => Self::Join {
+                place: input.get()?,
+                team: input.get()?,
+                header: Box::new(input.get()?),
+            },
+            1 => Self::Tick(input.get()?, input.get()?),
+            2 => Self::Samples(input.bytes()?.to_vec()),
+            3 => Self::End(input.get()?),
+            4 => Self::Rescue(input.get()?, input.get()?, input.get()?),
+            5 => Self::Cut(input.get()?),
+            _ => return Err(Malformed),
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! The processes that get one live report, and what they did since the last stretch.
+
+use std::collections::BTreeMap;
+
+use crate::account::{LiveAccount, MeanTime, RegionTotals, TeamStretch};
+use crate::clock::Nanos;
+use crate::estimator::Flags;
+use crate::marks::Counts;
+use crate::occupancy::{Occupancy, RegionId};
+use crate::report::NodeFigures;
+use crate::timeline::Span;
+use crate::wire::wire_struct;
+
+#[derive(Default)]
+pub struct Region {
+    pub counts: Counts,
+    pub time: MeanTime,
+    has_changed: bool,
+}
+wire_struct!(Region { counts, time, has_changed });
+
+pub struct Team {
+    /// 0 unless it is an MPI communicator's.
+    pub key: u64,
+    pub running: u64,
+    /// From its first process's start up to the last that was heard of any.
+    pub life: Span,
+    /// Its last stretch has been cut.
+    pub is_closed: bool,
+    /// Some process's marks are lost.
+    pub lacks_marks: bool,
+    pub uncut: Vec<Occupancy>,
+    regions: BTreeMap<RegionId, Region>,
+    pub live: LiveAccount,
+}
+wire_struct!(Team { key, running, life, is_closed, lacks_marks, uncut, regions, live });
+
+impl Team {
+    pub fn new(key: u64, start: Nanos) -> Self {
+        Self {
+            key,
+            running: 0,
+            life: Span::new(start, start),
+            is_closed: false,
+            lacks_marks: false,
+            uncut: Vec::new(),
+            regions: BTreeMap::new(),
+            live: LiveAccount::new(start),
+        }
+    }
+
+    pub fn change(&mut self, region: RegionId) -> &mut Region {
+        let region = self.regions.entry(region).or_default();
+        region.has_changed = true;
+        region
+    }
+
+    pub fn has_company(&self) -> bool {
+        self.live.account.facts.summary.processes > 1
+    }
+
+    pub fn figures(&mut self, is_preview: bool) -> NodeFigures {
+        let mut figures = self.live.figures(is_preview);
+        if self.lacks_marks {
+            figures.outside.sum.flags |= Flags::INCOMPLETE;
+            figures.facts.add_note("a process was killed, and its last moments are missing");
+        }
+        if self.running > 0 {
+            figures.facts.add_note(
+                "other processes of the job were still running, and count up to this report",
+            );
+        }
+        figures
+    }
+
+    /// Takes out what came before `until`, in about `pieces` pieces. `start` names the team.
+    pub fn cut(&mut self, start: Nanos, until: Nanos, pieces: usize) -> TeamStretch {
+        self.is_closed = self.running == 0 && until >= self.life.end;
+        let before = if self.is_closed { Nanos::MAX } else { until };
+        let mut occupancy = Occupancy::sum(self.uncut.iter_mut().map(|it| it.take_before(before)));
+        self.uncut.retain(|later| !later.tracks.is_empty());
+        occupancy.coarsen(pieces);
+        let changed = self.regions.iter_mut().filter_map(|(&id, region)| {
+            std::mem::take(&mut region.has_changed).then(|| {
+                let counts = Counts { time: region.time.time(), ..region.counts.clone() };
+                (id, RegionTotals { counts, processes: region.time.processes })
+            })
+        });
+        let life = Span::new(start, until.min(self.life.end));
+        TeamStretch { life, occupancy, totals: changed.collect() }
+    }
+}

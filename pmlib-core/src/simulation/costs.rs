@@ -1,0 +1,113 @@
+//! What estimating costs. The times mean something only in a release build:
+//! `cargo test --release -p pmlib-core --lib costs:: -- --ignored --nocapture --test-threads 1`
+
+use std::time::Instant;
+
+use super::heap;
+use super::job::Job;
+use super::loads::{numbered, repeat};
+use super::poller::Poller;
+use super::program::{Program, START};
+use super::random::Random;
+use super::sensors::{Device, Kind};
+use crate::clock::{Nanos, SECOND, seconds};
+use crate::estimator::{Estimator, Evidence};
+use crate::occupancy::{LIFE, OUTSIDE, Occupancy, Piece};
+use crate::timeline::Span;
+
+/// One worker goes round so many regions, each with its own power, in calls of about `length` ms.
+fn round_of(regions: usize, length: f64, seconds: f64, random: &mut Random) -> Program {
+    let step = |path| (path, random.unit(), length * random.spread_evenly(0.2, 3.0));
+    let steps: Vec<_> = numbered("region", regions).into_iter().map(step).collect();
+    let cycle = |random: &mut Random, _| super::loads::jittered(&steps, 0.3, random);
+    Program::new(&vec![repeat(seconds, &cycle, random)])
+}
+
+/// The fraction of a core while it runs, and the seconds that `finish` takes.
+fn cost_of(program: &Program, kind: Kind, random: &mut Random) -> (f64, f64) {
+    let mut job = Job::of(program, kind, random);
+    job.run(program, kind, random);
+    let begun = Instant::now();
+    job.finish();
+    (job.cost.as_secs_f64() / seconds(program.life.length()), begun.elapsed().as_secs_f64())
+}
+
+#[test]
+#[ignore = "times a release build"]
+fn two_hundred_regions_in_eight_domains_cost_little() {
+    for (name, kind) in [("10 Hz", Kind::late(0.1, 0.02)), ("RAPL", Kind::rapl())] {
+        for (length, seconds) in
+            [(1.0, 19.0), (1.0, 95.0), (1.0, 600.0), (20.0, 95.0), (20.0, 600.0)]
+        {
+            let (kind, random) = (Kind { parts: 7, ..kind }, &mut Random(1));
+            let (core, finish) = cost_of(&round_of(200, length, seconds, random), kind, random);
+            println!(
+                "{name}, calls of {length} ms for {seconds} s: {:.2} % of a core, finish {finish:.3} s",
+                100.0 * core
+            );
+            if std::env::var("V").is_ok() {
+                continue;
+            } //DBG
+            assert!(cfg!(debug_assertions) || (core < 0.005 && finish < 0.2));
+        }
+    }
+}
+
+#[test]
+#[ignore = "times a release build"]
+fn ten_thousand_regions_cost_little_more() {
+    for (name, kind) in [("10 Hz", Kind::late(0.1, 0.02)), ("RAPL", Kind::rapl())] {
+        let (kind, random) = (Kind { parts: 7, ..kind }, &mut Random(1));
+        let program = round_of(10_000, 0.2, 120.0, random);
+        let before = heap::restart_peak();
+        let (core, finish) = cost_of(&program, kind, random);
+        let megabytes = (heap::peak() - before) / 1_000_000;
+        println!("{name}: {:.2} % of a core, finish {finish:.3} s, {megabytes} MB", 100.0 * core);
+        if std::env::var("V").is_ok() {
+            continue;
+        } //DBG
+        assert!(megabytes < 100 && (cfg!(debug_assertions) || core < 0.025));
+    }
+}
+
+/// The occupancy is as a recording keeps it: each region's workers, blurred to 50 ms.
+#[test]
+#[ignore = "times a release build"]
+fn a_day_of_128_workers_in_fifty_regions_is_estimated_in_seconds() {
+    const STEP: Nanos = SECOND / 20;
+    let (kind, random) = (Kind { parts: 6, noise: 0.01, ..Kind::late(0.1, 0.02) }, &mut Random(1));
+    let mut poller = Poller::new(&kind.sensor(), None, START, random.fork());
+    let (mut device, mut estimator) =
+        (Device::new(kind, random.fork()), Estimator::new(poller.stream.clone()));
+    let (parents, mut occupancy) = (vec![LIFE; 52], Occupancy::default());
+    let watts: Vec<_> = (0..50).map(|_| random.between(500.0, 2500.0)).collect();
+    let (mut power, mut cost) = (super::program::Power::new(500.0), 0.0);
+    let hours: u64 = std::env::var("H").map_or(24, |it| it.parse().unwrap()); //DBG
+    for now in (START..START + hours * 3600 * SECOND).step_by(STEP as usize) {
+        let (span, claims) = (Span::new(now, now + STEP), [(); 50].map(|()| random.unit().powi(4)));
+        let (all, mut drawn) = (claims.iter().sum::<f64>(), 0.0);
+        let mut add = |region, share: f64| {
+            let piece = Piece { span, time: (128.0 * share * STEP as f64) as Nanos, blur: STEP };
+            occupancy.tracks.entry(region).or_default().push(piece);
+        };
+        add(LIFE, 1.0);
+        for (index, claim) in claims.into_iter().enumerate() {
+            add(OUTSIDE + 1 + index, claim / all);
+            drawn += watts[index] * claim / all;
+        }
+        power.draw(now, drawn);
+        let samples =
+            poller.run_until(now, |time| device.read(time, &|time| power.joules_at(time)));
+        let (life, begun) = ([Span::new(START, span.end)], Instant::now());
+        samples.into_iter().for_each(|sample| estimator.add(sample, false));
+        if now % (10 * SECOND) == 0 {
+            let evidence =
+                Evidence { parents: &parents, occupancy: &occupancy, alive: &life, watched: &life };
+            estimator.settle(evidence, span.end);
+            occupancy.take_before(estimator.needs_from());
+        }
+        cost += begun.elapsed().as_secs_f64();
+    }
+    println!("{cost:.1} s");
+    assert!(cfg!(debug_assertions) || cost < 10.0);
+}
