@@ -120,7 +120,7 @@ fn an_unwritable_folder_or_a_full_disk_is_reported_and_the_report_goes_on() {
     let limit_file_size = || {
         // SAFETY: the limit is readable.
         unsafe {
-            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 3000, rlim_max: 3000 })
+            libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur: 5000, rlim_max: 5000 })
         };
         Ok(())
     };

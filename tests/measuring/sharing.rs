@@ -61,7 +61,7 @@ fn processes_share_one_private_sampler_and_one_file_and_leave_nothing_behind() {
 fn another_takes_over_from_a_sampler_that_exits_is_killed_or_is_stopped() {
     let follow = |(node, ending): (&str, &str)| {
         let Some(stage) = Stage::new(node) else { return };
-        let mut first = start(&stage, &format!("+first 1.5 {ending}"));
+        let mut first = start(&stage, &format!("+first -first 1.5 {ending}"));
         finish([start(&stage, "+second 8 -second finish")]);
         first.kill().and_then(|()| first.wait()).unwrap();
         assert_draws(region(&stage.own_report(), "second"), 100.0, 0.06);
@@ -69,7 +69,7 @@ fn another_takes_over_from_a_sampler_that_exits_is_killed_or_is_stopped() {
     };
     std::thread::scope(|scope| {
         for case in
-            [(CRAY, "-first"), (RAPL, "-first"), (CRAY, "kill"), (RAPL, "kill"), (CRAY, "stop")]
+            [(CRAY, "finish"), (RAPL, "finish"), (CRAY, "kill"), (RAPL, "kill"), (CRAY, "stop")]
         {
             scope.spawn(move || follow(case));
         }
