@@ -112,7 +112,7 @@ contains
       pm_region_so_far = c_pm_region_so_far(trim(path)//c_null_char, figures)
    end function pm_region_so_far
 
-   !> The same after the sensors' next update. Returns a status.
+   !> The same once the sensors have shown every call that has ended. Returns a status.
    integer(c_int) function pm_region_settled(path, figures)
       character(*), intent(in) :: path
       type(pm_figures), intent(out) :: figures

@@ -63,7 +63,7 @@
 #define PM_FLAG_INCOMPLETE 256
 
 /**
- * Of a region: other threads were in other regions for much of the time.
+ * Of a region: other processes or threads were in other regions for much of the time.
  */
 #define PM_FLAG_SHARED 512
 
@@ -267,7 +267,7 @@ typedef struct pm_figures {
      */
     double seconds;
     /**
-     * The best estimate of the node's energy in that time.
+     * The best estimate of its part of the node's energy.
      */
     double joules;
     /**
@@ -445,7 +445,7 @@ int pm_finish(void);
 int pm_region_so_far(const char *path, struct pm_figures *out);
 
 /**
- * The same after the sensors' next update, which settles every call that has ended.
+ * The same once the sensors have shown every call that has ended.
  */
 int pm_region_settled(const char *path, struct pm_figures *out);
 

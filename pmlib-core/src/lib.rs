@@ -23,6 +23,7 @@ mod occupancy;
 mod odometer;
 mod own_clock;
 mod power;
+mod probed;
 mod process;
 mod recording;
 #[warn(missing_docs)]
@@ -68,6 +69,7 @@ pub mod internal {
     pub use crate::power::{
         Grid, PEAK_WINDOW, Peak, PeakFinder, Profile, Step, StepSum, Stepper, Window,
     };
+    pub use crate::probed::Probed;
     pub use crate::process::{Header, Role};
     pub use crate::recording::*;
     pub use crate::report::*;
@@ -75,6 +77,7 @@ pub mod internal {
     pub use crate::sensor::*;
     pub use crate::session::{Outcome, Purpose, Session};
     pub use crate::settings::{Config, GpuChoice, parse_duration};
+    pub use crate::sharing::PIECES_PER_SECOND;
     pub use crate::timeline::*;
     pub use crate::wire::{Malformed, Wire};
 }

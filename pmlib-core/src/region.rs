@@ -81,7 +81,7 @@ pub fn so_far(path: &str) -> Result<RegionSoFar, RegionError> {
     global::running()?.ok_or(RegionError::UnknownPath)?.so_far(path, false)
 }
 
-/// The same after the sensors' next update, which settles every call that has ended.
+/// The same once the sensors have shown every call that has ended.
 pub fn settled(path: &str) -> Result<RegionSoFar, RegionError> {
     global::running()?.ok_or(RegionError::UnknownPath)?.so_far(path, true)
 }

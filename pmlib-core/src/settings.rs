@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::Error;
 use crate::clock::{MILLISECOND, Nanos, SECOND};
+use crate::probed::Probed;
 use crate::sensor::{Backend, REAL_BACKENDS};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -32,6 +33,7 @@ pub struct Config {
     pub backends: Option<Vec<Backend>>,
     pub gpus: GpuChoice,
     pub interval: Option<Nanos>,
+    pub probed: Vec<Probed>,
     pub output: Option<PathBuf>,
     pub trace: bool,
     pub report: Option<ReportTo>,
@@ -62,6 +64,13 @@ impl Config {
                     parse_duration(text).filter(|time| (MILLISECOND..=60 * SECOND).contains(time))
                 },
             )?,
+            probed: variables
+                .parse(
+                    "PMLIB_PROBE",
+                    "the text that `pmlib probe` prints for it",
+                    Probed::parse_list,
+                )?
+                .unwrap_or_default(),
             output: variables.path("PMLIB_OUTPUT"),
             trace: variables.parse("PMLIB_TRACE", "1 or 0", parse_switch)?.unwrap_or(false),
             report: variables.text("PMLIB_REPORT").and_then(|text| {

@@ -170,7 +170,7 @@ pub unsafe extern "C" fn pm_region_so_far(path: *const c_char, out: *mut pm_figu
     unsafe { query(path, out, region::so_far) }
 }
 
-/// The same after the sensors' next update, which settles every call that has ended.
+/// The same once the sensors have shown every call that has ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_region_settled(path: *const c_char, out: *mut pm_figures) -> c_int {
     // SAFETY: the caller passes closed text and one struct.

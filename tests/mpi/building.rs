@@ -14,6 +14,7 @@ use crate::{assert_steady, cray, entry, number};
 with_each_mpi!(
     fortran_passes_integer_handles_of_either_size,
     the_example_passes_an_f08_handle_and_reports_flop_per_joule,
+    the_unbalanced_example_shows_the_energy_of_waiting,
 );
 
 fn fortran_passes_integer_handles_of_either_size(mpi: &Mpi) {
@@ -47,6 +48,17 @@ fn the_example_passes_an_f08_handle_and_reports_flop_per_joule(mpi: &Mpi) {
         );
         assert_eq!(region["work"]["flop"], flop);
     }
+}
+
+fn the_unbalanced_example_shows_the_energy_of_waiting(mpi: &Mpi) {
+    let program = mpi.build("examples/imbalance_mpi.c", &[]);
+    let Some(mut job) = program.and_then(|it| mpi.job_of(it)) else { return };
+    let report = job.host("n1", &cray(1000)).ranks(2, "25").run().report;
+    // The node's power is steady, so each of the two ranks draws half of it wherever it is.
+    let wait = entry(&report["regions"], "path", "step/wait");
+    let truth = 1000.0 * number(&wait["seconds"]);
+    assert!((number(&wait["energy"]["joules"]) / truth - 1.0).abs() < 0.1, "{wait}");
+    assert!(number(&wait["seconds"]) > 0.15 * number(&report["seconds"]), "{report}");
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! `pmlib probe`
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use pmlib_core::internal::{Sensor, seconds};
+use pmlib_core::internal::{Limits, Probed, Sensor, seconds};
 use serde_json::{Value, json};
 
 use crate::arguments::duration;
@@ -12,13 +13,15 @@ use crate::output::number::{self, or_unknown};
 use crate::output::{Table, listed};
 use crate::page::Plot;
 use crate::study::findings::{Drawing, Findings, Outputs, SIMULATED};
-use crate::study::probe::{RESOLVED, Response, Watched, Wave, run_wave, update_period};
+use crate::study::probe::{
+    RESOLVED, Response, Watched, Wave, find_responses, run_wave, update_period,
+};
 use crate::study::watch::{Watch, measurable_node};
 
-/// Find each sensor's real update period, and the shortest phase that it resolves
+/// Find each sensor's real update period, delay and smoothing, and the shortest phase it resolves
 ///
-/// It loads every core that it may use in bursts that get shorter, for about 25 s. Run it on a
-/// node that is otherwise idle.
+/// It loads every core that it may use in bursts that get shorter, and then in random ones, for
+/// about 50 s. Run it on a node that is otherwise idle.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -38,16 +41,23 @@ pub struct Args {
     outputs: Outputs,
 }
 
-struct Probed<'a> {
+/// The random phases last as long as the wave, up to this many seconds or this many of the longest.
+const RANDOM_SECONDS: f64 = 25.0;
+const RANDOM_PHASES: f64 = 60.0;
+const UNTRIED: &str = "doesn't follow the load";
+
+struct Row<'a> {
     sensor: &'a Sensor,
     domain: String,
     period: Option<f64>,
     /// It changed at most polls, so it may update faster still.
     outran_polls: bool,
     response: Response,
+    /// Its delay, window and lag, or why they are unknown.
+    probed: Result<Probed, &'static str>,
 }
 
-impl<'a> Probed<'a> {
+impl<'a> Row<'a> {
     fn of(sensor: &'a Sensor, watched: Watched, wave: &Wave) -> Self {
         let period = update_period(&watched.changes);
         Self {
@@ -56,18 +66,26 @@ impl<'a> Probed<'a> {
             outran_polls: watched.changes.len() * 10 > watched.polls * 8,
             response: Response::of(&watched.trace, period.unwrap_or(seconds(sensor.period)), wave),
             domain: watched.domain,
+            probed: Err(UNTRIED),
         }
     }
 
     fn to_json(&self, wave: &Wave) -> Value {
         let phases = wave.stages.iter().zip(&self.response.shares);
         let phases = phases.map(|(stage, share)| json!({"seconds": stage.phase, "share": share}));
+        let limits = |of: fn(&Probed) -> Limits| {
+            let Limits { least, usual, most } = of(self.probed.as_ref().ok()?);
+            Some(json!({"seconds": seconds(usual), "low": seconds(least), "high": seconds(most)}))
+        };
         json!({
             "sensor": self.sensor.id,
             "domain": self.domain,
             "stated_period_seconds": seconds(self.sensor.period),
             "period_seconds": self.period,
             "may_be_faster": self.outran_polls,
+            "delay": limits(|it| it.delay),
+        "window": limits(|it| it.window),
+        "lag": limits(|it| it.lag),
             "step_watts": self.response.step_watts,
             "shortest_phase_seconds": self.response.shortest_phase,
             "phases": phases.collect::<Vec<_>>(),
@@ -78,7 +96,7 @@ impl<'a> Probed<'a> {
     fn excuse(&self, wave: &Wave) -> Option<String> {
         let is_slow = !wave.settles(self.period.unwrap_or(seconds(self.sensor.period)));
         let cause = match self.response {
-            Response { shortest_phase: Some(_), .. } => return None,
+            Response { shortest_phase: Some(_), .. } => self.probed.as_ref().err()?,
             Response { step_watts: None, .. } if !is_slow => {
                 "doesn't follow the load: it measures something other than the processor, or the \
                  node is busy"
@@ -93,16 +111,26 @@ impl<'a> Probed<'a> {
 pub fn run(args: Args) -> Result<()> {
     ensure!(args.shortest >= Duration::from_millis(1), "--shortest must be 1ms or more");
     ensure!(args.longest >= args.shortest, "--longest must be at least as long as --shortest");
-    let node = measurable_node()?;
+    let node = Arc::new(measurable_node()?);
     let wave = Wave::new(args.longest.as_secs_f64(), args.shortest.as_secs_f64());
     let recording =
         args.output.map(|folder| Watch::start(Some(&folder), "pmlib probe")).transpose()?;
     let watched = run_wave(&wave, &node.sensors);
     let recorded = recording.map(Watch::finish).transpose();
-    let probed = node.sensors.iter().zip(watched).filter(|(_, it)| !it.domain.is_empty());
-    let probed: Vec<_> = probed.map(|(sensor, it)| Probed::of(sensor, it, &wave)).collect();
+    let mut rows: Vec<_> =
+        node.sensors.iter().zip(watched).map(|(sensor, it)| Row::of(sensor, it, &wave)).collect();
+    if rows.iter().any(|row| row.response.step_watts.is_some()) {
+        let longest = args.longest.as_secs_f64() / 4.0;
+        let duration = wave.end.min(RANDOM_SECONDS.max(RANDOM_PHASES * longest));
+        for (row, probed) in rows.iter_mut().zip(find_responses(node.clone(), longest, duration)) {
+            row.probed = row.response.step_watts.map_or(Err(UNTRIED), |_| probed);
+        }
+    }
+    rows.retain(|row| !row.domain.is_empty());
+    let found = rows.iter().filter_map(|row| Some(row.probed.as_ref().ok()?.to_string()));
+    let setting = found.reduce(|all, next| format!("{all}, {next}"));
 
-    let mut notes: Vec<_> = probed.iter().filter_map(|it| it.excuse(&wave)).collect();
+    let mut notes: Vec<_> = rows.iter().filter_map(|it| it.excuse(&wave)).collect();
     notes.push(format!(
         "A phase is resolved if {}% of the step from idle to busy is seen.",
         RESOLVED * 100.0
@@ -110,28 +138,33 @@ pub fn run(args: Args) -> Result<()> {
     notes.extend(node.is_simulated().then(|| SIMULATED.to_owned()));
     let figures = json!({
         "simulated": node.is_simulated(),
-        "sensors": probed.iter().map(|it| it.to_json(&wave)).collect::<Vec<_>>(),
+        "sensors": rows.iter().map(|it| it.to_json(&wave)).collect::<Vec<_>>(),
+        "pmlib_probe": setting,
         "notes": notes,
     });
-    let (tables, recommendation) = (tables(&probed, &wave), recommendation(&probed));
+    let (tables, mut recommendation) = (tables(&rows, &wave), recommendation(&rows));
+    if let Some(setting) = setting {
+        recommendation +=
+            &format!("\nTo resolve regular loops on such nodes:\n  export PMLIB_PROBE='{setting}'");
+    }
     args.outputs.emit(&figures, &Findings { tables, notes, recommendation }, || {
-        Drawing::new("What the sensors can follow", [plot(&probed, &wave)])
+        Drawing::new("What the sensors can follow", [plot(&rows, &wave)])
     })?;
     recorded.map(drop)
 }
 
-fn plot(probed: &[Probed], wave: &Wave) -> Plot {
+fn plot(rows: &[Row], wave: &Wave) -> Plot {
     let plot = Plot::new("Share of the step from idle to busy that is seen", "Phase", "Percent")
         .categories(wave.stages.iter().map(|stage| number::seconds(stage.phase)))
         .starting_at_zero()
         .line("resolved", [0, wave.stages.len() - 1].map(|at| (at as f64, RESOLVED * 100.0)));
-    probed.iter().fold(plot, |plot, it| {
+    rows.iter().fold(plot, |plot, it| {
         let shares = it.response.shares.iter().enumerate();
         plot.line(&it.domain, shares.filter_map(|(at, &share)| Some((at as f64, share? * 100.0))))
     })
 }
 
-fn tables(probed: &[Probed], wave: &Wave) -> Vec<Table> {
+fn tables(rows: &[Row], wave: &Wave) -> Vec<Table> {
     let mut sensors = Table::new(&[
         "sensor",
         "domain",
@@ -140,7 +173,7 @@ fn tables(probed: &[Probed], wave: &Wave) -> Vec<Table> {
         ">step",
         ">shortest phase",
     ]);
-    for it in probed {
+    for it in rows {
         let at_most = if it.outran_polls { "at most " } else { "" };
         sensors.row([
             it.sensor.description.clone(),
@@ -151,9 +184,20 @@ fn tables(probed: &[Probed], wave: &Wave) -> Vec<Table> {
             or_unknown(it.response.shortest_phase, number::seconds),
         ]);
     }
-    let following: Vec<_> = probed.iter().filter(|it| it.response.step_watts.is_some()).collect();
+    let following: Vec<_> = rows.iter().filter(|it| it.response.step_watts.is_some()).collect();
     if following.is_empty() {
         return vec![sensors];
+    }
+    let mut responses = Table::new(&["domain", ">delay", ">window", ">lag"]);
+    for row in &following {
+        let limits =
+            row.probed.as_ref().map_or([None; 3], |it| [it.delay, it.window, it.lag].map(Some));
+        let cell = |Limits { least, usual, most }| {
+            let error = (usual - least).max(most - usual);
+            format!("{:.1} +-{:.1} ms", 1e3 * seconds(usual), 1e3 * seconds(error))
+        };
+        responses
+            .row([row.domain.clone()].into_iter().chain(limits.map(|it| or_unknown(it, cell))));
     }
     let names = following.iter().map(|it| format!(">step seen by {}", it.domain));
     let mut shares =
@@ -163,11 +207,11 @@ fn tables(probed: &[Probed], wave: &Wave) -> Vec<Table> {
             following.iter().map(|it| or_unknown(it.response.shares[index], number::percent));
         shares.row([number::seconds(stage.phase)].into_iter().chain(cells));
     }
-    vec![sensors, shares]
+    vec![sensors, responses, shares]
 }
 
-fn recommendation(probed: &[Probed]) -> String {
-    let counted = probed.iter().filter(|it| it.sensor.domains.iter().any(|domain| domain.in_total));
+fn recommendation(rows: &[Row]) -> String {
+    let counted = rows.iter().filter(|it| it.sensor.domains.iter().any(|domain| domain.in_total));
     let Some(phase) = counted.clone().filter_map(|it| it.response.shortest_phase).reduce(f64::max)
     else {
         return "No recommendation: no sensor in the node's total resolved a phase.".to_owned();

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use pmlib_core::Coverage;
 use pmlib_core::internal::{
-    Batch, Call, Calls, DomainSet, Figures, Header, MILLISECOND, Nanos, Record, Role, SECOND,
+    Batch, Call, Calls, DomainSet, Ending, Header, MILLISECOND, Nanos, Record, Role, SECOND,
     Sample, Span, Stream, StreamDomain, Timing, Writer,
 };
 use tempfile::TempDir;
@@ -105,12 +105,11 @@ impl Node {
 
     /// Writes it under `folder/energy`.
     pub fn write(self, folder: &Path) {
-        let life = Span::new(self.at(0), self.at(self.length));
         let mut frames = Vec::new();
         Record::Header(&self.header).put(1, &mut frames).unwrap();
         frames.extend(&self.frames);
-        let figures = Figures { life, finished: true, ..Figures::default() };
-        Record::Figures(&figures).put(1, &mut frames).unwrap();
+        let ending = Ending { at: self.at(self.length), is_whole: true, notes: Vec::new() };
+        Record::Ending(&ending).put(1, &mut frames).unwrap();
         let path = Writer::path(&folder.join("energy"), "run", &self.header.host);
         Writer::open(&path).unwrap().append(&frames).unwrap();
     }

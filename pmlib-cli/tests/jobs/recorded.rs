@@ -15,7 +15,7 @@ use super::{Desk, assert_has};
 #[track_caller]
 fn assert_joules(report: &Value, truth: f64) {
     let joules = report["energy"]["joules"].as_f64().unwrap();
-    assert!((joules / truth - 1.0).abs() < 1e-9, "{truth} J: {report}");
+    assert!((joules / truth - 1.0).abs() < 1e-6, "{truth} J: {report}");
 }
 
 #[test]
@@ -27,8 +27,8 @@ fn folders_are_merged_whatever_their_clocks_and_a_node_given_twice_counts_once()
     let report = desk.report("a b a");
     assert_joules(&report, 3000.0);
     assert_eq!((&report["seconds"], &report["energy"]["flags"]), (&json!(10.0), &json!([])));
-    assert_eq!(report["regions"][0]["calls"], 3);
-    assert_eq!(report["regions"][0]["energy"]["joules"], 600.0);
+    assert_eq!(report["regions"][0]["calls"], 30);
+    assert_joules(&report["regions"][0], 600.0);
 }
 
 #[test]

@@ -15,6 +15,8 @@ pub struct Synthetic {
     pub header: Header,
     pub seconds: u64,
     pub regions: usize,
+    /// How many times in each second the regions take their turns.
+    pub rounds: u64,
 }
 
 impl Synthetic {
@@ -60,7 +62,7 @@ impl Synthetic {
             streams: streams.iter().map(stream).collect(),
             ..Header::default()
         };
-        Self { header, seconds, regions: 5 }.on_node(0)
+        Self { header, seconds, regions: 5, rounds: 1 }.on_node(0)
     }
 
     /// No two nodes agree on the time, by either clock.
@@ -75,11 +77,15 @@ impl Synthetic {
         (self.header.streams.len() as u64 * WATTS * self.seconds) as f64
     }
 
-    /// As a process writes it: samples and figures every second, and the header at both ends.
+    /// As a process writes it: samples and a stretch every second, and the header at both ends.
     pub fn write(&self, folder: &Path) -> PathBuf {
         let path = Writer::path(folder, &self.header.run, &self.header.host);
         let (mut writer, mut frames) = (Writer::open(&path).unwrap(), Vec::new());
-        Record::Header(&self.header).put(PROCESS, &mut frames).unwrap();
+        let names = (0..self.regions).map(|it| (it + 2, (0, format!("phase{it}")))).collect();
+        let names = GroupNames { group: 0, names };
+        for record in [Record::Header(&self.header), Record::Names(&names)] {
+            record.put(PROCESS, &mut frames).unwrap();
+        }
         let mut samples = Vec::new();
         for second in 0..self.seconds {
             for stream in &self.header.streams {
@@ -98,17 +104,44 @@ impl Synthetic {
                 let batch = Batch { stream: &stream.id, sampler: 1, follows, samples: &samples };
                 Record::Samples(batch).put(PROCESS, &mut frames).unwrap();
             }
-            Record::Figures(&self.figures(second + 1)).put(PROCESS, &mut frames).unwrap();
+            Record::Stretch(&self.stretch(second)).put(PROCESS, &mut frames).unwrap();
             if frames.len() > 1 << 20 {
                 writer.append(&std::mem::take(&mut frames)).unwrap();
             }
         }
-        Record::Header(&self.header).put(PROCESS, &mut frames).unwrap();
+        let ending = Ending {
+            at: self.header.start + self.seconds * SECOND,
+            is_whole: true,
+            notes: Vec::new(),
+        };
+        for record in [Record::Ending(&ending), Record::Header(&self.header), Record::Names(&names)]
+        {
+            record.put(PROCESS, &mut frames).unwrap();
+        }
         writer.append(&frames).unwrap();
         path
     }
 
-    /// The regions take equal parts of the time.
+    /// The regions take equal parts of it, in turn.
+    fn stretch(&self, second: u64) -> Stretch {
+        let start = self.header.start + second * SECOND;
+        let (span, regions) = (Span::new(start, start + SECOND), self.regions as u64);
+        let mut team =
+            TeamStretch { life: Span::new(self.header.start, span.end), ..Default::default() };
+        team.occupancy.tracks.insert(0, Track::from_iter([Piece::of_one(span, SECOND)]));
+        for region in 0..regions {
+            let length = SECOND / (regions * self.rounds);
+            let begins = (0..self.rounds).map(|round| start + (round * regions + region) * length);
+            let calls = begins.map(|begin| Piece::of_one(Span::new(begin, begin + length), length));
+            team.occupancy.tracks.insert(region as usize + 2, calls.collect());
+            let (calls, time) = ((second + 1) * self.rounds, (second + 1) * SECOND / regions);
+            let counts = Counts { calls, time, worker_time: time, ..Counts::default() };
+            team.totals.insert(region as usize + 2, RegionTotals { counts, processes: 1 });
+        }
+        Stretch { head: StretchHead { group: 0, number: second + 1, span }, teams: vec![team] }
+    }
+
+    /// As format 1 has them. The regions take equal parts of the time.
     pub fn figures(&self, seconds: u64) -> Figures {
         let region = |path: String, calls, time: Nanos| {
             let joules = WATTS as f64 * time as f64 / 1e9;

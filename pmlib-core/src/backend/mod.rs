@@ -50,6 +50,7 @@ impl Node {
         if chosen.len() < named.len() {
             survey.caveat("PMLIB_BACKENDS names sim, so its other backends are not read".into());
         }
+        survey.apply_probed(&config.probed);
         survey.finish()
     }
 }

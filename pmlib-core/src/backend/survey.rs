@@ -5,6 +5,7 @@ use std::path::Path;
 use super::candidate::{Candidate, Proposal, Source, suffix};
 use super::total::{Claim, Place, settle};
 use crate::node::{Finding, FindingKind, Node};
+use crate::probed::Probed;
 use crate::sensor::{Backend, Channel, Domain, Latch, MAX_DOMAINS, Quantity, ReadError, Sensor};
 
 /// All that has been found so far.
@@ -47,6 +48,17 @@ impl Survey {
 
     pub fn caveat(&mut self, message: String) {
         self.note(FindingKind::Caveat, message, None);
+    }
+
+    pub fn apply_probed(&mut self, all: &[Probed]) {
+        for probed in all {
+            let mut sensors = self.sensors.iter_mut().filter(|it| probed.is_of(&it.id)).peekable();
+            if sensors.peek().is_none() {
+                self.caveat(format!("PMLIB_PROBE names {}, which is no sensor here; run `pmlib probe` on such a node", probed.sensor));
+            } else {
+                sensors.for_each(|sensor| sensor.dynamics = probed.apply_to(sensor.dynamics));
+            }
+        }
     }
 
     /// Records hardware that is there but wasn't read. Unless it is covered, the total is partial.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::algebra::add_scaled;
 use super::curve::{Curve, since};
 use super::rows::Rows;
 use super::scene::Scene;
@@ -62,7 +63,13 @@ impl Reaches {
             let start = since(rows.origin, pair[0].timing.earliest) - age;
             (start, since(rows.origin, pair[1].timing.latest).max(start))
         };
-        let (starts, ends) = rows.samples.windows(2).map(window).unzip();
+        let (mut starts, mut ends): (Vec<_>, Vec<_>) = rows.samples.windows(2).map(window).unzip();
+        // They are looked up in order, and a wider reach is always safe.
+        for row in 1..starts.len() {
+            let back = starts.len() - row;
+            starts[back - 1] = starts[back - 1].min(starts[back]);
+            ends[row] = ends[row].max(ends[row - 1]);
+        }
         Self { starts, ends }
     }
 
@@ -86,12 +93,13 @@ impl Reaches {
         let starts = widened(&self.starts[rows.clone()], -blur);
         let ends = widened(&self.ends[rows], blur);
         let areas = |curve: &Curve| {
-            let (mut at_start, mut at_end) = (curve.cursor(), curve.cursor());
-            let windows = starts.iter().zip(&ends);
-            windows.map(|(&start, &end)| at_end.area_at(end) - at_start.area_at(start)).collect()
+            let [mut areas, before] =
+                [&ends, &starts].map(|times| curve.lagged(0.0).areas_at(times));
+            add_scaled(&mut areas, -1.0, &before);
+            areas
         };
-        let alive: Vec<f64> = areas(&scene.alive);
-        let (inside, all): (Vec<f64>, Vec<f64>) = match region {
+        let alive = areas(&scene.alive);
+        let (inside, all) = match region {
             LIFE => (alive.clone(), alive.clone()),
             _ => (areas(curve), areas(&scene.curves[&LIFE])),
         };

@@ -91,12 +91,9 @@ impl Curve {
         curve
     }
 
-    /// With about `count` knots, and the same integral at each.
+    /// With about `count` knots, which must be fewer than now, and the same integral at each.
     pub fn thinned(&self, count: usize) -> Self {
         let knots = self.knots();
-        if knots.len() <= count {
-            return self.clone();
-        }
         let resolution = (knots[knots.len() - 1].at - knots[0].at) / count as f64;
         let mut kept = self.knots[..2].to_vec();
         for (index, &knot) in knots.iter().enumerate().skip(1) {
@@ -119,24 +116,47 @@ impl Curve {
         -cursor.area_at(from) + cursor.area_at(to)
     }
 
-    /// The integral up to each of the rising `times`, after a first-order lag.
-    pub fn areas_at(&self, times: &[f64], lag: f64) -> Vec<f64> {
-        if lag <= 0.0 {
-            let mut cursor = self.cursor();
-            return times.iter().map(|&time| cursor.area_at(time)).collect();
-        }
-        let lagged = |knot: &Knot, before: f64, time: f64| {
-            knot.level + (before - knot.level) * decay((time - knot.at) / lag)
-        };
-        let (mut index, mut level) = (0, 0.0);
-        let area_at = |&time: &f64| {
-            while let Some(next) = self.knots.get(index + 1).filter(|next| next.at <= time) {
-                (level, index) = (lagged(&self.knots[index], level, next.at), index + 1);
+    /// After a first-order lag, which may be 0.
+    pub fn lagged(&self, lag: f64) -> Lagged<'_> {
+        let mut shortfalls = Vec::new();
+        if lag > 0.0 {
+            let (mut shortfall, rate) = (0.0, 1.0 / lag);
+            shortfalls.push(0.0);
+            shortfalls
+                .extend(self.knots.windows(2).map(|pair| decay((pair[1].at - pair[0].at) * rate)));
+            for (left, (_, change)) in shortfalls[1..].iter_mut().zip(self.changes()) {
+                shortfall = shortfall * *left + change;
+                *left = shortfall;
             }
-            let knot = &self.knots[index];
-            knot.area + knot.level * (time - knot.at) - lag * lagged(knot, level, time)
-        };
-        times.iter().map(area_at).collect()
+        }
+        Lagged { knots: &self.knots, shortfalls, lag }
+    }
+}
+
+pub struct Lagged<'a> {
+    knots: &'a [Knot],
+    /// How far the lagged level is below each knot's, as that begins. It is empty with no lag.
+    shortfalls: Vec<f64>,
+    lag: f64,
+}
+
+impl Lagged<'_> {
+    /// The integral up to each of the rising `times`.
+    pub fn areas_at(&self, times: &[f64]) -> Vec<f64> {
+        let (knots, rate, mut areas) = (self.knots, 1.0 / self.lag, vec![0.0; times.len()]);
+        let first = times.first().copied().unwrap_or(0.0);
+        let mut index = knots.partition_point(|knot| knot.at <= first).saturating_sub(1);
+        for (area, &time) in areas.iter_mut().zip(times) {
+            while knots.get(index + 1).is_some_and(|next| next.at <= time) {
+                index += 1;
+            }
+            let (knot, passed) = (&knots[index], time - knots[index].at);
+            *area = knot.area + knot.level * (passed - self.lag);
+            if let Some(shortfall) = self.shortfalls.get(index).filter(|_| passed * rate < 12.0) {
+                *area += self.lag * shortfall * decay(passed * rate);
+            }
+        }
+        areas
     }
 }
 
@@ -144,7 +164,7 @@ impl Curve {
 #[inline]
 fn decay(x: f64) -> f64 {
     let y = x.clamp(0.0, 1e3) / 4.0;
-    let root = 1.0 / (1.0 + y * (1.0 + y * (0.5 + y * (1.0 / 6.0 + y / 24.0))));
+    let root = 1.0 / (1.0 + y * (1.0 + y * (0.5 + y * (1.0 / 6.0 + y * (1.0 / 24.0)))));
     (root * root) * (root * root)
 }
 
@@ -178,7 +198,7 @@ mod tests {
     fn a_lagged_step_follows_the_exponential() {
         let curve = Curve::of_changes(vec![(1.0, 2.0), (9.0, -2.0)]);
         let times = [0.5, 1.1, 2.0, 5.0];
-        for (time, area) in times.into_iter().zip(curve.areas_at(&times, 0.5)) {
+        for (time, area) in times.into_iter().zip(curve.lagged(0.5).areas_at(&times)) {
             let passed = f64::max(time - 1.0, 0.0);
             let truth = 2.0 * (passed - 0.5 * (1.0 - (-passed / 0.5).exp()));
             assert!((area - truth).abs() < 3e-4, "{area} at {time} s, not {truth}");

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::bounds::{Bounds, Reaches};
+use super::curve::Curve;
 use super::fit::Problem;
 use super::interpolation::Interpolation;
 use super::learning::{Learnt, Responses};
@@ -15,11 +16,16 @@ use super::tally::{Bias, RegionTallies, Tally};
 use crate::occupancy::{LIFE, RegionId};
 use crate::timeline::{DomainSet, Span};
 
-pub const MOST_COLUMNS: usize = 128;
+/// The time that a fit takes grows with the square of this.
+const MOST_COLUMNS: usize = 64;
 /// There are at least this many rows for each column.
 const ROWS_PER_COLUMN: usize = 4;
 /// So few columns are allowed whatever the number of rows.
 const FEWEST_COLUMNS: usize = 4;
+/// No figure can be had for a region with no column if each call fills less than this of a row,
+/// and all of them less than this of the rows from the first to the last.
+const SLIGHT: f64 = 0.5;
+const SLIGHTLY_FILLED: f64 = 0.02;
 
 pub struct Epoch<'a> {
     rows: &'a Rows<'a>,
@@ -31,6 +37,13 @@ pub struct Epoch<'a> {
     reaches: Reaches,
     /// When the sensor should have been measuring, in the rows' seconds.
     watched: Vec<(f64, f64)>,
+}
+
+/// A region whose parent is yet to be tallied.
+struct Child<'a> {
+    curve: &'a Curve,
+    has_column: bool,
+    tallies: Vec<Tally>,
 }
 
 type Tallies = BTreeMap<RegionId, RegionTallies>;
@@ -46,7 +59,7 @@ impl<'a> Epoch<'a> {
         let by_time = model::by_time(&scene, rows);
         let columns = (rows.count() / ROWS_PER_COLUMN).clamp(FEWEST_COLUMNS, MOST_COLUMNS);
         Self {
-            model: Model::new(&scene, &by_time[..by_time.len().min(columns)]),
+            model: Model::new(&scene, rows, &by_time[..by_time.len().min(columns)]),
             range: ResponseRange::of(rows, wander),
             reaches: Reaches::new(rows),
             watched: span
@@ -78,19 +91,21 @@ impl<'a> Epoch<'a> {
             by_gaps.entry(rows.known(DomainSet(1 << domain))).or_default().push(domain);
         }
         for (known, domains) in &by_gaps {
-            self.tally_domains(domains, known, &responses, &mut tallies);
+            if self.tally_domains(domains, known, &responses, &mut tallies) {
+                learnt.note_uneven_power();
+            }
         }
         tallies
     }
 
-    /// For `domains` that are all `known` in the same rows.
+    /// For `domains` that are all `known` in the same rows. Returns whether the fit needed spares.
     fn tally_domains(
         &self,
         domains: &[usize],
         known: &[bool],
         responses: &Responses,
         tallies: &mut Tallies,
-    ) {
+    ) -> bool {
         let (rows, model) = (self.rows, &self.model);
         let series: Vec<_> =
             domains.iter().map(|&it| rows.series(DomainSet(1 << it), known)).collect();
@@ -105,25 +120,30 @@ impl<'a> Epoch<'a> {
             on: Fitting { model, rows, series: &sum },
             range: &self.range,
             domains: &series,
+            lumps: &model.lumps(&self.scene),
             seconds: &seconds,
         };
-        let fitted = problem.fit(&responses.explanations, responses.is_fresh, responses.has_edges);
+        let fitted = problem.fit(responses);
         let mut interpolation = None;
         let mut ranked = self.by_time.clone();
         ranked.sort_unstable();
 
         // Children come first, so that a parent's own figure can be what they leave.
-        let mut children = BTreeMap::<RegionId, Vec<(bool, Vec<Tally>)>>::new();
+        let mut children = BTreeMap::<RegionId, Vec<Child>>::new();
         for (&region, curve) in self.scene.curves.iter().rev() {
             let (column, Presence { share, alone }) = (model.column_of(region), presences[&region]);
             let near = self.reaches.rows_near(curve);
+            let is_slight = column.is_none() && self.is_slight(curve, near.len());
             let mut whole = column.map_or_else(
                 || {
                     let is_ranked = ranked.binary_search(&region).is_ok();
                     let cause = if is_ranked { Bias::NoRoom } else { Bias::FewRows };
                     let way =
                         interpolation.get_or_insert_with(|| Interpolation::new(&problem, &fitted));
-                    way.tallies(curve, near.clone(), share, cause)
+                    match is_slight {
+                        true => way.rough_tallies(curve, share, cause),
+                        false => way.tallies(curve, near.clone(), share, cause),
+                    }
                 },
                 |column| fitted.whole[column].clone(),
             );
@@ -131,25 +151,51 @@ impl<'a> Epoch<'a> {
             whole
                 .iter_mut()
                 .for_each(|it| (it.covered, it.alone, it.missing) = (share, alone, missing));
-            self.add_bounds(region, near, domains.iter().zip(&series).zip(&mut whole));
+            if is_slight {
+                let workers = self.worker_seconds(curve);
+                for (&domain, tally) in domains.iter().zip(&mut whole) {
+                    tally.high = workers * rows.stream.domains[domain].ceiling_watts as f64;
+                }
+            } else {
+                self.add_bounds(region, near, domains.iter().zip(&series).zip(&mut whole));
+            }
 
             let sums = tallies.entry(region).or_default();
             if let Some(children) = children.remove(&region) {
                 let own = column.map_or(&whole, |column| &fitted.own[column]);
-                let workers = self.own_workers(region);
+                let workers = self.own_workers(region, &children);
                 for (place, &domain) in domains.iter().enumerate() {
                     let ceiling = workers * rows.stream.domains[domain].ceiling_watts as f64;
-                    let children =
-                        children.iter().map(|(has_column, it)| (*has_column, &it[place]));
+                    let children = children.iter().map(|it| (it.has_column, &it.tallies[place]));
                     sums.own[domain] =
                         without_children(own[place], &whole[place], children, ceiling);
                 }
             }
             domains.iter().zip(&whole).for_each(|(&domain, tally)| sums.whole[domain] = *tally);
             if let Some(parent) = self.scene.parent(region) {
-                children.entry(parent).or_default().push((column.is_some(), whole));
+                children.entry(parent).or_default().push(Child {
+                    curve,
+                    has_column: column.is_some(),
+                    tallies: whole,
+                });
             }
         }
+        fitted.is_uneven
+    }
+
+    /// Whether a region fills a small part of the `rows` that it is spread over, and never much of
+    /// one.
+    fn is_slight(&self, curve: &Curve, rows: usize) -> bool {
+        let (spacing, workers) = (self.rows.spacing, self.scene.mean_workers);
+        let is_short = |(from, to, level)| (to - from) * level < SLIGHT * spacing * workers;
+        curve.area(0.0, self.rows.end()) < SLIGHTLY_FILLED * rows as f64 * spacing * workers
+            && curve.stretches(0.0, self.rows.end()).all(is_short)
+    }
+
+    /// Of all that the rows could show.
+    fn worker_seconds(&self, curve: &Curve) -> f64 {
+        let (from, to) = (self.reaches.span_of(0).0, self.reaches.span_of(self.rows.count() - 1).1);
+        curve.area(from - curve.blur, to + curve.blur)
     }
 
     /// The time of the rows that are `known`, and the watched time that they leave out.
@@ -201,13 +247,12 @@ impl<'a> Epoch<'a> {
     }
 
     /// The worker-seconds in the region and none of its children, of all that the rows could show.
-    fn own_workers(&self, region: RegionId) -> f64 {
+    fn own_workers(&self, region: RegionId, children: &[Child]) -> f64 {
         let (from, to) = (self.reaches.span_of(0).0, self.reaches.span_of(self.rows.count() - 1).1);
-        let later = self.scene.curves.range(region + 1..);
-        let children = later.filter(|(child, _)| self.scene.parents[**child] == region);
-        let (taken, blur) = children.fold((0.0, 0.0), |(sum, blur): (f64, f64), (_, curve)| {
-            (sum + curve.area(from, to), blur.max(curve.blur))
-        });
+        let (taken, blur) =
+            children.iter().fold((0.0, 0.0), |(sum, blur): (f64, f64), Child { curve, .. }| {
+                (sum + curve.area(from, to), blur.max(curve.blur))
+            });
         let own = &self.scene.curves[&region];
         // Blurring moves time only across the two ends, and rounding a microsecond at each edge.
         let slack = 2.0 * blur.max(own.blur) * self.scene.mean_workers;

@@ -6,6 +6,8 @@
 //! `(s + h).y` for the rows' energies y, with `h = W X (X'WX)^-1 (t - X's)`. Noise enters by h.
 
 use super::algebra::{LeastSquares, add_scaled, dot, product};
+use super::curve::Curve;
+use super::learning::Responses;
 use super::response::{ResponseRange, View};
 use super::rows::{Rows, Series};
 use super::search::Explanation;
@@ -16,7 +18,13 @@ use super::tally::{Bias, Tally};
 /// there is when phases are locked to the sensor. They may make up this much of it.
 const MOST_TIMING_NOISE: f64 = 0.2;
 /// The rim of the best valley lies this many standard deviations from its floor.
-const RIM: f64 = 2.4;
+const RIM: f64 = 2.2;
+/// A region with no column is taken to be within this many mean powers of its parent.
+const LUMP_RANGE: f64 = 0.7;
+/// Such regions are dealt into this many sums, which err as they would one by one.
+const LUMPS: usize = 16;
+/// With this fraction of the time in them, they are why the response is in doubt.
+const MUCH_LUMPED: f64 = 0.05;
 
 /// A view, with what is needed to turn a region's time in each row into its share of the row.
 pub struct Sight {
@@ -35,7 +43,7 @@ impl Sight {
 /// What the rows' residuals say of one domain's noise, row by row.
 pub struct Noise {
     residuals: Vec<f64>,
-    /// Of the residuals, and of their changes between neighbours.
+    /// Of the residuals, and of how far each is from its neighbours.
     variances: Vec<f64>,
     roughness: Vec<f64>,
 }
@@ -46,10 +54,13 @@ impl Noise {
         let inflation = used / (used - columns as f64).max(used / 4.0).max(1e-9);
         let squares: Vec<_> = residuals.iter().map(|it| inflation * it * it).collect();
         let change = |row: usize| {
-            let other = if row == 0 { 1.min(rows.count() - 1) } else { row - 1 };
-            let scale = (rows.lengths[row] / rows.lengths[other].max(1e-9)).min(2.0);
-            let change = residuals[row] - scale * residuals[other];
-            series.weights[other] * inflation * change * change / 2.0
+            let like = |other: usize| {
+                let scale = (rows.lengths[row] / rows.lengths[other].max(1e-9)).min(2.0);
+                if series.weights[other] > 0.0 { scale * residuals[other] } else { 0.0 }
+            };
+            let [before, after] =
+                [row.saturating_sub(1), (row + 1).min(rows.count() - 1)].map(like);
+            inflation * (residuals[row] - before.midpoint(after)).powi(2) / 1.5
         };
         let changes: Vec<_> = (0..rows.count()).map(change).collect();
         let [variances, roughness] = [squares, changes].map(|it| series.local_variances(&it));
@@ -59,9 +70,11 @@ impl Noise {
     /// Adds the errors of sharing rows out by time.
     pub fn add_to(&self, tally: &mut Tally, split: &Split, is_part_time: bool) {
         let roughness = &self.roughness[split.first..][..split.at_edges.len()];
-        tally.variance += dot(&split.at_edges, roughness);
+        tally.variance += dot(&split.partial, roughness);
         if is_part_time {
             tally.sampling_variance += dot(&split.squares, roughness);
+        } else {
+            tally.variance += dot(&split.at_edges, roughness);
         }
     }
 }
@@ -74,6 +87,7 @@ pub struct Split {
     squares: Vec<f64>,
     /// How much each row's noise counts: where the share changes, and where it is partial.
     at_edges: Vec<f64>,
+    partial: Vec<f64>,
     pub seen: f64,
     /// The seconds of each row that are in doubt between this region and others.
     pub mixed: Vec<f64>,
@@ -87,7 +101,7 @@ impl Split {
         let at_edge = |row: usize| {
             let steps =
                 [row.saturating_sub(1), last.min(row + 1)].map(|it| shares[it] - shares[row]);
-            is_known(row) * ((steps[0].powi(2) + steps[1].powi(2)) / 2.0 + mixing(shares[row]))
+            is_known(row) * (steps[0].powi(2) + steps[1].powi(2)) / 2.0
         };
         let at_edges = (0..shares.len()).map(at_edge).collect();
         shares.iter_mut().enumerate().for_each(|(row, share)| *share *= is_known(row));
@@ -96,6 +110,7 @@ impl Split {
             first,
             squares: product(&shares, &shares),
             at_edges,
+            partial: shares.iter().map(|&share| mixing(share)).collect(),
             seen: dot(&shares, lengths),
             mixed: shares.iter().zip(lengths).map(|(&share, time)| mixing(share) * time).collect(),
             shares,
@@ -118,6 +133,8 @@ struct Part {
     shares: Vec<f64>,
     /// Its share of the workers, summed over the seconds.
     seconds: f64,
+    /// Regions with no column count with it.
+    has_lumps: bool,
 }
 
 impl Part {
@@ -126,6 +143,7 @@ impl Part {
         add_scaled(&mut self.left_out_times, 1.0, &other.left_out_times);
         add_scaled(&mut self.shares, 1.0, &other.shares);
         self.seconds += other.seconds;
+        self.has_lumps |= other.has_lumps;
     }
 }
 
@@ -135,7 +153,8 @@ struct Solution {
     system: LeastSquares,
     /// Each column's region without its children, and then those with children again with them.
     parts: Vec<Part>,
-    /// For each domain: the coefficients, the residuals, and the watts that the model lacks.
+    /// For each domain: the coefficients, the residuals, and the fraction that the counter has
+    /// beyond the model's energy.
     fits: Vec<(Vec<f64>, Vec<f64>, f64)>,
 }
 
@@ -144,6 +163,8 @@ pub struct Problem<'a> {
     pub on: Fitting<'a>,
     pub range: &'a ResponseRange,
     pub domains: &'a [Series],
+    /// The regions with no column whose parents have one.
+    pub lumps: &'a [(usize, &'a Curve)],
     /// Each column's region's share of the workers, with its children, over the rows' seconds.
     pub seconds: &'a [f64],
 }
@@ -156,16 +177,16 @@ pub struct Fitted {
     pub sights: Vec<Sight>,
     pub noises: Vec<Noise>,
     pub is_part_time: bool,
+    pub is_uneven: bool,
 }
 
 impl Problem<'_> {
-    /// `is_fresh` says that the explanations were found from these very rows.
-    pub fn fit(&self, explanations: &[Explanation], is_fresh: bool, tries_spares: bool) -> Fitted {
+    pub fn fit(&self, responses: &Responses) -> Fitted {
+        let Responses { ref explanations, tries_spares, .. } = *responses;
         let Fitting { model, rows, .. } = self.on;
         let ideal = self.range.view(rows, self.range.ideal());
         let exact = Exact::new(self.on, ideal);
-        let candidates =
-            if tries_spares { spares::candidates(model, rows, &exact.times) } else { Vec::new() };
+        let candidates = if tries_spares { spares::candidates(model, rows) } else { Vec::new() };
         let first = &explanations[0].guess;
         let view = self.range.view(rows, first.response);
         let mut system = self.on.system(&view, &first.spares);
@@ -196,10 +217,15 @@ impl Problem<'_> {
             smoothest: smoothest.map(|(_, solution)| solution),
             noises: best.fits.iter().zip(self.domains).map(noise).collect(),
             left_out: left_out.iter().map(|spare| best.reading_of(spare)).collect(),
+            lumps: self.lumps(&best.sight.view),
             timing_noises: best.timing_noises(self.on),
             is_part_time: explanations.iter().any(|it| self.range.is_part_time(it.guess.response)),
-            is_uneven: !chosen.is_empty(),
-            is_fresh,
+            rivalry: match chosen.is_empty() {
+                _ if model.lumped > MUCH_LUMPED => Bias::NoRoom,
+                true => Bias::Response,
+                false => Bias::UnevenPower,
+            },
+            responses,
         };
         let mut own: Vec<_> = (0..best.parts.len()).map(|part| judge.tallies(part)).collect();
         let mut with_children = own.split_off(model.regions.len()).into_iter();
@@ -210,7 +236,23 @@ impl Problem<'_> {
         let whole = (0..model.regions.len()).map(whole).collect();
         let Judge { noises, is_part_time, .. } = judge;
         let sights = [best].into_iter().chain(rivals.into_iter().map(|it| it.1)).map(|it| it.sight);
-        Fitted { own, whole, sights: sights.collect(), noises, is_part_time }
+        Fitted {
+            own,
+            whole,
+            sights: sights.collect(),
+            noises,
+            is_part_time,
+            is_uneven: !chosen.is_empty(),
+        }
+    }
+
+    /// The worker-seconds of each lump in each row.
+    fn lumps(&self, view: &View) -> Vec<Vec<f64>> {
+        let mut lumps = vec![vec![0.0; self.on.rows.count()]; LUMPS.min(self.lumps.len())];
+        for (index, (_, curve)) in self.lumps.iter().enumerate() {
+            view.times_of(curve).for_each(|(row, time)| lumps[index % LUMPS][row] += time);
+        }
+        lumps
     }
 
     fn solve(
@@ -241,6 +283,7 @@ impl Problem<'_> {
                 left_out_times: left_out.iter().zip(&left_out_times).map(if_owned).collect(),
                 shares: sight.shares(&system.columns[column], 0),
                 seconds,
+                has_lumps: model.has_lumps[column],
             }
         };
         let mut parts: Vec<_> = (0..regions).map(part).collect();
@@ -259,7 +302,9 @@ impl Problem<'_> {
             let (watts, residuals) = system.fit(&series.above_mean);
             // A counter's total stands, even where the model says that the counter missed some.
             let missed = if rows.stream.is_integrated() { 0.0 } else { dot(&unseen, &watts) };
-            (watts, product(&residuals, &exact.known), -missed / covered)
+            let modelled = series.watts * covered + missed;
+            let excess = if modelled > 1e-9 { -missed / modelled } else { 0.0 };
+            (watts, product(&residuals, &exact.known), excess)
         };
         Solution { sight, parts, fits: self.domains.iter().map(fit).collect(), system }
     }
@@ -297,10 +342,9 @@ struct Influence {
 
 impl Solution {
     fn joules(&self, part: usize, domain: usize, series: &Series) -> f64 {
-        let (part, (watts, residuals, lacking)) = (&self.parts[part], &self.fits[domain]);
-        (series.watts + lacking) * part.seconds
-            + dot(&part.times, watts)
-            + dot(&part.shares, residuals)
+        let (part, (watts, residuals, excess)) = (&self.parts[part], &self.fits[domain]);
+        let fitted = series.watts * part.seconds + dot(&part.times, watts);
+        (1.0 + excess) * (fitted + dot(&part.shares, residuals))
     }
 
     fn influence(&self, part: usize, weights: &[f64]) -> Influence {
@@ -338,10 +382,13 @@ struct Judge<'a> {
     smoothest: Option<&'a Solution>,
     noises: Vec<Noise>,
     left_out: Vec<(&'a [f64], Vec<f64>)>,
+    /// The worker-seconds of each of the model's lumps in each row.
+    lumps: Vec<Vec<f64>>,
     timing_noises: Vec<f64>,
     is_part_time: bool,
-    is_uneven: bool,
-    is_fresh: bool,
+    /// What is to blame where rivals differ.
+    rivalry: Bias,
+    responses: &'a Responses,
 }
 
 impl Judge<'_> {
@@ -365,8 +412,10 @@ impl Judge<'_> {
         let leverages: Vec<_> =
             self.left_out.iter().zip(&part.left_out_times).map(leverage).collect();
 
+        let lumped = self.lumped(if part.has_lumps { &influence.by_row } else { &by_row });
+
         let tally = |(domain, series): (usize, &Series)| {
-            let (noise, (watts, _, lacking)) = (&self.noises[domain], &self.best.fits[domain]);
+            let (noise, (watts, _, excess)) = (&self.noises[domain], &self.best.fits[domain]);
             let by_blocks = block_variance(&influence.by_row, &noise.residuals, rows);
             let shifts =
                 self.left_out.iter().zip(&leverages).map(|(it, lever)| it.1[domain] * lever);
@@ -385,10 +434,12 @@ impl Judge<'_> {
                 + smoothed_pull * series.watts;
             noise.add_to(&mut tally, &split, self.is_part_time);
             // The model's best guess is without the share of what the counter missed.
-            tally.variance +=
-                (lacking * part.seconds).powi(2) / 3.0 * f64::from(!self.is_part_time);
-            tally.sampling_variance +=
-                (lacking * part.seconds).powi(2) / 3.0 * f64::from(self.is_part_time);
+            let missed = (excess * tally.joules).powi(2) / 2.0;
+            *(if self.is_part_time {
+                &mut tally.sampling_variance
+            } else {
+                &mut tally.variance
+            }) += missed;
 
             let from_timing =
                 timing.iter().zip(watts).map(|(noise, watts)| noise * (series.watts + watts));
@@ -397,20 +448,31 @@ impl Judge<'_> {
                 _ => 2.0 * mixed * series.watts,
             };
             tally.add_bias(Bias::SteadyMix, steady + influence.pull * series.watts);
+            tally.add_bias(Bias::NoRoom, lumped * series.watts);
             self.add_rivals(&mut tally, if_smoothed, |rival| rival.joules(index, domain, series));
             tally
         };
         self.problem.domains.iter().enumerate().map(tally).collect()
     }
 
+    /// Regions with no column all get their parent's power, and the fit passes what is wrong with
+    /// that on to their neighbours. This is how much, in seconds at the mean power.
+    fn lumped(&self, by_row: &[f64]) -> f64 {
+        let leverages = self.lumps.iter().map(|lump| dot(lump, by_row).powi(2));
+        LUMP_RANGE * leverages.sum::<f64>().sqrt() / self.problem.on.model.mean_workers
+    }
+
     fn add_rivals(&self, tally: &mut Tally, if_smoothed: f64, joules: impl Fn(&Solution) -> f64) {
         let (mut nearby, mut distant) = (0.0_f64, if_smoothed);
         for (explanation, solution) in self.rivals {
-            let most =
-                if explanation.is_nearby && self.is_fresh { &mut nearby } else { &mut distant };
+            let most = if explanation.is_nearby && self.responses.is_fresh {
+                &mut nearby
+            } else {
+                &mut distant
+            };
             *most = most.max((joules(solution) - tally.joules).abs());
         }
         tally.variance += (nearby / RIM).powi(2);
-        tally.add_bias(if self.is_uneven { Bias::UnevenPower } else { Bias::Response }, distant);
+        tally.add_bias(self.rivalry, distant * self.responses.epochs);
     }
 }

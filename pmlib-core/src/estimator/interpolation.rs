@@ -50,6 +50,27 @@ impl<'a> Interpolation<'a> {
         Self { problem, fitted, powers }
     }
 
+    /// By domain, for a region with too few `seconds` for any figure. There may be thousands, so
+    /// this takes time only for the rows that it is in.
+    pub fn rough_tallies(&self, curve: &Curve, seconds: f64, cause: Bias) -> Vec<Tally> {
+        let (mut seen, mut sums) = (0.0, vec![0.0; self.powers.len()]);
+        for (row, time) in self.fitted.sights[0].view.times_of(curve) {
+            if self.problem.on.series.weights[row] > 0.0 {
+                seen += time;
+                sums.iter_mut()
+                    .zip(&self.powers)
+                    .for_each(|(sum, it)| *sum += time * it.watts[row]);
+            }
+        }
+        let tally = |(sum, series): (f64, &Series)| {
+            let joules = seconds * if seen > 0.0 { sum / seen } else { series.watts };
+            let mut tally = Tally { joules, by_time: joules, mixed: seconds, ..Tally::default() };
+            tally.add_bias(cause, UNSEEN_RANGE * joules.max(seconds * series.watts));
+            tally
+        };
+        sums.into_iter().zip(self.problem.domains).map(tally).collect()
+    }
+
     /// By domain, for a region that shows only in the rows `near`, and has these `seconds`.
     pub fn tallies(
         &self,

@@ -9,6 +9,8 @@
 //! So p is the node's power with M workers in that region and none of its children, and b is the
 //! base power. Time outside the job is one more region.
 
+use std::rc::Rc;
+
 use super::algebra::{LeastSquares, add_scaled};
 use super::curve::Curve;
 use super::response::View;
@@ -34,7 +36,10 @@ pub struct Model {
     pub regions: Vec<RegionId>,
     /// The column of each one's parent. That of `LIFE` means nothing.
     pub parents: Vec<usize>,
-    pub curves: Vec<Curve>,
+    pub curves: Vec<Rc<Curve>>,
+    /// Whether regions with no column count with each, and their fraction of the workers' time.
+    pub has_lumps: Vec<bool>,
+    pub lumped: f64,
     alive: Curve,
     pub mean_workers: f64,
 }
@@ -58,7 +63,7 @@ pub fn by_time(scene: &Scene, rows: &Rows) -> Vec<RegionId> {
 }
 
 impl Model {
-    pub fn new(scene: &Scene, chosen: &[RegionId]) -> Self {
+    pub fn new(scene: &Scene, rows: &Rows, chosen: &[RegionId]) -> Self {
         let mut chosen = chosen.to_vec();
         chosen.sort_unstable();
         let (mut regions, mut parents) = (vec![LIFE], vec![0]);
@@ -70,12 +75,26 @@ impl Model {
         }
         let curves = regions.iter().map(|region| scene.curves[region].clone()).collect();
         let (alive, mean_workers) = (scene.alive.clone(), scene.mean_workers);
-        Self { regions, parents, curves, alive, mean_workers }
+        let has_lumps = vec![false; regions.len()];
+        let mut model =
+            Self { regions, parents, curves, has_lumps, lumped: 0.0, alive, mean_workers };
+        for (parent, curve) in model.lumps(scene) {
+            model.has_lumps[parent] = true;
+            model.lumped += curve.area(0.0, rows.end()) / (mean_workers * rows.end()).max(1e-9);
+        }
+        model
+    }
+
+    /// The outermost of the regions that have no column, each with its parent's column.
+    pub fn lumps<'a>(&self, scene: &'a Scene) -> Vec<(usize, &'a Curve)> {
+        let others = scene.curves.iter().filter(|(id, _)| self.column_of(**id).is_none());
+        others.filter_map(|(&id, it)| Some((self.column_of(scene.parents[id])?, &**it))).collect()
     }
 
     /// With at most about `knots` in each curve.
     pub fn thinned(mut self, knots: usize) -> Self {
-        self.curves.iter_mut().for_each(|curve| *curve = curve.thinned(knots));
+        let busy = self.curves.iter_mut().filter(|curve| curve.knots().len() > knots);
+        busy.for_each(|curve| *curve = Rc::new(curve.thinned(knots)));
         self
     }
 
@@ -85,6 +104,14 @@ impl Model {
 
     pub fn children(&self, column: usize) -> impl Iterator<Item = usize> {
         (1..self.regions.len()).filter(move |&child| self.parents[child] == column)
+    }
+
+    /// Of each region without its children, for a mean number of workers.
+    pub fn own_seconds(&self, rows: &Rows) -> Vec<f64> {
+        let whole = |column: usize| self.curves[column].area(0.0, rows.end()) / self.mean_workers;
+        let mut own: Vec<_> = (0..self.curves.len()).map(whole).collect();
+        (1..own.len()).for_each(|child| own[self.parents[child]] -= whole(child));
+        own
     }
 
     pub fn away_column(&self) -> usize {

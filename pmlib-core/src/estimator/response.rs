@@ -69,11 +69,11 @@ impl ResponseRange {
         if let Some(wander) = wander {
             // A sample whose time is in doubt says no more than a mean over the doubt would.
             let window = 12f64.sqrt() * wander;
-            range.least = Response { delay: -4.0 * wander, window: window / 4.0, lag: 0.0 };
+            range.least = Response { delay: -3.0 * wander, window: window / 4.0, lag: 0.0 };
             range.usual = Response { delay: 0.0, window, lag: 0.0 };
             range.most.window = range.most.window.max(3.0 * window);
             range.most.lag = 0.0;
-            range.most.delay = (range.most.delay / 2.0).max(4.0 * wander);
+            range.most.delay = 3.0 * wander;
         }
         range
     }
@@ -122,7 +122,7 @@ impl ResponseRange {
         };
         let windows =
             (excess != 0.0).then(|| ends[1..].iter().zip(&rows.lengths).map(window).unzip());
-        View { ends, windows, lag: response.lag }
+        View { ends, windows, lag: response.lag, smear: excess.max(0.0) / 2.0 + response.lag }
     }
 }
 
@@ -132,20 +132,38 @@ pub struct View {
     /// Each window's start, and its row's length over its own. `None` if they are the rows.
     windows: Option<(Vec<f64>, Vec<f64>)>,
     lag: f64,
+    /// How much later than `ends` says a moment shows on average.
+    smear: f64,
 }
 
 impl View {
+    /// The rows that `curve` shows in, with its seconds at level 1, if the sensor were only late.
+    /// Unlike `of`, it takes no time over the rows that a rare region isn't in.
+    pub fn times_of(&self, curve: &Curve) -> impl Iterator<Item = (usize, f64)> {
+        let (ends, smear, last) = (&self.ends, self.smear, self.ends.len() - 1);
+        let mut row = 0;
+        curve.stretches(ends[0] - smear, ends[last] - smear).flat_map(move |(from, to, level)| {
+            let (from, to) = (from + smear, to + smear);
+            if ends[row + 1] <= from {
+                row = ends[1..last].partition_point(|&end| end <= from);
+            }
+            let rows = (row..last).take_while(move |&row| ends[row] < to);
+            rows.map(move |row| (row, level * (to.min(ends[row + 1]) - from.max(ends[row]))))
+        })
+    }
+
     /// What `curve` adds to each row, in seconds at level 1.
     pub fn of(&self, curve: &Curve) -> Vec<f64> {
         self.part(curve, 0..self.ends.len() - 1)
     }
 
     pub fn part(&self, curve: &Curve, rows: std::ops::Range<usize>) -> Vec<f64> {
-        let ends = curve.areas_at(&self.ends[rows.start..=rows.end], self.lag);
+        let curve = curve.lagged(self.lag);
+        let ends = curve.areas_at(&self.ends[rows.start..=rows.end]);
         let Some((starts, scales)) = &self.windows else {
             return ends.windows(2).map(|pair| pair[1] - pair[0]).collect();
         };
-        let starts = curve.areas_at(&starts[rows.clone()], self.lag);
+        let starts = curve.areas_at(&starts[rows.clone()]);
         let areas = ends[1..].iter().zip(starts).map(|(end, start)| end - start);
         areas.zip(&scales[rows]).map(|(area, scale)| area * scale).collect()
     }

@@ -1,6 +1,7 @@
 //! What the node's workers did during one epoch.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use super::curve::{Curve, since};
 use super::rows::Rows;
@@ -37,7 +38,7 @@ pub struct Presence {
 pub struct Scene<'a> {
     pub parents: &'a [RegionId],
     /// The workers in each region that had any. That of `LIFE` is at least 1 while the job runs.
-    pub curves: BTreeMap<RegionId, Curve>,
+    pub curves: BTreeMap<RegionId, Rc<Curve>>,
     /// 1 while the job runs.
     pub alive: Curve,
     pub mean_workers: f64,
@@ -53,7 +54,7 @@ impl<'a> Scene<'a> {
         let tracks = evidence.occupancy.tracks.range(..evidence.parents.len().max(1));
         let near = tracks.map(|(&id, track)| (id, track.near(span))).filter(|it| !it.1.is_empty());
         let mut curves: BTreeMap<_, _> =
-            near.map(|(id, pieces)| (id, Curve::of(pieces, span, rows.origin))).collect();
+            near.map(|(id, pieces)| (id, Rc::new(Curve::of(pieces, span, rows.origin)))).collect();
         // Damage to a recording may leave a region without its parent.
         for region in curves.keys().copied().filter(|&it| it != LIFE).collect::<Vec<_>>() {
             if evidence.parents[region] != LIFE && !curves.contains_key(&evidence.parents[region]) {
@@ -66,7 +67,7 @@ impl<'a> Scene<'a> {
         workers.blur = others.blur;
         let [worked, lived] = [&workers, &alive].map(|curve| curve.area(0.0, rows.end()));
         let per_worker = workers.map(|count| 1.0 / count.max(1.0));
-        curves.insert(LIFE, workers);
+        curves.insert(LIFE, Rc::new(workers));
         let mean_workers = if lived > 0.0 { (worked / lived).max(1.0) } else { 1.0 };
         Self { parents: evidence.parents, curves, alive, mean_workers, per_worker }
     }
@@ -94,7 +95,7 @@ impl<'a> Scene<'a> {
     /// Whether anything began or ended that the rows could show.
     pub fn has_edges(&self, rows: &Rows) -> bool {
         let shown = -seconds(memory_of(rows.stream))..rows.end();
-        let mut knots = self.curves.values().flat_map(Curve::knots);
+        let mut knots = self.curves.values().flat_map(|curve| curve.knots());
         knots.any(|knot| shown.contains(&knot.at) && knot.at > shown.start + 1e-6)
     }
 }

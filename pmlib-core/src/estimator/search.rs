@@ -1,6 +1,7 @@
 //! Finds the responses under which a model fits the rows: a coarse grid, and then Gauss-Newton from
 //! its best valleys, with the spare columns that each calls for.
 
+use super::algebra::dot;
 use super::response::{Response, ResponseRange};
 use super::spares::{self, Fitting, Spare};
 use super::trial::{Guess, Slopes, Trial};
@@ -31,34 +32,44 @@ struct Search<'a> {
     range: &'a ResponseRange,
     /// The grid's step: a response that is this far off still fits in part.
     step: f64,
+    /// Regions with no column may favour a wrong response by this fraction of the misfit.
+    leeway: f64,
     candidates: Vec<Spare>,
     trials: Vec<Trial>,
 }
 
 /// The guess to go by, and then a few that span all the others that fit. `hint` is worth a try.
+/// If it `is_sure`, no other valley is looked for.
 pub fn explanations(
     on: Fitting,
     range: &ResponseRange,
+    candidates: Vec<Spare>,
     hint: Option<Response>,
+    is_sure: bool,
 ) -> Vec<Explanation> {
-    let columns = on.model.columns(on.rows, &range.view(on.rows, range.usual));
-    let times: Vec<f64> = columns.iter().map(|column| column.iter().sum()).collect();
-    let candidates = spares::candidates(on.model, on.rows, &times);
-    let mut search =
-        Search { on, range, step: grid_step(on, range), candidates, trials: Vec::new() };
-    let mut starts = search.valleys(&[]);
-    starts.extend([range.usual].into_iter().chain(hint).map(|it| search.try_out(Guess::plain(it))));
-    let mut begun = Vec::<Response>::new();
+    let (step, leeway) = (grid_step(on, range), (2.0 * on.model.lumped).min(0.5));
+    let mut search = Search { on, range, step, leeway, candidates, trials: Vec::new() };
+    let mut starts = if is_sure { Vec::new() } else { search.valleys(&[]) };
+    let likely = hint.into_iter().chain((!is_sure).then_some(range.usual));
+    starts.extend(likely.map(|it| search.try_out(Guess::plain(it))));
+    let (mut begun, mut floors) = (Vec::<Response>::new(), Vec::new());
     for start in starts {
         let response = search.response(start);
         if !begun.iter().any(|&other| search.is_near(response, other)) {
             begun.push(response);
-            search.explain_from(start);
+            floors.push(search.descend(start));
         }
     }
+    // A response can take up the misfit of uneven power, and a spare that of a wrong response. So
+    // each gets to go first.
+    let plain = search.best();
+    floors.sort_by(|&a, &b| search.trials[a].misfit.total_cmp(&search.trials[b].misfit));
+    floors.into_iter().take(search.effort()).for_each(|floor| _ = search.with_one_more(floor, 2));
+    search.try_spares_around(plain);
     let spares = search.trials[search.best()].guess.spares.clone();
     if !spares.is_empty() {
-        search.valleys(&spares).into_iter().for_each(|start| _ = search.descend(start));
+        let starts = if is_sure { Vec::new() } else { search.valleys(&spares) };
+        starts.into_iter().for_each(|start| _ = search.descend(start));
         search.add_spares();
     }
     search.conclude(hint)
@@ -127,31 +138,36 @@ impl Search<'_> {
             }
         }
         // A window has two ends, and the best trial may have matched only one of them.
-        let best = self.best_apart(first)[0];
-        let Response { delay, window: old, lag } = self.response(best);
-        for window in spaced(least.window, most.window, (2.0 * self.step).max(lag)) {
-            for delay in [delay, delay + old - window] {
-                if window != old && (least.delay..=most.delay).contains(&delay) {
-                    self.try_beside(best, Response { delay, window, lag });
+        for best in self.best_apart(first, 1) {
+            let Response { delay, window: old, lag } = self.response(best);
+            for window in spaced(least.window, most.window, (2.0 * self.step).max(lag)) {
+                for delay in [delay, delay + old - window] {
+                    if window != old && (least.delay..=most.delay).contains(&delay) {
+                        self.try_beside(best, Response { delay, window, lag });
+                    }
                 }
             }
         }
-        self.best_apart(first)
+        self.best_apart(first, VALLEYS)
     }
 
-    /// Of the trials from `first` on.
-    fn best_apart(&self, first: usize) -> Vec<usize> {
+    /// The best `count` of the trials from `first` on, and the best that swaps high and low power.
+    fn best_apart(&self, first: usize, count: usize) -> Vec<usize> {
         let mut grid: Vec<_> = (first..self.trials.len()).collect();
         grid.sort_by(|&a, &b| self.trials[a].misfit.total_cmp(&self.trials[b].misfit));
         let mut valleys = Vec::<usize>::new();
-        for trial in grid {
+        for &trial in &grid {
             let lateness = |trial: usize| self.response(trial).lateness();
             let is_apart =
                 |&other: &usize| (lateness(trial) - lateness(other)).abs() > 2.5 * self.step;
-            if valleys.len() < VALLEYS && valleys.iter().all(is_apart) {
+            if valleys.len() < count && valleys.iter().all(is_apart) {
                 valleys.push(trial);
             }
         }
+        // In a regular loop that may fit just as well, with a window that the grid lacks.
+        let best = &self.trials[grid[0]];
+        let swaps = |trial: &usize| dot(&self.trials[*trial].joules, &best.joules) < 0.0;
+        valleys.extend(grid.into_iter().find(swaps).filter(|it| !valleys.contains(it)));
         valleys
     }
 
@@ -184,28 +200,44 @@ impl Search<'_> {
         best
     }
 
-    /// Descends from `trial` with each of the likeliest `count` spares added.
-    fn with_one_more(&mut self, trial: usize, count: usize) -> Vec<usize> {
-        let guess = self.trials[trial].guess.clone();
+    /// `guess`, with each of the likeliest `count` spares added.
+    fn grown(&mut self, guess: Guess, count: usize) -> Vec<usize> {
         let view = self.range.view(self.on.rows, guess.response);
         let system = self.on.system(&view, &guess.spares);
         let likeliest = spares::likeliest(&self.candidates, &system, self.on, &view, count);
-        let descend_with = |index: usize| {
-            let mut guess = guess.clone();
-            guess.spares.push(self.candidates[index].clone());
-            let start = self.try_out(guess);
-            self.descend(start)
+        let with = |index: usize| {
+            let spares = [&guess.spares[..], &self.candidates[index..=index]].concat();
+            self.try_out(Guess { spares, ..guess })
         };
-        likeliest.into_iter().map(descend_with).collect()
+        likeliest.into_iter().map(with).collect()
     }
 
-    /// A response can take up the misfit of uneven power, and a spare that of a wrong response. So
-    /// each gets to go first.
-    fn explain_from(&mut self, start: usize) {
-        let floor = self.descend(start);
-        if !self.with_one_more(floor, 2).is_empty() {
-            self.with_one_more(start, 2);
+    fn with_one_more(&mut self, trial: usize, count: usize) -> Vec<usize> {
+        let grown = self.grown(self.trials[trial].guess.clone(), count);
+        grown.into_iter().map(|start| self.descend(start)).collect()
+    }
+
+    /// How many places to try spares at. Each try takes longer with more regions.
+    fn effort(&self) -> usize {
+        (48 / self.on.model.regions.len()).clamp(1, 4)
+    }
+
+    /// Tries a spare at delays on both sides of `trial`'s, with no more lag than there must be.
+    fn try_spares_around(&mut self, trial: usize) {
+        let (response, usual) = (self.response(trial), self.range.usual);
+        let window =
+            if response.window < 0.8 * usual.window { response.window } else { usual.window };
+        let lag = if response.lag > 8.0 * self.step { response.lag } else { usual.lag };
+        let (reach, mut starts, mut last) = (2 * self.effort() as i32 - 2, Vec::new(), None);
+        for steps in -reach..=reach {
+            let lateness = response.lateness() + f64::from(steps) * self.step;
+            let response = self.range.nearest(lateness, window, lag);
+            if last.replace(response) != Some(response) {
+                starts.extend(self.grown(Guess::plain(response), 1));
+            }
         }
+        starts.sort_by(|&a, &b| self.trials[a].misfit.total_cmp(&self.trials[b].misfit));
+        starts.into_iter().take(self.effort().min(3)).for_each(|start| _ = self.descend(start));
     }
 
     /// Adds spares to the best guess while they pay, and drops those that no longer do.
@@ -251,6 +283,7 @@ impl Search<'_> {
         if whole <= 0.0 {
             return whole / variance;
         }
+        let whole = whole - self.leeway * best.misfit;
         let losses = || trial.blocks.iter().zip(&best.blocks).map(|(own, best)| own - best);
         // One step in power may lie near a mark by chance, so the most telling block is left out.
         let loss = (whole - losses().fold(0.0, f64::max)).max(0.0);

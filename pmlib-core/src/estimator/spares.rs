@@ -11,6 +11,8 @@ use super::rows::{Rows, Series};
 /// The regions with most time are tried with every spare, and the next ones with two.
 const CLOSELY_TRIED: usize = 4;
 const TRIED: usize = 32;
+/// With fewer, a part of the calls would only fit what happened at one edge.
+const FEWEST_CALLS: usize = 8;
 const MOST_CHOSEN: usize = 8;
 /// The F statistic at which a spare joins. Chance seldom gives it, even among a hundred.
 const SIGNIFICANT: f64 = 12.0;
@@ -81,9 +83,11 @@ impl Spare {
         }
     }
 
-    /// The same spare in a model with more regions.
+    /// The same spare in a model with more regions, unless those take some of its owner's time.
     pub fn moved(&self, from: &Model, to: &Model) -> Option<Self> {
-        Some(Self { owner: to.column_of(from.regions[self.owner])?, shape: self.shape.clone() })
+        let owner = to.column_of(from.regions[self.owner])?;
+        let is_same = from.children(self.owner).count() == to.children(owner).count();
+        is_same.then(|| Self { owner, shape: self.shape.clone() })
     }
 }
 
@@ -141,8 +145,9 @@ fn calls_of(curve: &Curve) -> Vec<Call> {
 
 /// The calls of a column's region without its children, unless they can't be made out.
 fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Call>> {
-    let children = || model.children(column).map(|child| &model.curves[child]);
-    let knots = children().chain([&model.curves[column]]).map(|it| it.knots().len()).sum::<usize>();
+    let children = || model.children(column).map(|child| &*model.curves[child]);
+    let knots =
+        children().chain([&*model.curves[column]]).map(|it| it.knots().len()).sum::<usize>();
     if knots > 32 * rows.count() {
         return None;
     }
@@ -154,7 +159,7 @@ fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Call>> {
         most = most.max(workers);
     }
     let are_in_step = squares > 0.6 * most * time;
-    are_in_step.then(|| calls_of(&own))
+    are_in_step.then(|| calls_of(&own)).filter(|calls| calls.len() >= FEWEST_CALLS)
 }
 
 /// The length that nine in ten of the calls' seconds stay within.
@@ -169,8 +174,9 @@ fn long_call(calls: &mut [Call]) -> f64 {
     long.map_or(0.0, length)
 }
 
-/// The spares worth trying. `times` are the columns' seconds.
-pub fn candidates(model: &Model, rows: &Rows, times: &[f64]) -> Vec<Spare> {
+/// The spares worth trying.
+pub fn candidates(model: &Model, rows: &Rows) -> Vec<Spare> {
+    let times = model.own_seconds(rows);
     let mut owners: Vec<_> = (0..model.regions.len()).collect();
     owners.retain(|&column| times[column] > 0.005 * rows.end());
     owners.sort_by(|&a, &b| times[b].total_cmp(&times[a]));

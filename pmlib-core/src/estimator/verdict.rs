@@ -15,6 +15,9 @@ const MUCH_MIXED: f64 = 0.35;
 const MANY_CALLS: u64 = 10;
 /// Below this much mixing, the fit has no say in a figure.
 const HARDLY_MIXED: f64 = 0.03;
+/// No figure is claimed to be closer than this fraction, unless its bounds are. A sensor's own
+/// noise can't be told from changes in power, and a power reading has more of it.
+const LEAST_ERROR: f64 = 0.001;
 /// A longer run than this is no useful advice, in seconds.
 const LONGEST_ADVISED_RUN: f64 = 6.0 * 3600.0;
 
@@ -38,8 +41,9 @@ impl Circumstances<'_> {
     /// Whether the calls are shorter than the doubt about when the sensor's samples were taken. The
     /// fit takes those times as known, so it would blur such calls and not notice.
     fn is_too_fine(&self) -> bool {
+        let Stream { dynamics, spacing, averaging, .. } = *self.stream;
         (self.has_own_clock || self.stream.is_integrated())
-            && self.call_seconds() < seconds(self.stream.dynamics.period.max(self.stream.spacing))
+            && self.call_seconds() < seconds(dynamics.period.max(spacing).max(averaging / 4))
     }
 
     /// Whether polling more often would make rows shorter than a few calls.
@@ -101,7 +105,9 @@ impl Tally {
         let is_few = self.blurring() > MUCH_MIXED && known.calls < MANY_CALLS;
         let is_unchecked = !is_exempt && (is_few || known.is_too_fine());
         // Hard bounds hold for what the sensor saw, and a part-time one may have missed this much.
-        let missed = 4.0 * self.sampling_variance.sqrt();
+        // If the loop is locked to it, it may always miss the same part.
+        let locked = f64::from(self.sampling_variance > 0.0) * self.bias(Bias::SteadyMix);
+        let missed = 4.0 * self.sampling_variance.sqrt() + locked;
         let (low, high) = match domain.integrated {
             true => (0.0, f64::MAX),
             false => ((self.low - missed).max(0.0), self.high.max(self.low) + missed),
@@ -112,7 +118,8 @@ impl Tally {
             f64::from(is_unchecked) * self.by_time.abs() * (3.0 * self.blurring()).clamp(0.0, 1.0);
         // A figure outside the hard bounds, such as a negative one, is off by that much at least.
         let stray = f64::from(known.has_own_clock) * stray_over(self.covered) * self.joules;
-        let error = (self.error().hypot(2.0 * stray) + doubt)
+        let least = self.joules * if domain.integrated { 5.0 * LEAST_ERROR } else { LEAST_ERROR };
+        let error = (self.error().hypot(2.0 * stray).hypot(least) + doubt)
             .max(2.0 * (self.joules - bounded(self.joules)).abs());
         let likely_low = bounded(self.joules - error).min(joules);
         let likely_high = bounded(self.joules + error).max(joules);

@@ -74,7 +74,8 @@ fn ten_thousand_regions_cost_little_more() {
 #[test]
 #[ignore = "times a release build"]
 fn a_day_of_128_workers_in_fifty_regions_is_estimated_in_seconds() {
-    const STEP: Nanos = SECOND / 20;
+    #[allow(non_snake_case)]
+    let STEP: Nanos = std::env::var("ST").map_or(50, |it| it.parse().unwrap()) * 1_000_000; //DBG
     let (kind, random) = (Kind { parts: 6, noise: 0.01, ..Kind::late(0.1, 0.02) }, &mut Random(1));
     let mut poller = Poller::new(&kind.sensor(), None, START, random.fork());
     let (mut device, mut estimator) =

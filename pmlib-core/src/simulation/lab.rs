@@ -37,6 +37,10 @@ fn lab() {
         Barrier(8),
         Free(64),
         Barrier(128),
+        Many(30),
+        Many(60),
+        Many(100),
+        Many(200),
     ];
     let mut totals = [0; 4];
     for (si, name) in names.iter().enumerate() {
@@ -48,7 +52,9 @@ fn lab() {
             if !fl.is_empty() && !fl.split(',').any(|it| ln.starts_with(it)) {
                 continue;
             }
-            if fl.is_empty() && (li >= 12 && ![0, 4].contains(&si) || li == 8 && si > 0) {
+            if fl.is_empty()
+                && ((li == 12 || li == 13) && ![0, 4].contains(&si) || li > 14 || li == 8 && si > 0)
+            {
                 continue;
             }
             let within = if vary { None } else { limit(name, *load) };
@@ -104,7 +110,11 @@ fn lab() {
                 if v > 1 || v > 0 && all.iter().any(|o| o.is_wrong() || is_short(o)) {
                     lines.push(format!(
                         "   seed {seed} x{scale:.2} {}",
-                        all.iter().map(|o| o.to_string()).collect::<Vec<_>>().join("; ")
+                        all.iter()
+                            .filter(|o| all.len() < 6 || o.is_wrong())
+                            .map(|o| o.to_string())
+                            .collect::<Vec<_>>()
+                            .join("; ")
                     ));
                 }
                 score.0.extend(all);

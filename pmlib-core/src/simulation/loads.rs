@@ -1,6 +1,8 @@
 //! The kinds of work that programs do. Times are multiplied by a `scale`, so that each stands for
 //! a kind and not for its own numbers.
 
+use std::sync::LazyLock;
+
 use super::program::{Plans, Step};
 use super::random::Random;
 
@@ -63,6 +65,8 @@ pub enum Load {
     Varying,
     /// `Four`, after 300 regions of 1 ms.
     AfterSetUp,
+    /// So many phases of 20 to 170 ms.
+    Many(usize),
     /// A loop of 100 ms that hardly varies, whatever the scale.
     Locked,
     /// So many workers go through three phases of 150 ms, each at its own pace.
@@ -80,6 +84,7 @@ impl Load {
             Self::Slow => 8.0,
             Self::Medium => 20.0,
             Self::Free(64..) | Self::Barrier(64..) => 40.0,
+            Self::Many(_) => 60.0,
             _ => 30.0,
         }
     }
@@ -108,6 +113,17 @@ impl Load {
             Self::Varying => {
                 let [low, high] = [random.between(0.0, 0.3), random.between(0.5, 1.0)];
                 jittered(&[("idle", low, 40.0), ("busy", high, 70.0)], 0.3, random)
+            }
+            Self::Many(count) => {
+                static PATHS: LazyLock<Vec<&str>> = LazyLock::new(|| numbered("phase", 300));
+                let phase = |number: usize| {
+                    (
+                        PATHS[number],
+                        (number * 7 % 11) as f64 / 10.0,
+                        (20 + number * 13 % 30 * 5) as f64,
+                    )
+                };
+                jittered(&(0..count).map(phase).collect::<Vec<_>>(), 0.3, random)
             }
             Self::Locked => jittered(&two(30.0, 70.0), 0.003, random),
             Self::Free(_) => jittered(&THREE, 0.8, random),

@@ -88,7 +88,7 @@ fn single_calls_on_a_frontier_node_agree_with_the_gpus_own_counters() {
             if std::env::var("V").is_ok() {
                 if start == 2.0 {
                     for o in &score.0 {
-                        if o.error().is_none() || o.misses_interval(0.02) {
+                        if o.misses_interval(0.02) {
                             println!("   {o}");
                         }
                     }

@@ -1,7 +1,9 @@
 //! A square wave of load with a shrinking period shows what a sensor can follow (Hart et al.).
 
+mod random_phases;
 mod rig;
 
+pub use random_phases::find_responses;
 pub use rig::{Watched, run_wave};
 
 use super::statistics::{Summary, median};

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use pmlib_core::internal::{MICROSECOND, MILLISECOND, Nanos, Odometer, Part, Sensor, now, seconds};
 
-use super::Wave;
+use super::{Cycle, Wave};
 use crate::output::{Progress, number};
 use crate::study::trace::Trace;
 
@@ -24,15 +24,32 @@ pub struct Watched {
 /// Returns an entry for each sensor.
 pub fn run_wave(wave: &Wave, sensors: &[Sensor]) -> Vec<Watched> {
     let (origin, done) = (now(), &AtomicBool::new(false));
+    thread::scope(|scope| {
+        let watchers: Vec<_> =
+            sensors.iter().map(|sensor| scope.spawn(move || watch(sensor, origin, done))).collect();
+        let cycles: Vec<_> = wave.stages.iter().flat_map(|stage| &stage.cycles).copied().collect();
+        play(&cycles, wave.end, origin, |at| {
+            let begun = wave.stages.iter().rfind(|stage| stage.cycles[0].start <= at);
+            format!(
+                "phases of {}",
+                number::or_unknown(begun.map(|stage| stage.phase), number::seconds)
+            )
+        });
+        done.store(true, Relaxed);
+        watchers.into_iter().map(|watcher| watcher.join().unwrap_or_default()).collect()
+    })
+}
+
+/// Loads every core in the cycles' busy phases. A few times a second, `meanwhile` gets the seconds
+/// since `origin` and says what is going on.
+pub fn play(cycles: &[Cycle], end: f64, origin: Nanos, mut meanwhile: impl FnMut(f64) -> String) {
     let clock = move || seconds(now() - origin);
     let sleep_until =
         move |at: f64| thread::sleep(Duration::from_secs_f64((at - clock()).max(0.0)));
     thread::scope(|scope| {
-        let watchers: Vec<_> =
-            sensors.iter().map(|sensor| scope.spawn(move || watch(sensor, origin, done))).collect();
         for _ in 0..thread::available_parallelism().map_or(1, usize::from) {
             scope.spawn(move || {
-                for cycle in wave.stages.iter().flat_map(|stage| &stage.cycles) {
+                for cycle in cycles {
                     sleep_until(cycle.rise);
                     while clock() < cycle.fall {
                         compute();
@@ -41,15 +58,11 @@ pub fn run_wave(wave: &Wave, sensors: &[Sensor]) -> Vec<Watched> {
             });
         }
         let mut progress = Progress::default();
-        while clock() < wave.end {
-            let begun = wave.stages.iter().rfind(|stage| stage.cycles[0].start <= clock());
-            let phase = number::or_unknown(begun.map(|stage| stage.phase), number::seconds);
-            progress.update(format_args!("phases of {phase}"), clock() / wave.end);
-            sleep_until(wave.end.min(clock() + 0.25));
+        while clock() < end {
+            progress.update(format_args!("{}", meanwhile(clock())), clock() / end);
+            sleep_until(end.min(clock() + 0.25));
         }
-        done.store(true, Relaxed);
-        watchers.into_iter().map(|watcher| watcher.join().unwrap_or_default()).collect()
-    })
+    });
 }
 
 /// Some microseconds of arithmetic. An empty loop would draw far less power.
