@@ -192,7 +192,7 @@ fn tables(rows: &[Row], wave: &Wave) -> Vec<Table> {
     for row in &following {
         let limits =
             row.probed.as_ref().map_or([None; 3], |it| [it.delay, it.window, it.lag].map(Some));
-        let cell = |Limits { least, usual, most }| {
+        let cell = |Limits { least, usual, most }: Limits| {
             let error = (usual - least).max(most - usual);
             format!("{:.1} +-{:.1} ms", 1e3 * seconds(usual), 1e3 * seconds(error))
         };

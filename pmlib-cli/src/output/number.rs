@@ -60,7 +60,7 @@ pub fn change(ratio: f64) -> String {
     format!("{:+.1}%", (ratio - 1.0) * 100.0)
 }
 
-pub fn or_unknown(value: Option<f64>, show: impl FnOnce(f64) -> String) -> String {
+pub fn or_unknown<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map_or_else(|| UNKNOWN.to_owned(), show)
 }
 
