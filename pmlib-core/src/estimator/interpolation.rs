@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::algebra::dot;
 use super::curve::Curve;
-use super::fit::{Fitted, Problem, Sight, Split};
+use super::fit::{Fitted, Problem, Sight};
+use super::noise::Split;
 use super::rows::{Rows, Series};
 use super::tally::{Bias, Tally};
 
@@ -57,9 +58,7 @@ impl<'a> Interpolation<'a> {
         for (row, time) in self.fitted.sights[0].view.times_of(curve) {
             if self.problem.on.series.weights[row] > 0.0 {
                 seen += time;
-                sums.iter_mut()
-                    .zip(&self.powers)
-                    .for_each(|(sum, it)| *sum += time * it.watts[row]);
+                sums.iter_mut().zip(&self.powers).for_each(|(sum, it)| *sum += time * it.watts[row]);
             }
         }
         let tally = |(sum, series): (f64, &Series)| {

@@ -11,9 +11,12 @@ mod epoch;
 mod figures;
 mod fit;
 mod interpolation;
+mod judge;
 mod learning;
 mod model;
+mod noise;
 mod response;
+mod rivals;
 mod rows;
 mod scene;
 mod search;
@@ -55,6 +58,8 @@ pub struct Estimator {
     /// Whether each one's time comes from the sensor's own clock.
     are_retimed: Vec<bool>,
     has_own_clock: bool,
+    /// The open epoch was not yet full with this many rows.
+    sparse_rows: usize,
     /// The tallies, by region, have all of the job's time before this.
     settled_until: Nanos,
     tallies: Vec<RegionTallies>,
@@ -67,6 +72,7 @@ wire_struct!(Estimator {
     samples,
     are_retimed,
     has_own_clock,
+    sparse_rows,
     settled_until,
     tallies,
     learnt,
@@ -101,19 +107,23 @@ impl Estimator {
         }
     }
 
-    fn full_epoch(&self, evidence: Evidence, complete_until: Nanos) -> Option<usize> {
+    fn full_epoch(&mut self, evidence: Evidence, complete_until: Nanos) -> Option<usize> {
         let is_ready = |&rows: &usize| {
             let last = self.samples.get(rows).map_or(Timing::default(), |it| it.timing);
             self.samples.len() > rows + rows / 2
                 && last.latest.max(last.at) + LEAD <= complete_until
         };
-        let may_be_dense = evidence.occupancy.pieces() > MOST_PIECES;
         let is_full = |&rows: &usize| {
             let span = Span::new(self.samples[0].timing.at, self.samples[rows].timing.at);
             let pieces = evidence.occupancy.tracks.values().map(|track| track.near(span).len());
-            rows == EPOCH_ROWS || (may_be_dense && pieces.sum::<usize>() > MOST_PIECES)
+            rows == EPOCH_ROWS || pieces.sum::<usize>() > MOST_PIECES
         };
-        (0..8).rev().map(|halvings| EPOCH_ROWS >> halvings).take_while(is_ready).find(is_full)
+        let sizes = (0..8).rev().map(|halvings| EPOCH_ROWS >> halvings);
+        let mut untried = sizes.filter(|&rows| rows > self.sparse_rows).take_while(is_ready);
+        let longest = untried.clone().last();
+        let full = untried.find(is_full);
+        self.sparse_rows = longest.unwrap_or(self.sparse_rows);
+        full
     }
 
     fn settle_epoch(&mut self, count: usize, until: Nanos, evidence: Evidence) {
@@ -128,7 +138,7 @@ impl Estimator {
         self.samples.drain(..count);
         self.are_retimed.drain(..count);
         self.settled_until = self.settled_until.max(until);
-        (self.has_own_clock, self.previewed) = (wander.is_some(), None);
+        (self.has_own_clock, self.previewed, self.sparse_rows) = (wander.is_some(), None, 0);
     }
 
     /// Settles all time up to `until` with the samples so far, so that a sensor that hangs doesn't

@@ -66,6 +66,10 @@ impl ResponseRange {
             let all = [&mut range.least, &mut range.usual, &mut range.most];
             all.into_iter().for_each(|it| it.window = it.window.max(period));
         }
+        if !is_counter {
+            // A row is the mean of two readings, which is like a wider window about the same time.
+            range.least.delay -= rows.spacing / 2.0;
+        }
         if let Some(wander) = wander {
             // A sample whose time is in doubt says no more than a mean over the doubt would.
             let window = 12f64.sqrt() * wander;

@@ -45,6 +45,8 @@ pub struct Tally {
     pub modelled: f64,
     pub mixed: f64,
     pub alone: f64,
+    /// The squared changes of its share from row to row, times the rows' seconds.
+    pub unrest: f64,
     pub met_a_gap: bool,
 }
 wire_struct!(Tally {
@@ -61,6 +63,7 @@ wire_struct!(Tally {
     modelled,
     mixed,
     alone,
+    unrest,
     met_a_gap
 });
 
@@ -108,6 +111,7 @@ impl AddAssign<&Self> for Tally {
         self.modelled += other.modelled;
         self.mixed += other.mixed;
         self.alone += other.alone;
+        self.unrest += other.unrest;
         self.met_a_gap |= other.met_a_gap;
     }
 }

@@ -85,21 +85,6 @@ impl Tally {
         known: Circumstances,
         equal_split: Option<f64>,
     ) -> Amount {
-        if std::env::var("D").is_ok() && self.joules > 1.0 && known.calls > 1
-            || std::env::var("DD").is_ok()
-        {
-            println!(
-                "  tally calls {} J {:.0} bytime {:.0} noise {:.1} samp {:.1} shift {:.1} bias {:.1?} mixed {:.2}",
-                known.calls,
-                self.joules,
-                self.by_time,
-                2.0 * self.variance.sqrt(),
-                2.0 * self.sampling_variance.sqrt(),
-                self.shift,
-                self.biases,
-                self.mixed / self.covered
-            );
-        } //DBG
         // A power sensor's total stands even for a short job: the report warns of its averaging.
         let is_exempt = known.is_total && domain.integrated;
         let is_few = self.blurring() > MUCH_MIXED && known.calls < MANY_CALLS;
@@ -114,13 +99,11 @@ impl Tally {
         };
         let bounded = |joules: f64| joules.max(low).min(high);
         let joules = bounded(equal_split.unwrap_or(self.joules));
-        let doubt =
-            f64::from(is_unchecked) * self.by_time.abs() * (3.0 * self.blurring()).clamp(0.0, 1.0);
+        let doubt = f64::from(is_unchecked) * self.by_time.abs() * (3.0 * self.blurring()).clamp(0.0, 1.0);
         // A figure outside the hard bounds, such as a negative one, is off by that much at least.
         let stray = f64::from(known.has_own_clock) * stray_over(self.covered) * self.joules;
         let least = self.joules * if domain.integrated { 5.0 * LEAST_ERROR } else { LEAST_ERROR };
-        let error = (self.error().hypot(2.0 * stray).hypot(least) + doubt)
-            .max(2.0 * (self.joules - bounded(self.joules)).abs());
+        let error = (self.error().hypot(2.0 * stray).hypot(least) + doubt).max(2.0 * (self.joules - bounded(self.joules)).abs());
         let likely_low = bounded(self.joules - error).min(joules);
         let likely_high = bounded(self.joules + error).max(joules);
         let is_repeated = known.calls >= MANY_CALLS && self.mixed > HARDLY_MIXED * self.covered;
@@ -145,27 +128,37 @@ impl Tally {
         amount
     }
 
+    /// Whether its share changes far less from row to row than calls of its length would by chance.
+    fn is_locked(&self, known: Circumstances) -> bool {
+        let filled = (known.call_seconds() / seconds(known.stream.spacing)).min(0.5);
+        !self.is_shared() && self.modelled > 0.0 && self.unrest < 0.1 * filled.powi(2) * self.mixed
+    }
+
     fn why(&self, known: Circumstances) -> Why {
-        let notable = RESOLVED_WITHIN / 2.0 * self.by_time;
+        // The figure itself may be far off, so it is taken to be near its share by time.
+        let notable = RESOLVED_WITHIN / 2.0 * self.joules.max(self.by_time / 3.0).min(self.by_time);
         let is_tiny = known.call_seconds() < seconds(known.stream.spacing) / 20.0;
-        let uneven = self.bias(Bias::UnevenPower) + self.shift.abs();
+        let (noise, response) = (self.noise(), self.bias(Bias::Response));
+        // A shift within the noise is no sign of anything.
+        let uneven = self.bias(Bias::UnevenPower) + (self.shift.abs() - noise).max(0.0);
+        let [no_room, few_rows, steady] = [Bias::NoRoom, Bias::FewRows, Bias::SteadyMix].map(|it| self.bias(it));
         // The noise must leave room for the other errors.
-        let needed = known.run_seconds * (self.noise() / (0.8 * notable)).powi(2);
+        let needed = known.run_seconds * (noise / (0.8 * notable)).powi(2).max(2.0);
         let or_poll_closer = |why| if known.could_be_polled_closer() { Why::Interval } else { why };
-        if self.bias(Bias::NoRoom) > notable {
+        if no_room > notable.max(few_rows) && known.calls >= MANY_CALLS {
             Why::TooManyRegions
-        } else if self.bias(Bias::FewRows) > notable || known.calls < MANY_CALLS {
+        } else if few_rows > notable || known.calls < MANY_CALLS {
             or_poll_closer(Why::TooFewCalls)
         } else if known.has_own_clock {
             Why::UnevenSensor
         } else if known.is_too_fine() {
             Why::SlowReading
-        } else if self.bias(Bias::SteadyMix) > notable {
+        } else if steady > notable || self.is_locked(known) {
             or_poll_closer(if is_tiny { Why::TinyCalls } else { Why::Locked })
-        } else if self.noise() > notable.max(uneven / 2.0) {
+        } else if noise > notable.min(response.max(uneven)).max(uneven / 2.0).max(response / 3.0) {
             let is_within_reach = needed <= LONGEST_ADVISED_RUN;
             or_poll_closer(if is_within_reach { Why::ShortRun { needed } } else { Why::TinyCalls })
-        } else if uneven > self.bias(Bias::Response) {
+        } else if uneven > response {
             Why::UnevenPower
         } else {
             Why::TooRegular

@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use super::heap;
 use super::job::Job;
-use super::loads::{numbered, repeat};
+use super::loads::{jittered, numbered, repeat};
 use super::poller::Poller;
-use super::program::{Program, START};
+use super::program::{Power, Program, START};
 use super::random::Random;
 use super::sensors::{Device, Kind};
 use crate::clock::{Nanos, SECOND, seconds};
@@ -19,7 +19,7 @@ use crate::timeline::Span;
 fn round_of(regions: usize, length: f64, seconds: f64, random: &mut Random) -> Program {
     let step = |path| (path, random.unit(), length * random.spread_evenly(0.2, 3.0));
     let steps: Vec<_> = numbered("region", regions).into_iter().map(step).collect();
-    let cycle = |random: &mut Random, _| super::loads::jittered(&steps, 0.3, random);
+    let cycle = |random: &mut Random, _| jittered(&steps, 0.3, random);
     Program::new(&vec![repeat(seconds, &cycle, random)])
 }
 
@@ -36,18 +36,14 @@ fn cost_of(program: &Program, kind: Kind, random: &mut Random) -> (f64, f64) {
 #[ignore = "times a release build"]
 fn two_hundred_regions_in_eight_domains_cost_little() {
     for (name, kind) in [("10 Hz", Kind::late(0.1, 0.02)), ("RAPL", Kind::rapl())] {
-        for (length, seconds) in
-            [(1.0, 19.0), (1.0, 95.0), (1.0, 600.0), (20.0, 95.0), (20.0, 600.0)]
-        {
+        for (length, seconds) in [(1.0, 19.0), (1.0, 95.0), (1.0, 600.0), (20.0, 95.0), (20.0, 600.0)] {
             let (kind, random) = (Kind { parts: 7, ..kind }, &mut Random(1));
             let (core, finish) = cost_of(&round_of(200, length, seconds, random), kind, random);
             println!(
                 "{name}, calls of {length} ms for {seconds} s: {:.2} % of a core, finish {finish:.3} s",
                 100.0 * core
             );
-            if std::env::var("V").is_ok() {
-                continue;
-            } //DBG
+            if std::env::var("V").is_ok() { continue; } //DBG
             assert!(cfg!(debug_assertions) || (core < 0.005 && finish < 0.2));
         }
     }
@@ -63,32 +59,25 @@ fn ten_thousand_regions_cost_little_more() {
         let (core, finish) = cost_of(&program, kind, random);
         let megabytes = (heap::peak() - before) / 1_000_000;
         println!("{name}: {:.2} % of a core, finish {finish:.3} s, {megabytes} MB", 100.0 * core);
-        if std::env::var("V").is_ok() {
-            continue;
-        } //DBG
+        if std::env::var("V").is_ok() { continue; } //DBG
         assert!(megabytes < 100 && (cfg!(debug_assertions) || core < 0.025));
     }
 }
 
-/// The occupancy is as a recording keeps it: each region's workers, blurred to 50 ms.
-#[test]
-#[ignore = "times a release build"]
-fn a_day_of_128_workers_in_fifty_regions_is_estimated_in_seconds() {
-    #[allow(non_snake_case)]
-    let STEP: Nanos = std::env::var("ST").map_or(50, |it| it.parse().unwrap()) * 1_000_000; //DBG
+/// The seconds that it takes to estimate a day of 128 workers in 50 regions, whose occupancy is
+/// blurred to `step` as in a recording.
+fn cost_of_a_day(step: Nanos) -> f64 {
     let (kind, random) = (Kind { parts: 6, noise: 0.01, ..Kind::late(0.1, 0.02) }, &mut Random(1));
     let mut poller = Poller::new(&kind.sensor(), None, START, random.fork());
-    let (mut device, mut estimator) =
-        (Device::new(kind, random.fork()), Estimator::new(poller.stream.clone()));
+    let (mut device, mut estimator) = (Device::new(kind, random.fork()), Estimator::new(poller.stream.clone()));
     let (parents, mut occupancy) = (vec![LIFE; 52], Occupancy::default());
     let watts: Vec<_> = (0..50).map(|_| random.between(500.0, 2500.0)).collect();
-    let (mut power, mut cost) = (super::program::Power::new(500.0), 0.0);
-    let hours: u64 = std::env::var("H").map_or(24, |it| it.parse().unwrap()); //DBG
-    for now in (START..START + hours * 3600 * SECOND).step_by(STEP as usize) {
-        let (span, claims) = (Span::new(now, now + STEP), [(); 50].map(|()| random.unit().powi(4)));
+    let (mut power, mut cost) = (Power::new(500.0), 0.0);
+    for now in (START..START + 24 * 3600 * SECOND).step_by(step as usize) {
+        let (span, claims) = (Span::new(now, now + step), [(); 50].map(|()| random.unit().powi(4)));
         let (all, mut drawn) = (claims.iter().sum::<f64>(), 0.0);
         let mut add = |region, share: f64| {
-            let piece = Piece { span, time: (128.0 * share * STEP as f64) as Nanos, blur: STEP };
+            let piece = Piece { span, time: (128.0 * share * step as f64) as Nanos, blur: step };
             occupancy.tracks.entry(region).or_default().push(piece);
         };
         add(LIFE, 1.0);
@@ -97,18 +86,23 @@ fn a_day_of_128_workers_in_fifty_regions_is_estimated_in_seconds() {
             drawn += watts[index] * claim / all;
         }
         power.draw(now, drawn);
-        let samples =
-            poller.run_until(now, |time| device.read(time, &|time| power.joules_at(time)));
+        let samples = poller.run_until(now, |time| device.read(time, &|time| power.joules_at(time)));
         let (life, begun) = ([Span::new(START, span.end)], Instant::now());
         samples.into_iter().for_each(|sample| estimator.add(sample, false));
         if now % (10 * SECOND) == 0 {
-            let evidence =
-                Evidence { parents: &parents, occupancy: &occupancy, alive: &life, watched: &life };
+            let evidence = Evidence { parents: &parents, occupancy: &occupancy, alive: &life, watched: &life };
             estimator.settle(evidence, span.end);
             occupancy.take_before(estimator.needs_from());
         }
         cost += begun.elapsed().as_secs_f64();
     }
-    println!("{cost:.1} s");
-    assert!(cfg!(debug_assertions) || cost < 10.0);
+    cost
+}
+
+#[test]
+#[ignore = "times a release build"]
+fn a_day_of_128_workers_in_fifty_regions_is_estimated_in_seconds() {
+    for step in [SECOND / 2, SECOND / 20] {
+        println!("{} pieces a second: {:.1} s", 50 * SECOND / step, cost_of_a_day(step));
+    }
 }

@@ -43,7 +43,8 @@ pub enum Pace {
 pub struct Job {
     pub poller: Poller,
     pub pace: Pace,
-    pub power: NodePower,
+    /// It is kept only if a test sets it.
+    pub power: Option<NodePower>,
     /// The real time that the estimator has taken.
     pub cost: Duration,
     collector: Collector,
@@ -59,11 +60,10 @@ pub struct Job {
 
 impl Job {
     pub fn new(poller: Poller, start: Nanos, threads: usize) -> Self {
-        let (registry, mut power) = (Arc::new(Registry::new(false, None)), NodePower::live(start));
-        power.add_stream(&poller.stream);
+        let registry = Arc::new(Registry::new(false, None));
         Self {
             pace: Pace::Live,
-            power,
+            power: None,
             cost: Duration::ZERO,
             collector: Collector::new(registry.clone(), start),
             markers: (0..threads).map(|_| Marker::new(registry.clone())).collect(),
@@ -123,7 +123,7 @@ impl Job {
 
     fn pass_on(&mut self, timed: Vec<(Sample, bool)>) {
         for (sample, is_retimed) in timed {
-            self.power.add((0, 0), &sample, Span::new(0, Nanos::MAX), |_| {});
+            if let Some(power) = &mut self.power { power.add((0, 0), &sample, Span::new(0, Nanos::MAX), |_| {}); }
             self.estimator.add(sample, is_retimed);
         }
     }
@@ -139,7 +139,6 @@ impl Job {
             let samples = self.poller.run_until(now, &mut read);
             self.add(samples);
         }
-        self.power.end_at(end);
         let shown_by = end + self.poller.stream.wait_for_age();
         for now in (end..end + 3 * SECOND).step_by(SECOND as usize / 100) {
             let samples = self.poller.run_until(now, &mut read);
@@ -153,8 +152,7 @@ impl Job {
 
     /// Plays `program` on a sensor of this `kind`.
     pub fn run(&mut self, program: &Program, kind: Kind, random: &mut Random) {
-        let (mut device, power) =
-            (Device::new(kind, random.fork()), program.power.lagged(kind.lag));
+        let (mut device, power) = (Device::new(kind, random.fork()), program.power.lagged(kind.lag));
         let read = |time| device.read(time, &|time| power.joules_at(time));
         self.play(&program.marks, program.life.end, read);
     }
@@ -182,11 +180,7 @@ impl Job {
     }
 }
 
-fn evidence<'a>(
-    parents: &'a [RegionId],
-    occupancy: &'a Occupancy,
-    life: &'a [Span],
-) -> Evidence<'a> {
+fn evidence<'a>(parents: &'a [RegionId], occupancy: &'a Occupancy, life: &'a [Span]) -> Evidence<'a> {
     Evidence { parents, occupancy, alive: life, watched: life }
 }
 

@@ -1,13 +1,25 @@
-//! Seeded simulations that check the figures against a known true energy.
+//! Seeded simulations that check the figures against a known true energy. They run the real
+//! markers, poller and estimator on a made-up clock.
+
 #![allow(clippy::print_stdout, reason = "these are tests")]
-mod costs;
+
 mod heap;
 mod job;
-mod lab;
+mod lab; //DBG
 mod loads;
 mod poller;
 mod program;
 mod random;
-mod recordings;
 mod score;
 mod sensors;
+
+mod accuracy;
+mod bounds;
+mod costs;
+mod epochs;
+mod recordings;
+mod refusals;
+mod soak;
+mod stalls;
+mod threads;
+mod workers;

@@ -1,13 +1,14 @@
 //! Counters that stand still at awkward moments.
 
-use super::world::{Counter, Random, START};
+use super::program::START;
+use super::sensors::Kind;
 use crate::clock::MILLISECOND;
 use crate::sampler::{Pacer, Reading, Tracker};
 use crate::sensor::Domain;
 
 /// Each interval's joules of the node and of a part of it, from polls at these milliseconds.
 fn joules(polls: impl IntoIterator<Item = (u64, [u64; 2])>) -> Vec<[Option<f64>; 2]> {
-    let mut sensor = Counter::cray(Random(0)).sensor();
+    let mut sensor = Kind::ideal().sensor();
     sensor.domains.push(Domain {
         name: "cpu".into(),
         in_total: false,

@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::world::{Counter, Random};
+use super::sensors::Kind;
 use crate::Backend;
 use crate::clock::{MILLISECOND, now};
+use crate::group::Group;
 use crate::host::identity::unique_number;
 use crate::node::Node;
-use crate::sampler::{Group, Sampler};
+use crate::sampler::Sampler;
 use crate::sensor::{Probe, Raw, ReadError};
 
 /// Draws 61 W, and takes this long to read.
@@ -24,7 +25,7 @@ impl Probe for Dawdler {
 #[test]
 fn a_slow_sensor_does_not_delay_a_fast_one() {
     let sensors = [(Backend::Nvml, 500), (Backend::Rapl, 0)].map(|(backend, milliseconds)| {
-        let mut sensor = Counter::rapl(Random(0)).sensor();
+        let mut sensor = Kind::rapl().sensor();
         (sensor.backend, sensor.id) = (backend, backend.to_string());
         sensor.channels[0].probe = Box::new(Dawdler(Duration::from_millis(milliseconds)));
         sensor
