@@ -19,6 +19,7 @@ struct pm_internal_ranks {
 struct pm_internal_log;
 
 int pm_internal_refuse(int status, const char *message);
+unsigned long long pm_internal_node_key(void);
 int pm_internal_job_start(const struct pm_internal_ranks *ranks);
 int pm_internal_job_finish(const struct pm_internal_ranks *ranks);
 struct pm_internal_log *pm_internal_log_open(const struct pm_internal_ranks *ranks,

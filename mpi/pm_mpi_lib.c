@@ -83,7 +83,20 @@ static void disband(struct team *team)
         MPI_Comm_free(&team->leaders.comm);
 }
 
-/* Nodes are told apart by shared memory, because two may have one name. */
+/* Nodes are told apart by pmlib's key. Two may have one name, and some MPIs give each rank a
+ * shared-memory group of its own. A colour has 31 bits, too few for thousands of nodes. */
+static int split_by_node(MPI_Comm all, MPI_Comm *node)
+{
+    unsigned long long key = pm_internal_node_key();
+    MPI_Comm alike;
+    int error = MPI_Comm_split(all, (int)(key >> 33), 0, &alike);
+    if (error != MPI_SUCCESS)
+        return error;
+    error = MPI_Comm_split(alike, (int)(key & 0x7fffffff), 0, node);
+    MPI_Comm_free(&alike);
+    return error;
+}
+
 static int form(struct team *team, MPI_Comm comm, int naps)
 {
     MPI_Comm own;
@@ -93,7 +106,7 @@ static int form(struct team *team, MPI_Comm comm, int naps)
         /* The splits inherit it. */
         MPI_Comm_set_errhandler(own, MPI_ERRORS_RETURN);
         MPI_Comm_rank(own, &team->ranks.rank);
-        error = MPI_Comm_split_type(own, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &team->node.comm);
+        error = split_by_node(own, &team->node.comm);
         team->ranks.node = link_over(&team->node);
         error |= MPI_Comm_split(own, team->ranks.node.rank == 0 ? 0 : MPI_UNDEFINED, 0,
                                 &team->leaders.comm);

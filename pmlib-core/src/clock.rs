@@ -1,5 +1,8 @@
 //! Time, as whole nanoseconds of `CLOCK_MONOTONIC`, which all processes of a node share.
 
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
 /// An instant on `CLOCK_MONOTONIC`, or a length of time.
 pub type Nanos = u64;
 
@@ -17,9 +20,32 @@ fn read(clock: libc::clockid_t) -> Nanos {
     time.tv_sec as Nanos * SECOND + time.tv_nsec as Nanos
 }
 
+/// How far this process's `CLOCK_MONOTONIC` is ahead of the node's. A container may have a time
+/// namespace of its own.
+static AHEAD: AtomicI64 = AtomicI64::new(0);
+
+/// Call it before any time is kept.
+pub(crate) fn find_offset() {
+    let offsets = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
+    let mut words = offsets.split_whitespace().skip_while(|&word| word != "monotonic").skip(1);
+    let mut next = || words.next().and_then(|word| word.parse::<i64>().ok()).unwrap_or(0);
+    AHEAD.store(next().saturating_mul(SECOND as i64).saturating_add(next()), Relaxed);
+}
+
+/// By the node's clock.
 #[inline]
 pub fn now() -> Nanos {
+    own_now().wrapping_sub(AHEAD.load(Relaxed) as Nanos)
+}
+
+/// By this process's clock, for times that the program sees.
+#[inline]
+pub fn own_now() -> Nanos {
     read(libc::CLOCK_MONOTONIC)
+}
+
+pub(crate) fn by_own_clock(time: Nanos) -> Nanos {
+    time.saturating_add_signed(AHEAD.load(Relaxed))
 }
 
 /// Nanoseconds since 1970.
@@ -39,7 +65,7 @@ pub fn thread_cpu_time() -> Nanos {
 /// How long the node has been suspended since it booted, give or take a preemption.
 pub fn time_suspended() -> Nanos {
     // Boot time is read first, so that a preemption between the reads never looks like a suspend.
-    read(libc::CLOCK_BOOTTIME).saturating_sub(now())
+    read(libc::CLOCK_BOOTTIME).saturating_sub(own_now())
 }
 
 pub fn seconds(time: Nanos) -> f64 {

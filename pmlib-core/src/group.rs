@@ -222,6 +222,14 @@ impl Group {
         self.own(CALLED).swap(0, AcqRel) != 0
     }
 
+    /// Takes this process's locks again if the host has closed the file. `slots` are those it led.
+    pub fn keep_place(&self, slots: impl Iterator<Item = usize>) {
+        if let Some(file) = self.file.as_ref().filter(|file| file.reopen_if_closed()) {
+            file.try_lock(MEMBER_LOCKS + self.me);
+            slots.for_each(|slot| _ = self.try_lead(slot));
+        }
+    }
+
     pub fn beat(&self, now: Nanos) {
         self.own(HEARTBEAT).store(now, Release);
     }

@@ -1,6 +1,7 @@
 //! Which launch this process is part of, from what schedulers and MPI launchers put in its environment.
 
 use std::fs;
+use std::os::unix::fs::OpenOptionsExt;
 
 use crate::host;
 use crate::host::identity::digest;
@@ -61,6 +62,7 @@ struct Placement {
 struct Surroundings<'a> {
     variable: &'a dyn Fn(&str) -> Option<String>,
     hydra_address: &'a dyn Fn() -> Option<String>,
+    has_terminal: &'a dyn Fn() -> bool,
 }
 
 /// Slurm's numbers from here on are for a batch script, an `salloc` shell and the like.
@@ -70,7 +72,12 @@ impl Launch {
     pub fn from_env() -> Self {
         let variable =
             |name: &str| host::variable(name)?.into_string().ok().filter(|it| !it.is_empty());
-        Surroundings { variable: &variable, hydra_address: &hydra_address }.launch()
+        Surroundings {
+            variable: &variable,
+            hydra_address: &hydra_address,
+            has_terminal: &has_terminal,
+        }
+        .launch()
     }
 
     /// A name for a run that nothing else has named, from a number that is the run's alone.
@@ -136,12 +143,21 @@ impl Surroundings<'_> {
     }
 
     fn open_mpi(&self) -> Option<Placement> {
-        let salts = ["OMPI_MCA_orte_precondition_transports", "OMPI_MCA_orte_hnp_uri"];
+        let extent = self.ranks("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE");
+        let mut salts = vec!["OMPI_MCA_orte_precondition_transports", "OMPI_MCA_orte_hnp_uri"];
+        // Version 5 has neither, and names a launch by a host and a pid, which containers repeat.
+        // Its server's port is random, but each node has its own.
+        if salts.iter().all(|name| self.text(name).is_none()) {
+            salts.extend(["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID_PATH"]);
+            if matches!(extent, Extent::Ranks { here, all } if here == all) {
+                salts.extend(["PMIX_SERVER_URI41", "PMIX_SERVER_URI4"]);
+            }
+        }
         Some(Placement {
             rank: self.number("OMPI_COMM_WORLD_RANK")?,
             run: self.text("PMIX_NAMESPACE").map(|name| self.salted(format!("mpi-{name}"), &salts)),
             size: self.number("OMPI_COMM_WORLD_SIZE"),
-            extent: self.ranks("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"),
+            extent,
         })
     }
 
@@ -180,10 +196,14 @@ impl Surroundings<'_> {
     }
 
     fn flux(&self) -> Option<Placement> {
+        // Its ids start with a letter that it spells in ASCII or not, as the locale allows.
+        let id = |name| Some(self.text(name)?.replace('ƒ', "f"));
+        // An id is unique only within its instance, and each batch job is one. The outermost may
+        // be a Slurm job.
+        let instance = digest((id("FLUX_JOB_ID_PATH"), self.job())) as u32;
         Some(Placement {
             rank: self.number("FLUX_TASK_RANK")?,
-            // Its ids start with a letter that it spells in ASCII or not, as the locale allows.
-            run: Some(format!("flux-{}", self.text("FLUX_JOB_ID")?.replace('ƒ', "f"))),
+            run: Some(format!("flux-{}-{instance:08x}", id("FLUX_JOB_ID")?)),
             size: self.number("FLUX_JOB_SIZE"),
             extent: self.nodes("FLUX_JOB_NNODES"),
         })
@@ -191,15 +211,21 @@ impl Surroundings<'_> {
 
     fn slurm(&self) -> Option<Placement> {
         let step = self.number("SLURM_STEP_ID").filter(|&step| step < FIRST_SPECIAL_STEP)?;
-        // Each command typed at `srun --pty bash` is a run of its own.
-        if self.text("SLURM_PTY_PORT").is_some() {
+        let size = self.number("SLURM_STEP_NUM_TASKS");
+        // Each command typed at `srun --pty bash` is a run of its own. A step that is started
+        // there inherits the variable, but its tasks have no terminal.
+        if self.text("SLURM_PTY_PORT").is_some() && (size <= Some(1) || (self.has_terminal)()) {
             return None;
         }
+        // Each component of a heterogeneous step has a port of its own.
+        let is_mixed =
+            ["SLURM_HET_SIZE", "SLURM_PACK_SIZE"].iter().any(|it| self.text(it).is_some());
+        let salt = if is_mixed { "SLURM_SRUN_COMM_HOST" } else { "SLURM_SRUN_COMM_PORT" };
         let name = format!("job-{}.{step}", self.text("SLURM_JOB_ID")?);
         Some(Placement {
             rank: self.number("SLURM_PROCID")?,
-            run: Some(self.salted(name, &["SLURM_SRUN_COMM_PORT"])),
-            size: self.number("SLURM_STEP_NUM_TASKS").or_else(|| self.number("SLURM_NTASKS")),
+            run: Some(self.salted(name, &[salt])),
+            size: size.or_else(|| self.number("SLURM_NTASKS")),
             extent: self.nodes("SLURM_STEP_NUM_NODES"),
         })
     }
@@ -214,6 +240,10 @@ impl Surroundings<'_> {
             extent: Extent::Unknown,
         })
     }
+}
+
+fn has_terminal() -> bool {
+    fs::File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/tty").is_ok()
 }
 
 /// The host and port at which `mpiexec` listens. Each node's proxy has it on its command line.
@@ -246,7 +276,12 @@ mod tests {
             let mut pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
             pairs.find(|&(known, _)| known == name).map(|(_, value)| value.to_owned())
         };
-        Surroundings { variable: &variable, hydra_address: &|| variable("proxy") }.launch()
+        Surroundings {
+            variable: &variable,
+            hydra_address: &|| variable("proxy"),
+            has_terminal: &|| variable("terminal").is_some(),
+        }
+        .launch()
     }
 
     #[test]
@@ -278,6 +313,34 @@ mod tests {
                 assert!(of(0, 1).run.is_some() && of(0, 1).run == of(3, 1).run, "{key}");
                 assert_ne!(of(0, 1).run, of(0, 2).run, "{key}");
             }
+        }
+    }
+
+    #[test]
+    fn a_step_started_at_an_interactive_shell_is_a_launch() {
+        assert_eq!(launch(&format!("{STEP} SLURM_PTY_PORT=9")), launch(STEP));
+        assert_eq!(launch(&format!("{STEP} SLURM_PTY_PORT=9 terminal=yes")).run, None);
+    }
+
+    #[test]
+    fn the_components_of_a_heterogeneous_step_are_one_run() {
+        let of = |port| launch(&format!("{STEP} SLURM_HET_SIZE=2 SLURM_SRUN_COMM_PORT={port}")).run;
+        assert!(of(1).is_some() && of(1) == of(2));
+    }
+
+    #[test]
+    fn names_that_repeat_between_instances_or_containers_do_not_join_two_jobs() {
+        let flux = "FLUX_TASK_RANK=0 FLUX_JOB_ID=f1";
+        let open_mpi =
+            "OMPI_COMM_WORLD_RANK=0 PMIX_NAMESPACE=prterun-box-7@1 OMPI_COMM_WORLD_SIZE=4";
+        for (launcher, key, is_one_job) in [
+            (flux, "FLUX_JOB_ID_PATH", false),
+            (open_mpi, "SLURM_JOB_ID", false),
+            (open_mpi, "OMPI_COMM_WORLD_LOCAL_SIZE=4 PMIX_SERVER_URI4", false),
+            (open_mpi, "OMPI_COMM_WORLD_LOCAL_SIZE=2 PMIX_SERVER_URI4", true),
+        ] {
+            let of = |value| launch(&format!("{launcher} {key}={value}")).run;
+            assert_eq!(of(1) == of(2), is_one_job, "{key}");
         }
     }
 

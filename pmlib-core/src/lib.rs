@@ -54,10 +54,15 @@ pub mod internal {
     pub use crate::dynamics::{Dynamics, Limits};
     pub use crate::estimator::Amount;
     pub use crate::global::{add_work_quickly, begin_quickly, end_quickly, finish, running, start};
+    pub use crate::host::errand::{Errand, in_background, in_background_while};
     pub use crate::host::fork::{PerProcess, fork_count};
     pub use crate::host::identity::{allowed_cores, digest, host_name, unique_number};
+    pub use crate::host::output::FILE_PATIENCE;
     pub use crate::host::perf_event::PerfEvent;
-    pub use crate::host::thread::{MaskedTraps, NoCancelling, explain_panic, spawn_helper};
+    pub use crate::host::sanitizer::Unchecked;
+    pub use crate::host::thread::{
+        MaskedTraps, NoCancelling, explain_panic, is_a_helper, spawn_helper,
+    };
     pub use crate::job::{Cause, JobError, Link, Log, Ranks, finish_job, merge_job, start_job};
     pub use crate::launch::{Extent, Launch};
     pub use crate::marks::Counts;

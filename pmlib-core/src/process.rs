@@ -1,6 +1,7 @@
 //! What one measuring process says about itself.
 
 use crate::clock::Nanos;
+use crate::host::identity::node_key;
 use crate::launch::Extent;
 use crate::node::Coverage;
 use crate::timeline::Stream;
@@ -68,6 +69,12 @@ wire_record!(Header {
     extent;
     group
 });
+
+impl Header {
+    pub fn node_key(&self) -> u64 {
+        node_key(&self.boot, &self.host, self.sysroot.as_deref(), self.simulated)
+    }
+}
 
 /// Adds to a list of amounts by unit.
 pub fn add_work(work: &mut Vec<(String, f64)>, unit: &str, amount: f64) {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use crate::Error;
 use crate::clock::{MILLISECOND, Nanos, SECOND};
+use crate::host::identity::{boot_id, host_name, node_key};
 use crate::probed::Probed;
 use crate::sensor::{Backend, REAL_BACKENDS};
 
@@ -81,6 +82,24 @@ impl Config {
                 }
             }),
         })
+    }
+
+    /// Only the variables with these names, and of them only those that are understood.
+    pub fn of_only(names: &[&str]) -> Self {
+        let is_understood = |name: &str| {
+            Self::from_lookup(|it| crate::host::variable(it).filter(|_| it == name)).is_ok()
+        };
+        let lookup = |name: &str| {
+            crate::host::variable(name).filter(|_| names.contains(&name) && is_understood(name))
+        };
+        Self::from_lookup(lookup).unwrap_or_default()
+    }
+
+    /// The key of the node that a process with these settings measures.
+    pub fn node_key(&self) -> u64 {
+        let sysroot = self.sysroot.as_ref().map(|root| root.display().to_string());
+        let is_simulated = self.backends.as_ref().is_some_and(|it| it.contains(&Backend::Sim));
+        node_key(&boot_id(), &host_name(), sysroot.as_deref(), is_simulated)
     }
 
     /// Where the absolute `path` of a sensor lies.

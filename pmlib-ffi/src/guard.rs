@@ -4,14 +4,14 @@ use std::any::Any;
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pmlib_core::internal::{NoCancelling, explain_panic};
+use pmlib_core::internal::{NoCancelling, Unchecked, explain_panic};
 
 use crate::status::{Failure, PM_ERROR_INTERNAL};
 
 /// Runs an export's body, so that no panic and no change to `errno` reaches the caller.
 #[inline]
 pub(crate) fn guard<T>(body: impl FnOnce() -> Result<T, Failure>) -> Result<T, Failure> {
-    let _uncancelled = NoCancelling::new();
+    let (_uncancelled, _unchecked) = (NoCancelling::new(), Unchecked::new());
     // SAFETY: the address is that of this thread's `errno`, which lives as long as the thread.
     let (errno, before) = unsafe {
         let errno = libc::__errno_location();
@@ -42,14 +42,15 @@ fn explain(panic: Box<dyn Any + Send>) -> Failure {
 
 /// Rust's own hook writes to the host's stderr. This library has its own copy of Rust's runtime,
 /// so no other Rust code in the process is silenced. It is set at load, when no fork can intrude.
-#[cfg(not(test))]
 #[used]
 #[unsafe(link_section = ".init_array")]
-static SILENCE_PANICS: extern "C" fn() = {
-    extern "C" fn silence() {
+static AT_LOAD: extern "C" fn() = {
+    extern "C" fn at_load() {
+        crate::heap::hold_during_forks();
+        #[cfg(not(test))]
         std::panic::set_hook(Box::new(|_| {}));
     }
-    silence
+    at_load
 };
 
 #[cfg(test)]

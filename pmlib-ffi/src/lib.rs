@@ -12,7 +12,11 @@
 pub mod argument;
 pub mod catalogue;
 pub mod classic;
+/// cbindgen:ignore
+mod copies;
 pub mod guard;
+/// cbindgen:ignore
+mod heap;
 /// cbindgen:ignore
 pub mod mpi;
 pub mod open;

@@ -1,13 +1,14 @@
 //! What the MPI layer in `mpi/` calls. These exports are not for users, and only
 //! `mpi/internal.h` declares them. Programs hold a copy of the layer, so they may never change.
 
-use std::ffi::{OsStr, c_char, c_double, c_int, c_uint, c_void};
+use std::ffi::{OsStr, c_char, c_double, c_int, c_uint, c_ulonglong, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use pmlib_core::internal::{Cause, JobError, Link, Log, Ranks, finish_job, start_job};
+use pmlib_core::internal::{Cause, Config, JobError, Link, Log, Ranks, finish_job, start_job};
 
 use crate::argument;
+use crate::copies::in_first_copy;
 use crate::guard::{guard, guard_status};
 use crate::status::{
     Failure, PM_ERROR_FINISHED, PM_ERROR_INTERNAL, PM_ERROR_OUTPUT, PM_ERROR_SENSOR,
@@ -89,12 +90,26 @@ pub unsafe extern "C" fn pm_internal_refuse(status: c_int, message: *const c_cha
 
 #[unsafe(no_mangle)]
 pub extern "C" fn pm_internal_job_start(ranks: &pm_internal_ranks) -> c_int {
+    in_first_copy(|first| (first.job_start)(ranks))
+}
+
+pub(crate) extern "C" fn job_start(ranks: &pm_internal_ranks) -> c_int {
     guard_status(|| Ok(start_job(&ranks.view()).map(|()| PM_OK)?))
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn pm_internal_job_finish(ranks: &pm_internal_ranks) -> c_int {
+    in_first_copy(|first| (first.job_finish)(ranks))
+}
+
+pub(crate) extern "C" fn job_finish(ranks: &pm_internal_ranks) -> c_int {
     guard_status(|| Ok(finish_job(&ranks.view()).map(|()| PM_OK)?))
+}
+
+/// The same in all ranks of one node, and in no others.
+#[unsafe(no_mangle)]
+pub extern "C" fn pm_internal_node_key() -> c_ulonglong {
+    guard(|| Ok(Config::of_only(&["PMLIB_SYSROOT", "PMLIB_BACKENDS"]).node_key())).unwrap_or(0)
 }
 
 /// Null on all ranks, or on none.

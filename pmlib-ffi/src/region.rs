@@ -9,7 +9,9 @@ use pmlib_core::region::{self, Flags, RegionError, RegionSoFar};
 
 use crate::argument::{self, Output};
 use crate::catalogue::{PM_FLAG_INTEGRATED, PM_FLAG_PARTIAL, PM_FLAG_SIMULATED};
+use crate::copies::in_first_copy;
 use crate::guard::{guard_status, is_done_quietly};
+use crate::heap::is_running_out;
 use crate::status::*;
 
 /// Of a region: the joules come from the fit over many short calls.
@@ -87,23 +89,58 @@ fn refusal(name: &[u8], error: RegionError) -> Failure {
     Failure::formatted(status_of(error), format_args!("\"{shown}\": {error}"))
 }
 
+/// cbindgen:ignore
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub(crate) enum Mark {
+    Begin,
+    End,
+    Work,
+}
+
 #[inline(always)]
 fn mark(
     name: Result<&[u8], Failure>,
     short_cut: impl FnOnce(&[u8]) -> bool,
-    call: impl FnOnce(&[u8]) -> Result<(), RegionError>,
+    kind: Mark,
+    amount: f64,
 ) -> c_int {
     match name {
         Ok(name) if is_done_quietly(|| short_cut(name)) => PM_OK,
-        Ok(name) => mark_in_full(name, call),
+        Ok(name) => mark_in_full(name, kind, amount),
         Err(Failure(status)) => status,
     }
 }
 
 #[cold]
 #[inline(never)]
-fn mark_in_full(name: &[u8], call: impl FnOnce(&[u8]) -> Result<(), RegionError>) -> c_int {
-    guard_status(|| call(name).map(|()| PM_OK).map_err(|error| refusal(name, error)))
+fn mark_in_full(name: &[u8], kind: Mark, amount: f64) -> c_int {
+    // SAFETY: the pointer and the length are those of `name`.
+    in_first_copy(|first| unsafe { (first.mark)(kind, name.as_ptr(), name.len(), amount) })
+}
+
+pub(crate) unsafe extern "C" fn mark_here(
+    kind: Mark,
+    name: *const u8,
+    length: usize,
+    amount: f64,
+) -> c_int {
+    guard_status(|| {
+        // SAFETY: the caller passes `length` bytes.
+        let name = unsafe { argument::array(name, length) }?;
+        let marked = match kind {
+            Mark::Begin if begin_quickly(name) => Ok(()),
+            Mark::Begin => enough_memory().map(|()| region::begin(name))?,
+            Mark::End => region::end(name),
+            Mark::Work => region::add_work(name, amount),
+        };
+        marked.map(|()| PM_OK).map_err(|error| refusal(name, error))
+    })
+}
+
+fn enough_memory() -> Result<(), Failure> {
+    let failure = || Failure::new(PM_ERROR_LIMIT, c"the process has run out of memory");
+    if is_running_out() { Err(failure()) } else { Ok(()) }
 }
 
 /// Opens a region inside this thread's innermost open one. The first call starts measuring, and
@@ -112,7 +149,7 @@ fn mark_in_full(name: &[u8], call: impl FnOnce(&[u8]) -> Result<(), RegionError>
 pub unsafe extern "C" fn pm_begin(name: *const c_char) -> c_int {
     // SAFETY: the caller passes closed text.
     let name = unsafe { argument::text(name) };
-    mark(name, |name| begin_quickly(name), |name| region::begin(name))
+    mark(name, |name| begin_quickly(name), Mark::Begin, 0.0)
 }
 
 /// Closes this thread's innermost open region, which must have this name. Returns a status.
@@ -120,7 +157,7 @@ pub unsafe extern "C" fn pm_begin(name: *const c_char) -> c_int {
 pub unsafe extern "C" fn pm_end(name: *const c_char) -> c_int {
     // SAFETY: the caller passes closed text.
     let name = unsafe { argument::text(name) };
-    mark(name, |name| end_quickly(name), |name| region::end(name))
+    mark(name, |name| end_quickly(name), Mark::End, 0.0)
 }
 
 /// Adds work, such as "flop" or "site", to this thread's innermost open region. Returns a status.
@@ -128,7 +165,7 @@ pub unsafe extern "C" fn pm_end(name: *const c_char) -> c_int {
 pub unsafe extern "C" fn pm_add_work(unit: *const c_char, amount: f64) -> c_int {
     // SAFETY: the caller passes closed text.
     let unit = unsafe { argument::text(unit) };
-    mark(unit, |unit| add_work_quickly(unit, amount), |unit| region::add_work(unit, amount))
+    mark(unit, |unit| add_work_quickly(unit, amount), Mark::Work, amount)
 }
 
 /// pm_begin for text that has a length and needs no closing NUL.
@@ -136,7 +173,7 @@ pub unsafe extern "C" fn pm_add_work(unit: *const c_char, amount: f64) -> c_int 
 pub unsafe extern "C" fn pm_begin_n(name: *const c_char, length: usize) -> c_int {
     // SAFETY: the caller passes `length` bytes.
     let name = unsafe { argument::array(name.cast(), length) };
-    mark(name, |name| begin_quickly(name), |name| region::begin(name))
+    mark(name, |name| begin_quickly(name), Mark::Begin, 0.0)
 }
 
 /// pm_end for text that has a length and needs no closing NUL.
@@ -144,7 +181,7 @@ pub unsafe extern "C" fn pm_begin_n(name: *const c_char, length: usize) -> c_int
 pub unsafe extern "C" fn pm_end_n(name: *const c_char, length: usize) -> c_int {
     // SAFETY: the caller passes `length` bytes.
     let name = unsafe { argument::array(name.cast(), length) };
-    mark(name, |name| end_quickly(name), |name| region::end(name))
+    mark(name, |name| end_quickly(name), Mark::End, 0.0)
 }
 
 /// pm_add_work for text that has a length and needs no closing NUL.
@@ -152,13 +189,17 @@ pub unsafe extern "C" fn pm_end_n(name: *const c_char, length: usize) -> c_int {
 pub unsafe extern "C" fn pm_add_work_n(unit: *const c_char, length: usize, amount: f64) -> c_int {
     // SAFETY: the caller passes `length` bytes.
     let unit = unsafe { argument::array(unit.cast(), length) };
-    mark(unit, |unit| add_work_quickly(unit, amount), |unit| region::add_work(unit, amount))
+    mark(unit, |unit| add_work_quickly(unit, amount), Mark::Work, amount)
 }
 
 /// Settles the last samples, and reports as PMLIB_REPORT says. A process reports once.
 /// Returns a status.
 #[unsafe(no_mangle)]
 pub extern "C" fn pm_finish() -> c_int {
+    in_first_copy(|first| (first.finish)())
+}
+
+pub(crate) extern "C" fn finish_here() -> c_int {
     guard_status(|| Ok(region::finish().map(|()| PM_OK)?))
 }
 
@@ -167,22 +208,24 @@ pub extern "C" fn pm_finish() -> c_int {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_region_so_far(path: *const c_char, out: *mut pm_figures) -> c_int {
     // SAFETY: the caller passes closed text and one struct.
-    unsafe { query(path, out, region::so_far) }
+    in_first_copy(|first| unsafe { (first.query)(path, out, false) })
 }
 
 /// The same once the sensors have shown every call that has ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_region_settled(path: *const c_char, out: *mut pm_figures) -> c_int {
     // SAFETY: the caller passes closed text and one struct.
-    unsafe { query(path, out, region::settled) }
+    in_first_copy(|first| unsafe { (first.query)(path, out, true) })
 }
 
-unsafe fn query(
+pub(crate) unsafe extern "C" fn query_here(
     path: *const c_char,
     out: *mut pm_figures,
-    ask: fn(&str) -> Result<RegionSoFar, RegionError>,
+    waits: bool,
 ) -> c_int {
+    let ask = if waits { region::settled } else { region::so_far };
     guard_status(|| {
+        enough_memory()?;
         // SAFETY: the caller passes closed text and one struct.
         let (path, output) = unsafe { (argument::text(path)?, Output::sized(out, 1)?) };
         let found = ask(&String::from_utf8_lossy(path)).map_err(|error| refusal(path, error))?;

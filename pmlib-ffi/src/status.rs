@@ -110,6 +110,10 @@ pub(crate) fn write_c_text(buffer: &mut [u8], text: impl Display) {
 /// The classic calls that open or read counters empty it first, so it tells a failure from a true 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn pm_error_message() -> *const c_char {
+    error_message()
+}
+
+pub(crate) extern "C" fn error_message() -> *const c_char {
     MESSAGE.get()
 }
 

@@ -6,8 +6,8 @@ use tempfile::TempDir;
 
 use crate::install::linked_statically;
 use crate::regions::Report;
-use crate::support::{Program, has_tool, installed, is_available, succeed};
-use crate::{RAPL, passes, passes_on, program};
+use crate::support::{Program, assert_has, has_tool, installed, is_available, succeed};
+use crate::{CRAY, RAPL, passes, passes_on, program};
 
 /// On RAPL both a keeper and the sampler run.
 fn report_on_rapl(command: &mut Command) -> Report {
@@ -125,4 +125,56 @@ fn a_decimal_comma_in_the_host_changes_nothing() {
     let report = Report::of(command.env("LOCPATH", locales.path()).env("PMLIB_INTERVAL", "0.01s"));
     assert_eq!(report.region("komma")["work"]["site"].as_f64(), Some(1234.5));
     assert!(report.region("komma")["seconds"].as_f64().unwrap() >= 0.2);
+}
+
+#[test]
+fn exit_in_a_handler_that_interrupted_malloc_ends_the_process_with_its_report() {
+    for program in both_linkings("guest_exit_in_handler.c") {
+        assert_eq!(Report::of(&mut program.command()).paths(), ["solve"]);
+    }
+}
+
+#[test]
+fn the_hosts_descriptors_are_never_read_written_or_closed_as_ours() {
+    let Some(program) = program("guest_descriptors.c", &[]) else { return };
+    let (recording, mut command) = (TempDir::new().unwrap(), program.command());
+    let report =
+        Report::after(command.env("PMLIB_OUTPUT", recording.path()), |it| passes_on(CRAY, it));
+    assert_eq!(report.paths(), ["before", "after"]);
+}
+
+#[test]
+fn a_host_that_runs_out_of_memory_keeps_its_status_and_gets_its_report() {
+    let Some(program) = program("guest_no_memory.c", &[]) else { return };
+    assert_eq!(Report::of(&mut program.command()).paths().len(), 501);
+}
+
+#[test]
+fn a_correct_program_passes_under_the_sanitizers() {
+    for (sanitizer, arguments) in
+        [("-fsanitize=thread", &[][..]), ("-fsanitize=address", &["fork"])]
+    {
+        let Some(program) = program("guest_sanitized.c", &[sanitizer]) else { return };
+        // The sanitizers' runtimes fail with some kernels' random addresses.
+        let (recording, mut command) = (TempDir::new().unwrap(), Command::new("setarch"));
+        crate::support::clear_settings(&mut command).env_remove("LD_LIBRARY_PATH");
+        command.arg("-R").arg(program.path()).args(arguments).env("PMLIB_OUTPUT", recording.path());
+        assert_eq!(Report::of(&mut command).region("thread")["calls"], 4);
+    }
+}
+
+#[test]
+fn a_static_and_a_shared_copy_act_as_one() {
+    let Some(program) = linked_statically("guest_two_copies.c", &[]) else { return };
+    let report = Report::of(program.command().arg(installed().join("lib/libpmlib.so")));
+    assert_eq!(report.region("main/plugin")["calls"], 3);
+}
+
+#[test]
+fn a_sensor_that_blocks_from_the_start_is_left_out_and_named() {
+    let flags = ["-Wl,--defsym=pread64=pread", "-rdynamic"];
+    let Some(program) = program("guest_blocked_sensor.c", &flags) else { return };
+    let report = report_on_rapl(&mut program.command());
+    assert!(report.0["energy"]["joules"].is_null() && report.paths() == ["solve"]);
+    assert_has(&report.0["notes"], &["rapl were left out"]);
 }

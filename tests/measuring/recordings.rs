@@ -143,6 +143,18 @@ fn sample(name: &str) -> PathBuf {
     support::repository().join("tests/measuring/samples").join(name)
 }
 
+/// Two ranks of `examples/imbalance_mpi.c` under `pmlib run`, on a pretend node of a steady 100 W.
+#[test]
+fn a_recording_of_format_2_opens_whole() {
+    let report = report_from(&sample("format-2.pmrec"));
+    assert_draws(&report, 100.0, 0.02);
+    for path in ["step", "step/compute", "step/wait"] {
+        assert_eq!(region(&report, path)["calls"], 40);
+        assert_draws(region(&report, path), 100.0, 0.05);
+    }
+    assert_eq!(report["energy"]["flags"], serde_json::json!([]));
+}
+
 #[test]
 fn a_recording_of_format_1_opens_whole() {
     let expected: Value =

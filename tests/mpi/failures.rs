@@ -12,6 +12,9 @@ with_each_mpi!(
     ranks_that_cannot_measure_are_left_out_and_flagged,
     calls_out_of_order_give_a_status,
     without_a_report_all_ranks_learn_why,
+    a_rank_that_exits_writes_no_report_in_the_jobs_place,
+    ranks_that_report_for_themselves_warn_against_adding,
+    a_node_counts_once_whatever_mpi_says_of_shared_memory,
 );
 
 const NO_SENSOR: &str = "/sys/kernel/uevent_seqnum\t1";
@@ -127,4 +130,30 @@ fn without_a_report_all_ranks_learn_why(mpi: &Mpi) {
     let seen = job.run_as(job.command().env("PMLIB_REPORT", "missing/report.json"));
     seen.assert_all_got(4, "finish", &[-12.0]);
     assert_eq!(seen.tables(), 1, "{}", seen.stderr);
+}
+
+fn a_rank_that_exits_writes_no_report_in_the_jobs_place(mpi: &Mpi) {
+    let Some(mut job) = mpi.job() else { return };
+    job.host("n1", &cray(100))
+        .ranks(1, "init start work:1 finish finalize")
+        .ranks(1, "init start work:1");
+    let output = job.command().output().unwrap();
+    assert!(
+        String::from_utf8_lossy(&output.stdout).contains("1 work")
+            && !job.path("report.json").exists()
+    );
+}
+
+fn ranks_that_report_for_themselves_warn_against_adding(mpi: &Mpi) {
+    let Some(mut job) = mpi.job() else { return };
+    let report = job.host("n1", &cray(100)).ranks(2, "init work:1 pm_finish finalize").run().report;
+    assert!(report["notes"].to_string().contains("don't add their reports"), "{report}");
+}
+
+fn a_node_counts_once_whatever_mpi_says_of_shared_memory(mpi: &Mpi) {
+    let Some(mut job) = mpi.job() else { return };
+    job.host("n1", &cray(100)).ranks(3, "init start work:1.2 finish finalize");
+    // MPICH then gives each rank a shared-memory group of its own.
+    let report = job.run_as(job.command().env("MPIR_CVAR_NOLOCAL", "1")).report;
+    assert_steady(&report, &[100.0]);
 }

@@ -45,6 +45,7 @@ pub fn run(args: Args) -> Result<()> {
         output::warning("no energy can be measured on this node; `pmlib doctor` says why");
     }
     signals.wait();
+    wrapper::end_at_a_signal(wrapper::Status::Exited(1));
     let outcome = session.finish().context("the monitor had already finished")?;
 
     if !launch.has_peers {

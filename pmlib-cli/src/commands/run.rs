@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pmlib_core::internal::Launch;
+use pmlib_core::internal::{FILE_PATIENCE, Launch, in_background};
 
 use crate::output::{self, JsonOption, Supplement};
 use crate::study::counters::{Counters, PROCESSOR};
@@ -62,12 +62,12 @@ pub fn run(args: Args) -> ExitCode {
 }
 
 fn show(measured: &Measured, json: &JsonOption, supplements: &[Supplement]) {
-    // The file comes first: standard error may be a pipe that nobody reads any more.
     let written = json.write_report(&measured.report, supplements);
-    if measured.wants_table {
-        output::print_stderr(Supplement::table(&measured.report, supplements));
-    }
-    if let Err(error) = written {
-        output::error(&error);
-    }
+    let table = measured.wants_table.then(|| Supplement::table(&measured.report, supplements));
+    // Standard error may be a pipe that nobody reads any more.
+    let _ = in_background(FILE_PATIENCE, move || {
+        table.into_iter().for_each(output::print_stderr);
+        written.err().iter().for_each(output::error);
+        Ok(())
+    });
 }

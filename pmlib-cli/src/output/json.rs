@@ -3,8 +3,8 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use pmlib_core::internal::Report;
+use anyhow::{Context, Result};
+use pmlib_core::internal::{FILE_PATIENCE, Report, in_background};
 use serde::Serialize;
 
 /// Add it to a command's `Args` with `#[command(flatten)]`.
@@ -68,6 +68,10 @@ impl JsonOption {
         if self.takes_stdout() {
             return super::print(text);
         }
-        super::write_file(path, |file| Ok(file.write_all(text.as_bytes())?))
+        let owned = path.clone();
+        let write =
+            move || Ok(super::write_file(&owned, |file| Ok(file.write_all(text.as_bytes())?)));
+        in_background(FILE_PATIENCE, write)
+            .with_context(|| format!("can't write {}", path.display()))?
     }
 }

@@ -6,40 +6,64 @@
 use std::path::{Path, PathBuf};
 
 use pmlib_core::internal::{
-    NodeRecording, Outcome, RegionReport, Report, Summary, Writer, run_in, summarise,
+    FILE_PATIENCE, NodeRecording, Outcome, RegionReport, Report, Summary, Writer,
+    in_background_while, reading_progress, run_in, summarise,
 };
+use pmlib_core::region::Flags;
 
 pub fn file_of(outcome: &Outcome, folder: &Path) -> PathBuf {
     Writer::path(folder, &outcome.header.run, &outcome.header.host)
 }
 
+enum Recorded {
+    /// The monitor has all of it in memory.
+    NothingNew,
+    More(Box<Summary>),
+}
+
 /// The whole run's report, with any nodes that a launcher under the monitor added.
 pub fn report_on_run(outcome: &Outcome, folder: Option<&Path>) -> Report {
-    let run = folder.and_then(|folder| run_in(folder, &outcome.header.run).ok());
-    if run.as_ref().is_some_and(|run| !run.has_several_nodes()) && was_alone(outcome, folder) {
-        return own_report(outcome);
-    }
-    best_of(outcome, run.and_then(|run| summarise(&run).ok()))
+    let id = outcome.header.run.clone();
+    read_back(outcome, folder, move |file, was_alone| {
+        let run = run_in(file.parent()?, &id).ok()?;
+        if was_alone && !run.has_several_nodes() {
+            return Some(Recorded::NothingNew);
+        }
+        Some(Recorded::More(summarise(&run).ok()?.into()))
+    })
 }
 
 /// This node's report: of all its ranks, or else of this monitor and what started under it.
 pub fn report_on_node(outcome: &Outcome, folder: Option<&Path>, all_ranks: bool) -> Report {
-    if was_alone(outcome, folder) {
-        return own_report(outcome);
-    }
-    let recorded = folder.and_then(|folder| {
-        let mut node = NodeRecording::open(&[file_of(outcome, folder)]).ok()?;
-        if !all_ranks {
-            node = node.during(outcome.life)?;
+    let life = outcome.life;
+    read_back(outcome, folder, move |file, was_alone| {
+        if was_alone {
+            return Some(Recorded::NothingNew);
         }
-        node.summarise().ok()
-    });
-    best_of(outcome, recorded)
+        let node = NodeRecording::open(&[file]).ok()?;
+        let node = if all_ranks { node } else { node.during(life)? };
+        Some(Recorded::More(node.summarise().ok()?.into()))
+    })
 }
 
-fn was_alone(outcome: &Outcome, folder: Option<&Path>) -> bool {
-    let file = folder.and_then(|folder| file_of(outcome, folder).metadata().ok());
-    file.is_some_and(|file| file.len() == outcome.bytes_recorded)
+/// `read` gets the node's file, and whether only the monitor wrote to it. It is given up on if the
+/// file system stalls.
+fn read_back(
+    outcome: &Outcome,
+    folder: Option<&Path>,
+    read: impl FnOnce(PathBuf, bool) -> Option<Recorded> + Send + 'static,
+) -> Report {
+    let own_bytes = outcome.bytes_recorded;
+    let recorded = folder.map(|folder| file_of(outcome, folder)).and_then(|file| {
+        let read =
+            move || Ok(read(file.clone(), file.metadata().is_ok_and(|it| it.len() == own_bytes)));
+        in_background_while(FILE_PATIENCE, reading_progress, read).ok()?
+    });
+    match recorded {
+        Some(Recorded::NothingNew) => own_report(outcome),
+        Some(Recorded::More(summary)) => best_of(outcome, Some(*summary)),
+        None => best_of(outcome, None),
+    }
 }
 
 /// From memory. A monitor marks nothing, so all of its time is in no region.
@@ -55,6 +79,8 @@ fn best_of(outcome: &Outcome, recorded: Option<Summary>) -> Report {
             let mut report = own_report(outcome);
             if let Some(recorded) = recorded.filter(|it| !it.regions.is_empty()) {
                 (report.regions, report.outside) = (recorded.regions, recorded.outside);
+                report.outside.energy.flags |= Flags::INCOMPLETE;
+                report.outside.energy.high = None;
                 return report;
             }
             // Any regions that the job marked are lost, and with them what lay outside.

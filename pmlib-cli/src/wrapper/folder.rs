@@ -7,9 +7,10 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use pmlib_core::internal::{Writer, digest, host_name};
+use pmlib_core::internal::{Errand, FILE_PATIENCE, Writer, digest, host_name, in_background};
 
 /// The file that tells a node's wrappers that rank 0 is one of them.
 const SPEAKER: &str = "speaker";
@@ -19,7 +20,11 @@ const DOOR: &str = "door";
 /// Makes this node's file for `run`, to know before the job starts that it can be written.
 /// Returns the folder's absolute path.
 pub fn claim(folder: &Path, run: &str) -> io::Result<PathBuf> {
-    let folder = std::path::absolute(folder)?;
+    let (folder, run) = (std::path::absolute(folder)?, run.to_owned());
+    in_background(FILE_PATIENCE, move || make_file(folder, &run))
+}
+
+fn make_file(folder: PathBuf, run: &str) -> io::Result<PathBuf> {
     if fs::metadata(&folder).is_ok_and(|found| !found.is_dir()) {
         return Err(io::Error::from_raw_os_error(libc::ENOTDIR));
     }
@@ -45,9 +50,9 @@ fn check_room(folder: &Path) -> io::Result<()> {
 /// whoever can get an exclusive one removes it.
 pub struct Scratch {
     path: PathBuf,
-    handle: File,
+    handle: Arc<File>,
     /// Known once this wrapper has left.
-    was_last: Option<bool>,
+    was_last: Option<(bool, bool)>,
 }
 
 fn user() -> libc::uid_t {
@@ -90,16 +95,20 @@ impl Scratch {
     pub fn join(run: &str, is_speaker: bool) -> Option<Self> {
         let name = format!("{}{:016x}", prefix(), digest(run));
         let places = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
-        let scratch = places.into_iter().find_map(|place| {
-            check_room(&place).ok()?;
+        places.into_iter().find_map(|place| {
             let path = std::path::absolute(place.join(&name)).ok()?;
-            // The last wrapper to leave may remove it under our hands.
-            (0..3).find_map(|_| Self::enter(&path).ok())
-        })?;
-        if is_speaker {
-            let _ = File::create(scratch.path.join(SPEAKER));
-        }
-        Some(scratch)
+            let join = move || {
+                check_room(&place)?;
+                // The last wrapper to leave may remove it under our hands.
+                let scratch =
+                    (0..2).fold(Self::enter(&path), |it, _| it.or_else(|_| Self::enter(&path)))?;
+                if is_speaker {
+                    let _ = File::create(scratch.path.join(SPEAKER));
+                }
+                Ok(scratch)
+            };
+            in_background(FILE_PATIENCE, join).ok()
+        })
     }
 
     fn enter(path: &Path) -> io::Result<Self> {
@@ -109,46 +118,54 @@ impl Scratch {
         if fs::metadata(path)?.ino() != handle.metadata()?.ino() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        Ok(Self { path: path.to_owned(), handle, was_last: None })
+        Ok(Self { path: path.to_owned(), handle: handle.into(), was_last: None })
     }
 
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Removes the folders of wrappers that were killed.
-    pub fn clear_abandoned(&self) {
-        let prefix = prefix();
-        let entries = self.path.parent().and_then(|place| fs::read_dir(place).ok());
-        for entry in entries.into_iter().flatten().flatten() {
-            if entry.file_name().as_bytes().starts_with(prefix.as_bytes())
-                && let Ok(handle) = open_own(&entry.path())
-                && try_lock(&handle, libc::LOCK_EX).is_ok()
-            {
-                let _ = fs::remove_dir_all(entry.path());
+    /// Removes the folders of wrappers that were killed. Nothing waits for it but the very end.
+    pub fn clear_abandoned(&self) -> Option<Errand<()>> {
+        let (prefix, place) = (prefix(), self.path.parent()?.to_owned());
+        let clear = move || {
+            for entry in fs::read_dir(place).into_iter().flatten().flatten() {
+                if entry.file_name().as_bytes().starts_with(prefix.as_bytes())
+                    && let Ok(handle) = open_own(&entry.path())
+                    && try_lock(&handle, libc::LOCK_EX).is_ok()
+                {
+                    let _ = fs::remove_dir_all(entry.path());
+                }
             }
-        }
+        };
+        Errand::start("pmlib-clearing", clear).ok()
     }
 
-    fn leave(&mut self) -> bool {
-        *self.was_last.get_or_insert_with(|| {
-            let door = File::create(self.path.join(DOOR));
+    /// Whether this wrapper was the last to leave, and whether rank 0 was among them.
+    fn leave(&mut self) -> (bool, bool) {
+        let (path, handle) = (self.path.clone(), self.handle.clone());
+        let leave = move || {
+            let door = File::create(path.join(DOOR));
             let _ = door.as_ref().map(|door| lock(door, libc::LOCK_EX));
             // A failure also gives up the shared lock.
-            try_lock(&self.handle, libc::LOCK_EX).is_ok()
-        })
+            Ok((try_lock(&handle, libc::LOCK_EX).is_ok(), path.join(SPEAKER).exists()))
+        };
+        *self
+            .was_last
+            .get_or_insert_with(|| in_background(FILE_PATIENCE, leave).unwrap_or_default())
     }
 
     /// Leaves. True for one wrapper of a launch: the last on rank 0's node.
     pub fn is_last_beside_the_speaker(&mut self) -> bool {
-        self.leave() && self.path.join(SPEAKER).exists()
+        self.leave() == (true, true)
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if self.leave() {
-            let _ = fs::remove_dir_all(&self.path);
+        if self.leave().0 {
+            let path = self.path.clone();
+            let _ = in_background(FILE_PATIENCE, move || fs::remove_dir_all(path));
         }
     }
 }

@@ -9,13 +9,15 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::{CommandExt, parent_id};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
+use pmlib_core::internal::spawn_helper;
 
 use super::inheritance;
-use super::signals::{Received, Signals, send, set_ignored};
+use super::signals::{Received, Signals, is_ignored, send, set_ignored};
 use super::witness::Witness;
+use crate::output;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
@@ -49,7 +51,7 @@ pub struct Job {
 
 impl Job {
     /// All signals must be blocked.
-    pub fn start(mut command: Command) -> io::Result<Self> {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
         // While it is ignored, the kernel throws children's statuses away.
         set_ignored(SIGCHLD, false);
         let wrapper = std::process::id();
@@ -57,9 +59,11 @@ impl Job {
         unsafe {
             command.pre_exec(move || {
                 // SIGKILL can't be caught and passed on, but it was meant for the job.
-                libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
-                if parent_id() != wrapper {
-                    libc::_exit(128 + libc::SIGKILL);
+                if std::process::id() != wrapper {
+                    libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong);
+                    if parent_id() != wrapper {
+                        libc::_exit(128 + libc::SIGKILL);
+                    }
                 }
                 inheritance::restore();
                 Ok(())
@@ -172,6 +176,41 @@ impl Job {
         }
         status
     }
+}
+
+/// Where there are too few descriptors, processes or bytes for both, the job takes the wrapper's
+/// place. `command` has failed to start because of `why`. Returns only with an error.
+pub fn run_unmeasured(command: &mut Command, why: io::Error) -> io::Error {
+    if !matches!(
+        why.raw_os_error(),
+        Some(libc::EMFILE | libc::ENFILE | libc::EAGAIN | libc::ENOMEM)
+    ) {
+        return why;
+    }
+    output::warning(format_args!(
+        "{why}; the command runs unmeasured. `ulimit -a` shows the limits"
+    ));
+    command.exec()
+}
+
+/// From now on a signal ends the wrapper, with the job's status. One that comes with the job's end
+/// was meant for the job: a scheduler signals a step's processes one by one.
+pub fn end_at_a_signal(status: Status) {
+    let ended = Instant::now();
+    let _ = spawn_helper("pmlib-signals", move || {
+        loop {
+            let Received { signal, sender, .. } = Signals::all().wait();
+            let is_meant = ends_by_default(signal)
+                && !is_ignored(signal)
+                && sender as u32 != std::process::id();
+            if is_meant && ended.elapsed() > Duration::from_millis(500) {
+                // An ordinary end takes less, and its report is worth that wait.
+                std::thread::sleep(Duration::from_secs(2).saturating_sub(ended.elapsed()));
+                // SAFETY: unlike `exit`, it runs nothing that another thread may be in the way of.
+                unsafe { libc::_exit(status.code().into()) };
+            }
+        }
+    });
 }
 
 fn ends_by_default(signal: c_int) -> bool {

@@ -16,10 +16,11 @@ pub use figures::report_on_node;
 use figures::{file_of, report_on_run};
 use folder::Scratch;
 pub use folder::claim;
-pub use job::Status;
+pub use job::{Status, end_at_a_signal};
 use pmlib_core::Settings;
 use pmlib_core::internal::{
-    Config, Launch, Outcome, Purpose, Report, Role, Session, Writer, unique_number,
+    Config, FILE_PATIENCE, Launch, Outcome, Purpose, Report, Role, Session, Writer, in_background,
+    unique_number,
 };
 pub use signals::{Signals, is_ignored};
 
@@ -126,7 +127,9 @@ impl<'a> Wrapper<'a> {
                 command.env("PMLIB_REPORT", "none");
             }
         }
-        let job = match job::Job::start(command) {
+        let job = match job::Job::start(&mut command)
+            .map_err(|why| job::run_unmeasured(&mut command, why))
+        {
             Ok(job) => job,
             Err(error) => {
                 let status = Status::NotStarted(error.kind());
@@ -137,8 +140,11 @@ impl<'a> Wrapper<'a> {
         };
         self.has_run.set(true);
         inheritance::let_go_of_streams(self.wants_json);
-        self.scratch.iter().for_each(Scratch::clear_abandoned);
-        job.wait()
+        let clearing = self.scratch.as_ref().and_then(Scratch::clear_abandoned);
+        let status = job.wait();
+        end_at_a_signal(status);
+        let _ = clearing.map(|clearing| clearing.finish(FILE_PATIENCE));
+        status
     }
 
     /// Completes the recording. `None` where another rank, or nobody, is to report.
@@ -153,7 +159,8 @@ impl<'a> Wrapper<'a> {
         if !self.has_run.get() {
             if let Some(folder) = self.kept.as_ref().filter(|_| self.owns_run) {
                 // It would hide the folder's last real run.
-                let _ = std::fs::remove_file(file_of(&outcome, folder));
+                let file = file_of(&outcome, folder);
+                let _ = in_background(FILE_PATIENCE, || std::fs::remove_file(file));
             }
             return None;
         }

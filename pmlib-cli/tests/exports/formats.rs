@@ -95,14 +95,18 @@ fn a_measured_jobs_export_adds_up_to_its_report() {
     succeed(&mut export(folder.path(), "csv"));
     let Some(found) = Found::read(folder.path(), "csv") else { return };
     let report = report_of(&folder);
-    let joules = |of: &Value| of["energy"]["joules"].as_f64().unwrap();
+    // At the job's two ends the report allows for the sensor's delay, and a timeline doesn't.
+    let assert_agrees = |found: f64, of: &Value| {
+        let joules = of["energy"]["joules"].as_f64().unwrap();
+        assert!((found / joules - 1.0).abs() < 0.02, "{found} J beside {of}");
+    };
     let host = report["nodes"][0]["host"].as_str().unwrap();
     for domain in report["nodes"][0]["domains"].as_array().unwrap() {
-        assert_near(found.track(host, domain["name"].as_str().unwrap()).joules, joules(domain));
+        assert_agrees(found.track(host, domain["name"].as_str().unwrap()).joules, domain);
     }
-    assert_near(found.track(host, "total").joules, joules(&report));
+    assert_agrees(found.track(host, "total").joules, &report);
     let truth = 440.0 * report["seconds"].as_f64().unwrap();
-    assert!((joules(&report) / truth - 1.0).abs() < 0.2, "{report}");
+    assert!((report["energy"]["joules"].as_f64().unwrap() / truth - 1.0).abs() < 0.2, "{report}");
 }
 
 #[test]

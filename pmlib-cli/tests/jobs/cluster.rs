@@ -84,6 +84,24 @@ fn under_srun_each_node_counts_once() {
 }
 
 #[test]
+fn a_heterogeneous_step_or_one_typed_at_a_shell_is_one_run_of_all_its_nodes() {
+    let Some(desk) = desk_with(&["srun"]) else { return };
+    let wrapped = |folder| format!("pmlib run -o {folder} -- sleep 2");
+    let (mixed, within) = (wrapped("mixed"), wrapped("within"));
+    let steps = format!(
+        "srun -N1 -n2 {mixed} : -N2 -n2 {mixed}
+        salloc -N3 srun -N1 -n2 {within} : -N2 -n2 {within}
+        SLURM_PTY_PORT=40000 srun -N3 -n3 {}",
+        wrapped("typed")
+    );
+    fs::write(desk.path("steps.sh"), steps).unwrap();
+    in_lab(&desk, "$LAB/cluster bash -e steps.sh");
+    for folder in ["mixed", "within", "typed"] {
+        assert_counted_once(&desk.report(folder), 3);
+    }
+}
+
+#[test]
 fn under_mpirun_in_a_batch_job_each_node_counts_once() {
     for launcher in ["mpirun.openmpi", "mpiexec.mpich"] {
         let Some(desk) = desk_with(&["sbatch", launcher]) else { return };

@@ -4,6 +4,7 @@
 mod support;
 
 mod cluster;
+mod faults;
 mod limits;
 mod measuring;
 mod recorded;

@@ -12,7 +12,11 @@ fn run_report_and_the_program_itself_agree() {
     assert_counted_once(&run, 1);
     assert_eq!(desk.report("energy"), run);
     assert_eq!(desk.shell("pmlib report energy").0, table);
-    assert_eq!(run["regions"], own["regions"]);
+    // The wrapper's account also has the samples from before and after the program.
+    let [of_run, of_own] = [&run, &own].map(|report| &report["regions"][0]);
+    let joules = |region: &serde_json::Value| region["energy"]["joules"].as_f64().unwrap();
+    assert_eq!(of_run["seconds"], of_own["seconds"]);
+    assert!((joules(of_run) / joules(of_own) - 1.0).abs() < 0.02, "{of_run} {of_own}");
     assert_eq!((desk.files_in("energy"), desk.files_in("tmp")), (1, 0));
 }
 
@@ -62,7 +66,7 @@ fn a_disk_that_is_full_or_fills_up_costs_no_total() {
     cluster::in_lab(
         &desk,
         "mkdir small; mount -t tmpfs -o size=16k tmpfs small
-        pmlib run -o small --json fills.json -- sh -c 'cat /dev/zero >small/junk; $APP; sleep 4'
+        pmlib run -o small --json fills.json -- sh -c 'cat /dev/zero >small/junk; $APP; sleep 15'
         pmlib run -o small --json full.json -- $APP",
     );
     for report in [desk.json("fills.json"), desk.json("full.json")] {

@@ -19,7 +19,13 @@ mod total;
 pub use sysfs::label;
 pub use text::{parse_reading, parse_signed};
 
-use crate::node::Node;
+use std::io::ErrorKind::TimedOut;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::host::errand::in_background_while;
+use crate::host::lock;
+use crate::node::{Coverage, FindingKind, Node};
 use crate::sensor::{Backend, REAL_BACKENDS};
 use crate::settings::Config;
 use survey::Survey;
@@ -36,21 +42,74 @@ const BACKENDS: &[(Backend, Discover)] = &[
     (Backend::Sim, sim::discover),
 ];
 
+/// How long a backend may take to find its sensors. A GPU's driver may have to wake it first.
+const PATIENCE: Duration = Duration::from_secs(3);
+const PATIENCE_WITH_NVML: u32 = 4;
+
 impl Node {
-    /// Finds and opens the sensors. It starts no thread of its own.
+    /// Finds and opens the sensors on a helper thread. A backend that hangs is left out, and after
+    /// two have, all are.
     pub fn discover(config: &Config) -> Self {
+        let mut hung = Vec::new();
+        loop {
+            let (own_config, skipped) = (config.clone(), hung.clone());
+            let looking = Arc::new(Mutex::new((Backend::Sim, Instant::now())));
+            let told = looking.clone();
+            let progress = || {
+                let (backend, since) = *lock(&looking);
+                let limit =
+                    if backend == Backend::Nvml { PATIENCE_WITH_NVML * PATIENCE } else { PATIENCE };
+                since.elapsed().min(limit).as_nanos() as u64
+            };
+            let found = in_background_while(PATIENCE / 8, progress, move || {
+                Ok(Self::survey(&own_config, &skipped, |it| *lock(&told) = (it, Instant::now())))
+            });
+            match found {
+                Ok(node) => return node,
+                Err(why) if why.kind() == TimedOut => {
+                    hung.push((lock(&looking).0, "they did not answer in time".to_owned()))
+                }
+                Err(why) => hung.push((lock(&looking).0, why.to_string())),
+            }
+            if hung.len() == 2 {
+                return Self::survey(
+                    &Config { backends: Some(Vec::new()), ..config.clone() },
+                    &hung,
+                    |_| {},
+                );
+            }
+        }
+    }
+
+    /// The same on this thread, with no time limit.
+    pub(crate) fn discover_here(config: &Config) -> Self {
+        Self::survey(config, &[], |_| {})
+    }
+
+    /// Leaves out the backends that have `failed`, each for the reason given.
+    fn survey(config: &Config, failed: &[(Backend, String)], begins: impl Fn(Backend)) -> Self {
         let named = config.backends.as_deref().unwrap_or(REAL_BACKENDS);
         // Simulated and real figures never mix.
         let chosen = if named.contains(&Backend::Sim) { &[Backend::Sim] } else { named };
         let mut survey = Survey::new();
-        for (backend, discover) in BACKENDS.iter().filter(|(backend, _)| chosen.contains(backend)) {
+        for (backend, discover) in BACKENDS {
             survey.backend = *backend;
-            discover(config, &mut survey);
+            if let Some((_, why)) = failed.iter().find(|it| it.0 == *backend) {
+                let cure = "Have the driver checked, or leave it out of PMLIB_BACKENDS.".to_owned();
+                let message = format!("the sensors of {backend} were left out: {why}");
+                survey.note(FindingKind::Unreadable, message, Some(cure));
+            } else if chosen.contains(backend) {
+                begins(*backend);
+                discover(config, &mut survey);
+            }
         }
         if chosen.len() < named.len() {
             survey.caveat("PMLIB_BACKENDS names sim, so its other backends are not read".into());
         }
         survey.apply_probed(&config.probed);
-        survey.finish()
+        let node = survey.finish();
+        // Only a sensor for the whole node is sure to contain what they measure.
+        let lacks_some = !failed.is_empty() && node.coverage == Some(Coverage::Parts);
+        Self { partial: node.partial || lacks_some, ..node }
     }
 }

@@ -3,7 +3,6 @@
 //! Energy is a function of the clock and of the busy time in `/proc/stat`, so it needs no thread.
 //! The first read after each update's instant works that update out, and later reads reuse it.
 
-use std::fs::File;
 use std::mem::MaybeUninit;
 use std::path::Path;
 use std::sync::Arc;
@@ -12,10 +11,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::candidate::{Candidate, MILLI, Proposal, Source, WHOLE};
 use super::survey::Survey;
-use super::sysfs::{open, read_start};
+use super::sysfs::Attribute;
 use super::text::number;
 use super::total::{Claim, Piece, Place, Role};
-use crate::clock::{MILLISECOND, now};
+use crate::clock::{MILLISECOND, own_now as now};
 use crate::dynamics::Dynamics;
 use crate::sensor::{Part, Probe, Quantity, Raw, ReadError};
 use crate::settings::Config;
@@ -130,7 +129,7 @@ impl Update {
 }
 
 struct Load {
-    stat: File,
+    stat: Attribute,
     /// What `/proc/stat` counts in a second when every core is busy.
     full_scale: u64,
     origin_ms: u64,
@@ -143,7 +142,7 @@ impl Load {
         let ask = |name| unsafe { libc::sysconf(name) }.max(1) as u64;
         let first = Update { tick: now() / MILLISECOND / PERIOD_MS, percent: 0, busy_ms: 0 };
         let mut load = Self {
-            stat: open(Path::new("/proc/stat"))?,
+            stat: Attribute::open(Path::new("/proc/stat"), None)?,
             full_scale: ask(libc::_SC_CLK_TCK) * ask(libc::_SC_NPROCESSORS_ONLN),
             origin_ms: 0,
             latest: AtomicU64::new(first.pack()),
@@ -154,7 +153,7 @@ impl Load {
 
     fn busy_ms(&self) -> Result<u64, ReadError> {
         let mut buffer = [MaybeUninit::uninit(); 192];
-        let busy = busy_ticks(read_start(&self.stat, &mut buffer)?).ok_or(ReadError::Garbled)?;
+        let busy = busy_ticks(self.stat.text(&mut buffer)?).ok_or(ReadError::Garbled)?;
         Ok((busy.saturating_mul(1_000) / self.full_scale).saturating_sub(self.origin_ms))
     }
 

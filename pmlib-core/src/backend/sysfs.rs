@@ -6,8 +6,11 @@ use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::text::parse_reading;
+use crate::host::descriptor::GuardedFile;
 use crate::sensor::{Probe, Raw, ReadError};
 
 /// Room for two 64-bit numbers and their units.
@@ -21,7 +24,9 @@ pub type Finder = Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>;
 
 /// An open file that holds one number.
 pub struct Attribute {
-    file: File,
+    file: GuardedFile,
+    /// A digest of the last text that was certainly this file's.
+    known_text: AtomicU64,
     unit: Option<u8>,
     finder: Finder,
 }
@@ -30,7 +35,8 @@ impl Attribute {
     /// `unit` is the letter that may follow the number.
     pub fn open(path: &Path, unit: Option<u8>) -> Result<Self, ReadError> {
         let home = path.to_owned();
-        Ok(Self { file: open(path)?, unit, finder: Box::new(move || vec![home.clone()]) })
+        let file = GuardedFile::new(open(path)?).map_err(os_error)?;
+        Ok(Self { file, known_text: 0.into(), unit, finder: Box::new(move || vec![home.clone()]) })
     }
 
     /// For a file that may come back under another path.
@@ -44,8 +50,42 @@ impl Attribute {
         &self,
         parse: impl FnOnce(&[u8]) -> Result<T, ReadError>,
     ) -> Result<T, ReadError> {
-        parse(read_start(&self.file, &mut [MaybeUninit::uninit(); READING_BYTES])?)
+        parse(self.text(&mut [MaybeUninit::uninit(); READING_BYTES])?)
     }
+
+    /// The host may have closed the descriptor, and opened a file of its own under that number.
+    /// Asking costs a system call, so that is done only when the text changes.
+    #[inline]
+    pub fn text<'a>(&self, buffer: &'a mut [MaybeUninit<u8>]) -> Result<&'a [u8], ReadError> {
+        let mix = |sum: u64, &byte: &u8| sum.rotate_left(7) ^ u64::from(byte);
+        let text = read_start(&self.file.unchecked(), buffer);
+        let (mut length, digest) = (text.map(<[u8]>::len), text.map(|it| it.iter().fold(1, mix)));
+        if digest != Ok(self.known_text.load(Relaxed)) {
+            match self.file.get() {
+                Ok(_) => self.known_text.store(digest.unwrap_or(0), Relaxed),
+                Err(_) if self.reopen() => {
+                    length = read_start(&self.file.unchecked(), buffer).map(<[u8]>::len)
+                }
+                Err(error) => return Err(os_error(error)),
+            }
+        }
+        // SAFETY: the last read filled in that many bytes.
+        Ok(unsafe { std::slice::from_raw_parts(buffer.as_ptr().cast(), length?) })
+    }
+
+    #[cold]
+    fn reopen(&self) -> bool {
+        let found = (self.finder)().iter().flat_map(|path| open(path)).find(|new| !is_gone(new));
+        found.is_some_and(|new| self.file.replace(new).is_ok())
+    }
+}
+
+/// After any other error a descriptor is still good.
+fn is_gone(file: &File) -> bool {
+    matches!(
+        read_start(file, &mut [MaybeUninit::uninit(); READING_BYTES]),
+        Err(ReadError::Os(libc::ENODEV | libc::ENOENT | libc::ESTALE))
+    )
 }
 
 impl Probe for Attribute {
@@ -54,18 +94,7 @@ impl Probe for Attribute {
     }
 
     fn recover(&self) -> bool {
-        // After any other error the descriptor is still good, or (EBADF) no longer ours to replace.
-        let is_gone = |file: &File| {
-            matches!(
-                read_start(file, &mut [MaybeUninit::uninit(); READING_BYTES]),
-                Err(ReadError::Os(libc::ENODEV | libc::ENOENT | libc::ESTALE))
-            )
-        };
-        is_gone(&self.file)
-            && (self.finder)().iter().flat_map(|path| open(path)).find(|new| !is_gone(new)).is_some_and(
-                // SAFETY: both descriptors are ours. The swap is atomic, so readers need no lock.
-                |new| unsafe { libc::dup3(new.as_raw_fd(), self.file.as_raw_fd(), libc::O_CLOEXEC) } >= 0,
-            )
+        is_gone(&self.file.unchecked()) && self.reopen()
     }
 }
 

@@ -93,7 +93,8 @@ impl Reaches {
         let starts = widened(&self.starts[rows.clone()], -blur);
         let ends = widened(&self.ends[rows], blur);
         let areas = |curve: &Curve| {
-            let [mut areas, before] = [&ends, &starts].map(|times| curve.lagged(0.0).areas_at(times));
+            let [mut areas, before] =
+                [&ends, &starts].map(|times| curve.lagged(0.0).areas_at(times));
             add_scaled(&mut areas, -1.0, &before);
             areas
         };

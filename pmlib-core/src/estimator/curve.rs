@@ -122,7 +122,8 @@ impl Curve {
         if lag > 0.0 {
             let (mut shortfall, rate) = (0.0, 1.0 / lag);
             shortfalls.push(0.0);
-            shortfalls.extend(self.knots.windows(2).map(|pair| decay((pair[1].at - pair[0].at) * rate)));
+            shortfalls
+                .extend(self.knots.windows(2).map(|pair| decay((pair[1].at - pair[0].at) * rate)));
             for (left, (_, change)) in shortfalls[1..].iter_mut().zip(self.changes()) {
                 shortfall = shortfall * *left + change;
                 *left = shortfall;

@@ -166,15 +166,18 @@ impl<'a> Epoch<'a> {
                 let workers = self.own_workers(region, &children);
                 for (place, &domain) in domains.iter().enumerate() {
                     let ceiling = workers * rows.stream.domains[domain].ceiling_watts as f64;
-                    let children =
-                        children.iter().map(|it| (it.has_column, &it.tallies[place]));
+                    let children = children.iter().map(|it| (it.has_column, &it.tallies[place]));
                     sums.own[domain] =
                         without_children(own[place], &whole[place], children, ceiling);
                 }
             }
             domains.iter().zip(&whole).for_each(|(&domain, tally)| sums.whole[domain] = *tally);
             if let Some(parent) = self.scene.parent(region) {
-                children.entry(parent).or_default().push(Child { curve, has_column: column.is_some(), tallies: whole });
+                children.entry(parent).or_default().push(Child {
+                    curve,
+                    has_column: column.is_some(),
+                    tallies: whole,
+                });
             }
         }
         fitted.is_uneven
@@ -246,9 +249,10 @@ impl<'a> Epoch<'a> {
     /// The worker-seconds in the region and none of its children, of all that the rows could show.
     fn own_workers(&self, region: RegionId, children: &[Child]) -> f64 {
         let (from, to) = (self.reaches.span_of(0).0, self.reaches.span_of(self.rows.count() - 1).1);
-        let (taken, blur) = children.iter().fold((0.0, 0.0), |(sum, blur): (f64, f64), Child { curve, .. }| {
-            (sum + curve.area(from, to), blur.max(curve.blur))
-        });
+        let (taken, blur) =
+            children.iter().fold((0.0, 0.0), |(sum, blur): (f64, f64), Child { curve, .. }| {
+                (sum + curve.area(from, to), blur.max(curve.blur))
+            });
         let own = &self.scene.curves[&region];
         // Blurring moves time only across the two ends, and rounding a microsecond at each edge.
         let slack = 2.0 * blur.max(own.blur) * self.scene.mean_workers;

@@ -97,8 +97,7 @@ impl Problem<'_> {
         let Fitting { model, rows, .. } = self.on;
         let ideal = self.range.view(rows, self.range.ideal());
         let exact = Exact::new(self.on, ideal);
-        let candidates =
-            if tries_spares { spares::candidates(model, rows) } else { Vec::new() };
+        let candidates = if tries_spares { spares::candidates(model, rows) } else { Vec::new() };
         let first = &explanations[0].guess;
         let view = self.range.view(rows, first.response);
         let mut system = self.on.system(&view, &first.spares);
@@ -117,8 +116,7 @@ impl Problem<'_> {
         let rivals: Vec<_> = rivals.collect();
         let smoothing = |rival: &&(&Explanation, _)| rival.0.guess.response.smoothing();
         let smoothest = rivals.iter().max_by(|a, b| smoothing(a).total_cmp(&smoothing(b)));
-        let smoothest =
-            smoothest.filter(|it| smoothing(it) > 1.5 * first.response.smoothing());
+        let smoothest = smoothest.filter(|it| smoothing(it) > 1.5 * first.response.smoothing());
         let columns = best.system.columns.len() - 1;
         let noise = |(fit, series): (&(_, Vec<f64>, _), _)| {
             Noise::new(fit.1.clone(), series, rows, columns)
@@ -149,7 +147,14 @@ impl Problem<'_> {
         let whole = (0..model.regions.len()).map(whole).collect();
         let Judge { noises, is_part_time, .. } = judge;
         let sights = [best].into_iter().chain(rivals.into_iter().map(|it| it.1)).map(|it| it.sight);
-        Fitted { own, whole, sights: sights.collect(), noises, is_part_time, is_uneven: !chosen.is_empty() }
+        Fitted {
+            own,
+            whole,
+            sights: sights.collect(),
+            noises,
+            is_part_time,
+            is_uneven: !chosen.is_empty(),
+        }
     }
 
     /// The worker-seconds of each lump in each row.
@@ -278,4 +283,3 @@ impl Solution {
         columns.iter().map(|column| dot(&self.sight.shares(column, 0), &variances).abs()).collect()
     }
 }
-

@@ -58,7 +58,9 @@ impl<'a> Interpolation<'a> {
         for (row, time) in self.fitted.sights[0].view.times_of(curve) {
             if self.problem.on.series.weights[row] > 0.0 {
                 seen += time;
-                sums.iter_mut().zip(&self.powers).for_each(|(sum, it)| *sum += time * it.watts[row]);
+                sums.iter_mut()
+                    .zip(&self.powers)
+                    .for_each(|(sum, it)| *sum += time * it.watts[row]);
             }
         }
         let tally = |(sum, series): (f64, &Series)| {

@@ -82,7 +82,11 @@ impl Judge<'_> {
             noise.add_to(&mut tally, &split, self.is_part_time);
             // The model's best guess is without the share of what the counter missed.
             let missed = (excess * tally.joules).powi(2) / 2.0;
-            *(if self.is_part_time { &mut tally.sampling_variance } else { &mut tally.variance }) += missed;
+            *(if self.is_part_time {
+                &mut tally.sampling_variance
+            } else {
+                &mut tally.variance
+            }) += missed;
 
             let from_timing =
                 timing.iter().zip(watts).map(|(noise, watts)| noise * (series.watts + watts));
@@ -108,8 +112,11 @@ impl Judge<'_> {
     fn add_rivals(&self, tally: &mut Tally, if_smoothed: f64, joules: impl Fn(&Solution) -> f64) {
         let (mut nearby, mut distant) = (0.0_f64, if_smoothed);
         for (explanation, solution) in self.rivals {
-            let most =
-                if explanation.is_nearby && self.responses.is_fresh { &mut nearby } else { &mut distant };
+            let most = if explanation.is_nearby && self.responses.is_fresh {
+                &mut nearby
+            } else {
+                &mut distant
+            };
             *most = most.max((joules(solution) - tally.joules).abs());
         }
         tally.variance += (nearby / RIM).powi(2);

@@ -37,7 +37,16 @@ pub struct Learnt {
     steady: u64,
     unchecked: u64,
 }
-wire_struct!(Learnt { responses, is_found, searched, pause, epochs_left, checked, steady, unchecked });
+wire_struct!(Learnt {
+    responses,
+    is_found,
+    searched,
+    pause,
+    epochs_left,
+    checked,
+    steady,
+    unchecked
+});
 
 /// What the program did in an epoch.
 #[derive(Debug, Clone, Default)]
@@ -100,7 +109,8 @@ impl Learnt {
         by_time: &[RegionId],
         range: &ResponseRange,
     ) -> Responses {
-        let (has_edges, habits, end) = (scene.has_edges(on.rows), Habits::of(on, scene), on.rows.end());
+        let (has_edges, habits, end) =
+            (scene.has_edges(on.rows), Habits::of(on, scene), on.rows.end());
         // The ends of a long job with no regions are too small a part of it to be worth a search.
         let hardly_matters = by_time.is_empty() && end > 50.0 * spread(&[range.least, range.most]);
         let is_open = has_edges && !range.is_known();
@@ -118,7 +128,8 @@ impl Learnt {
         let (checks, is_fresh) = (found.is_some() || is_due || is_new, found.is_some());
         // What is new has had no part in the epochs before.
         let epochs = if is_new { 1.0 } else { self.unchecked as f64 + 1.0 };
-        (self.steady, self.unchecked) = (self.steady + 1, if checks { 0 } else { self.unchecked + 1 });
+        (self.steady, self.unchecked) =
+            (self.steady + 1, if checks { 0 } else { self.unchecked + 1 });
         if checks {
             self.checked = habits;
         }
@@ -144,7 +155,12 @@ impl Learnt {
     }
 
     /// `None` if it finds out less than was known.
-    fn search(&mut self, on: Fitting, model: &Model, range: &ResponseRange) -> Option<Vec<Explanation>> {
+    fn search(
+        &mut self,
+        on: Fitting,
+        model: &Model,
+        range: &ResponseRange,
+    ) -> Option<Vec<Explanation>> {
         let hint = self.responses.first().copied().filter(|_| self.is_found);
         // What two searches in a row have found needs only to be followed.
         let is_sure = self.is_found && self.pause >= 4;

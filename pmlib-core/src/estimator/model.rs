@@ -76,7 +76,8 @@ impl Model {
         let curves = regions.iter().map(|region| scene.curves[region].clone()).collect();
         let (alive, mean_workers) = (scene.alive.clone(), scene.mean_workers);
         let has_lumps = vec![false; regions.len()];
-        let mut model = Self { regions, parents, curves, has_lumps, lumped: 0.0, alive, mean_workers };
+        let mut model =
+            Self { regions, parents, curves, has_lumps, lumped: 0.0, alive, mean_workers };
         for (parent, curve) in model.lumps(scene) {
             model.has_lumps[parent] = true;
             model.lumped += curve.area(0.0, rows.end()) / (mean_workers * rows.end()).max(1e-9);

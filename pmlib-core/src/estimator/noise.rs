@@ -22,7 +22,8 @@ impl Noise {
                 let scale = (rows.lengths[row] / rows.lengths[other].max(1e-9)).min(2.0);
                 if series.weights[other] > 0.0 { scale * residuals[other] } else { 0.0 }
             };
-            let [before, after] = [row.saturating_sub(1), (row + 1).min(rows.count() - 1)].map(like);
+            let [before, after] =
+                [row.saturating_sub(1), (row + 1).min(rows.count() - 1)].map(like);
             inflation * (residuals[row] - before.midpoint(after)).powi(2) / 1.5
         };
         let changes: Vec<_> = (0..rows.count()).map(change).collect();
@@ -86,4 +87,3 @@ impl Split {
         seconds * if self.seen > 1e-3 * seconds { joules / self.seen } else { series.watts }
     }
 }
-

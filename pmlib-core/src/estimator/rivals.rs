@@ -105,8 +105,10 @@ impl Search<'_> {
         let plain = self.range.nearest(self.response(best).lateness(), usual.window, usual.lag);
         let mut preferred = vec![self.try_beside(best, usual), self.try_beside(best, plain), best];
         let hint = hint.map(|hint| self.try_beside(best, hint));
-        let mut fitting: Vec<_> = (0..self.trials.len()).filter(|&it| self.fits(it, best)).collect();
-        let is_pinned = fitting.iter().all(|&it| self.is_near(self.response(it), self.response(best)));
+        let mut fitting: Vec<_> =
+            (0..self.trials.len()).filter(|&it| self.fits(it, best)).collect();
+        let is_pinned =
+            fitting.iter().all(|&it| self.is_near(self.response(it), self.response(best)));
         preferred.splice(1..1, hint.filter(|_| !is_pinned));
         let first = preferred.into_iter().find(|it| fitting.contains(it)).unwrap_or(best);
         fitting.extend(self.other_delays(best));
@@ -114,7 +116,8 @@ impl Search<'_> {
         let chosen = self.spanning(first, &fitting);
         let explanation = |trial: usize| Explanation {
             guess: self.trials[trial].guess.clone(),
-            is_nearby: self.is_near(self.response(trial), self.response(best)) && self.fits(trial, best),
+            is_nearby: self.is_near(self.response(trial), self.response(best))
+                && self.fits(trial, best),
         };
         chosen.into_iter().map(explanation).collect()
     }

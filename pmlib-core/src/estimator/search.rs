@@ -176,7 +176,8 @@ impl Search<'_> {
             let step = |fraction| {
                 Trial::new(from.guess.with_times(&slopes.downhill(fraction)), self.on, self.range)
             };
-            let Some(better) = [1.0, 0.3, 0.1].into_iter().map(step).find(|it| it.misfit < from.misfit)
+            let Some(better) =
+                [1.0, 0.3, 0.1].into_iter().map(step).find(|it| it.misfit < from.misfit)
             else {
                 break;
             };
@@ -217,7 +218,8 @@ impl Search<'_> {
     /// Tries a spare at delays on both sides of `trial`'s, with no more lag than there must be.
     fn try_spares_around(&mut self, trial: usize) {
         let (response, usual) = (self.response(trial), self.range.usual);
-        let window = if response.window < 0.8 * usual.window { response.window } else { usual.window };
+        let window =
+            if response.window < 0.8 * usual.window { response.window } else { usual.window };
         let lag = if response.lag > 8.0 * self.step { response.lag } else { usual.lag };
         let (reach, mut starts, mut last) = (2 * self.effort() as i32 - 2, Vec::new(), None);
         for steps in -reach..=reach {

@@ -101,7 +101,11 @@ pub struct Fitting<'a> {
 
 impl Fitting<'_> {
     /// The model's columns in `view`, and then those of `spares`.
-    pub fn system<'s>(&self, view: &View, spares: impl IntoIterator<Item = &'s Spare>) -> LeastSquares {
+    pub fn system<'s>(
+        &self,
+        view: &View,
+        spares: impl IntoIterator<Item = &'s Spare>,
+    ) -> LeastSquares {
         let mut system = self.model.system(self.rows, view, &self.series.weights);
         for spare in spares {
             let column = spare.column(self.model, self.rows, view, &system.columns[spare.owner]);
@@ -142,7 +146,8 @@ fn calls_of(curve: &Curve) -> Vec<Call> {
 /// The calls of a column's region without its children, unless they can't be made out.
 fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Call>> {
     let children = || model.children(column).map(|child| &*model.curves[child]);
-    let knots = children().chain([&*model.curves[column]]).map(|it| it.knots().len()).sum::<usize>();
+    let knots =
+        children().chain([&*model.curves[column]]).map(|it| it.knots().len()).sum::<usize>();
     if knots > 32 * rows.count() {
         return None;
     }

@@ -19,7 +19,10 @@ impl Guess {
     /// The delay, window and lag, and then the length of each spare that is a part of calls.
     pub fn times(&self) -> Vec<f64> {
         let Response { delay, window, lag } = self.response;
-        [delay, window, lag].into_iter().chain(self.spares.iter().filter_map(Spare::length)).collect()
+        [delay, window, lag]
+            .into_iter()
+            .chain(self.spares.iter().filter_map(Spare::length))
+            .collect()
     }
 
     pub fn with_times(&self, times: &[f64]) -> Self {
@@ -76,7 +79,13 @@ pub struct Slopes<'a> {
 
 impl<'a> Slopes<'a> {
     /// By differences over `step`. `variance` is that of a row.
-    pub fn new(guess: &Guess, on: Fitting<'a>, range: &ResponseRange, step: f64, variance: f64) -> Self {
+    pub fn new(
+        guess: &Guess,
+        on: Fitting<'a>,
+        range: &ResponseRange,
+        step: f64,
+        variance: f64,
+    ) -> Self {
         let Fitting { model, rows, series } = on;
         let system = on.system(&range.view(rows, guess.response), &guess.spares);
         let (watts, residuals) = system.fit(&series.above_mean);
@@ -95,7 +104,8 @@ impl<'a> Slopes<'a> {
             // A spare's length changes only its own column.
             let own = (index < 3).then(|| model.columns(rows, &view));
             let own = own.as_deref().unwrap_or(&system.columns[..=model.base_column()]);
-            let spares = moved.spares.iter().map(|it| it.column(model, rows, &view, &own[it.owner]));
+            let spares =
+                moved.spares.iter().map(|it| it.column(model, rows, &view, &own[it.owner]));
             let spares: Vec<_> = spares.collect();
             for (column, watts) in own.iter().chain(&spares).zip(&watts) {
                 add_scaled(&mut change, watts / step, column);

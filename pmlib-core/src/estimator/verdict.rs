@@ -87,6 +87,8 @@ impl Tally {
     ) -> Amount {
         // A power sensor's total stands even for a short job: the report warns of its averaging.
         let is_exempt = known.is_total && domain.integrated;
+        let is_vague = is_exempt && self.error() > RESOLVED_WITHIN / 2.0 * self.joules;
+        let equal_split = equal_split.or(is_vague.then_some(self.by_time));
         let is_few = self.blurring() > MUCH_MIXED && known.calls < MANY_CALLS;
         let is_unchecked = !is_exempt && (is_few || known.is_too_fine());
         // Hard bounds hold for what the sensor saw, and a part-time one may have missed this much.
@@ -99,11 +101,13 @@ impl Tally {
         };
         let bounded = |joules: f64| joules.max(low).min(high);
         let joules = bounded(equal_split.unwrap_or(self.joules));
-        let doubt = f64::from(is_unchecked) * self.by_time.abs() * (3.0 * self.blurring()).clamp(0.0, 1.0);
+        let doubt =
+            f64::from(is_unchecked) * self.by_time.abs() * (3.0 * self.blurring()).clamp(0.0, 1.0);
         // A figure outside the hard bounds, such as a negative one, is off by that much at least.
         let stray = f64::from(known.has_own_clock) * stray_over(self.covered) * self.joules;
         let least = self.joules * if domain.integrated { 5.0 * LEAST_ERROR } else { LEAST_ERROR };
-        let error = (self.error().hypot(2.0 * stray).hypot(least) + doubt).max(2.0 * (self.joules - bounded(self.joules)).abs());
+        let error = (self.error().hypot(2.0 * stray).hypot(least) + doubt)
+            .max(2.0 * (self.joules - bounded(self.joules)).abs());
         let likely_low = bounded(self.joules - error).min(joules);
         let likely_high = bounded(self.joules + error).max(joules);
         let is_repeated = known.calls >= MANY_CALLS && self.mixed > HARDLY_MIXED * self.covered;
@@ -141,7 +145,8 @@ impl Tally {
         let (noise, response) = (self.noise(), self.bias(Bias::Response));
         // A shift within the noise is no sign of anything.
         let uneven = self.bias(Bias::UnevenPower) + (self.shift.abs() - noise).max(0.0);
-        let [no_room, few_rows, steady] = [Bias::NoRoom, Bias::FewRows, Bias::SteadyMix].map(|it| self.bias(it));
+        let [no_room, few_rows, steady] =
+            [Bias::NoRoom, Bias::FewRows, Bias::SteadyMix].map(|it| self.bias(it));
         // The noise must leave room for the other errors.
         let needed = known.run_seconds * (noise / (0.8 * notable)).powi(2).max(2.0);
         let or_poll_closer = |why| if known.could_be_polled_closer() { Why::Interval } else { why };

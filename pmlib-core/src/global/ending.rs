@@ -1,17 +1,22 @@
 //! Reports at the end, whether the program asks for that or only exits.
 
 use std::panic::catch_unwind;
-use std::time::Duration;
 
-use super::state::{claim_the_end, finish, finish_before_the_job, report_to, running};
+use super::state::{
+    claim_the_end, finish, finish_before_the_job, is_in_a_job, launch, report_to, running,
+};
+use crate::clock::{self, Nanos, SECOND};
 use crate::host::output::{write_file, write_stderr};
-use crate::host::thread::{Errand, MaskedTraps, NoCancelling};
+use crate::host::sanitizer::find_sanitizer;
+use crate::host::thread::MaskedTraps;
 use crate::marks::RegionError;
 use crate::report::Report;
+use crate::session::Outcome;
 use crate::settings::ReportTo;
 
-/// How long an exit without `pm_finish` may be held up.
-const EXIT_PATIENCE: Duration = Duration::from_secs(8);
+/// How long an exit without `pm_finish` may be held up: enough for a stalled recording and then a
+/// stalled report, so that the figures still reach stderr.
+const EXIT_PATIENCE: Nanos = 15 * SECOND;
 
 /// Writes a report where it is wanted. One that can't go to its file goes to stderr instead.
 pub fn deliver(report: &Report, to: &ReportTo) -> Result<(), RegionError> {
@@ -53,8 +58,35 @@ pub fn finish_and_report() -> Result<(), RegionError> {
     match (to.unwrap_or_default(), &outcome.recording_fault) {
         (ReportTo::Nowhere, Some(fault)) => Err(RegionError::Output(fault.clone().leak())),
         (ReportTo::Nowhere, None) => Ok(()),
-        (to, _) => deliver(&outcome.summary().report(), &to),
+        (to, _) => deliver(&own_report(&outcome), &to),
     }
+}
+
+/// A rank that reports for itself gives its node's figures, as its neighbours do.
+fn own_report(outcome: &Outcome) -> Report {
+    let mut report = outcome.summary().report();
+    if let Some(launch) = launch().filter(|launch| launch.has_peers) {
+        if launch.spans_nodes() {
+            report.mark_partial();
+        }
+        report.notes.push(format!(
+            "This is all of {}, which each of its ranks reports: don't add their reports. For the job's energy, use pm_mpi_start and pm_mpi_finish, or PMLIB_OUTPUT and `pmlib report`.",
+            outcome.header.host
+        ));
+    }
+    report
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static AT_LOAD: extern "C" fn() = at_load;
+
+extern "C" fn at_load() {
+    // SAFETY: the address is that of this thread's `errno`, which a program may expect to be 0.
+    let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let _ = catch_unwind(|| (find_sanitizer(), clock::find_offset()));
+    // SAFETY: as above.
+    unsafe { *errno = before };
 }
 
 /// A destructor, not an `atexit` handler, so that it runs after all of the program's own.
@@ -62,19 +94,22 @@ pub fn finish_and_report() -> Result<(), RegionError> {
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = at_exit;
 
+/// A signal handler may have called `exit` while this thread was inside `malloc` or held one of our
+/// locks. So it only asks the bookkeeper, and even starting a thread would be too much.
 extern "C" fn at_exit() {
-    let _uncancelled = NoCancelling::new();
     let _ = catch_unwind(|| {
-        if !matches!(running(), Ok(Some(_))) {
-            return;
+        if let Ok(Some(session)) = running() {
+            session.hand_over(finish_at_exit, clock::now() + EXIT_PATIENCE);
         }
-        // On another thread, because a signal handler may have called `exit` while this one held
-        // one of our locks.
-        let ending = Errand::start("pmlib-exit", || {
-            if let Ok((outcome, Some(to @ (ReportTo::Stderr | ReportTo::File(_))))) = finish() {
-                let _ = deliver(&outcome.summary().report(), &to);
-            }
-        });
-        let _ = ending.map(|ending| ending.finish(EXIT_PATIENCE));
     });
+}
+
+fn finish_at_exit() {
+    // A job that a rank leaves has no report, and one rank's figures must not pass for it.
+    if let Ok((outcome, Some(to))) = finish()
+        && to != ReportTo::Nowhere
+        && !is_in_a_job()
+    {
+        let _ = deliver(&own_report(&outcome), &to);
+    }
 }

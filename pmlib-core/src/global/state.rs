@@ -17,6 +17,7 @@ use crate::{Error, Settings};
 struct Running {
     session: Session,
     report_to: Option<ReportTo>,
+    launch: Launch,
 }
 
 #[derive(Default)]
@@ -40,8 +41,9 @@ fn started(run: Option<String>, team: u64) -> Result<&'static Running, RegionErr
         let config = Settings::from_env()?.config;
         let mut launch = Launch::from_env();
         launch.run = launch.run.or(run);
-        let session = Session::start(&config, Purpose { launch, team, ..Purpose::default() });
-        Ok(Running { session, report_to: config.report })
+        let session =
+            Session::start(&config, Purpose { launch: launch.clone(), team, ..Purpose::default() });
+        Ok(Running { session, report_to: config.report, launch })
     });
     let running = running.as_ref().map_err(RegionError::Setting)?;
     if global.is_finished.load(Acquire) { Err(RegionError::Finished) } else { Ok(running) }
@@ -83,6 +85,15 @@ pub fn join_job(run: Option<String>, team: u64) -> Result<(), RegionError> {
     started(run, team).map(drop)
 }
 
+/// The launch that this process was started in, once it measures.
+pub fn launch() -> Option<&'static Launch> {
+    Some(&GLOBAL.get()?.started.get()?.as_ref().ok()?.launch)
+}
+
+pub fn is_in_a_job() -> bool {
+    as_a_rank().is_some()
+}
+
 fn as_a_rank() -> Option<&'static Global> {
     GLOBAL.get().filter(|global| global.is_in_job.load(Acquire))
 }
@@ -101,10 +112,9 @@ pub fn leave_job() -> Result<Outcome, RegionError> {
 
 /// Where `PMLIB_REPORT` wants a report, even if another variable is not understood.
 pub fn report_to() -> ReportTo {
-    let alone = |name: &str| crate::host::variable(name).filter(|_| name == "PMLIB_REPORT");
     match GLOBAL.get().and_then(|global| global.started.get()) {
         Some(Ok(running)) => running.report_to.clone(),
-        _ => Config::from_lookup(alone).ok().and_then(|config| config.report),
+        _ => Config::of_only(&["PMLIB_REPORT"]).report,
     }
     .unwrap_or_default()
 }

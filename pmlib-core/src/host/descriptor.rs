@@ -1,51 +1,88 @@
-//! Descriptors that we write to, kept out of the host program's way.
+//! Our descriptors, kept out of the host program's way. It may close them, and get their numbers
+//! for files of its own.
 
 use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::{AtomicI32, AtomicU64};
+
+use super::identity::digest;
 
 /// A file that is never taken for a standard stream, nor for the host's file of the same number.
 pub struct GuardedFile {
-    file: ManuallyDrop<File>,
-    identity: (u64, u64),
+    number: AtomicI32,
+    identity: AtomicU64,
 }
 
-fn identity(file: &File) -> io::Result<(u64, u64)> {
-    file.metadata().map(|metadata| (metadata.dev(), metadata.ino()))
+/// The same for all descriptors and paths of one file.
+pub fn identity(metadata: &std::fs::Metadata) -> u64 {
+    digest((metadata.dev(), metadata.ino()))
+}
+
+/// With a standard stream closed, a new file gets its number, and the host would use it.
+pub fn above_the_standard_streams(file: File) -> io::Result<File> {
+    if file.as_raw_fd() > libc::STDERR_FILENO {
+        return Ok(file);
+    }
+    // SAFETY: this only duplicates an open descriptor.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 3) } {
+        ..0 => Err(io::Error::last_os_error()),
+        // SAFETY: it is new, and so ours alone.
+        moved => Ok(unsafe { File::from_raw_fd(moved) }),
+    }
 }
 
 impl GuardedFile {
-    pub fn new(mut file: File) -> io::Result<Self> {
-        // With stderr closed, a new file gets its number, and the host would print into it.
-        if file.as_raw_fd() <= libc::STDERR_FILENO {
-            // SAFETY: this only duplicates an open descriptor.
-            let moved = unsafe { libc::fcntl(file.as_raw_fd(), libc::F_DUPFD_CLOEXEC, 3) };
-            if moved < 0 {
-                return Err(io::Error::last_os_error());
-            }
-            // SAFETY: `moved` is new, and so ours alone.
-            file = unsafe { File::from_raw_fd(moved) };
-        }
-        Ok(Self { identity: identity(&file)?, file: ManuallyDrop::new(file) })
+    pub fn new(file: File) -> io::Result<Self> {
+        let file = above_the_standard_streams(file)?;
+        let identity = identity(&file.metadata()?).into();
+        Ok(Self { identity, number: file.into_raw_fd().into() })
     }
 
-    pub fn get(&self) -> io::Result<&File> {
-        let is_ours = identity(&self.file).is_ok_and(|identity| identity == self.identity);
-        if is_ours {
-            Ok(&self.file)
-        } else {
-            Err(io::Error::other("the program closed pmlib's descriptor"))
+    pub fn identity(&self) -> u64 {
+        self.identity.load(Acquire)
+    }
+
+    /// It may be the host's by now, so it is fit only for calls that change nothing.
+    #[inline]
+    pub fn unchecked(&self) -> ManuallyDrop<File> {
+        // SAFETY: it is never closed through this, and a number that isn't open only gives errors.
+        ManuallyDrop::new(unsafe { File::from_raw_fd(self.number.load(Acquire)) })
+    }
+
+    pub fn get(&self) -> io::Result<ManuallyDrop<File>> {
+        let file = self.unchecked();
+        let is_ours = match file.metadata() {
+            Ok(found) => identity(&found) == self.identity(),
+            // A device that is gone may not even say what it was.
+            Err(error) => error.raw_os_error() != Some(libc::EBADF),
+        };
+        if is_ours { Ok(file) } else { Err(io::Error::from_raw_os_error(libc::EBADF)) }
+    }
+
+    /// Takes `new` in its place, while other threads may be reading it.
+    pub fn replace(&self, new: File) -> io::Result<()> {
+        let (old, new) = (self.number.load(Acquire), above_the_standard_streams(new)?);
+        let identity = identity(&new.metadata()?);
+        // It may have got the very number that the host closed.
+        if new.as_raw_fd() != old && self.get().is_ok() {
+            // SAFETY: both descriptors are ours, and the swap is atomic.
+            if unsafe { libc::dup3(new.as_raw_fd(), old, libc::O_CLOEXEC) } < 0 {
+                return Err(io::Error::last_os_error());
+            }
+        } else if self.number.compare_exchange(old, new.as_raw_fd(), AcqRel, Acquire).is_ok() {
+            std::mem::forget(new);
         }
+        self.identity.store(identity, Release);
+        Ok(())
     }
 }
 
 impl Drop for GuardedFile {
     fn drop(&mut self) {
-        if self.get().is_ok() {
-            // SAFETY: the file is not used again.
-            unsafe { ManuallyDrop::drop(&mut self.file) };
-        }
+        drop(self.get().map(ManuallyDrop::into_inner));
     }
 }

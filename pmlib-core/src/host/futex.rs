@@ -3,7 +3,7 @@
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use crate::clock::{Nanos, SECOND};
+use crate::clock::{Nanos, SECOND, by_own_clock};
 
 /// A word that counts how often it has been rung.
 #[derive(Clone, Copy)]
@@ -27,6 +27,7 @@ impl Bell<'_> {
 
     /// Returns at `deadline`, or once the bell has been rung more than `rings` times.
     pub fn sleep_until(self, rings: u64, deadline: Nanos) {
+        let deadline = by_own_clock(deadline);
         let deadline =
             libc::timespec { tv_sec: (deadline / SECOND) as _, tv_nsec: (deadline % SECOND) as _ };
         let (operation, any_waker) = (libc::FUTEX_WAIT_BITSET, libc::FUTEX_BITSET_MATCH_ANY);

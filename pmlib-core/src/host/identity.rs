@@ -18,6 +18,14 @@ pub fn boot_id() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
 }
 
+/// The same for all of a node's processes, whatever containers they are in, and for no other node.
+/// Pretend nodes share a kernel: each `sysroot` is one, and simulated ones go by their names.
+pub fn node_key(boot: &str, host: &str, sysroot: Option<&str>, is_simulated: bool) -> u64 {
+    // An imported meter's log stands in the place of a boot id, which is 36 characters long.
+    let goes_by_name = is_simulated || boot.len() < 36;
+    digest((boot, sysroot, goes_by_name.then_some(host)))
+}
+
 pub fn program_name() -> String {
     let path = std::env::current_exe().unwrap_or_default();
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()

@@ -2,12 +2,14 @@
 
 mod census;
 pub mod descriptor;
+pub mod errand;
 pub mod fork;
 pub mod fork_safe;
 pub mod futex;
 pub mod identity;
 pub mod output;
 pub mod perf_event;
+pub mod sanitizer;
 pub mod shared_file;
 pub mod thread;
 

@@ -4,25 +4,15 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::mem::ManuallyDrop;
 use std::os::fd::{FromRawFd, RawFd};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::thread::Errand;
+use super::descriptor::identity;
+use super::errand::in_background;
 
 /// A pipe that nobody reads is given up on soon, a slow file system later.
 const STDERR_PATIENCE: Duration = Duration::from_secs(2);
-pub const FILE_PATIENCE: Duration = Duration::from_secs(30);
-
-/// On a helper thread, where SIGPIPE and SIGXFSZ are blocked and a stuck write can be left behind.
-pub fn in_background<T: Send + 'static>(
-    patience: Duration,
-    write: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> io::Result<T> {
-    Errand::start("pmlib-report", write)?
-        .finish(patience)
-        .unwrap_or_else(|| Err(io::ErrorKind::TimedOut.into()))
-}
+pub const FILE_PATIENCE: Duration = Duration::from_secs(5);
 
 pub fn write_stderr(text: String) -> io::Result<()> {
     in_background(STDERR_PATIENCE, move || {
@@ -39,7 +29,7 @@ fn standard_stream(number: RawFd) -> ManuallyDrop<File> {
 pub fn write_file(path: PathBuf, text: String) -> io::Result<()> {
     in_background(FILE_PATIENCE, move || {
         // Opening /dev/stdout, or the job's log by its name, would cut off what the job has printed.
-        let identity = |found: fs::Metadata| (found.dev(), found.ino());
+        let identity = |found: fs::Metadata| identity(&found);
         let target = fs::metadata(&path).map(identity).ok();
         let mut streams =
             [libc::STDOUT_FILENO, libc::STDERR_FILENO].map(standard_stream).into_iter();

@@ -1,6 +1,6 @@
 //! A file in `/dev/shm` that only its owner can use, with locks that die with their process.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::ops::Deref;
 use std::os::fd::AsRawFd;
@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::descriptor::GuardedFile;
+use super::descriptor::{GuardedFile, identity};
 
 const FOLDER: &str = "/dev/shm";
 /// Offsets are multiples of this, the largest page size that we run on.
@@ -37,15 +37,18 @@ impl SharedFile {
         Self::open_path(Path::new(FOLDER).join(prefix() + name), true)
     }
 
-    fn open_path(path: PathBuf, create: bool) -> io::Result<Self> {
+    fn options() -> OpenOptions {
         let mut options = OpenOptions::new();
         options
             .read(true)
             .write(true)
-            .create(create)
             .mode(0o600)
             .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
-        let file = options.open(&path)?;
+        options
+    }
+
+    fn open_path(path: PathBuf, create: bool) -> io::Result<Self> {
+        let file = Self::options().create(create).open(&path)?;
         let found = file.metadata()?;
         if !found.is_file()
             || found.uid() != user()
@@ -72,6 +75,14 @@ impl SharedFile {
                 other.remove();
             }
         }
+    }
+
+    /// Opens it again if the host has closed it, which also took all of our locks. Returns whether.
+    pub fn reopen_if_closed(&self) -> bool {
+        let is_same =
+            |new: &File| new.metadata().is_ok_and(|it| identity(&it) == self.file.identity());
+        let reopen = || Self::options().open(&self.path).ok().filter(is_same);
+        self.file.get().is_err() && reopen().is_some_and(|new| self.file.replace(new).is_ok())
     }
 
     /// Whether its name still leads to it.

@@ -1,20 +1,22 @@
 //! Background threads that the host program never notices.
 
 use std::any::Any;
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::io;
 use std::mem::{MaybeUninit, size_of, zeroed};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::Mutex;
 use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
 use super::census::{self, Company};
 use super::fork::PerProcess;
 use super::lock;
+use super::sanitizer::Unchecked;
 
 /// Starts a thread that takes no signals, raises no floating-point traps, isn't tied to its
-/// creator's core and doesn't keep the process alive. A panic ends only the thread.
+/// creator's core and doesn't keep the process alive. A panic ends only the thread, and is noted.
 pub fn spawn_helper(
     name: &str,
     work: impl FnOnce() + Send + 'static,
@@ -32,9 +34,10 @@ fn spawn_unwatched(
     let _blocked = BlockedSignals::all();
     census::enter(|| {
         builder.spawn(move || {
-            let _masked = MaskedTraps::new();
+            let (_masked, _unchecked) = (MaskedTraps::new(), Unchecked::new());
+            IS_HELPER.set(true);
             widen_affinity();
-            let _ = catch_unwind(AssertUnwindSafe(work));
+            let _ = catch_unwind(AssertUnwindSafe(work)).map_err(note_panic);
             census::leave();
         })
     })
@@ -105,33 +108,30 @@ pub fn explain_panic(panic: Box<dyn Any + Send>) -> String {
     format!("a fault in pmlib; please report: {reason}")
 }
 
-/// A helper thread that is waited for only so long.
-pub struct Errand<T> {
-    thread: JoinHandle<()>,
-    /// The inner `None` is a panic.
-    result: Arc<(Mutex<Option<Option<T>>>, Condvar)>,
+fn first_panic() -> &'static Mutex<Option<String>> {
+    static FIRST: PerProcess<Mutex<Option<String>>> = PerProcess::new();
+    FIRST.get_or_init(Mutex::default)
 }
 
-impl<T: Send + 'static> Errand<T> {
-    pub fn start(name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<Self> {
-        let result = Arc::new((Mutex::new(None), Condvar::new()));
-        let shared = result.clone();
-        let thread = spawn_helper(name, move || {
-            let value = catch_unwind(AssertUnwindSafe(work)).ok();
-            *lock(&shared.0) = Some(value);
-            shared.1.notify_one();
-        })?;
-        Ok(Self { thread, result })
-    }
+/// Explains a helper's panic, and keeps that for the report, since no caller may be there to hear.
+pub fn note_panic(panic: Box<dyn Any + Send>) -> String {
+    let message = explain_panic(panic);
+    lock(first_panic()).get_or_insert_with(|| message.clone());
+    message
+}
 
-    /// `None` if the thread panicked, or is still busy after `patience` and is left behind.
-    pub fn finish(self, patience: Duration) -> Option<T> {
-        let (result, done) = &*self.result;
-        let waited = done.wait_timeout_while(lock(result), patience, |result| result.is_none());
-        let value = waited.unwrap_or_else(PoisonError::into_inner).0.take()?;
-        let _ = self.thread.join();
-        value
-    }
+/// The first panic in any of this process's helpers.
+pub fn helpers_panic() -> Option<String> {
+    lock(first_panic()).clone()
+}
+
+thread_local! {
+    static IS_HELPER: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether nothing of the host's waits for this thread without a time limit.
+pub fn is_a_helper() -> bool {
+    IS_HELPER.get()
 }
 
 /// Blocks signals on this thread until dropped. A thread started meanwhile inherits that.

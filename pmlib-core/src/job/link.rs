@@ -19,7 +19,7 @@ pub trait Link {
 /// A rank's place in its job. Rank 0 is also the first of its node, and of the leaders.
 pub struct Ranks<'a> {
     pub rank: usize,
-    /// Those that share memory with this one.
+    /// Those of this one's node.
     pub node: &'a dyn Link,
     /// The first rank of each node, if this is one of them.
     pub leaders: Option<&'a dyn Link>,

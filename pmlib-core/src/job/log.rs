@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::error::{Cause, JobError, Step, shielded};
 use super::link::Ranks;
-use crate::host::output::{FILE_PATIENCE, in_background, write_stderr};
+use crate::host::errand::in_background;
+use crate::host::output::{FILE_PATIENCE, write_stderr};
 use crate::host::thread::MaskedTraps;
 use crate::meter::{LOGGED_COUNTERS, LoggedCounters};
 use crate::{Error, Settings};
@@ -18,6 +19,8 @@ pub struct Log {
     counters: Option<Step<LoggedCounters>>,
     /// On rank 0, because appends from several nodes are not safe on NFS.
     file: Option<(PathBuf, Arc<File>)>,
+    /// Rows are no longer written, or each record would wait for the file system.
+    has_stalled: bool,
     last_step: i32,
     /// `MPI_Wtime`.
     clock: extern "C" fn() -> f64,
@@ -48,7 +51,13 @@ impl Log {
             Ok(_) => {}
         }
         ranks.agree(file.clone().map(drop))?;
-        Ok(Self { counters, file: file?.map(|it| (path.to_owned(), it)), last_step: -1, clock })
+        Ok(Self {
+            counters,
+            file: file?.map(|it| (path.to_owned(), it)),
+            has_stalled: false,
+            last_step: -1,
+            clock,
+        })
     }
 
     /// With `sync` it waits for all ranks before it reads, and with `early` too it also reads first.
@@ -80,7 +89,16 @@ impl Log {
         row.extend(values.map(|value| value as f64));
         let rows = leaders.gather(row)?;
         if let Some((path, file)) = &self.file {
-            shielded(|| append(file.clone(), &rows).map_err(|why| unwritable(path, why)))?;
+            shielded(|| {
+                let stalled = io::ErrorKind::TimedOut;
+                let written = if self.has_stalled {
+                    Err(stalled.into())
+                } else {
+                    append(file.clone(), &rows)
+                };
+                self.has_stalled = written.as_ref().is_err_and(|why| why.kind() == stalled);
+                written.map_err(|why| unwritable(path, why))
+            })?;
         }
         read.map_err(|error| error.on_rank(ranks.rank))
     }

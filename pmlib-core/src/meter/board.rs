@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::account::{Account, Balance, Entry};
-use crate::clock::{MILLISECOND, Nanos, SECOND, now, time_suspended};
+use crate::clock::{MILLISECOND, Nanos, SECOND, own_now as now, time_suspended};
 use crate::host::fork_safe::ForkSafe;
 use crate::sensor::{Channel, Domain, Part, ReadError, Sensor};
 use crate::{Backend, Error};

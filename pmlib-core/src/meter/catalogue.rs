@@ -4,7 +4,7 @@ use super::board::{Board, Book};
 use super::counter::{Counter, Latching, Term};
 use super::reading::flag;
 use super::reuse::Reusable;
-use crate::clock::{Nanos, now};
+use crate::clock::{Nanos, own_now as now};
 use crate::{Backend, Quantity};
 
 pub(super) struct Cataloguer<'a> {

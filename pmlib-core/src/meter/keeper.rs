@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::thread::{JoinHandle, park_timeout};
+use std::thread::park_timeout;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 
 use super::board::Board;
 use crate::Backend;
-use crate::clock::{Nanos, SECOND, now};
+use crate::clock::{Nanos, SECOND, own_now as now};
+use crate::host::errand::Errand;
 use crate::host::fork::{PerProcess, fork_count, watch_forks};
-use crate::host::thread::spawn_helper;
 
 /// One thread for each backend that needs one, so that a slow driver delays no other.
 pub(super) struct Keepers {
@@ -51,7 +51,7 @@ impl Keepers {
         // Without its thread a backend is still read on demand, and a long gap counts as a break.
         let threads = usable.filter_map(|(&backend, &interval)| {
             let (board, stop) = (Arc::clone(board), Arc::clone(&stop));
-            spawn_helper("pmlib-keeper", move || keep(&board, backend, interval, &stop)).ok()
+            Errand::start("pmlib-keeper", move || keep(&board, backend, interval, &stop)).ok()
         });
         Running { threads: threads.collect(), stop }
     }
@@ -76,7 +76,7 @@ fn keep(board: &Board, backend: Backend, interval: Nanos, stop: &AtomicBool) {
 }
 
 struct Running {
-    threads: Vec<JoinHandle<()>>,
+    threads: Vec<Errand<()>>,
     stop: Arc<AtomicBool>,
 }
 
@@ -85,7 +85,8 @@ impl Drop for Running {
         self.stop.store(true, Relaxed);
         for thread in self.threads.drain(..) {
             thread.thread().unpark();
-            let _ = thread.join();
+            // One that is stuck in a driver is left behind.
+            let _ = thread.finish(Duration::from_secs(2));
         }
     }
 }

@@ -32,7 +32,7 @@ pub use reading::{Reading, flag};
 pub use set::Consistency;
 pub use snapshot::Snapshot;
 
-use crate::clock::{MILLISECOND, Nanos, now};
+use crate::clock::{MILLISECOND, Nanos, own_now as now};
 use crate::node::{Finding, FindingKind, Node};
 use crate::{Coverage, Error, Settings};
 use board::Board;

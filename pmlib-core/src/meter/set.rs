@@ -9,7 +9,7 @@ use super::counter::{Counter, Latching};
 use super::pass::Pass;
 use super::reading::flag;
 use crate::Quantity;
-use crate::clock::{MILLISECOND, Nanos, SECOND, now};
+use crate::clock::{MILLISECOND, Nanos, SECOND, own_now as now};
 
 /// pm_lib's limit.
 const RETRIES: usize = 10;

@@ -20,8 +20,8 @@ pub struct Run {
     pub program: String,
     /// When its first node started, in nanoseconds since 1970.
     pub unix_start: Nanos,
-    /// By host and boot.
-    nodes: BTreeMap<(String, String), Vec<PathBuf>>,
+    /// By the key of each file's first node, with the first host name that has it.
+    nodes: BTreeMap<u64, (String, Vec<PathBuf>)>,
     /// Why each of its other files says nothing.
     pub(super) lost_files: Vec<String>,
     /// The same for files of runs of which nothing can be read.
@@ -34,8 +34,8 @@ impl Run {
         self.unix_start = self.unix_start.min(other.unix_start);
         self.lost_files.extend(other.lost_files);
         self.strays.extend(other.strays);
-        for (node, files) in other.nodes {
-            self.nodes.entry(node).or_default().extend(files);
+        for (node, (host, files)) in other.nodes {
+            self.nodes.entry(node).or_insert((host, Vec::new())).1.extend(files);
         }
     }
 
@@ -50,7 +50,9 @@ impl Run {
 
     /// Opens the nodes one at a time, by host name.
     pub fn nodes(&self) -> impl Iterator<Item = Result<NodeRecording, RecordingError>> {
-        self.nodes.values().map(|files| NodeRecording::open(files))
+        let mut nodes: Vec<_> = self.nodes.values().collect();
+        nodes.sort();
+        nodes.into_iter().flat_map(|(_, files)| NodeRecording::open_each(files))
     }
 }
 
@@ -74,12 +76,13 @@ fn runs_named(place: &Path, prefix: &str) -> Result<Vec<Run>, RecordingError> {
         let named_run = name.rsplit_once('@').map_or(&*name, |(run, _host)| run).to_owned();
         match first_header(&path) {
             Ok(header) => {
+                let key = header.node_key();
                 let run = runs.entry(file_name_part(&header.run)).or_default();
                 if run.nodes.is_empty() || header.unix_start < run.unix_start {
                     (run.id, run.program, run.unix_start) =
                         (header.run, header.program, header.unix_start);
                 }
-                run.nodes.entry((header.host, header.boot)).or_default().push(path);
+                run.nodes.entry(key).or_insert((header.host, Vec::new())).1.push(path);
             }
             Err(fault @ RecordingError::TooNew { .. }) => return Err(fault),
             Err(fault) => {

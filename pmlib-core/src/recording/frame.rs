@@ -53,6 +53,8 @@ pub struct FrameReader<R> {
     ended: bool,
     /// Bytes passed over because they were in no whole frame.
     pub damaged: u64,
+    /// No whole frame has come since the last of those.
+    pub is_in_damage: bool,
     checked_in_vain: u64,
 }
 
@@ -67,6 +69,7 @@ impl<R: Read + Seek> FrameReader<R> {
             used: 0,
             ended: false,
             damaged: 0,
+            is_in_damage: false,
             checked_in_vain: 0,
         })
     }
@@ -87,6 +90,7 @@ impl<R: Read> FrameReader<R> {
     fn skip(&mut self, count: usize) {
         self.used += count;
         self.damaged += count as u64;
+        self.is_in_damage |= count > 0;
     }
 
     pub fn next(&mut self) -> io::Result<Option<Frame<'_>>> {
@@ -106,7 +110,7 @@ impl<R: Read> FrameReader<R> {
             }
             let payload = self.used + HEAD..self.used + HEAD + length;
             if u64::from(crc32fast::hash(&self.buffer[payload.clone()])) == number(18, 4) {
-                self.used = payload.end;
+                (self.used, self.is_in_damage) = (payload.end, false);
                 let (version, kind, process) = (head[4], head[5], number(10, 8));
                 return Ok(Some(Frame { version, kind, process, payload: &self.buffer[payload] }));
             }

@@ -1,8 +1,10 @@
 //! The first pass over a node's files: who measured, when, and which samples stand for which time.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::File;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::RecordingError;
 use super::frame::{Frame, FrameReader, VERSION};
@@ -15,6 +17,7 @@ use crate::timeline::{Span, Stream};
 use crate::wire::Wire;
 
 const MAX_PROCESSES: usize = 100_000;
+const MAX_NAMESAKES: usize = 64;
 const MAX_STREAMS: usize = 256;
 const MAX_CHAINS: usize = 1_000_000;
 const MAX_HEADER_BYTES: usize = 1 << 20;
@@ -30,6 +33,8 @@ pub struct RecordedProcess {
     /// Up to its end or, if it was killed, the last that was heard of it.
     pub life: Span,
     pub finished: bool,
+    /// It finished, or another process saw it die.
+    pub(super) has_ending: bool,
     pub(super) notes: Vec<String>,
     /// In format 1, the number of the frame with its last figures, and the time up to which they go.
     pub(super) figures: Option<(u64, Nanos)>,
@@ -77,17 +82,32 @@ pub struct NodeRecording {
     pub(super) groups: Groups,
     /// Its processes recorded figures, as in format 1.
     pub(super) has_figures: bool,
-    /// With the lengths that the first pass saw.
-    pub(super) files: Vec<(PathBuf, u64)>,
+    pub(super) ends_in_damage: bool,
+    pub(super) files: Files,
 }
 
-/// Calls `visit` with each whole frame and its number. Returns how many bytes were damaged.
+pub(super) struct Files {
+    /// With the lengths that the first pass saw.
+    pub paths: Vec<(PathBuf, u64)>,
+    /// Where two nodes have one name, and so one file: the processes of this one.
+    only: Option<HashSet<u64>>,
+}
+
+static FRAMES_READ: AtomicU64 = AtomicU64::new(0);
+
+/// It rises for as long as some thread gets on with reading recordings.
+pub fn reading_progress() -> u64 {
+    FRAMES_READ.load(Relaxed)
+}
+
+/// Calls `visit` with each whole frame and its number. Returns how many bytes were damaged, and
+/// whether some file ends in them.
 pub(super) fn for_each_frame(
-    files: &[(PathBuf, u64)],
+    files: &Files,
     mut visit: impl FnMut(u64, &Frame) -> Result<(), &'static str>,
-) -> Result<u64, RecordingError> {
-    let (mut number, mut damaged) = (0, 0);
-    for (path, length) in files {
+) -> Result<(u64, bool), RecordingError> {
+    let (mut number, mut damaged, mut ends_in_damage) = (0, 0, false);
+    for (path, length) in &files.paths {
         let unreadable = RecordingError::reading(path);
         let mut frames = File::open(path)
             .and_then(|file| FrameReader::new(file, *length))
@@ -96,13 +116,17 @@ pub(super) fn for_each_frame(
             if frame.version > VERSION {
                 return Err(RecordingError::TooNew { path: path.clone(), version: frame.version });
             }
-            visit(number, &frame)
-                .map_err(|limit| RecordingError::TooLarge { path: path.clone(), limit })?;
+            if files.only.as_ref().is_none_or(|only| only.contains(&frame.process)) {
+                visit(number, &frame)
+                    .map_err(|limit| RecordingError::TooLarge { path: path.clone(), limit })?;
+            }
             number += 1;
+            FRAMES_READ.fetch_add(1, Relaxed);
         }
         damaged += frames.damaged;
+        ends_in_damage |= frames.is_in_damage;
     }
-    Ok(damaged)
+    Ok((damaged, ends_in_damage))
 }
 
 #[derive(Default)]
@@ -234,12 +258,38 @@ impl Scan {
 
 impl NodeRecording {
     pub fn open(paths: &[PathBuf]) -> Result<Self, RecordingError> {
+        Self::open_only(paths, None)
+    }
+
+    /// Each node that the files hold. That is one, unless two have the same name.
+    pub(super) fn open_each(
+        paths: &[PathBuf],
+    ) -> impl Iterator<Item = Result<Self, RecordingError>> {
+        let (all, mut nodes) = (Self::open(paths), BTreeMap::<u64, HashSet<u64>>::new());
+        if let Ok(all) = &all {
+            for (&number, &index) in &all.process_numbers {
+                nodes.entry(all.processes[index].header.node_key()).or_default().insert(number);
+            }
+        }
+        let all = match all {
+            Ok(all) if nodes.len() > MAX_NAMESAKES => {
+                Some(Err(all.too_large("64 nodes of one name")))
+            }
+            Ok(_) if nodes.len() > 1 => None,
+            all => Some(all),
+        };
+        let apart = all.is_none().then_some(nodes).into_iter().flatten();
+        all.into_iter().chain(apart.map(|(_, only)| Self::open_only(paths, Some(only))))
+    }
+
+    fn open_only(paths: &[PathBuf], only: Option<HashSet<u64>>) -> Result<Self, RecordingError> {
         let with_length = |path: &PathBuf| {
             Ok((path.clone(), path.metadata().map_err(RecordingError::reading(path))?.len()))
         };
-        let files = paths.iter().map(with_length).collect::<Result<Vec<_>, _>>()?;
+        let files = Files { paths: paths.iter().map(with_length).collect::<Result<_, _>>()?, only };
         let mut scan = Scan::default();
-        let damaged_bytes = for_each_frame(&files, |number, frame| scan.take(number, frame))?;
+        let (damaged_bytes, ends_in_damage) =
+            for_each_frame(&files, |number, frame| scan.take(number, frame))?;
         let chains = scan.chains();
 
         let mut numbered: Vec<_> = scan
@@ -260,6 +310,7 @@ impl NodeRecording {
             streams: Stream::with_unique_names(scan.streams),
             alive,
             damaged_bytes,
+            ends_in_damage,
             process_numbers,
             chains,
             groups: scan.groups,
@@ -284,7 +335,7 @@ impl NodeRecording {
     }
 
     pub(super) fn too_large(&self, limit: &'static str) -> RecordingError {
-        RecordingError::TooLarge { path: self.files[0].0.clone(), limit }
+        RecordingError::TooLarge { path: self.files.paths[0].0.clone(), limit }
     }
 
     /// The first process's header, which speaks for the node.
@@ -319,6 +370,7 @@ impl Heard {
             header,
             streams,
             finished,
+            has_ending: finished || self.ending.as_ref().is_some_and(|it| it.at == end),
             notes: self.ending.map(|ending| ending.notes).unwrap_or_default(),
             figures: self.figures,
         })

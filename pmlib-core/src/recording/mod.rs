@@ -17,7 +17,7 @@ mod writer;
 pub use error::RecordingError;
 pub use folder::{Run, run_in, runs_in};
 pub use format_1::{DomainFigures, Figures, RegionFigures};
-pub use index::{NodeRecording, RecordedProcess};
+pub use index::{NodeRecording, RecordedProcess, reading_progress};
 pub use record::{Batch, Call, Calls, Record, Series, SeriesKind};
 pub(crate) use record::{BatchHead, for_each_sample};
 pub use replay::Event;

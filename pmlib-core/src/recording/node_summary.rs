@@ -4,8 +4,9 @@ use super::error::RecordingError;
 use super::index::{NodeRecording, RecordedProcess};
 use super::recorded_account::RecordedAccount;
 use super::replay::Item;
-use crate::clock::seconds;
+use crate::clock::{Nanos, SECOND, seconds};
 use crate::power::{NodePower, Profile};
+use crate::process::Role;
 use crate::report::{NodeFacts, Summary, figures_for};
 use crate::timeline::Span;
 
@@ -14,6 +15,9 @@ pub(super) const MAX_REGION_FIGURES: usize = 2_000_000;
 pub(super) const TOO_MANY_REGIONS: &str = "2,000,000 figures for regions and their domains";
 pub(super) const MAX_UNITS: usize = 1000;
 pub(super) const TOO_MANY_UNITS: &str = "1000 units of work in one region";
+
+/// How long a process may run without anything of it reaching the recording.
+const UNRECORDED: Nanos = 3 * SECOND;
 
 impl NodeRecording {
     pub fn summarise(&self) -> Result<Summary, RecordingError> {
@@ -56,10 +60,20 @@ impl NodeRecording {
 
     /// Whether the job may have gone on where nobody recorded the stream any more.
     pub(super) fn breaks_off(&self, stream: usize) -> bool {
-        let to_the_end =
-            Span::union(self.watchers(stream).filter(|it| it.finished).map(|it| it.life));
-        let is_outlived = |end| Span::new(end - 1, end).without(&to_the_end).is_empty();
-        self.watchers(stream).any(|process| !is_outlived(process.life.end))
+        let finished = || self.watchers(stream).filter(|it| it.finished);
+        let to_the_end = Span::union(finished().map(|it| it.life));
+        let watched =
+            Span::union(finished().filter(|it| it.header.role == Role::Monitor).map(|it| it.life));
+        let is_outlived = |process: &RecordedProcess| {
+            let last_moment = Span::new(process.life.end - 1, process.life.end);
+            // If nobody saw it end, it may have gone on past others that ended well.
+            let unheard = if process.has_ending { 0 } else { UNRECORDED };
+            last_moment.without(&watched).is_empty()
+                || Span { end: last_moment.end + unheard, ..last_moment }
+                    .without(&to_the_end)
+                    .is_empty()
+        };
+        self.ends_in_damage || !self.watchers(stream).all(is_outlived)
     }
 
     fn note_losses(&self, facts: &mut NodeFacts) {

@@ -54,7 +54,7 @@ impl NodeRecording {
     pub fn replay(&self, mut visit: impl FnMut(Event)) -> Result<(), RecordingError> {
         let mut previous = HashMap::new();
         // A file that is in two of the folders has its calls twice.
-        let (may_repeat, mut known_calls) = (self.files.len() > 1, HashSet::new());
+        let (may_repeat, mut known_calls) = (self.files.paths.len() > 1, HashSet::new());
         self.for_each_item(|item| match item {
             Item::Sample { chain, sample, .. } => {
                 let at = sample.timing.at;

@@ -1,11 +1,11 @@
 //! Appends to a node's recording.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::host::descriptor::GuardedFile;
+use crate::host::descriptor::{GuardedFile, identity};
 
 const EXTENSION: &str = "pmrec";
 
@@ -17,6 +17,7 @@ pub fn is_a_recording(path: &Path) -> bool {
 pub struct Writer {
     /// `None` where nobody would ever read or remove it.
     file: Option<GuardedFile>,
+    bytes_written: u64,
 }
 
 impl Writer {
@@ -42,7 +43,7 @@ impl Writer {
     pub fn open(path: &Path) -> io::Result<Self> {
         let folder = path.parent().unwrap_or(path);
         if Self::is_out_of_reach(folder) {
-            return Ok(Self { file: None });
+            return Ok(Self { file: None, bytes_written: 0 });
         }
         fs::create_dir_all(folder)?;
         // Without O_NONBLOCK a FIFO of that name would hold us for ever.
@@ -51,14 +52,28 @@ impl Writer {
             .create(true)
             .custom_flags(libc::O_NONBLOCK)
             .open(path)?;
-        Ok(Self { file: Some(GuardedFile::new(file)?) })
+        Ok(Self { file: Some(GuardedFile::new(file)?), bytes_written: 0 })
     }
 
     /// Whole frames go in one write, so that those of other processes don't land inside them.
     pub fn append(&mut self, frames: &[u8]) -> io::Result<()> {
         let Some(file) = &mut self.file else { return Ok(()) };
-        let mut file: &File = file.get()?;
-        file.write_all(frames)
+        file.get()?.write_all(frames).map(|()| self.bytes_written += frames.len() as u64)
+    }
+
+    /// The host may close any descriptor.
+    pub(crate) fn was_closed(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.get().is_err())
+    }
+
+    /// Says so if what was written can no longer be found at `path`.
+    pub(crate) fn check(&self, path: &Path) -> Result<(), String> {
+        let is_kept = |file: &GuardedFile| match fs::metadata(path) {
+            Ok(found) => identity(&found) == file.identity() && found.len() >= self.bytes_written,
+            Err(error) => error.kind() != io::ErrorKind::NotFound,
+        };
+        let lost = || format!("{} was removed or cut short while the job ran", path.display());
+        if self.file.as_ref().is_none_or(is_kept) { Ok(()) } else { Err(lost()) }
     }
 }
 

@@ -33,7 +33,7 @@ impl Unit {
         Self { joules, prefix }
     }
 
-    /// Its last digit is the second of its error, or a whole unit.
+    /// Its last digit is the second of its error. No sensor's calibration supports more than four.
     pub fn number(self, energy: &Energy) -> String {
         let Some(joules) = energy.joules else {
             return if energy.flags.has(Flags::UNRESOLVED) { "unresolved" } else { "unknown" }
@@ -43,7 +43,7 @@ impl Unit {
         let digits =
             error_of(energy).map_or(4.0, |error| magnitude(joules) - magnitude(error) + 2.0);
         let mark = if energy.flags.has(Flags::FITTED) { "~" } else { "" };
-        format!("{mark}{}", significant(joules / self.joules, digits.clamp(2.0, 6.0) as usize))
+        format!("{mark}{}", significant(joules / self.joules, digits.clamp(2.0, 4.0) as usize))
     }
 
     pub fn with_name(self, energy: &Energy) -> String {

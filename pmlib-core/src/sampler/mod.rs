@@ -174,8 +174,14 @@ impl Sampler {
         }
     }
 
+    pub fn keep_place(&self) {
+        self.group
+            .keep_place(self.feeds.iter().filter(|it| it.holds_slot).filter_map(|it| it.slot));
+    }
+
     /// Replaces pollers that have exited, been killed or been stopped. Call it about once a second.
     pub fn keep_going(&mut self, now: Nanos) {
+        self.keep_place();
         let mut may_be_vacant = false;
         for feed in self.feeds.iter_mut().filter(|feed| !feed.holds_slot) {
             // Trying for the lock costs a system call, which is spared while the poller is on time.

@@ -11,7 +11,7 @@ use super::reading::Reading;
 use super::ring::Ring;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::group::Group;
-use crate::host::thread::Errand;
+use crate::host::errand::Errand;
 use crate::node::Node;
 use crate::own_clock::TIMED_DOMAIN;
 use crate::sensor::{Raw, Sensor};
@@ -54,7 +54,7 @@ impl Poller {
 
     /// A thread that is stuck in a driver is left behind. It publishes nothing more.
     pub fn wait(self) {
-        self.thread.finish(Duration::from_millis(200));
+        let _ = self.thread.finish(Duration::from_millis(200));
     }
 }
 

@@ -8,6 +8,7 @@ use super::recorder::Recorder;
 use crate::account::{Ending, LiveAccount};
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::group::Group;
+use crate::host::thread::helpers_panic;
 use crate::marks::{Collector, Registry, Tick};
 use crate::process::{Header, Role};
 use crate::recording::Record;
@@ -189,6 +190,7 @@ impl Books {
 
     /// Ends the process's life, and returns when that was.
     pub fn stop_the_clock(&mut self) -> Nanos {
+        self.sampler.keep_place();
         self.collect(clock::now(), true);
         let fault = self.group.fault.as_ref().map(ToString::to_string);
         let fault = fault.or((!self.sharing.is_shared && self.group.size() > 1)
@@ -198,7 +200,9 @@ impl Books {
         });
         let unsampled = (self.sampler.fault.as_ref())
             .map(|why| format!("The sampler's thread could not be started: {why}."));
-        let notes = self.collector.notes().into_iter().chain(alone).chain(unsampled).collect();
+        let panic = helpers_panic().map(|why| format!("A background thread stopped at {why}."));
+        let notes =
+            self.collector.notes().into_iter().chain(alone).chain(unsampled).chain(panic).collect();
         let ending = Ending { at: self.collector.life.end, is_whole: true, notes };
         self.sharing.post(&Message::End(ending.clone()));
         self.ending.insert(ending).at

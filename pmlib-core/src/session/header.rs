@@ -1,6 +1,10 @@
 //! Describes the process and the conditions that it runs under.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use crate::backend::label;
+use crate::host::errand::in_background;
 use crate::host::identity::{allowed_cores, boot_id, host_name, program_name};
 use crate::launch::Launch;
 use crate::node::{Finding, FindingKind, Node};
@@ -19,6 +23,8 @@ pub struct Purpose {
     pub team: u64,
 }
 
+/// For the power caps and the frequency settings, which a report can do without.
+const PATIENCE: Duration = Duration::from_secs(1);
 const FREQUENCY_FILES: [&str; 5] = [
     "scaling_driver",
     "scaling_governor",
@@ -28,7 +34,10 @@ const FREQUENCY_FILES: [&str; 5] = [
 ];
 
 /// All but the streams and the start, which come from the sampler. `token` names a plain command's run.
-pub fn describe(node: &Node, config: &Config, purpose: Purpose, token: u64) -> Header {
+pub fn describe(node: &Arc<Node>, config: &Config, purpose: Purpose, token: u64) -> Header {
+    let (own_node, own_config, cores) = (node.clone(), config.clone(), allowed_cores());
+    let read = move || Ok((power_caps(&own_node), cpu_frequency(&own_config, &cores)));
+    let (power_caps, cpu_frequency) = in_background(PATIENCE, read).unwrap_or_default();
     Header {
         run: purpose.launch.run.clone().unwrap_or_else(|| purpose.launch.name_run(token)),
         host: host_name(),
@@ -42,8 +51,8 @@ pub fn describe(node: &Node, config: &Config, purpose: Purpose, token: u64) -> H
         simulated: node.is_simulated(),
         coverage: node.coverage,
         partial: node.partial,
-        power_caps: power_caps(node),
-        cpu_frequency: cpu_frequency(config),
+        power_caps,
+        cpu_frequency,
         notes: notes(node),
         ..Header::default()
     }
@@ -88,8 +97,7 @@ fn power_caps(node: &Node) -> Vec<(String, f64)> {
 }
 
 /// Of the first and last core that we may run on: reading hundreds would delay the job's start.
-fn cpu_frequency(config: &Config) -> Vec<(String, String)> {
-    let cores = allowed_cores();
+fn cpu_frequency(config: &Config, cores: &[usize]) -> Vec<(String, String)> {
     let folder = |core: &usize| config.path(&format!("/sys/devices/system/cpu/cpu{core}/cpufreq"));
     let mut folders: Vec<_> = [cores.first(), cores.last()]
         .into_iter()

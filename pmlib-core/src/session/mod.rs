@@ -8,19 +8,22 @@ mod recorder;
 mod scribe;
 mod so_far;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 pub use header::Purpose;
 pub use so_far::RegionSoFar;
 
 use crate::clock::{self, Nanos, SECOND};
 use crate::group::Group;
-use crate::host::identity::{digest, host_name, process_group, unique_number};
+use crate::host::errand::Errand;
+use crate::host::futex::Bell;
+use crate::host::identity::{digest, process_group, unique_number};
 use crate::host::lock;
 use crate::host::output::FILE_PATIENCE;
-use crate::host::thread::{Errand, MaskedTraps};
+use crate::host::thread::{MaskedTraps, note_panic};
 use crate::launch::Launch;
 use crate::marks::{LastWords, Marker, RegionError, Registry};
 use crate::node::Node;
@@ -48,6 +51,9 @@ struct Shared {
     registry: Arc<Registry>,
     group: Arc<Group>,
     is_over: AtomicBool,
+    /// What the bookkeeper is to do as its last, and a bell for when it has ended.
+    last_task: OnceLock<fn()>,
+    has_ended: AtomicU64,
 }
 
 /// What a process leaves when it has finished.
@@ -84,7 +90,7 @@ fn group_key(config: &Config, launch: &Launch, node: &Node) -> u64 {
     let shares = config.output.is_some() || (node.coverage.is_some() && !node.is_simulated());
     let command = if shares { process_group() as u64 } else { FAMILY.load(Relaxed) };
     let owner = launch.run.clone().or_else(|| launch.job.clone()).ok_or(command);
-    digest((host_name(), owner, &config.sysroot, config.interval, &config.output))
+    digest((config.node_key(), owner, config.interval, &config.output))
 }
 
 impl Session {
@@ -108,10 +114,12 @@ impl Session {
 
         let parts = (sampler, group.clone(), sharing);
         let books = Mutex::new(Books::new((header.clone(), team), parts, registry.clone(), file));
-        let (preview, is_over) = Default::default();
-        let shared = Arc::new(Shared { books, preview, registry, group, is_over });
+        let (preview, is_over, last_task, has_ended) = Default::default();
+        let shared =
+            Arc::new(Shared { books, preview, registry, group, is_over, last_task, has_ended });
         let kept = shared.clone();
-        let bookkeeper = Errand::start("pmlib-books", move || kept.keep_books());
+        let bookkeeper = Errand::start("pmlib-books", move || kept.serve());
+        shared.has_ended.fetch_add(bookkeeper.is_err().into(), Release);
         Self { shared, header, bookkeeper: Mutex::new(bookkeeper.ok()) }
     }
 
@@ -163,6 +171,19 @@ impl Session {
         Ok(preview.of(region, &shared.registry, clock::now(), self.header.simulated))
     }
 
+    /// Has the bookkeeper do `task`, and waits for it until `deadline`. It neither allocates nor
+    /// takes a lock, so a signal handler may have interrupted this thread anywhere.
+    pub(crate) fn hand_over(&self, task: fn(), deadline: Nanos) {
+        let shared = &self.shared;
+        if !shared.registry.closed.load(Acquire) && shared.last_task.set(task).is_ok() {
+            shared.group.bell().ring();
+            let ended = Bell(&shared.has_ended);
+            while ended.rings() == 0 && clock::now() < deadline {
+                ended.sleep_until(0, deadline);
+            }
+        }
+    }
+
     /// Settles the last samples, which takes up to a sensor's greatest age and one update, and
     /// completes the recording. `None` if that was done before.
     pub fn finish(&self) -> Option<Outcome> {
@@ -174,7 +195,9 @@ impl Session {
         self.wait_for_samples(end);
         self.shared.is_over.store(true, Release);
         self.shared.group.bell().ring();
-        let bookkeeper = lock(&self.bookkeeper).take();
+        // With a last task, this is the bookkeeper itself.
+        let is_another = |_: &Errand<()>| self.shared.last_task.get().is_none();
+        let bookkeeper = lock(&self.bookkeeper).take().filter(is_another);
         let _ = bookkeeper.map(|thread| thread.finish(FILE_PATIENCE));
 
         let mut books = lock(&self.shared.books);
@@ -206,12 +229,26 @@ impl Shared {
         Ok(())
     }
 
-    /// The bookkeeper's thread.
+    fn is_stopping(&self) -> bool {
+        self.is_over.load(Acquire) || self.last_task.get().is_some()
+    }
+
+    /// The bookkeeper's thread. After a panic it does no more rounds, but is still there for the end.
+    fn serve(&self) {
+        let _ = catch_unwind(AssertUnwindSafe(|| self.keep_books())).map_err(note_panic);
+        let bell = self.group.bell();
+        while let (rings, false) = (bell.rings(), self.is_stopping()) {
+            bell.sleep_until(rings, clock::now() + 3600 * SECOND);
+        }
+        let _ = self.last_task.get().map(|task| catch_unwind(task).map_err(note_panic));
+        Bell(&self.has_ended).ring();
+    }
+
     fn keep_books(&self) {
         let (bell, mut rings, mut next) = (self.group.bell(), self.group.bell().rings(), 0);
         loop {
             let was_woken = std::mem::replace(&mut rings, bell.rings()) != rings;
-            if self.is_over.load(Acquire) {
+            if self.is_stopping() {
                 return;
             }
             let now = clock::now();

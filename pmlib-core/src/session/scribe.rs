@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::host::errand::Errand;
 use crate::host::lock;
-use crate::host::thread::Errand;
+use crate::host::thread::helpers_panic;
 use crate::recording::Writer;
 use crate::sharing::Receipt;
 
@@ -62,7 +63,8 @@ impl Scribe {
         let waited = changed.wait_timeout_while(lock(queue), patience, is_busy);
         self.has_stalled = waited.unwrap_or_else(PoisonError::into_inner).1.timed_out();
         if self.has_stalled {
-            self.fail("the file system did not answer".to_owned());
+            let stalled = format!("the file system did not answer within {} s", patience.as_secs());
+            self.fail(helpers_panic().unwrap_or(stalled));
         }
     }
 
@@ -91,9 +93,12 @@ fn write_all(path: &Path, queue: &Mutex<Queue>, changed: &Condvar) {
         waiting.is_writing = true;
         drop(waiting);
 
+        let loss = writer.as_ref().and_then(|writer| writer.check(path).err());
+        let open = writer.take().filter(|it| loss.is_none() && !it.was_closed());
         let append = |mut writer: Writer| writer.append(&frames).map(|()| writer);
-        let written = writer.take().map_or_else(|| Writer::open(path), Ok).and_then(append);
+        let written = open.map_or_else(|| Writer::open(path), Ok).and_then(append);
         let mut done = lock(queue);
+        done.fault = done.fault.take().or(loss);
         match written {
             Ok(open) => {
                 writer = Some(open);

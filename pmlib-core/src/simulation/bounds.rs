@@ -36,7 +36,8 @@ fn random_program(random: &mut Random) -> Program {
         let steps = jittered(&phases, jitter, random).into_iter();
         steps.map(|(path, load, time): Step| (path, random.around(load, variation), time)).collect()
     };
-    let (workers, seconds) = (random.between(-2.0, 5.0).max(1.0) as usize, random.between(2.0, 8.0));
+    let (workers, seconds) =
+        (random.between(-2.0, 5.0).max(1.0) as usize, random.between(2.0, 8.0));
     Program::new(&(0..workers).map(|_| repeat(seconds, &cycle, random)).collect())
 }
 

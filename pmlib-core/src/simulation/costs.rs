@@ -36,14 +36,18 @@ fn cost_of(program: &Program, kind: Kind, random: &mut Random) -> (f64, f64) {
 #[ignore = "times a release build"]
 fn two_hundred_regions_in_eight_domains_cost_little() {
     for (name, kind) in [("10 Hz", Kind::late(0.1, 0.02)), ("RAPL", Kind::rapl())] {
-        for (length, seconds) in [(1.0, 19.0), (1.0, 95.0), (1.0, 600.0), (20.0, 95.0), (20.0, 600.0)] {
+        for (length, seconds) in
+            [(1.0, 19.0), (1.0, 95.0), (1.0, 600.0), (20.0, 95.0), (20.0, 600.0)]
+        {
             let (kind, random) = (Kind { parts: 7, ..kind }, &mut Random(1));
             let (core, finish) = cost_of(&round_of(200, length, seconds, random), kind, random);
             println!(
                 "{name}, calls of {length} ms for {seconds} s: {:.2} % of a core, finish {finish:.3} s",
                 100.0 * core
             );
-            if std::env::var("V").is_ok() { continue; } //DBG
+            if std::env::var("V").is_ok() {
+                continue;
+            } //DBG
             assert!(cfg!(debug_assertions) || (core < 0.005 && finish < 0.2));
         }
     }
@@ -59,7 +63,9 @@ fn ten_thousand_regions_cost_little_more() {
         let (core, finish) = cost_of(&program, kind, random);
         let megabytes = (heap::peak() - before) / 1_000_000;
         println!("{name}: {:.2} % of a core, finish {finish:.3} s, {megabytes} MB", 100.0 * core);
-        if std::env::var("V").is_ok() { continue; } //DBG
+        if std::env::var("V").is_ok() {
+            continue;
+        } //DBG
         assert!(megabytes < 100 && (cfg!(debug_assertions) || core < 0.025));
     }
 }
@@ -69,7 +75,8 @@ fn ten_thousand_regions_cost_little_more() {
 fn cost_of_a_day(step: Nanos) -> f64 {
     let (kind, random) = (Kind { parts: 6, noise: 0.01, ..Kind::late(0.1, 0.02) }, &mut Random(1));
     let mut poller = Poller::new(&kind.sensor(), None, START, random.fork());
-    let (mut device, mut estimator) = (Device::new(kind, random.fork()), Estimator::new(poller.stream.clone()));
+    let (mut device, mut estimator) =
+        (Device::new(kind, random.fork()), Estimator::new(poller.stream.clone()));
     let (parents, mut occupancy) = (vec![LIFE; 52], Occupancy::default());
     let watts: Vec<_> = (0..50).map(|_| random.between(500.0, 2500.0)).collect();
     let (mut power, mut cost) = (Power::new(500.0), 0.0);
@@ -86,11 +93,13 @@ fn cost_of_a_day(step: Nanos) -> f64 {
             drawn += watts[index] * claim / all;
         }
         power.draw(now, drawn);
-        let samples = poller.run_until(now, |time| device.read(time, &|time| power.joules_at(time)));
+        let samples =
+            poller.run_until(now, |time| device.read(time, &|time| power.joules_at(time)));
         let (life, begun) = ([Span::new(START, span.end)], Instant::now());
         samples.into_iter().for_each(|sample| estimator.add(sample, false));
         if now % (10 * SECOND) == 0 {
-            let evidence = Evidence { parents: &parents, occupancy: &occupancy, alive: &life, watched: &life };
+            let evidence =
+                Evidence { parents: &parents, occupancy: &occupancy, alive: &life, watched: &life };
             estimator.settle(evidence, span.end);
             occupancy.take_before(estimator.needs_from());
         }

@@ -123,7 +123,9 @@ impl Job {
 
     fn pass_on(&mut self, timed: Vec<(Sample, bool)>) {
         for (sample, is_retimed) in timed {
-            if let Some(power) = &mut self.power { power.add((0, 0), &sample, Span::new(0, Nanos::MAX), |_| {}); }
+            if let Some(power) = &mut self.power {
+                power.add((0, 0), &sample, Span::new(0, Nanos::MAX), |_| {});
+            }
             self.estimator.add(sample, is_retimed);
         }
     }
@@ -152,7 +154,8 @@ impl Job {
 
     /// Plays `program` on a sensor of this `kind`.
     pub fn run(&mut self, program: &Program, kind: Kind, random: &mut Random) {
-        let (mut device, power) = (Device::new(kind, random.fork()), program.power.lagged(kind.lag));
+        let (mut device, power) =
+            (Device::new(kind, random.fork()), program.power.lagged(kind.lag));
         let read = |time| device.read(time, &|time| power.joules_at(time));
         self.play(&program.marks, program.life.end, read);
     }
@@ -180,7 +183,11 @@ impl Job {
     }
 }
 
-fn evidence<'a>(parents: &'a [RegionId], occupancy: &'a Occupancy, life: &'a [Span]) -> Evidence<'a> {
+fn evidence<'a>(
+    parents: &'a [RegionId],
+    occupancy: &'a Occupancy,
+    life: &'a [Span],
+) -> Evidence<'a> {
     Evidence { parents, occupancy, alive: life, watched: life }
 }
 

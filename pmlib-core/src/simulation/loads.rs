@@ -117,7 +117,11 @@ impl Load {
             Self::Many(count) => {
                 static PATHS: LazyLock<Vec<&str>> = LazyLock::new(|| numbered("phase", 300));
                 let phase = |number: usize| {
-                    (PATHS[number], (number * 7 % 11) as f64 / 10.0, (20 + number * 13 % 30 * 5) as f64)
+                    (
+                        PATHS[number],
+                        (number * 7 % 11) as f64 / 10.0,
+                        (20 + number * 13 % 30 * 5) as f64,
+                    )
                 };
                 jittered(&(0..count).map(phase).collect::<Vec<_>>(), 0.3, random)
             }

@@ -55,8 +55,16 @@ impl Poller {
                 let microwatts =
                     (0..counts.len()).map(|it| microwatts.filter(|_| it == 0)).collect();
                 let suspended = 0;
-                self.last =
-                    Reading { before, start, end, stamp_us, startup, suspended, counts, microwatts };
+                self.last = Reading {
+                    before,
+                    start,
+                    end,
+                    stamp_us,
+                    startup,
+                    suspended,
+                    counts,
+                    microwatts,
+                };
                 self.tracker.advance(&self.last, |sample| samples.push(sample));
             }
             self.pacer.polled(before, start, end, changed);

@@ -41,7 +41,8 @@ const GPUS: &[usize] = &[6, 8, 10, 12];
 fn on_frontier(program: &Program, columns: &[usize], start: f64) -> Job {
     let recording = Recording::open("frontier-hpl-pm_counters");
     let mut job = Job::of(program, Kind::ideal(), &mut Random(start.to_bits()));
-    job.power = Some(NodePower::recorded(slice::from_ref(&job.poller.stream), &[program.life], None));
+    job.power =
+        Some(NodePower::recorded(slice::from_ref(&job.poller.stream), &[program.life], None));
     job.play(&program.marks, program.life.end, |time| {
         let (row, _) = recording.around(recorded(time, start));
         let [joules, watts] = [0, 1].map(|by| columns.iter().map(|it| row[it + by] as u64).sum());
@@ -82,7 +83,8 @@ fn single_calls_on_a_frontier_node_agree_with_the_gpus_own_counters() {
             let score = calls_on_frontier(length, start);
             let (given, error) = (score.given(), score.median_error().unwrap());
             // The reference is a second sensor, and has errors of its own.
-            let (covered, unbounded) = (score.covered(0.02), score.count(|it| it.misses_bounds(0.05)));
+            let (covered, unbounded) =
+                (score.covered(0.02), score.count(|it| it.misses_bounds(0.05)));
             println!(
                 "{length} s: {given:.2} given, {covered:.2} covered, median error {error:.1} %, \
                  {unbounded} outside the bounds"
@@ -106,9 +108,10 @@ fn a_frontier_node_peaks_near_its_power_file_and_not_at_its_uneven_steps() {
 fn square_wave(gpu: &str, column: usize, averaging: Nanos, watts: [f64; 2]) -> Score {
     let [marks, readings] =
         ["marks", "nvidia-smi"].map(|it| Recording::open(&format!("{gpu}-square-{it}")));
-    let phases = marks.0.windows(2).map(|pair| {
-        (["idle", "busy"][pair[0][1] as usize], 0.0, 1e3 * (pair[1][0] - pair[0][0]))
-    });
+    let phases = marks
+        .0
+        .windows(2)
+        .map(|pair| (["idle", "busy"][pair[0][1] as usize], 0.0, 1e3 * (pair[1][0] - pair[0][0])));
     let program = Program::new(&vec![[("start", 0.0, 1000.0)].into_iter().chain(phases).collect()]);
     let sensor = Kind { family: Family::NvmlPower(averaging), ..Kind::default() }.sensor();
     let mut job = Job::new(Poller::new(&sensor, None, START, Random(1)), START, 1);
@@ -117,8 +120,10 @@ fn square_wave(gpu: &str, column: usize, averaging: Nanos, watts: [f64; 2]) -> S
         Values { counts: vec![Some(nanos(row[column]) / 1_000_000)], ..Values::default() }
     });
     let figures = job.finish();
-    let outcome = |(path, watts): (&'static str, f64)| {
-        Outcome { path, energy: figures[path].energy, truth: watts * figures[path].worker_seconds }
+    let outcome = |(path, watts): (&'static str, f64)| Outcome {
+        path,
+        energy: figures[path].energy,
+        truth: watts * figures[path].worker_seconds,
     };
     Score(["idle", "busy"].into_iter().zip(watts).map(outcome).collect())
 }
@@ -126,7 +131,7 @@ fn square_wave(gpu: &str, column: usize, averaging: Nanos, watts: [f64; 2]) -> S
 #[test]
 fn an_a100s_square_wave_is_right_or_refused() {
     for (column, averaging) in [(1, 100), (2, 100)] {
-        for outcome in square_wave("a100", column, averaging * MILLISECOND, [63.8, 180.2] ).0 {
+        for outcome in square_wave("a100", column, averaging * MILLISECOND, [63.8, 180.2]).0 {
             assert!(!outcome.misses_interval(0.02), "{outcome}");
         }
     }
@@ -135,7 +140,7 @@ fn an_a100s_square_wave_is_right_or_refused() {
 #[test]
 fn an_rtx_3090s_square_wave_is_locked_to_its_sensor_and_refused() {
     for (column, averaging) in [(1, 1000), (2, 1000), (3, 100)] {
-        for outcome in square_wave("rtx3090", column, averaging * MILLISECOND, [157.2, 411.8] ).0 {
+        for outcome in square_wave("rtx3090", column, averaging * MILLISECOND, [157.2, 411.8]).0 {
             assert!(outcome.energy.joules.is_none() && outcome.energy.why.is_some(), "{outcome}");
         }
     }

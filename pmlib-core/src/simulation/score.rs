@@ -23,7 +23,8 @@ pub struct Outcome {
 impl Outcome {
     /// For each region but those of the start.
     pub fn all(program: &Program, figures: &Figures) -> Vec<Self> {
-        let judged = program.truths.iter().filter(|it| !it.0.is_empty() && !it.0.starts_with("start"));
+        let judged =
+            program.truths.iter().filter(|it| !it.0.is_empty() && !it.0.starts_with("start"));
         judged.map(|(&path, &truth)| Self { path, energy: figures[path].energy, truth }).collect()
     }
 

@@ -56,18 +56,21 @@ fn soak(kind: Kind, length: Nanos, between_faults: Nanos) {
 
         if cycle == cycles / 7 {
             let energy = job.so_far()[""].energy;
-            let truth = joules_at(START + (energy.covered_seconds * 1e9) as Nanos) - joules_at(START);
+            let truth =
+                joules_at(START + (energy.covered_seconds * 1e9) as Nanos) - joules_at(START);
             assert!(!energy.flags.has(Flags::INCOMPLETE), "a wrap was taken for a gap");
             assert!((energy.joules.unwrap() - truth).abs() < 50.0, "{truth} J: {energy:?}");
             // RAPL makes about three updates for each read.
             let updates = if kind.period < 0.01 { 3.0 } else { 1.0 };
             let chance = seconds(job.poller.stream.spacing) / seconds(between_faults) / updates;
-            device.kind = Kind { restart_chance: chance, stall_chance: chance, longest_stall: 10.0, ..kind };
+            device.kind =
+                Kind { restart_chance: chance, stall_chance: chance, longest_stall: 10.0, ..kind };
         }
     }
 
     let figures = job.finish();
-    let (total, busy, busy_seconds) = (figures[""].energy, figures["busy"].energy, figures["busy"].worker_seconds);
+    let (total, busy, busy_seconds) =
+        (figures[""].energy, figures["busy"].energy, figures["busy"].worker_seconds);
     let (error, resets) = (total.joules.unwrap() / covered_joules - 1.0, device.restarts);
     let covered = total.covered_seconds / seconds(life.length());
     println!(
@@ -77,9 +80,13 @@ fn soak(kind: Kind, length: Nanos, between_faults: Nanos) {
     assert!(resets >= 10 && gaps > resets && covered > 0.9);
     assert!(error.abs() < 1e-4, "{covered_joules} J: {total:?}");
     assert!(total.flags.has(Flags::INCOMPLETE) && total.high.is_none());
-    let truths = [("", joules_at(life.end) - joules_at(life.start)), ("busy", 300.0 * busy_seconds)];
+    let truths =
+        [("", joules_at(life.end) - joules_at(life.start)), ("busy", 300.0 * busy_seconds)];
     for (path, truth) in truths {
-        assert!(!Outcome { path, energy: figures[path].energy, truth }.misses_bounds(0.0), "{path}");
+        assert!(
+            !Outcome { path, energy: figures[path].energy, truth }.misses_bounds(0.0),
+            "{path}"
+        );
     }
     assert_eq!(busy_seconds, busy_seconds_at(life.end));
     assert!((busy.watts().unwrap() / 300.0 - 1.0).abs() < 0.02, "{busy:?}");

@@ -21,7 +21,8 @@ fn assert_adds_up(program: &Program, kind: Kind, random: &mut Random) -> Vec<Out
 
 #[test]
 fn the_own_energies_of_nested_regions_and_of_no_region_add_up_to_the_total() {
-    let steps = [("step/a", 1.0, 90.0), ("step", 0.4, 60.0), ("step/b/c", 0.7, 80.0), ("", 0.0, 70.0)];
+    let steps =
+        [("step/a", 1.0, 90.0), ("step", 0.4, 60.0), ("step/b/c", 0.7, 80.0), ("", 0.0, 70.0)];
     let cycle = |random: &mut Random, _| jittered(&steps, 0.5, random);
     for kind in [Kind::rapl(), Kind::late(0.1, 0.05), Kind::part_time()] {
         let random = &mut Random(1);

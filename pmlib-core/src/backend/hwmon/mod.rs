@@ -117,7 +117,10 @@ fn candidate(chip: &Chip, driver: &Driver, meter: &Meter, meaning: Meaning) -> C
         let probe = chip.open(file, &meter.label_file).map(|probe| UnlessAsleep {
             probe,
             status: (chip.name == "amdgpu")
-                .then(|| sysfs::open(&chip.folder.join("device/power/runtime_status")).ok())
+                .then(|| {
+                    sysfs::Attribute::open(&chip.folder.join("device/power/runtime_status"), None)
+                        .ok()
+                })
                 .flatten(),
         });
         Source::new(quantity, MICRO, chip.folder.join(file).display(), probe)
@@ -139,13 +142,13 @@ fn candidate(chip: &Chip, driver: &Driver, meter: &Meter, meaning: Meaning) -> C
 /// On older kernels a read wakes a sleeping AMD GPU, which would change what is being measured.
 struct UnlessAsleep {
     probe: sysfs::Attribute,
-    status: Option<std::fs::File>,
+    status: Option<sysfs::Attribute>,
 }
 
 impl Probe for UnlessAsleep {
     fn read(&self) -> Result<Raw, ReadError> {
         let mut buffer = [MaybeUninit::uninit(); 16];
-        match self.status.as_ref().map(|status| sysfs::read_start(status, &mut buffer)) {
+        match self.status.as_ref().map(|status| status.text(&mut buffer)) {
             Some(Ok(b"suspended\n")) => Err(ASLEEP),
             _ => self.probe.read(),
         }

@@ -1,13 +1,11 @@
 //! The `power` PMU, which a site may open to users while `energy_uj` stays closed.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use super::zone::{Kind, Socket, USUAL_STEP_MICROJOULES, Zone};
 use crate::backend::candidate::{MICRO, Source};
 use crate::backend::sysfs::{constant, label, os_error};
-use crate::host::perf_event::PerfEvent;
+use crate::host::perf_event::{GuardedEvent, PerfEvent};
 use crate::host::thread::MaskedTraps;
 use crate::sensor::{Probe, Quantity, Raw, ReadError};
 use crate::settings::Config;
@@ -106,24 +104,24 @@ fn describe(event: &Path) -> Option<(u64, u64)> {
 }
 
 /// The PMU refuses sampling and every `exclude_*` flag.
-fn open(pmu_type: u32, code: u64, cpu: u32) -> Result<File, ReadError> {
+fn open(pmu_type: u32, code: u64, cpu: u32) -> Result<GuardedEvent, ReadError> {
     let opened = PerfEvent { pmu_type, code, ..PerfEvent::default() }.open(Some(cpu));
     // A container's filter says EPERM where the kernel says EACCES.
-    opened.map_err(|error| match os_error(error) {
+    opened.and_then(GuardedEvent::new).map_err(|error| match os_error(error) {
         ReadError::Os(libc::EPERM) => ReadError::Os(libc::EACCES),
         error => error,
     })
 }
 
 struct Event {
-    file: File,
+    file: GuardedEvent,
     scale: u64,
 }
 
 impl Probe for Event {
     fn read(&self) -> Result<Raw, ReadError> {
         let mut bytes = [0; 8];
-        if (&self.file).read(&mut bytes).map_err(os_error)? != bytes.len() {
+        if self.file.read(&mut bytes).map_err(os_error)? != bytes.len() {
             return Err(ReadError::Empty);
         }
         let scaled = u128::from(u64::from_ne_bytes(bytes)) * u128::from(self.scale);
