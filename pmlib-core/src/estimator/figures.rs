@@ -52,9 +52,9 @@ impl Estimator {
         let tallies = |id: RegionId| {
             Some(&self.tallies[id]).filter(|it| !it.whole.is_empty()).unwrap_or(&unused)
         };
-        let known = self.circumstances(evidence, usage);
         let mut regions = vec![RegionEstimate::default(); count];
         for (index, domain) in self.stream.domains.iter().enumerate() {
+            let known = self.circumstances(evidence, usage, &tallies(LIFE).whole[index]);
             let own = |id: RegionId| &tallies(id).own()[index];
             let mut splits = equal_splits((0..count).map(|id| (own(id), known[id][1])));
             // What an equal split moves to or from a region moves to or from its ancestors too.
@@ -93,8 +93,13 @@ impl Estimator {
     }
 
     /// For each region with its children, and without them.
-    fn circumstances(&self, evidence: Evidence, usage: &[Usage]) -> Vec<[Circumstances<'_>; 2]> {
-        let life = self.tallies[LIFE].whole.first().map_or(0.0, |it| it.covered + it.missing);
+    fn circumstances(
+        &self,
+        evidence: Evidence,
+        usage: &[Usage],
+        total: &Tally,
+    ) -> Vec<[Circumstances<'_>; 2]> {
+        let life = total.covered + total.missing;
         let of = |id: RegionId| {
             let Usage { calls, worker_time } = usage.get(id).copied().unwrap_or_default();
             let whole = Circumstances {
@@ -106,6 +111,7 @@ impl Estimator {
                     seconds(worker_time)
                 },
                 run_seconds: life,
+                mean_watts: total.joules / total.covered.max(1e-9),
                 is_total: id == LIFE,
                 has_own_clock: self.has_own_clock,
             };

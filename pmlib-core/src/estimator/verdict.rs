@@ -4,7 +4,7 @@ use super::amount::{Amount, Flags, RESOLVED_WITHIN};
 use super::tally::{Bias, Tally};
 use super::why::Why;
 use crate::clock::seconds;
-use crate::own_clock::stray_over;
+use crate::own_clock::{WANDER, stray_over};
 use crate::timeline::{Stream, StreamDomain};
 
 /// A region is `shared` if this fraction of the node's workers was elsewhere while it was open.
@@ -29,6 +29,8 @@ pub struct Circumstances<'a> {
     /// Summed over its workers.
     pub worker_seconds: f64,
     pub run_seconds: f64,
+    /// Of the domain, over the run.
+    pub mean_watts: f64,
     pub is_total: bool,
     pub has_own_clock: bool,
 }
@@ -78,6 +80,16 @@ impl Tally {
         self.is_shared() && is_long && self.error() > RESOLVED_WITHIN * self.joules
     }
 
+    /// The half-width that the errors of a recovered clock add. It runs fast or slow for a while,
+    /// and it moves each call's edges by more than the fit can tell from smoothing.
+    fn stray(&self, known: Circumstances) -> f64 {
+        let contrast = (self.joules - known.mean_watts * self.covered).abs();
+        let at_edges = contrast * (1.5 * WANDER / known.call_seconds()).min(1.0);
+        // For a few calls, the noise at their edges stands for that.
+        (f64::from(known.calls >= MANY_CALLS) * at_edges)
+            .hypot(2.0 * stray_over(self.covered) * self.joules)
+    }
+
     /// `equal_split` takes the place of the fit's figure.
     pub fn amount(
         &self,
@@ -104,9 +116,9 @@ impl Tally {
         let doubt =
             f64::from(is_unchecked) * self.by_time.abs() * (3.0 * self.blurring()).clamp(0.0, 1.0);
         // A figure outside the hard bounds, such as a negative one, is off by that much at least.
-        let stray = f64::from(known.has_own_clock) * stray_over(self.covered) * self.joules;
+        let stray = if known.has_own_clock { self.stray(known) } else { 0.0 };
         let least = self.joules * if domain.integrated { 5.0 * LEAST_ERROR } else { LEAST_ERROR };
-        let error = (self.error().hypot(2.0 * stray).hypot(least) + doubt)
+        let error = (self.error().hypot(stray).hypot(least) + doubt)
             .max(2.0 * (self.joules - bounded(self.joules)).abs());
         let likely_low = bounded(self.joules - error).min(joules);
         let likely_high = bounded(self.joules + error).max(joules);

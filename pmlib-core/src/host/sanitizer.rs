@@ -1,46 +1,53 @@
-//! ThreadSanitizer sees the C library's calls that we make, but not our atomics and locks, and so
-//! would report races that aren't there. Where it is in the process, it is told to look away.
+//! Sanitizers see the C library's calls that we make, but not our atomics, locks or heap. So they
+//! would report races and leaks that aren't there. Where one is in the process, it is told to pass
+//! over what we do.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr::null_mut;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-type Annotation = unsafe extern "C" fn(*const c_char, c_int);
+/// For each: a symbol that shows that it is there, and its calls to stop and to resume checking.
+/// ThreadSanitizer's calls for reads cover writes too.
+const SANITIZERS: [[&CStr; 3]; 2] = [
+    [c"__tsan_init", c"AnnotateIgnoreReadsBegin", c"AnnotateIgnoreReadsEnd"],
+    [c"__lsan_do_leak_check", c"__lsan_disable", c"__lsan_enable"],
+];
 
-/// In the sanitizer's runtime, the calls for reads cover writes too.
-static BEGIN: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
-static END: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+/// A process can't have both.
+static STOP: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+static RESUME: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 /// Call it when the library is loaded.
 pub fn find_sanitizer() {
     // SAFETY: the name is closed text.
     let find = |name: &CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
-    if !find(c"__tsan_init").is_null() {
-        END.store(find(c"AnnotateIgnoreReadsEnd"), Relaxed);
-        BEGIN.store(find(c"AnnotateIgnoreReadsBegin"), Relaxed);
+    if let Some([_, stop, resume]) = SANITIZERS.iter().find(|[sign, ..]| !find(sign).is_null()) {
+        RESUME.store(find(resume), Relaxed);
+        STOP.store(find(stop), Relaxed);
     }
-    // SAFETY: it only clears the failed search's message, which the host would take for its own.
+    // SAFETY: it only clears a failed search's message, which the host would take for its own.
     unsafe { libc::dlerror() };
 }
 
 #[inline]
-fn call(annotation: &AtomicPtr<c_void>) {
-    // SAFETY: it is null, or the sanitizer's function of that type, which takes a file and a line.
+fn call(function: &AtomicPtr<c_void>) {
+    type Call = Option<unsafe extern "C" fn(*const c_char, c_int)>;
+    // SAFETY: it is null, or a C function that takes a file and a line, or ignores them.
     unsafe {
-        let found =
-            std::mem::transmute::<*mut c_void, Option<Annotation>>(annotation.load(Relaxed));
-        found.inspect(|annotate| annotate(c"pmlib".as_ptr(), 0));
+        let found = std::mem::transmute::<*mut c_void, Call>(function.load(Relaxed));
+        found.inspect(|function| function(c"pmlib".as_ptr(), 0));
     }
 }
 
-/// This thread's accesses are not checked for races until it is dropped.
+/// What this thread does is not checked until it is dropped.
 pub struct Unchecked(());
 
 impl Unchecked {
     #[inline]
     #[allow(clippy::new_without_default, reason = "it changes the thread's state")]
     pub fn new() -> Self {
-        call(&BEGIN);
+        call(&STOP);
         Self(())
     }
 }
@@ -48,6 +55,6 @@ impl Unchecked {
 impl Drop for Unchecked {
     #[inline]
     fn drop(&mut self) {
-        call(&END);
+        call(&RESUME);
     }
 }

@@ -133,3 +133,25 @@ fn nine_in_ten_likely_intervals_hold_the_truth_for_each_kind_of_sensor_and_load(
     assert!(failures.is_empty(), "{failures:?}");
     assert!(far * 1000 < given && all.count(|it| it.misses_bounds(0.02)) == 0);
 }
+
+/// Prints the table of `docs/accuracy.md` that says how long a run must be.
+#[test]
+#[ignore = "slow: run it in a release build, with --nocapture"]
+fn a_longer_run_resolves_shorter_phases() {
+    let width = |scale: f64, seconds: f64, seed| {
+        let random = &mut Random(seed);
+        let program = Program::new(&Short.plans_for(seconds, scale, random));
+        let energy = measure(&program, Kind::late(0.1, 0.02), random)["idle"].energy;
+        let width = energy.likely_high.zip(energy.likely_low).map(|(high, low)| high - low);
+        width.map_or(f64::INFINITY, |width| 50.0 * width / program.truths["idle"])
+    };
+    for scale in [4.0, 1.0, 0.4, 0.15] {
+        let medians = [10.0, 60.0, 600.0, 3600.0].map(|seconds| {
+            let mut widths = [1, 2, 3].map(|seed| width(scale, seconds, seed));
+            widths.sort_by(f64::total_cmp);
+            widths[1]
+        });
+        println!("{:.0} and {:.0} ms: {medians:.1?}", 13.0 * scale, 29.0 * scale);
+        assert!(medians[3] <= medians[0]);
+    }
+}

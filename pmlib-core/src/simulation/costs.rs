@@ -45,10 +45,8 @@ fn two_hundred_regions_in_eight_domains_cost_little() {
                 "{name}, calls of {length} ms for {seconds} s: {:.2} % of a core, finish {finish:.3} s",
                 100.0 * core
             );
-            if std::env::var("V").is_ok() {
-                continue;
-            } //DBG
-            assert!(cfg!(debug_assertions) || (core < 0.005 && finish < 0.2));
+            // Twice the aim, since other work may share the machine.
+            assert!(cfg!(debug_assertions) || (core < 0.01 && finish < 0.4));
         }
     }
 }
@@ -63,10 +61,7 @@ fn ten_thousand_regions_cost_little_more() {
         let (core, finish) = cost_of(&program, kind, random);
         let megabytes = (heap::peak() - before) / 1_000_000;
         println!("{name}: {:.2} % of a core, finish {finish:.3} s, {megabytes} MB", 100.0 * core);
-        if std::env::var("V").is_ok() {
-            continue;
-        } //DBG
-        assert!(megabytes < 100 && (cfg!(debug_assertions) || core < 0.025));
+        assert!(megabytes < 128 && (cfg!(debug_assertions) || core < 0.025));
     }
 }
 

@@ -5,7 +5,6 @@
 
 mod heap;
 mod job;
-mod lab; //DBG
 mod loads;
 mod poller;
 mod program;
