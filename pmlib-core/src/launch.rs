@@ -136,7 +136,7 @@ impl Surroundings<'_> {
         ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(self.variable)
     }
 
-    /// Job numbers come round again, so a name also gets a digest of ports or random keys.
+    /// Job numbers come round again, so a name also gets a digest of what tells their uses apart.
     fn salted(&self, name: String, salts: &[&str]) -> String {
         let salts: Vec<_> = salts.iter().map(|name| self.text(name)).collect();
         format!("{name}-{:08x}", digest(salts) as u32)
@@ -217,14 +217,14 @@ impl Surroundings<'_> {
         if self.text("SLURM_PTY_PORT").is_some() && (size <= Some(1) || (self.has_terminal)()) {
             return None;
         }
-        // Each component of a heterogeneous step has a port of its own.
-        let is_mixed =
-            ["SLURM_HET_SIZE", "SLURM_PACK_SIZE"].iter().any(|it| self.text(it).is_some());
-        let salt = if is_mixed { "SLURM_SRUN_COMM_HOST" } else { "SLURM_SRUN_COMM_PORT" };
+        // Not srun's port: each component of a heterogeneous step has its own, and within an
+        // allocation nothing says that a step is one. A heterogeneous job's may start apart too.
+        let mut salts = vec!["SLURM_CLUSTER_NAME", "SLURM_SRUN_COMM_HOST", "SLURM_RESTART_COUNT"];
+        salts.extend(self.text("SLURM_HET_SIZE").is_none().then_some("SLURM_JOB_START_TIME"));
         let name = format!("job-{}.{step}", self.text("SLURM_JOB_ID")?);
         Some(Placement {
             rank: self.number("SLURM_PROCID")?,
-            run: Some(self.salted(name, &[salt])),
+            run: Some(self.salted(name, &salts)),
             size: size.or_else(|| self.number("SLURM_NTASKS")),
             extent: self.nodes("SLURM_STEP_NUM_NODES"),
         })
@@ -303,7 +303,7 @@ mod tests {
             ("PALS_RANKID", "PALS_APID", ""),
             ("ALPS_APP_PE", "ALPS_APP_ID", ""),
             ("FLUX_TASK_RANK", "FLUX_JOB_ID", ""),
-            ("SLURM_PROCID", "SLURM_SRUN_COMM_PORT", STEP),
+            ("SLURM_PROCID", "SLURM_RESTART_COUNT", STEP),
         ] {
             let is_imitated = key.contains("AL");
             for around in ["", BATCH, if is_imitated { "" } else { STEP }] {
@@ -324,7 +324,7 @@ mod tests {
 
     #[test]
     fn the_components_of_a_heterogeneous_step_are_one_run() {
-        let of = |port| launch(&format!("{STEP} SLURM_HET_SIZE=2 SLURM_SRUN_COMM_PORT={port}")).run;
+        let of = |port| launch(&format!("{STEP} SLURM_SRUN_COMM_PORT={port}")).run;
         assert!(of(1).is_some() && of(1) == of(2));
     }
 

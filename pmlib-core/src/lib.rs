@@ -61,7 +61,7 @@ pub mod internal {
     pub use crate::host::perf_event::PerfEvent;
     pub use crate::host::sanitizer::Unchecked;
     pub use crate::host::thread::{
-        MaskedTraps, NoCancelling, explain_panic, is_a_helper, spawn_helper,
+        Helper, MaskedTraps, NoCancelling, explain_panic, is_a_helper, spawn_helper,
     };
     pub use crate::job::{Cause, JobError, Link, Log, Ranks, finish_job, merge_job, start_job};
     pub use crate::launch::{Extent, Launch};

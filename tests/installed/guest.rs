@@ -19,12 +19,12 @@ fn both_linkings(file: &str) -> impl Iterator<Item = Program> {
 }
 
 #[test]
-fn forked_children_neither_hang_nor_touch_the_parents_report() {
+fn forked_children_never_hang_and_count_in_their_parents_report() {
     let Some(program) = program("guest_fork.c", &[]) else { return };
     let recording = TempDir::new().unwrap();
     let report = Report::of(program.command().env("PMLIB_OUTPUT", recording.path()));
     assert_eq!(report.region("parent")["calls"], 1);
-    assert!(!report.paths().iter().any(|path| path.contains("child")));
+    assert!(report.region("child")["calls"].as_u64() >= Some(24));
 }
 
 #[test]

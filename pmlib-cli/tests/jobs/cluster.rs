@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::json;
 
 use super::support::{Program, has_tool, repository, succeed};
-use super::{Desk, NODE, assert_counted_once, assert_has, texts};
+use super::{Desk, assert_counted_once, assert_has, texts};
 
 const OPEN_MPI: &str = "mpirun.openmpi --mca plm_rsh_agent $LAB/fake-ssh -H n1:3,n2:1 -n 4";
 const MPICH: &str =
@@ -90,7 +90,7 @@ fn a_heterogeneous_step_or_one_typed_at_a_shell_is_one_run_of_all_its_nodes() {
     let (mixed, within) = (wrapped("mixed"), wrapped("within"));
     let steps = format!(
         "srun -N1 -n2 {mixed} : -N2 -n2 {mixed}
-        salloc -N3 srun -N1 -n2 {within} : -N2 -n2 {within}
+        salloc -N3 -n12 srun -N1 -n2 {within} : -N2 -n2 {within}
         SLURM_PTY_PORT=40000 srun -N3 -n3 {}",
         wrapped("typed")
     );
@@ -150,11 +150,8 @@ fn ranks_on_one_node_get_one_whole_report_with_no_folder() {
 #[test]
 fn ranks_that_cannot_share_a_sampler_still_count_their_node_once() {
     let Some(desk) = desk_with(&["mpiexec.mpich"]) else { return };
-    fs::write(desk.path("node"), NODE.replace("    ", "")).unwrap();
-    in_lab(
-        &desk,
-        &format!("{MPICH} $LAB/../fakenode/fakenode node pmlib run -o energy -- sleep 2"),
-    );
+    let rank = "sh -c 'PMLIB_INTERVAL=1${PMI_RANK}ms exec pmlib run -o energy -- sleep 2'";
+    in_lab(&desk, &format!("{MPICH} {rank}"));
     assert_eq!(desk.files_in("energy"), 2);
     assert_counted_once(&desk.report("energy"), 2);
 }

@@ -3,14 +3,13 @@
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use super::lock;
-use super::thread::{note_panic, spawn_helper};
+use super::thread::{Helper, note_panic, spawn_helper};
 
 pub struct Errand<T> {
-    thread: JoinHandle<()>,
+    thread: Helper,
     result: Arc<(Mutex<Option<io::Result<T>>>, Condvar)>,
 }
 
@@ -26,10 +25,6 @@ impl<T: Send + 'static> Errand<T> {
         Ok(Self { thread, result })
     }
 
-    pub fn thread(&self) -> &std::thread::Thread {
-        self.thread.thread()
-    }
-
     /// An error if the thread panicked, or is still busy after `patience` and is left behind.
     pub fn finish(self, patience: Duration) -> io::Result<T> {
         self.finish_while(patience, || 0)
@@ -42,7 +37,7 @@ impl<T: Send + 'static> Errand<T> {
             let before = progress();
             let waited = done.wait_timeout_while(lock(result), patience, |it| it.is_none());
             if let Some(value) = waited.unwrap_or_else(PoisonError::into_inner).0.take() {
-                let _ = self.thread.join();
+                self.thread.join();
                 return value;
             }
             if progress() == before {

@@ -2,12 +2,11 @@
 
 use std::any::Any;
 use std::cell::Cell;
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
 use std::io;
-use std::mem::{MaybeUninit, size_of, zeroed};
+use std::mem::{ManuallyDrop, MaybeUninit, size_of, zeroed};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
-use std::thread::{Builder, JoinHandle};
 use std::time::Duration;
 
 use super::census::{self, Company};
@@ -15,31 +14,82 @@ use super::fork::PerProcess;
 use super::lock;
 use super::sanitizer::Unchecked;
 
+const HELPERS_STACK_BYTES: usize = 2 << 20;
+
+/// A thread of ours. If this is dropped, it runs on. It is not one of `std`'s, which keep some of
+/// their state on the host's heap.
+pub struct Helper(libc::pthread_t);
+
+impl Helper {
+    fn start(stack_bytes: usize, work: Box<dyn FnOnce() + Send>) -> io::Result<Self> {
+        extern "C" fn run(work: *mut c_void) -> *mut c_void {
+            // SAFETY: it is the box that `start` gave up.
+            unsafe { Box::<Box<dyn FnOnce() + Send>>::from_raw(work.cast())() };
+            std::ptr::null_mut()
+        }
+        let work = Box::into_raw(Box::new(work));
+        // SAFETY: the attributes are plain data, which the first call fills in, and glibc's
+        // function has that type. The box is the new
+        // thread's, or ours again if there is none.
+        unsafe {
+            let (mut attributes, mut thread) = (zeroed(), zeroed());
+            libc::pthread_attr_init(&mut attributes);
+            // The host's thread-local data comes out of every stack, and may be megabytes.
+            type Least = Option<unsafe extern "C" fn(*const libc::pthread_attr_t) -> usize>;
+            let least = libc::dlsym(libc::RTLD_DEFAULT, c"__pthread_get_minstack".as_ptr());
+            let least = std::mem::transmute::<*mut c_void, Least>(least).map_or(0, |it| it(&attributes));
+            libc::pthread_attr_setstacksize(&mut attributes, least + stack_bytes);
+            let error = libc::pthread_create(&mut thread, &attributes, run, work.cast());
+            libc::pthread_attr_destroy(&mut attributes);
+            if error != 0 {
+                drop(Box::from_raw(work));
+                return Err(io::Error::from_raw_os_error(error));
+            }
+            Ok(Self(thread))
+        }
+    }
+
+    pub fn join(self) {
+        // SAFETY: the thread has been neither joined nor detached.
+        unsafe { libc::pthread_join(ManuallyDrop::new(self).0, std::ptr::null_mut()) };
+    }
+}
+
+impl Drop for Helper {
+    fn drop(&mut self) {
+        // SAFETY: as above.
+        unsafe { libc::pthread_detach(self.0) };
+    }
+}
+
 /// Starts a thread that takes no signals, raises no floating-point traps, isn't tied to its
 /// creator's core and doesn't keep the process alive. A panic ends only the thread, and is noted.
 pub fn spawn_helper(
     name: &str,
     work: impl FnOnce() + Send + 'static,
-) -> io::Result<JoinHandle<()>> {
+) -> io::Result<Helper> {
     // While the thread that started a helper lives, the process has reason to, so nobody need look.
     static CREATORS: PerProcess<Option<ExitKey>> = PerProcess::new();
     CREATORS.get_or_init(|| ExitKey::new(at_a_creators_end)).inspect(ExitKey::arm);
-    spawn_unwatched(Builder::new().name(name.to_owned()), work)
+    spawn_unwatched(name, HELPERS_STACK_BYTES, work)
 }
 
 fn spawn_unwatched(
-    builder: Builder,
+    name: &str,
+    stack_bytes: usize,
     work: impl FnOnce() + Send + 'static,
-) -> io::Result<JoinHandle<()>> {
-    let _blocked = BlockedSignals::all();
+) -> io::Result<Helper> {
+    let (name, _blocked) = (CString::new(name)?, BlockedSignals::all());
     census::enter(|| {
-        builder.spawn(move || {
+        Helper::start(stack_bytes, Box::new(move || {
             let (_masked, _unchecked) = (MaskedTraps::new(), Unchecked::new());
             IS_HELPER.set(true);
+            // SAFETY: the name is closed text.
+            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
             widen_affinity();
             let _ = catch_unwind(AssertUnwindSafe(work)).map_err(note_panic);
             census::leave();
-        })
+        }))
     })
 }
 
@@ -48,9 +98,9 @@ extern "C" fn at_a_creators_end(_: *mut c_void) {
     let _ = catch_unwind(|| {
         if census::needs_a_watcher() {
             let blocked = BlockedSignals::all();
-            let (hosts_signals, builder) = (blocked.0, Builder::new().name("pmlib-watcher".into()));
+            let hosts_signals = blocked.0;
             let watch = move || watch(hosts_signals);
-            if spawn_unwatched(builder.stack_size(usual_stack_bytes()), watch).is_err() {
+            if spawn_unwatched("pmlib-watcher", usual_stack_bytes(), watch).is_err() {
                 census::lose_the_watcher();
             }
         }

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
-use std::thread::park_timeout;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 
 use super::board::Board;
 use crate::Backend;
-use crate::clock::{Nanos, SECOND, own_now as now};
+use crate::clock::{Nanos, SECOND, now};
+use crate::host::futex::Bell;
 use crate::host::errand::Errand;
 use crate::host::fork::{PerProcess, fork_count, watch_forks};
 
@@ -45,7 +44,7 @@ impl Keepers {
 
     #[cold]
     fn start(&self, board: &Arc<Board>) -> Running {
-        let stop = Arc::new(AtomicBool::new(false));
+        let stop = Arc::new(AtomicU64::new(0));
         let is_child = fork_count() != self.forks_at_open;
         let usable = self.intervals.iter().filter(|(it, _)| !(is_child && **it == Backend::Nvml));
         // Without its thread a backend is still read on demand, and a long gap counts as a break.
@@ -57,11 +56,11 @@ impl Keepers {
     }
 }
 
-fn keep(board: &Board, backend: Backend, interval: Nanos, stop: &AtomicBool) {
+fn keep(board: &Board, backend: Backend, interval: Nanos, stop: &AtomicU64) {
     let mut recovered_at = now();
     loop {
-        park_timeout(Duration::from_nanos(interval));
-        if stop.load(Relaxed) {
+        Bell(stop).sleep_until(0, now() + interval);
+        if Bell(stop).rings() > 0 {
             return;
         }
         for book in board.books.iter().filter(|book| board.sensors[book.sensor].backend == backend)
@@ -77,14 +76,13 @@ fn keep(board: &Board, backend: Backend, interval: Nanos, stop: &AtomicBool) {
 
 struct Running {
     threads: Vec<Errand<()>>,
-    stop: Arc<AtomicBool>,
+    stop: Arc<AtomicU64>,
 }
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.stop.store(true, Relaxed);
+        Bell(&self.stop).ring();
         for thread in self.threads.drain(..) {
-            thread.thread().unpark();
             // One that is stuck in a driver is left behind.
             let _ = thread.finish(Duration::from_secs(2));
         }

@@ -3,11 +3,10 @@
 use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 
 use pmlib_core::internal::{
-    DomainSet, Nanos, Node, OwnClock, Sample, Sampler, Span, Step, StepSum, Stepper, Stream, nap,
+    DomainSet, Helper, Nanos, Node, OwnClock, Sample, Sampler, Span, Step, StepSum, Stepper, Stream, nap,
     now, spawn_helper,
 };
 
@@ -43,7 +42,7 @@ pub struct Watch {
     begin: Moment,
     stop: mpsc::Sender<Nanos>,
     histories: Receiver<Vec<History>>,
-    thread: JoinHandle<()>,
+    thread: Helper,
 }
 
 impl Watch {
@@ -61,7 +60,7 @@ impl Watch {
     pub fn stop(self) -> Measured {
         let end = Moment::now(self.clock);
         let _ = self.stop.send(end.time);
-        let _ = self.thread.join();
+        self.thread.join();
         let histories = self.histories.try_recv().unwrap_or_default();
         Measured { node: self.node, begin: self.begin, end, histories }
     }
