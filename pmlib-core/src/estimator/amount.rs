@@ -194,7 +194,8 @@ impl Amount {
         }
         // Format 1 has no causes, and went by half of the interval.
         let half_width = (self.likely_high - self.likely_low) / 2.0;
-        let error = if self.why.is_some() || self.split_doubt > 0.0 { self.error() } else { half_width };
+        let error =
+            if self.why.is_some() || self.split_doubt > 0.0 { self.error() } else { half_width };
         let resolved = error <= RESOLVED_WITHIN * self.joules;
         let fitted = resolved && self.flags.has(Flags::FITTED);
         flags |= Flags::FITTED.when(fitted) | Flags::UNRESOLVED.when(!resolved);

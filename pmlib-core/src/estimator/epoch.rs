@@ -112,7 +112,7 @@ impl<'a> Epoch<'a> {
         let set = DomainSet(domains.iter().map(|domain| 1 << domain).sum());
         let essential = DomainSet(set.0 & rows.stream.essential().0);
         let sum = rows.series(if essential.is_empty() { set } else { essential }, known);
-        let (covered, missing) = self.covered_and_missing(known);
+        let [covered, missing] = self.covered_and_missing(known);
         let present = |&id: &RegionId| (id, self.scene.presence(id, &covered));
         let presences: BTreeMap<_, _> = self.scene.curves.keys().map(present).collect();
         let seconds: Vec<_> = model.regions.iter().map(|region| presences[region].share).collect();
@@ -199,7 +199,7 @@ impl<'a> Epoch<'a> {
     }
 
     /// The time of the rows that are `known`, and the watched time that they leave out.
-    fn covered_and_missing(&self, known: &[bool]) -> (Vec<(f64, f64)>, Vec<(f64, f64)>) {
+    fn covered_and_missing(&self, known: &[bool]) -> [Vec<(f64, f64)>; 2] {
         let mut covered = Vec::<(f64, f64)>::new();
         for (edges, _) in self.rows.edges.windows(2).zip(known).filter(|it| *it.1) {
             match covered.last_mut().filter(|last| last.1 == edges[0]) {
@@ -215,7 +215,7 @@ impl<'a> Epoch<'a> {
             watched.map(move |it| (it.0.max(from), it.1.min(to)))
         });
         let missing = missing.collect();
-        (covered, missing)
+        [covered, missing]
     }
 
     fn add_bounds<'b>(

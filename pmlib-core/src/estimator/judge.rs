@@ -81,7 +81,7 @@ impl Judge<'_> {
                 + smoothed_pull * series.watts;
             noise.add_to(&mut tally, &split, self.is_part_time);
             // The model's best guess is without the share of what the counter missed.
-            let missed = (excess * tally.joules).powi(2) / 2.0;
+            let missed = (excess * tally.joules).powi(2);
             *(if self.is_part_time {
                 &mut tally.sampling_variance
             } else {

@@ -37,7 +37,8 @@ impl Helper {
             // The host's thread-local data comes out of every stack, and may be megabytes.
             type Least = Option<unsafe extern "C" fn(*const libc::pthread_attr_t) -> usize>;
             let least = libc::dlsym(libc::RTLD_DEFAULT, c"__pthread_get_minstack".as_ptr());
-            let least = std::mem::transmute::<*mut c_void, Least>(least).map_or(0, |it| it(&attributes));
+            let least =
+                std::mem::transmute::<*mut c_void, Least>(least).map_or(0, |it| it(&attributes));
             libc::pthread_attr_setstacksize(&mut attributes, least + stack_bytes);
             let error = libc::pthread_create(&mut thread, &attributes, run, work.cast());
             libc::pthread_attr_destroy(&mut attributes);
@@ -64,10 +65,7 @@ impl Drop for Helper {
 
 /// Starts a thread that takes no signals, raises no floating-point traps, isn't tied to its
 /// creator's core and doesn't keep the process alive. A panic ends only the thread, and is noted.
-pub fn spawn_helper(
-    name: &str,
-    work: impl FnOnce() + Send + 'static,
-) -> io::Result<Helper> {
+pub fn spawn_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Helper> {
     // While the thread that started a helper lives, the process has reason to, so nobody need look.
     static CREATORS: PerProcess<Option<ExitKey>> = PerProcess::new();
     CREATORS.get_or_init(|| ExitKey::new(at_a_creators_end)).inspect(ExitKey::arm);
@@ -81,15 +79,18 @@ fn spawn_unwatched(
 ) -> io::Result<Helper> {
     let (name, _blocked) = (CString::new(name)?, BlockedSignals::all());
     census::enter(|| {
-        Helper::start(stack_bytes, Box::new(move || {
-            let (_masked, _unchecked) = (MaskedTraps::new(), Unchecked::new());
-            IS_HELPER.set(true);
-            // SAFETY: the name is closed text.
-            unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
-            widen_affinity();
-            let _ = catch_unwind(AssertUnwindSafe(work)).map_err(note_panic);
-            census::leave();
-        }))
+        Helper::start(
+            stack_bytes,
+            Box::new(move || {
+                let (_masked, _unchecked) = (MaskedTraps::new(), Unchecked::new());
+                IS_HELPER.set(true);
+                // SAFETY: the name is closed text.
+                unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
+                widen_affinity();
+                let _ = catch_unwind(AssertUnwindSafe(work)).map_err(note_panic);
+                census::leave();
+            }),
+        )
     })
 }
 

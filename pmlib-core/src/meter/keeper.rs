@@ -10,9 +10,9 @@ use once_cell::sync::OnceCell;
 use super::board::Board;
 use crate::Backend;
 use crate::clock::{Nanos, SECOND, now};
-use crate::host::futex::Bell;
 use crate::host::errand::Errand;
 use crate::host::fork::{PerProcess, fork_count, watch_forks};
+use crate::host::futex::Bell;
 
 /// One thread for each backend that needs one, so that a slow driver delays no other.
 pub(super) struct Keepers {

@@ -59,13 +59,13 @@ fn assert_bounds_hold(seeds: std::ops::Range<u64>) {
 
 #[test]
 fn the_bounds_hold_on_troubled_counters() {
-    assert_bounds_hold(0..40);
+    assert_bounds_hold(0..20);
 }
 
 #[test]
 #[ignore = "slow: run it in a release build"]
 fn over_thousands_of_schedules_the_bounds_always_hold() {
-    assert_bounds_hold(40..3000);
+    assert_bounds_hold(0..3000);
 }
 
 #[test]

@@ -105,8 +105,10 @@ fn cost_of_a_day(step: Nanos) -> f64 {
 
 #[test]
 #[ignore = "times a release build"]
-fn a_day_of_128_workers_in_fifty_regions_is_estimated_in_seconds() {
+fn a_day_of_128_workers_in_fifty_regions_is_estimated_within_a_minute() {
     for step in [SECOND / 2, SECOND / 20] {
-        println!("{} pieces a second: {:.1} s", 50 * SECOND / step, cost_of_a_day(step));
+        let cost = cost_of_a_day(step);
+        println!("{} pieces a second: {cost:.1} s", 50 * SECOND / step);
+        assert!(cfg!(debug_assertions) || cost < 60.0);
     }
 }

@@ -6,8 +6,8 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use pmlib_core::internal::{
-    DomainSet, Helper, Nanos, Node, OwnClock, Sample, Sampler, Span, Step, StepSum, Stepper, Stream, nap,
-    now, spawn_helper,
+    DomainSet, Helper, Nanos, Node, OwnClock, Sample, Sampler, Span, Step, StepSum, Stepper,
+    Stream, nap, now, spawn_helper,
 };
 
 use super::abi::{Clock, Pair};
