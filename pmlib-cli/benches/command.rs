@@ -11,7 +11,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use pmlib_core::internal::{PIECES_PER_SECOND, now};
+use pmlib_core::internal::{now, pieces_per_second};
 use synthetic::Synthetic;
 
 const PMLIB: &str = env!("CARGO_BIN_EXE_pmlib");
@@ -37,8 +37,9 @@ fn main() {
         }
     };
     reporting("24 h of a Cray EX node at 10 Hz", "10 s 100 MB", one(Synthetic::cray(DAY)));
-    let busy = Synthetic { regions: 50, rounds: PIECES_PER_SECOND / 50, ..Synthetic::cray(DAY) };
-    reporting("the same with 50 regions, at the most detail", "10 s 100 MB", one(busy));
+    let busy =
+        Synthetic { regions: 50, rounds: pieces_per_second(128) / 50, ..Synthetic::cray(DAY) };
+    reporting("the same with 50 regions, as for 128 ranks", "10 s 100 MB", one(busy));
     reporting("24 h of two sockets' RAPL at 20 ms", "10 s 100 MB", one(Synthetic::rapl(DAY)));
     let bare = Synthetic { regions: 0, ..Synthetic::cray(10 * DAY) };
     reporting("240 h of the Cray EX node, with no regions", "same MB", one(bare));

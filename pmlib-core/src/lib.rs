@@ -82,7 +82,7 @@ pub mod internal {
     pub use crate::sensor::*;
     pub use crate::session::{Outcome, Purpose, Session};
     pub use crate::settings::{Config, GpuChoice, parse_duration};
-    pub use crate::sharing::PIECES_PER_SECOND;
+    pub use crate::sharing::pieces_per_second;
     pub use crate::timeline::*;
     pub use crate::wire::{Malformed, Wire};
 }

@@ -122,7 +122,7 @@ impl Collector {
     }
 
     /// For how long any thread has had each region open.
-    pub fn times(&self) -> impl Iterator<Item = (&str, Nanos)> {
+    pub fn times(&self) -> impl ExactSizeIterator<Item = (&str, Nanos)> {
         self.regions.iter().map(|region| (&*region.path.text, region.time))
     }
 

@@ -174,6 +174,10 @@ impl Sampler {
         }
     }
 
+    pub fn is_polling(&self) -> bool {
+        !self.pollers.is_empty()
+    }
+
     pub fn keep_place(&self) {
         self.group
             .keep_place(self.feeds.iter().filter(|it| it.holds_slot).filter_map(|it| it.slot));

@@ -6,26 +6,30 @@ use std::sync::Arc;
 use super::backlog::Backlog;
 use super::recorder::Recorder;
 use crate::account::{Ending, LiveAccount};
-use crate::clock::{self, MILLISECOND, Nanos, SECOND};
+use crate::clock::{self, MICROSECOND, MILLISECOND, Nanos, SECOND};
 use crate::group::Group;
 use crate::host::thread::helpers_panic;
 use crate::marks::{Collector, Registry, Tick};
 use crate::process::{Header, Role};
 use crate::recording::Record;
 use crate::sampler::Sampler;
-use crate::sharing::{Message, NodeState, PIECES_PER_SECOND, Sharing};
+use crate::sharing::{CROWD, Message, NodeState, Sharing, pieces_per_second};
 use crate::timeline::Span;
 
 const SHORTEST_TICK: Nanos = 20 * MILLISECOND;
 const LONGEST_TICK: Nanos = 900 * MILLISECOND;
+/// Waking costs more than the work, so in a crowd those who neither poll nor lead do it less often.
+const TICK_IN_A_CROWD: Nanos = 1800 * MILLISECOND;
+/// A round takes time for each region, so it waits this long for each, up to `TICK_IN_A_CROWD`.
+const TICK_PER_REGION: Nanos = 200 * MICROSECOND;
 const TICK_WITH_WORK: Nanos = 225 * MILLISECOND;
 /// Samples are posted, a stretch is cut and the recording is written at least this often.
 const FLUSH_WITHIN: Nanos = 950 * MILLISECOND;
 /// A process that has been silent this long is checked on.
-const OVERDUE: Nanos = 6 * SECOND / 5;
+const OVERDUE: Nanos = TICK_IN_A_CROWD + 300 * MILLISECOND;
 /// Processes coarsen their own occupancy, so that the leader adds up at most about this many times
 /// what it keeps.
-const MOST_EXCESS: u64 = 8;
+const MOST_EXCESS: u64 = 16;
 const PATHS_PER_MESSAGE: usize = 256;
 
 pub struct Books {
@@ -87,8 +91,15 @@ impl Books {
             // Soon enough to find the threads' rings a quarter full.
             let until_due = (elapsed as f64 / (4.0 * self.collector.fullness).max(1e-3)) as Nanos;
             let has_work = self.recorder.is_some() && !self.collector.work.is_empty();
-            let longest = if has_work { TICK_WITH_WORK } else { LONGEST_TICK };
-            self.tick = until_due.min(4 * self.tick).clamp(SHORTEST_TICK, longest);
+            let has_duties = self.sharing.is_leader() || self.sampler.is_polling();
+            let longest = match (has_work, !has_duties && self.group.size() > CROWD) {
+                (true, _) => TICK_WITH_WORK,
+                (_, true) => TICK_IN_A_CROWD,
+                _ => LONGEST_TICK,
+            };
+            let regions = self.collector.times().len() as Nanos;
+            let shortest = (regions * TICK_PER_REGION).clamp(SHORTEST_TICK, TICK_IN_A_CROWD);
+            self.tick = until_due.min(4 * self.tick).min(longest).max(shortest);
         }
         let is_due = now + self.tick > self.last_flush + FLUSH_WITHIN;
         if is_due || was_woken {
@@ -121,8 +132,9 @@ impl Books {
         }
         let before = std::mem::replace(&mut self.cpu_time, clock::process_cpu_time());
         let mut tick = self.collector.collect(now, self.cpu_time.saturating_sub(before), is_last);
+        let processes = self.group.size();
         let rate =
-            (MOST_EXCESS * PIECES_PER_SECOND / self.group.size() as u64).min(2 * PIECES_PER_SECOND);
+            pieces_per_second(processes) * MOST_EXCESS / (processes as u64).max(MOST_EXCESS / 2);
         tick.occupancy.coarsen((rate.saturating_mul(recent.length()) / SECOND) as usize + 16);
         while tick.paths.len() > PATHS_PER_MESSAGE {
             let paths = tick.paths.drain(..PATHS_PER_MESSAGE).collect();

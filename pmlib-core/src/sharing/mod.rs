@@ -16,7 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 pub use message::Message;
-pub use state::{NodeState, PIECES_PER_SECOND};
+pub use state::{CROWD, NodeState, pieces_per_second};
 
 use crate::account::Ending;
 use crate::clock::{self, Nanos, SECOND};

@@ -15,8 +15,14 @@ use crate::recording::{BatchHead, Record, for_each_sample};
 use crate::timeline::{DomainSet, Sample, Span};
 use crate::wire::{Decoder, Wire, wire_struct};
 
+/// More processes than this are a crowd, whose occupancy is smooth enough to need less detail.
+pub const CROWD: usize = 16;
+
 /// The node's occupancy is coarsened to this, which bounds the recording's size and all later work.
-pub const PIECES_PER_SECOND: u64 = 2000;
+pub fn pieces_per_second(processes: usize) -> u64 {
+    if processes > CROWD { 700 } else { 2000 }
+}
+
 /// A stretch waits this long for a process that has not told what it did.
 const LONGEST_WAIT: Nanos = 3 * SECOND;
 /// All names are recorded this often, so that damage to one record doesn't cost them.
@@ -223,10 +229,12 @@ impl NodeState {
                 team.live.account.add_life(Span::new(member.life.start, end), &member.streams);
             }
         }
+        let processes = self.members.len();
         self.members.retain(|_, member| !member.has_ended || member.life.end > span.end);
 
         let open: Vec<_> = self.teams.iter_mut().filter(|(_, team)| !team.is_closed).collect();
-        let pieces = PIECES_PER_SECOND.saturating_mul(span.length().max(SECOND / 10)) / SECOND;
+        let pieces =
+            pieces_per_second(processes).saturating_mul(span.length().max(SECOND / 10)) / SECOND;
         let pieces = pieces as usize / open.len().max(1);
         let teams = open.into_iter().map(|(&start, team)| team.cut(start, span.end, pieces));
         let stretch = Stretch { head: self.head, teams: teams.collect() };
