@@ -118,7 +118,12 @@ impl Tally {
         // A figure outside the hard bounds, such as a negative one, is off by that much at least.
         let stray = if known.has_own_clock { self.stray(known) } else { 0.0 };
         let least = self.joules * if domain.integrated { 5.0 * LEAST_ERROR } else { LEAST_ERROR };
-        let error = (self.error().hypot(stray).hypot(least) + doubt)
+        // Around a few calls, the biases are measured from the very same rough samples as the
+        // noise, so adding them in full would count that roughness twice.
+        let is_rough = known.has_own_clock && known.calls < MANY_CALLS;
+        let biases: f64 = self.biases.iter().sum();
+        let own_error = if is_rough { (self.error() - biases).hypot(biases) } else { self.error() };
+        let error = (own_error.hypot(stray).hypot(least) + doubt)
             .max(2.0 * (self.joules - bounded(self.joules)).abs());
         let likely_low = bounded(self.joules - error).min(joules);
         let likely_high = bounded(self.joules + error).max(joules);
