@@ -119,7 +119,8 @@ fn memory_and_descriptors_do_not_grow_with_calls() {
     let [memory, files, later_memory, later_files] = [(); 4].map(|()| next_number(&mut actor));
     assert!(actor.wait().unwrap().success());
     assert!(
-        later_memory < memory + 2000 && later_files == files,
+        // The estimator's first epoch takes a few megabytes. A byte for each call would be twenty.
+        later_memory < memory + 10_000 && later_files == files,
         "{memory} kB, then {later_memory}"
     );
     assert_eq!(region(&stage.own_report(), "short")["calls"], 23_000_000);

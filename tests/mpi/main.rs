@@ -42,12 +42,13 @@ fn entry<'a>(list: &'a Value, key: &str, name: &str) -> &'a Value {
     found.unwrap_or_else(|| panic!("no {name} in {list}"))
 }
 
-/// The bounds hold the truth, give or take the tests' own timing, and leave no room to count twice.
+/// The bounds hold the truth, give or take the tests' own timing, and nothing is counted twice.
 #[track_caller]
 fn assert_energy(figures: &Value, truth: f64) {
     let [low, high] = ["low", "high"].map(|bound| number(&figures["energy"][bound]));
     assert!(low <= 1.03 * truth && 0.97 * truth <= high, "not {truth} J: {figures}");
-    assert!(0.5 * truth < low && high < 1.5 * truth, "not near {truth} J: {figures}");
+    let joules = number(&figures["energy"]["joules"]);
+    assert!((joules / truth - 1.0).abs() < 0.2, "not near {truth} J: {figures}");
 }
 
 /// Each node drew its steady `watts`, and the job their sum.

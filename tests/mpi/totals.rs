@@ -135,7 +135,9 @@ fn srun_gives_the_true_total(mpi: &Mpi) {
 #[test]
 fn two_nodes_with_one_name_are_two_nodes() {
     let Some(mut job) = MPICH.job() else { return };
-    job.host("n1", &cray(100)).ranks(4, "init start work:1.5 finish finalize");
-    let report = job.run_as(job.command().env("MPIR_CVAR_NUM_CLIQUES", "2")).report;
+    job.host("n1", &cray(100)).ranks(2, "init start work:1.5 finish finalize");
+    let twin =
+        format!("PMLIB_SYSROOT={} init start work:1.5 finish finalize", job.path("n1").display());
+    let report = job.ranks(2, &twin).run().report;
     assert_steady(&report, &[100.0, 100.0]);
 }

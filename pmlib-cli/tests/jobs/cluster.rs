@@ -24,6 +24,7 @@ pub fn in_lab(desk: &Desk, script: &str) -> String {
     let mut command = desk.command("timeout");
     command.args(["-sKILL", "300"]).arg(lab.join("lab")).args(["bash", "-e", "lab.sh"]);
     command.env("PATH", format!("{}:/usr/sbin", desk.shell("printf %s \"$PATH\"").0));
+    command.env("OWN_KERNELS", "1");
     texts(succeed(command.env("LAB", lab).env("EXAMPLES", repository().join("examples/slurm")))).1
 }
 
@@ -117,7 +118,8 @@ fn an_mpi_program_reaches_its_launcher_through_the_wrapper() {
         let Some(desk) = desk_with(&[compiler]) else { return };
         let program =
             Program::compile(compiler, "pmlib-cli/tests/jobs/count_ranks.c", &[]).unwrap();
-        let call = format!("{launcher} pmlib run -o energy -- {}", program.path().display());
+        let call =
+            format!("OWN_KERNELS= {launcher} pmlib run -o energy -- {}", program.path().display());
         assert_has(&in_lab(&desk, &call), "4 ranks");
     }
 }

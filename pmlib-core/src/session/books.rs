@@ -30,6 +30,8 @@ const OVERDUE: Nanos = TICK_IN_A_CROWD + 300 * MILLISECOND;
 /// Processes coarsen their own occupancy, so that the leader adds up at most about this many times
 /// what it keeps.
 const MOST_EXCESS: u64 = 16;
+/// A stretch waits this long for a process that has not told what it did.
+const LONGEST_WAIT: Nanos = 3 * SECOND;
 const PATHS_PER_MESSAGE: usize = 256;
 
 pub struct Books {
@@ -174,7 +176,11 @@ impl Books {
         if leads {
             let before = clock::thread_cpu_time();
             match cut_at {
-                Some(at) => self.cut(at, now.saturating_sub(OVERDUE), true),
+                Some(at) => self.cut(
+                    Span::new(at.saturating_sub(LONGEST_WAIT), at),
+                    now.saturating_sub(OVERDUE),
+                    true,
+                ),
                 None => _ = self.state(true),
             }
             self.sharing.make_room(now);
@@ -184,10 +190,10 @@ impl Books {
     }
 
     /// Ends a stretch, once the processes that died before `overdue` are accounted for.
-    pub fn cut(&mut self, at: Nanos, overdue: Nanos, records: bool) {
+    pub fn cut(&mut self, within: Span, overdue: Nanos, records: bool) {
         let mut record = sink(&mut self.recorder, records);
         self.sharing.rescue_the_dead(overdue, &mut record);
-        self.sharing.post(&Message::Cut(at));
+        self.sharing.post(&Message::Cut(within));
         self.sharing.catch_up(&mut record);
     }
 

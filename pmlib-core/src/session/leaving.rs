@@ -7,6 +7,7 @@ use crate::host::output::FILE_PATIENCE;
 use crate::recording::Record;
 use crate::report::NodeFigures;
 use crate::sharing::Message;
+use crate::timeline::Span;
 
 /// How long the other processes are waited for, at each step. They may have been stopped.
 const PATIENCE: Nanos = 3 * SECOND / 2;
@@ -62,11 +63,11 @@ impl Books {
 
     fn record_the_rest(&mut self) {
         self.sharing.forget_copy();
+        let end = self.collector.life.end;
         if self.watch.is_some() {
-            let end = self.collector.life.end;
             wait_until(PATIENCE, || self.has_heard_all_until(end, true));
         }
-        self.cut(clock::now(), Nanos::MAX, true);
+        self.cut(Span::new(end, clock::now()), Nanos::MAX, true);
         if let Some(recorder) = &mut self.recorder {
             recorder.flush(clock::now(), Some(self.sharing.receipt()));
             recorder.scribe.wait(FILE_PATIENCE);
@@ -85,7 +86,7 @@ impl Books {
             // An MPI job's ranks have all ended by now, and some of them later than this one.
             let end = self.state(false).team_of(key, life.start).map_or(0, |it| it.life.end);
             wait_until(PATIENCE, || self.has_heard_all_until(end, false));
-            self.state(false).apply(0, Message::Cut(clock::now()), &mut |_, _| {});
+            self.state(false).apply(0, Message::Cut(Span::new(end, clock::now())), &mut |_, _| {});
         }
         let group = self.group.clone();
         wait_until(PATIENCE, || {

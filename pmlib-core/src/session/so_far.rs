@@ -8,6 +8,7 @@ use crate::clock::{self, MILLISECOND, Nanos, SECOND, seconds};
 use crate::estimator::{Amount, Energy, Flags};
 use crate::marks::Registry;
 use crate::occupancy::RegionId;
+use crate::timeline::Span;
 
 const SHORTEST_PERIOD: Nanos = 250 * MILLISECOND;
 /// Previews take at most one part in this many of a core.
@@ -89,8 +90,9 @@ impl Books {
         };
         let mut regions: Vec<_> = self.collector.times().enumerate().map(region).collect();
         self.post_samples(until.is_some());
-        if !self.lead(now, Some(now)) && until > Some(self.state(false).until()) {
-            self.cut(now, 0, false);
+        let leads = self.lead(now, Some(now));
+        if let Some(until) = until.filter(|&until| until > self.state(leads).until()) {
+            self.cut(Span::new(until, now), 0, leads);
         }
         let (key, start, records) = (self.team, self.header.start, self.sharing.is_leader());
         let state = self.state(records);

@@ -4,6 +4,7 @@ use crate::account::Ending;
 use crate::clock::Nanos;
 use crate::marks::Tick;
 use crate::process::Header;
+use crate::timeline::Span;
 use crate::wire::{Decoder, Malformed, Wire, put_bytes};
 
 /// All but `Cut` are about one process.
@@ -21,8 +22,8 @@ pub enum Message {
     End(Ending),
     /// The last tick and the end of a process that died, as another found them.
     Rescue(Nanos, Tick, Ending),
-    /// Ends a stretch at this time, or as near it as all have told what they did.
-    Cut(Nanos),
+    /// Ends a stretch within this time, as late as all have told what they did.
+    Cut(Span),
 }
 
 impl Wire for Message {
@@ -49,7 +50,7 @@ impl Wire for Message {
                 tick.put(out);
                 ending.put(out);
             }
-            Self::Cut(at) => (5_u64, *at).put(out),
+            Self::Cut(within) => (5_u64, *within).put(out),
         }
     }
 

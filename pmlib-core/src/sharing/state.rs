@@ -23,8 +23,6 @@ pub fn pieces_per_second(processes: usize) -> u64 {
     if processes > CROWD { 700 } else { 2000 }
 }
 
-/// A stretch waits this long for a process that has not told what it did.
-const LONGEST_WAIT: Nanos = 3 * SECOND;
 /// All names are recorded this often, so that damage to one record doesn't cost them.
 const NAMES_EVERY: u64 = 600;
 /// How many samples of each stream are kept for a team that is about to join.
@@ -108,7 +106,7 @@ impl NodeState {
                     record(process, Record::Ending(&ending));
                 }
             }
-            Message::Cut(at) => self.cut(process, at, record),
+            Message::Cut(within) => self.cut(process, within, record),
         }
     }
 
@@ -217,10 +215,10 @@ impl NodeState {
         });
     }
 
-    fn cut(&mut self, process: u64, at: Nanos, record: Recorder) {
+    fn cut(&mut self, process: u64, within: Span, record: Recorder) {
         let workers = self.running().filter(|(_, member)| member.team.is_some());
-        let heard = workers.map(|(_, member)| member.life.end).min().unwrap_or(at);
-        let span = Span::new(self.head.span.end, heard.clamp(at.saturating_sub(LONGEST_WAIT), at));
+        let heard = workers.map(|(_, member)| member.life.end).min().unwrap_or(within.end);
+        let span = Span::new(self.head.span.end, heard.max(within.start).min(within.end));
         self.head = StretchHead { number: self.head.number + 1, span, ..self.head };
         for member in self.members.values() {
             if let Some(team) = member.team.and_then(|start| self.teams.get_mut(&start)) {
