@@ -244,6 +244,13 @@ impl Group {
         member == self.me || self.file.as_ref().is_some_and(holds_its_place)
     }
 
+    /// Says for a member that died that it is gone.
+    pub fn mark_as_gone(&self, member: usize) {
+        if member < self.members_used() {
+            self.word(member, HAS_LEFT).store(1, Release);
+        }
+    }
+
     /// Wakes a member's bookkeeper.
     pub fn wake(&self, member: usize) {
         if member < self.members_used() {
@@ -255,7 +262,7 @@ impl Group {
         self.others().filter(|&it| self.heartbeat_of(it) < time).for_each(|it| self.wake(it));
     }
 
-    /// This process, and the others that have not left in good order.
+    /// This process, and the others that are not known to be gone.
     pub fn size(&self) -> usize {
         1 + self.others().count()
     }

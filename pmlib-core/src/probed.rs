@@ -50,17 +50,20 @@ impl Probed {
         if estimate.has_own_clock {
             return Err("shows its samples unevenly, so each run recovers its clock instead");
         }
-        let found =
-            estimate.found.ok_or("doesn't follow the load closely enough to show its delay")?;
+        let stated = stream.dynamics;
+        let is_fixed =
+            [stated.delay, stated.window, stated.lag].iter().all(|it| it.least == it.most);
+        let found = estimate.found.or(is_fixed.then_some(stated));
+        let found = found.ok_or("doesn't follow the load closely enough to show its delay")?;
         let widened = |found: Limits, stated: Limits| {
             let margin = if stated.least < stated.most { WAKING } else { 0 };
             Limits { least: found.least.saturating_sub(margin), most: found.most + margin, ..found }
         };
         Ok(Self {
             sensor: stream.id.clone(),
-            delay: widened(found.delay, stream.dynamics.delay),
-            window: widened(found.window, stream.dynamics.window),
-            lag: widened(found.lag, stream.dynamics.lag),
+            delay: widened(found.delay, stated.delay),
+            window: widened(found.window, stated.window),
+            lag: widened(found.lag, stated.lag),
         })
     }
 

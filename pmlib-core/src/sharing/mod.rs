@@ -200,6 +200,7 @@ impl Sharing {
         let dead = self.catch_up(record).running().filter(|(process, _)| dead.contains(process));
         let rescues: Vec<_> = dead
             .map(|(process, member)| {
+                group.mark_as_gone(member.place);
                 let since = member.life.end;
                 let area = member.team.and_then(|_| group.area_of(member.place, LastWords::WORDS));
                 let until =
