@@ -144,8 +144,7 @@ pub fn run(args: Args) -> Result<()> {
     });
     let (tables, mut recommendation) = (tables(&rows, &wave), recommendation(&rows));
     if let Some(setting) = setting {
-        recommendation +=
-            &format!("\nTo resolve regular loops on such nodes:\n  export PMLIB_PROBE='{setting}'");
+        recommendation += &format!(" For regular loops: export PMLIB_PROBE='{setting}'");
     }
     args.outputs.emit(&figures, &Findings { tables, notes, recommendation }, || {
         Drawing::new("What the sensors can follow", [plot(&rows, &wave)])
