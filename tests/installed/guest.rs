@@ -159,7 +159,9 @@ fn a_correct_program_passes_under_the_sanitizers() {
         let (recording, mut command) = (TempDir::new().unwrap(), Command::new("setarch"));
         crate::support::clear_settings(&mut command).env_remove("LD_LIBRARY_PATH");
         command.arg("-R").arg(program.path()).args(arguments).env("PMLIB_OUTPUT", recording.path());
-        assert_eq!(Report::of(&mut command).region("thread")["calls"], 4);
+        // In any threaded program's child, LeakSanitizer mentions the parent's threads.
+        let report = Report::after(command.env("PMLIB_BACKENDS", "sim"), |it| drop(succeed(it)));
+        assert_eq!(report.region("thread")["calls"], 4);
     }
 }
 

@@ -18,6 +18,7 @@ fn for_loom(file: &str) -> String {
 
 fn main() {
     let ring = for_loom("sampler/ring.rs");
+    let slot = for_loom("marks/slot.rs");
     // The smallest ring of knots is the soonest lapped.
     let lane = replaced(&for_loom("marks/lane.rs"), "KNOTS: usize = 8192", "KNOTS: usize = 1");
     let variants = [
@@ -26,8 +27,8 @@ fn main() {
         ("without_the_readers_fence", "fence(Acquire);"),
     ];
     for (variant, fence) in variants {
-        let (ring, lane) = (replaced(&ring, fence, ""), replaced(&lane, fence, ""));
-        let code = format!("mod ring {{\n{ring}}}\nmod lane {{\n{lane}}}\n");
+        let (ring, slot) = (replaced(&ring, fence, ""), replaced(&slot, fence, ""));
+        let code = format!("mod ring {{\n{ring}}}\nmod slot {{\n{slot}}}\nmod lane {{\n{lane}}}\n");
         let path = Path::new(&env::var("OUT_DIR").unwrap()).join(format!("{variant}.rs"));
         fs::write(path, code).unwrap();
     }

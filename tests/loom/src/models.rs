@@ -1,8 +1,9 @@
 use std::sync::Arc;
 
-use lane::{Edge, Lane, Slot};
+use lane::Lane;
 use loom::thread::spawn;
 use ring::Ring;
+use slot::{Edge, Slot};
 
 fn read_the_ring_while_it_is_lapped() {
     let ring = Arc::new(Ring::private(2, 1));
@@ -46,10 +47,9 @@ fn assert_whole(found: Edge) {
 }
 
 fn read_a_slot_while_it_is_written() {
-    let slot = Arc::new(Slot::new(0));
-    let shared = slot.clone();
+    let slot = Slot::private();
     // The writer goes first: loom misses races with a thread that loads a word before it stores it.
-    let reader = spawn(move || assert_whole(shared.read().unwrap()));
+    let reader = spawn(move || assert_whole(slot.read().unwrap()));
     (1..=2).for_each(|count| slot.add_edge(count % 2 == 1, edge(count).time));
     reader.join().unwrap();
 }
