@@ -65,7 +65,10 @@ fn another_takes_over_from_a_sampler_that_exits_is_killed_or_is_stopped() {
         finish([start(&stage, "+second 8 -second finish")]);
         first.kill().and_then(|()| first.wait()).unwrap();
         assert_draws(region(&stage.own_report(), "second"), 100.0, 0.06);
-        assert_draws(&stage.recorded_report(), 100.0, 0.06);
+        // A process that nobody saw end may have gone on.
+        let recorded = stage.recorded_report();
+        assert!((number(&recorded["mean_watts"]) - 100.0).abs() < 6.0, "{recorded:#}");
+        assert_eq!(has_flag(&recorded, "incomplete"), ending == "stop", "{recorded:#}");
     };
     std::thread::scope(|scope| {
         for case in

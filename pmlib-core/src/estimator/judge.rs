@@ -12,6 +12,8 @@ use super::tally::{Bias, Tally};
 /// Errors in the samples' times look like changes in the mix of regions, and are all the change
 /// there is when phases are locked to the sensor. They may make up this much of it.
 const MOST_TIMING_NOISE: f64 = 0.2;
+/// A column with less than this fraction of a region's time is a sliver beside it.
+const SLIVER: f64 = 0.01;
 /// The rim of the best valley lies this many standard deviations from its floor.
 const RIM: f64 = 2.2;
 /// A region with no column is taken to be within this many mean powers of its parent.
@@ -51,7 +53,11 @@ impl Judge<'_> {
 
         let by_region = &influence.by_column[..self.timing_noises.len()];
         let timing = product(by_region, &self.timing_noises);
-        let timing_fraction = dot(&timing, by_region) / size.max(1e-300);
+        // A sliver, such as the time between two calls, is mostly noise, but too small to mislead.
+        let matters = |column: &Vec<f64>| column.iter().sum::<f64>().abs() >= SLIVER * part.seconds;
+        let terms = timing.iter().zip(by_region).zip(&self.best.system.columns);
+        let from_timing: f64 = terms.filter(|it| matters(it.1)).map(|((a, b), _)| a * b).sum();
+        let timing_fraction = from_timing / size.max(1e-300);
         let mut by_row = split.shares.clone();
         add_scaled(&mut by_row, 1.0, &influence.by_row);
         let leverage = |((column, _), time): (&(&[f64], _), &f64)| time - dot(&by_row, column);
