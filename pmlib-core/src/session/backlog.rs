@@ -6,6 +6,7 @@ use crate::clock::{Nanos, SECOND};
 use crate::group::Group;
 use crate::recording::Batch;
 use crate::sampler::Duty;
+use crate::sharing::{Message, Sharing};
 use crate::timeline::Sample;
 
 /// Samples that a process posts again when it takes over, so that the two runs of them overlap.
@@ -31,15 +32,16 @@ impl Backlog {
         self.follows = last.map_or(self.follows, |sample| sample.timing.latest);
     }
 
-    /// The batch to post now, if any. A process that needs its latest samples to be known gives
-    /// its number as `insister`, and posts them even if that is another's duty.
-    pub fn take(
+    /// Posts what is due. A process that `insists` needs its latest samples to be known, and posts
+    /// them even if that is another's duty.
+    pub fn post(
         &mut self,
         now: Nanos,
         duty: Duty,
         group: &Group,
-        insister: Option<u64>,
-    ) -> Option<Vec<u8>> {
+        sharing: &mut Sharing,
+        insists: bool,
+    ) {
         let posted = duty.slot.map_or(0, |slot| group.posted_until(slot).load(Acquire));
         let stale = posted.max(if duty.is_ours { 0 } else { now.saturating_sub(LONGEST_BACKLOG) });
         let known = self.samples.partition_point(|sample| sample.timing.latest <= stale);
@@ -47,19 +49,19 @@ impl Backlog {
         if self.posted_as != Some(duty.sampler) {
             self.forget(known.saturating_sub(OVERLAP));
         }
-        let last =
-            self.samples.last().filter(|_| has_news && (duty.is_ours || insister.is_some()))?;
+        let is_due = has_news && (duty.is_ours || insists);
+        let Some(last) = self.samples.last().filter(|_| is_due) else { return };
         // Samples that don't join up with the posted ones would hide those that their owner has
         // yet to post, so they stand apart.
         let joins_up = duty.is_ours || (1..=posted).contains(&self.follows);
-        let sampler = insister.filter(|_| !joins_up).unwrap_or(duty.sampler);
-        if let Some(slot) = duty.slot.filter(|_| joins_up) {
+        let sampler = if joins_up { duty.sampler } else { sharing.process };
+        let (stream, follows, samples) = (&self.stream, self.follows, &self.samples);
+        sharing.post(&Message::Samples(Batch { stream, sampler, follows, samples }.to_bytes()));
+        // Only now, or another's later samples could get into the mailbox first, after a gap.
+        if let Some(slot) = duty.slot.filter(|_| joins_up && sharing.flush()) {
             group.posted_until(slot).fetch_max(last.timing.latest, AcqRel);
         }
-        let (stream, follows, samples) = (&self.stream, self.follows, &self.samples);
-        let batch = Batch { stream, sampler, follows, samples }.to_bytes();
         self.forget(self.samples.len());
         self.posted_as = Some(duty.sampler);
-        Some(batch)
     }
 }

@@ -156,12 +156,9 @@ impl Books {
     /// If it `insists`, it also posts those that another process should.
     pub fn post_samples(&mut self, insists: bool) {
         self.take_samples();
-        let (now, insister) = (clock::now(), insists.then_some(self.sharing.process));
+        let now = clock::now();
         for (stream, backlog) in self.backlogs.iter_mut().enumerate() {
-            if let Some(batch) = backlog.take(now, self.sampler.duty(stream), &self.group, insister)
-            {
-                self.sharing.post(&Message::Samples(batch));
-            }
+            backlog.post(now, self.sampler.duty(stream), &self.group, &mut self.sharing, insists);
         }
     }
 
