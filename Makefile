@@ -44,7 +44,7 @@ check test lint: export PATH := $(VENV)/bin:$(PATH)
 check: export PMLIB_TEST_PROFILE := dev
 check:
 	@tests/lint
-	$(CARGO) test --workspace --no-fail-fast --lib --test sensors --test exports --test studies -- --quiet --skip cases::
+	$(CARGO) test --workspace --no-fail-fast --lib --test sensors --test exports --test studies -- --quiet --skip cases:: --skip gpu::
 	$(CARGO) test --workspace --lib --test installed -- --quiet abi:: reading:: regions:: --skip the_committed_header --skip the_demo
 
 test: lint
@@ -60,9 +60,10 @@ test-accuracy:
 test-drivers:
 	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test sensors -- --ignored --test-threads=1 drivers::
 
-# Where there is an NVIDIA GPU: our energy beside nvidia-smi's, and the cost of each NVML call.
+# Where there is an NVIDIA GPU: how its counter behaves under load, and what reading it costs.
 test-gpu:
-	$(CARGO) test --profile $(PROFILE) --test sensors -- --ignored --nocapture gpu::
+	CUDA_DEVICE_ORDER=PCI_BUS_ID PMLIB_BACKENDS=nvml PMLIB_OUTPUT=$(TARGET)/gpu-recording \
+		$(CARGO) test --profile $(PROFILE) --test sensors -- --ignored --nocapture gpu::
 
 .PHONY: test-ports test-packaging
 

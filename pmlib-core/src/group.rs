@@ -36,6 +36,7 @@ const TABLE_WORDS: usize = MEMBERS + MAX_MEMBERS * MEMBER_WORDS;
 const KEY: usize = 0;
 const RING_OFFSET: usize = 1;
 const POSTED_UNTIL: usize = 2;
+const LEADER: usize = 3;
 
 // A member's words. `HAS_LEFT` is 0 or 1, and `AREA` stays with the place when its member leaves.
 const HAS_LEFT: usize = 0;
@@ -50,6 +51,7 @@ const SETUP_LOCK: usize = 0;
 const STREAM_LOCKS: usize = 1;
 const MEMBER_LOCKS: usize = STREAM_LOCKS + MAX_STREAMS;
 
+const ONCE_WORDS: usize = 2048;
 const SETUP_PATIENCE: Nanos = 2 * SECOND;
 /// A member that left stays in the table this long, for whoever has yet to collect what it left.
 const REMEMBERED: Nanos = 10 * SECOND;
@@ -188,7 +190,48 @@ impl Group {
 
     /// Becomes the one who polls and posts a stream, if nobody is.
     pub fn try_lead(&self, slot: usize) -> bool {
-        self.file.as_ref().is_some_and(|file| file.try_lock(STREAM_LOCKS + slot))
+        let leads = self.file.as_ref().is_some_and(|file| file.try_lock(STREAM_LOCKS + slot));
+        if leads {
+            self.stream(slot, LEADER).store(self.me as u64, Release);
+        }
+        leads
+    }
+
+    pub fn heartbeat_of_leader(&self, slot: usize) -> Nanos {
+        self.heartbeat_of(self.stream(slot, LEADER).load(Acquire) as usize)
+    }
+
+    /// The bytes that `make` gives in the first process to ask with this `key`, and whether that was
+    /// this one. `None` if another has been at it for longer than `patience`.
+    pub fn once(
+        &self,
+        key: u64,
+        patience: Nanos,
+        make: impl FnOnce() -> Vec<u8>,
+    ) -> Option<(Vec<u8>, bool)> {
+        let Some((slot, words)) = self.add_stream(key, ONCE_WORDS) else {
+            return Some((make(), true));
+        };
+        // It is one more than the number of bytes, so that 0 can mean that they have yet to come.
+        let (length, words, asked) = (&words[0], &words[1..], clock::now());
+        while length.load(Acquire) == 0 && !self.try_lead(slot) {
+            let waited = Some(clock::now() - asked).filter(|&waited| waited < patience)?;
+            nap(waited);
+        }
+        let stored = (length.load(Acquire) as usize).checked_sub(1);
+        if let Some(length) = stored.filter(|&length| length <= 8 * words.len()) {
+            let bytes = words.iter().flat_map(|word| word.load(Relaxed).to_le_bytes());
+            return Some((bytes.take(length).collect(), false));
+        }
+        let bytes = make();
+        for (word, chunk) in words.iter().zip(bytes.chunks(8)) {
+            word.store(
+                chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+                Relaxed,
+            );
+        }
+        length.store(bytes.len() as u64 + 1, Release);
+        Some((bytes, true))
     }
 
     /// The `latest` time of the stream's last sample in the mailbox.

@@ -1,6 +1,7 @@
 //! All that can be measured on this node, and why the rest can't.
 
 use crate::sensor::{Backend, Sensor};
+use crate::wire::{wire_enum, wire_struct};
 
 /// How much of the node its total covers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,6 +33,9 @@ pub struct Finding {
     /// What to do or to ask an administrator for. It may have several lines.
     pub cure: Option<String>,
 }
+wire_struct!(Finding { backend, kind, message, cure });
+wire_enum!(FindingKind { Absent = 0, Unreadable = 1, Caveat = 2 });
+wire_enum!(Backend { Cray = 0, Rapl = 1, Nvml = 2, Ina3221 = 3, Hwmon = 4, Sim = 5 });
 
 pub struct Node {
     pub sensors: Vec<Sensor>,

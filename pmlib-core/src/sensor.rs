@@ -151,6 +151,20 @@ pub struct Latch {
     pub startup: Option<usize>,
 }
 
+/// What reading a sensor does, beyond giving its values. The default is nothing worth a thought.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Reads {
+    /// A read holds up a driver that the job needs too, and this many sensors share that driver.
+    pub driver_users: u64,
+    /// On some hardware of its kind, each read of the counter discards energy.
+    pub may_lose_energy: bool,
+    /// Another process found it. The first read here starts the driver, which is slow.
+    pub starts_driver: bool,
+}
+
+/// A running node, processor or GPU draws more than this.
+pub const LEAST_MICROWATTS: u64 = 250_000;
+
 /// A sensor has at most this many domains, so that a set of them fits one word.
 pub const MAX_DOMAINS: usize = 64;
 
@@ -166,6 +180,11 @@ pub struct Sensor {
     /// The time over which a power reading is a mean.
     pub averaging: Nanos,
     pub dynamics: Dynamics,
+    /// Those of its power readings, which stand in for a counter that fails.
+    pub power_dynamics: Dynamics,
+    /// The most that the device says it may draw.
+    pub rated_watts: Option<u64>,
+    pub reads: Reads,
     pub latch: Option<Latch>,
     /// Each process has counts of its own, so none can go on from another's.
     pub counts_from_open: bool,

@@ -9,14 +9,23 @@ use crate::host::identity::{boot_id, host_name, node_key};
 use crate::probed::Probed;
 use crate::sensor::{Backend, REAL_BACKENDS};
 
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub enum GpuChoice {
     #[default]
     All,
-    /// The items of `CUDA_VISIBLE_DEVICES`, and whether `CUDA_DEVICE_ORDER` is `PCI_BUS_ID`.
-    Visible { devices: Vec<String>, in_pci_order: bool },
-    /// NVML indices, UUIDs or MIG identifiers.
+    Visible(Visible),
+    /// GPUs' numbers, UUIDs or MIG identifiers.
     Listed(Vec<String>),
+}
+
+/// The items of `CUDA_VISIBLE_DEVICES`, `ROCR_VISIBLE_DEVICES` and `HIP_VISIBLE_DEVICES`.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Visible {
+    pub cuda: Option<Vec<String>>,
+    pub rocr: Option<Vec<String>>,
+    pub hip: Option<Vec<String>>,
+    /// `CUDA_DEVICE_ORDER` is `PCI_BUS_ID`.
+    pub in_pci_order: bool,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -33,6 +42,8 @@ pub struct Config {
     pub sysroot: Option<PathBuf>,
     pub backends: Option<Vec<Backend>>,
     pub gpus: GpuChoice,
+    /// Domains or counters that the user wants in the total.
+    pub add_to_total: Vec<String>,
     pub interval: Option<Nanos>,
     pub probed: Vec<Probed>,
     pub output: Option<PathBuf>,
@@ -57,6 +68,10 @@ impl Config {
                     "all, visible, or a comma list of GPU indices or UUIDs",
                     |text| parse_gpus(text, &lookup),
                 )?
+                .unwrap_or_default(),
+            add_to_total: variables
+                .text("PMLIB_ADD_TO_TOTAL")
+                .map(|it| owned_items(&it))
                 .unwrap_or_default(),
             interval: variables.parse(
                 "PMLIB_INTERVAL",
@@ -95,11 +110,14 @@ impl Config {
         Self::from_lookup(lookup).unwrap_or_default()
     }
 
+    pub fn is_simulated(&self) -> bool {
+        self.backends.as_ref().is_some_and(|it| it.contains(&Backend::Sim))
+    }
+
     /// The key of the node that a process with these settings measures.
     pub fn node_key(&self) -> u64 {
         let sysroot = self.sysroot.as_ref().map(|root| root.display().to_string());
-        let is_simulated = self.backends.as_ref().is_some_and(|it| it.contains(&Backend::Sim));
-        node_key(&boot_id(), &host_name(), sysroot.as_deref(), is_simulated)
+        node_key(&boot_id(), &host_name(), sysroot.as_deref(), self.is_simulated())
     }
 
     /// Where the absolute `path` of a sensor lies.
@@ -169,6 +187,10 @@ fn items(list: &str) -> impl Iterator<Item = &str> {
     list.split(',').map(str::trim).filter(|item| !item.is_empty())
 }
 
+fn owned_items(list: &str) -> Vec<String> {
+    items(list).map(str::to_owned).collect()
+}
+
 fn parse_backends(list: &str) -> Option<Vec<Backend>> {
     let all = || REAL_BACKENDS.iter().copied().chain([Backend::Sim]);
     let named = |name: &str| all().find(|backend| name.eq_ignore_ascii_case(backend.name()));
@@ -187,15 +209,20 @@ pub fn names_a_gpu(item: &str) -> bool {
 fn parse_gpus(list: &str, lookup: impl Fn(&str) -> Option<OsString>) -> Option<GpuChoice> {
     match list.to_ascii_lowercase().as_str() {
         "all" => Some(GpuChoice::All),
-        "visible" => Some(lookup("CUDA_VISIBLE_DEVICES").map_or(GpuChoice::All, |devices| {
-            GpuChoice::Visible {
-                devices: items(&devices.to_string_lossy()).map(str::to_owned).collect(),
-                in_pci_order: lookup("CUDA_DEVICE_ORDER")
-                    .is_some_and(|order| order == "PCI_BUS_ID"),
-            }
-        })),
+        "visible" => {
+            let [cuda, rocr, hip] =
+                ["CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES"]
+                    .map(|name| lookup(name).map(|list| owned_items(&list.to_string_lossy())));
+            let in_pci_order = lookup("CUDA_DEVICE_ORDER").is_some_and(|it| it == "PCI_BUS_ID");
+            let is_all = cuda.is_none() && rocr.is_none() && hip.is_none();
+            Some(if is_all {
+                GpuChoice::All
+            } else {
+                GpuChoice::Visible(Visible { cuda, rocr, hip, in_pci_order })
+            })
+        }
         _ => (items(list).next().is_some() && items(list).all(names_a_gpu))
-            .then(|| GpuChoice::Listed(items(list).map(str::to_owned).collect())),
+            .then(|| GpuChoice::Listed(owned_items(list))),
     }
 }
 

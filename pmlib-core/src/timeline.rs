@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 
 use crate::clock::Nanos;
 use crate::dynamics::Dynamics;
+use crate::fault::Faults;
 use crate::sensor::{Part, Sensor};
 use crate::wire::{wire_enum, wire_record, wire_struct};
 
@@ -19,8 +20,10 @@ pub struct Stream {
     pub averaging: Nanos,
     pub domains: Vec<StreamDomain>,
     pub dynamics: Dynamics,
+    /// They take the place of `dynamics` if all of its counters are given up for power readings.
+    pub power_dynamics: Dynamics,
 }
-wire_record!(Stream { id, description, spacing, averaging, domains; dynamics });
+wire_record!(Stream { id, description, spacing, averaging, domains; dynamics, power_dynamics });
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct StreamDomain {
@@ -74,6 +77,7 @@ impl Stream {
             averaging: sensor.averaging,
             domains: domains.collect(),
             dynamics: sensor.dynamics,
+            power_dynamics: sensor.power_dynamics,
         }
     }
 
@@ -216,8 +220,10 @@ pub struct Sample {
     pub microjoules: Vec<u64>,
     /// The sensor's own power reading.
     pub microwatts: Vec<Option<u64>>,
+    /// What has been found wrong with the sensor so far. The energy already allows for it.
+    pub faults: Faults,
 }
-wire_struct!(Sample { timing, gaps, microjoules, microwatts });
+wire_struct!(Sample { timing, gaps, microjoules, microwatts, faults });
 
 impl Sample {
     /// A domain's energy since the previous sample.

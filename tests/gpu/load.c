@@ -1,10 +1,12 @@
-/* Keeps the first CUDA device copying memory until standard input ends. It needs only the
- * driver's own library, and says "loaded" when it has begun. */
+/* Loads the first CUDA device as each line of standard input says, and answers with a count:
+ *   copy MS     copy memory for that many milliseconds
+ *   launch MS   start tiny operations, and wait for each
+ * It needs only the driver's own library. */
 #define _POSIX_C_SOURCE 200809L
 #include <dlfcn.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 typedef unsigned long long address;
 static void *cuda;
@@ -12,17 +14,25 @@ static void *cuda;
 /* Calls the driver's `name`, whose parameters are `types`, and exits if that fails. */
 #define CALL(name, types, arguments)                                    \
     do {                                                                \
-        int(*function) types, status = -1;                              \
-        *(void **)&function = dlsym(cuda, name);                        \
+        static int(*function) types;                                    \
+        int status = -1;                                                \
+        if (!function) *(void **)&function = dlsym(cuda, name);         \
         if (!function || (status = function arguments)) {               \
             fprintf(stderr, "load: %s failed (%d)\n", name, status);    \
             exit(1);                                                    \
         }                                                               \
     } while (0)
 
+static double milliseconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1e3 + time.tv_nsec / 1e6;
+}
+
 int main(void) {
     const size_t bytes = 256 << 20;
-    struct pollfd input = {0, POLLIN, 0};
+    char what[16];
+    double length;
     int device;
     void *context;
     address memory;
@@ -32,12 +42,16 @@ int main(void) {
     CALL("cuDevicePrimaryCtxRetain", (void **, int), (&context, device));
     CALL("cuCtxSetCurrent", (void *), (context));
     CALL("cuMemAlloc_v2", (address *, size_t), (&memory, 2 * bytes));
-    puts("loaded");
-    fflush(stdout);
-    while (poll(&input, 1, 0) == 0) {
-        for (int i = 0; i < 64; i++)
-            CALL("cuMemcpyDtoD_v2", (address, address, size_t), (memory, memory + bytes, bytes));
-        CALL("cuCtxSynchronize", (void), ());
+    while (scanf("%15s %lf", what, &length) == 2) {
+        long count = 0;
+        for (double end = milliseconds() + length; milliseconds() < end; count++) {
+            if (*what == 'l') CALL("cuMemsetD8_v2", (address, unsigned char, size_t), (memory, 0, 64));
+            for (int i = 0; i < 4 && *what == 'c'; i++)
+                CALL("cuMemcpyDtoD_v2", (address, address, size_t), (memory, memory + bytes, bytes));
+            CALL("cuCtxSynchronize", (void), ());
+        }
+        printf("%ld\n", count);
+        fflush(stdout);
     }
     return 0;
 }

@@ -1,6 +1,7 @@
 //! Regions, the sampler and recordings, on pretend nodes whose true energy is known.
 
 mod accuracy;
+mod gpus;
 mod recordings;
 mod sharing;
 #[path = "../support/mod.rs"]

@@ -21,7 +21,7 @@ fn uneven_ranks_give_the_true_energy_of_job_nodes_and_regions(mpi: &Mpi) {
     let Some(mut job) = mpi.job() else { return };
     let script = |load, unload| {
         format!(
-            "PMLIB_OUTPUT=recording init start read:1.2 barrier {load} barrier solve:1.2 barrier \
+            "PMLIB_OUTPUT=recording init start read:3 barrier {load} barrier solve:3 barrier \
              {unload} finish finalize"
         )
     };

@@ -1,8 +1,8 @@
-use pmlib_core::internal::{MAX_DOMAINS, MILLISECOND, Odometer, ReadError, SECOND};
+use pmlib_core::internal::{Config, MAX_DOMAINS, MILLISECOND, Node, Odometer, ReadError, SECOND};
 
 use crate::support::Tree;
 use crate::support::lines::{grace, hwmon, zone};
-use crate::view::{at, moving, plain};
+use crate::view::{View, at, moving, plain};
 
 fn occ(labels: &[&str]) -> String {
     let meter = |(n, label)| format!("; power{n}_label={label}; power{n}_input=20000000");
@@ -32,9 +32,10 @@ fn without_system_the_total_is_partial_and_leaves_out_what_overlaps() {
 
 #[test]
 fn each_grace_socket_counts_its_module_or_else_its_grace_meter() {
-    let meters = grace(1, "Grace Power Socket 0", "9") + &grace(2, "Grace Power Socket 1", "9");
+    let meters =
+        grace(1, "Grace Power Socket 0", "9000000") + &grace(2, "Grace Power Socket 1", "9000000");
     assert_eq!(plain(&meters).total(), "grace-0 + grace-1 (Parts)");
-    let modules = grace(3, "Module Power Socket 0", "9")
+    let modules = grace(3, "Module Power Socket 0", "9000000")
         + &grace(4, "Module Power Socket 1", "4294967295000");
     let node = plain(&(meters + &modules));
     assert_eq!(node.total(), "grace-1 + module-0 (Parts, partial)");
@@ -42,11 +43,13 @@ fn each_grace_socket_counts_its_module_or_else_its_grace_meter() {
 }
 
 #[test]
-fn an_acpi_meter_stands_beside_other_sensors_and_two_never_add() {
+fn an_acpi_meter_stands_beside_other_sensors_and_neither_of_two_is_the_node() {
     let new_layout = hwmon(1, "name=power_meter; power1_average=300000000");
     let old_layout = hwmon(2, "device/name=power_meter; device/power1_average=300000000");
-    let both = plain(&(new_layout.clone() + &old_layout + &zone("1", "psys", "5")));
-    assert_eq!((&*both.total(), &*both.rest()), ("acpi (Node)", "psys acpi.2"));
+    let both = new_layout.clone() + &old_layout;
+    plain(&both).assert_finds(&["no total", "PMLIB_ADD_TO_TOTAL"]);
+    let with_psys = plain(&(both + &zone("1", "psys", "5")));
+    assert_eq!((&*with_psys.total(), &*with_psys.rest()), ("psys (Node)", "acpi acpi.2"));
     let beside = plain(&(new_layout + &zone("0", "package-0", "5")));
     assert_eq!((&*beside.total(), &*beside.rest()), ("package-0 (Parts)", "acpi"));
 }
@@ -63,13 +66,15 @@ fn the_firmwares_words_for_unknown_are_errors_in_mid_run_too() {
 
 #[test]
 fn what_always_draws_power_is_unknown_at_zero_watts() {
-    let meters = grace(1, "Module Power Socket 0", "0") + &grace(2, "Grace Power Socket 0", "9");
+    let meters =
+        grace(1, "Module Power Socket 0", "0") + &grace(2, "Grace Power Socket 0", "9000000");
     assert_eq!(plain(&meters).total(), "grace-0 (Parts, partial)");
     let rails = "name=ina3221; in1_label=VDD_IN; in1_input=5000; curr1_input=0";
     for files in [
         "name=power_meter; power1_oem_info=Grace Power Socket 0; power1_average=0",
         "name=ibmpowernv; power1_label=System; power1_input=0",
         "name=amd_hsmp_hwmon; power1_input=0",
+        "name=amdgpu; power1_input=15000",
         rails,
     ] {
         assert_eq!(plain(&hwmon(1, files)).total(), "none", "{files}");
@@ -79,7 +84,7 @@ fn what_always_draws_power_is_unknown_at_zero_watts() {
 #[test]
 fn an_amd_gpus_meter_is_one_however_many_limits_it_is_shown_under() {
     for label in ["fastPPT", "PPT1"] {
-        let files = format!("power1_average=9; power2_average=9; power2_label={label}");
+        let files = format!("power1_average=9000000; power2_average=9000000; power2_label={label}");
         let node = plain(&hwmon(1, &format!("name=amdgpu; in1_label=vddnb; {files}")));
         assert_eq!((&*node.total(), &*node.rest()), ("gpu0 (Parts)", ""));
     }
@@ -97,12 +102,59 @@ fn amd_gpus_add_once_each_and_a_cards_second_die_is_not_missed() {
 
 #[test]
 fn an_apus_meter_counts_only_where_its_package_is_not_read() {
-    for sign in ["in1_label=vddnb", "device/device=0x74a0"] {
-        let apu = hwmon(1, &format!("name=amdgpu; power1_input=27000000; {sign}"));
-        assert_eq!(plain(&apu).total(), "gpu0 (Parts)");
-        let node = plain(&(apu + &zone("0", "package-0", "5")));
-        assert_eq!((&*node.total(), &*node.rest()), ("package-0 (Parts)", "gpu0<package-0"));
-    }
+    let apu = hwmon(1, "name=amdgpu; power1_input=27000000; in1_label=vddnb");
+    assert_eq!(plain(&apu).total(), "gpu0 (Parts)");
+    let node = plain(&(apu + &zone("0", "package-0", "5")));
+    assert_eq!((&*node.total(), &*node.rest()), ("package-0 (Parts)", "gpu0<package-0"));
+}
+
+#[test]
+fn a_sleeping_intel_gpu_is_not_woken() {
+    let tree = Tree::new(&hwmon(
+        1,
+        "name=xe; energy1_input=5000000; device/power/runtime_status=suspended",
+    ));
+    let node = at(tree.root());
+    assert!(node.read("gpu0_energy").unwrap_err().to_string().contains("asleep"));
+    tree.set("/sys/class/hwmon/hwmon1/device/power/runtime_status", "active");
+    assert_eq!((node.read("gpu0_energy"), &*node.total()), (Ok(5.0), "gpu0 (Parts)"));
+}
+
+#[test]
+fn nvidias_newer_labels_nest_and_meters_of_other_things_are_left_out() {
+    let labels = [
+        "Total Power in uW socket 0",
+        "Total Input Power in uW socket 0",
+        "CPU Rail Power in uW socket 0",
+        "CPU Rail Output Power in uW socket 0",
+        "SoC Rail Input Power in uW socket 0",
+        "DRAM Power socket 0",
+        "Total CPU Energy In uJ socket 0",
+        "Chipthrot DDR Throttle (samples x1000) socket 0",
+    ];
+    let node =
+        plain(&(1..).zip(labels).map(|(n, label)| grace(n, label, "9000000")).collect::<String>());
+    assert_eq!(node.total(), "total-input-0 (Parts)");
+    let inside = ["total-0", "cpu-rail-0", "soc-rail-input-0", "dram-0"]
+        .map(|it| node.domain(it).inside.as_deref());
+    assert_eq!((inside, node.domains().count()), ([Some("total-input-0"); 4], 6));
+}
+
+#[test]
+fn a_user_can_add_a_listed_meter_to_the_total_but_none_that_is_in_it_already() {
+    let meters = hwmon(1, "name=power_meter; power1_average=300000000")
+        + &hwmon(2, "name=fpga; power1_input=9");
+    let tree = Tree::new(&(meters + &zone("0", "package-0", "5") + &zone("0:0", "core", "5")));
+    let add_to_total = ["fpga-power1", "core-0_energy", "acpi", "nic"].map(String::from).into();
+    let node = View(Node::discover(&Config {
+        sysroot: Some(tree.root().into()),
+        add_to_total,
+        ..Config::default()
+    }));
+    assert_eq!(node.total(), "package-0 + fpga-power1 (Parts)");
+    ["core-0 is not added", "acpi is not added", "names nic"]
+        .iter()
+        .for_each(|it| node.assert_finds(&[it]));
 }
 
 #[test]

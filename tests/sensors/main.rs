@@ -4,6 +4,7 @@
 mod support;
 
 mod allocation;
+mod amd;
 mod cray;
 mod drivers;
 mod gpu;

@@ -41,9 +41,9 @@ fn gh200() -> String {
 
 #[test]
 fn each_gpu_is_a_sensor_that_adds_to_the_packages() {
-    let h100 = gpu(1, "NVIDIA H100", "energy_mj=1; power_mw=1; limit_mw=700000; architecture=9");
+    let h100 = gpu(1, "NVIDIA H100", "energy_mj=1; power_mw=1000; limit_mw=700000; architecture=9");
     let pascal = gpu(2, "Tesla P100", "instant_mw=30000; architecture=4");
-    let radeon = hwmon(0, "name=amdgpu; power1_input=1");
+    let radeon = hwmon(0, "name=amdgpu; power1_input=1000000");
     on_node(&(a100(0) + &h100 + &pascal + &zone("0", "package-0", "5") + &radeon), &[], |node| {
         assert_eq!(node.total(), "package-0 + gpu0 + gpu1 + gpu2 + gpu3 (Parts)");
         assert_eq!(node.sensor_of("gpu1").id, "nvml:GPU-1abc");
@@ -98,7 +98,7 @@ fn an_orins_meterless_gpu_is_no_loss() {
 
 #[test]
 fn a_gh200s_counter_is_the_modules_and_holds_the_grace_meter() {
-    on_node(&(gh200() + &grace(1, "Grace Power Socket 0", "9")), &[], |node| {
+    on_node(&(gh200() + &grace(1, "Grace Power Socket 0", "9000000")), &[], |node| {
         assert_eq!((&*node.total(), node.watts()), ("gpu0-module (Node)", 600.0));
         assert_eq!(node.rest(), "gpu0<gpu0-module grace-0<gpu0-module");
         assert_eq!(
@@ -111,13 +111,14 @@ fn a_gh200s_counter_is_the_modules_and_holds_the_grace_meter() {
 
 #[test]
 fn a_module_meter_holds_the_gh200s_counter() {
-    let module = grace(1, "Module Power Socket 0", "9");
+    let module = grace(1, "Module Power Socket 0", "9000000");
     on_node(&(gh200() + &module), &[], |node| assert_eq!(node.total(), "module-0 (Node)"));
 }
 
 #[test]
 fn a_gh200_that_a_scheduler_has_renumbered_keeps_its_socket() {
-    let graces = grace(1, "Grace Power Socket 0", "9") + &grace(2, "Grace Power Socket 1", "9");
+    let graces =
+        grace(1, "Grace Power Socket 0", "9000000") + &grace(2, "Grace Power Socket 1", "9000000");
     on_node(&(gh200() + "/nvml/0/pci_address\t00000019:01:00.0\n" + &graces), &[], |node| {
         assert_eq!(node.total(), "gpu0-module + grace-0 (Parts)");
     });
@@ -140,12 +141,14 @@ fn gh200s_in_one_pci_domain_of_a_virtual_machine_both_count() {
 #[test]
 fn two_gpus_to_a_socket_lie_inside_its_module_whatever_their_model_is_called() {
     let card = |(index, (model, domain))| {
-        let files = format!("energy_mj=9; module_power_mw=9; pci_address=000000{domain}:01:00.0");
+        let files =
+            format!("energy_mj=9; module_power_mw=9000; pci_address=000000{domain}:01:00.0");
         gpu(index, model, &files)
     };
     let models = [("NVIDIA GB200", "09"), ("NVIDIA GB200", "18"), ("NVIDIA Graphics Device", "19")];
     let gpus: String = (0..).zip(models).map(card).collect();
-    let modules = grace(1, "Module Power Socket 0", "9") + &grace(2, "Module Power Socket 1", "9");
+    let modules = grace(1, "Module Power Socket 0", "9000000")
+        + &grace(2, "Module Power Socket 1", "9000000");
     on_node(&(gpus + &modules), &[], |node| {
         assert_eq!(node.total(), "module-0 + module-1 (Node)");
         assert_eq!(node.rest(), "gpu0<module-0 gpu1<module-1 gpu2<module-1");
@@ -165,6 +168,14 @@ fn a_mig_instance_means_its_whole_gpu() {
     let variables = [("PMLIB_GPUS", "visible"), ("CUDA_VISIBLE_DEVICES", "MIG-77")];
     on_node(&(a100(0) + &a100(1) + "/nvml/1/mig_uuid\tMIG-77\n"), &variables, |node| {
         assert_eq!(node.total(), "gpu1 (Parts)");
+    });
+}
+
+#[test]
+fn numbers_choose_among_all_makers_gpus() {
+    let radeons: String = [1, 2].map(|n| hwmon(n, "name=amdgpu; power1_input=9000000")).concat();
+    on_node(&(a100(0) + &a100(1) + &radeons), &[("PMLIB_GPUS", "1,3")], |node| {
+        assert_eq!(node.total(), "gpu1 + gpu3 (Parts)");
     });
 }
 

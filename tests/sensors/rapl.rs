@@ -86,11 +86,11 @@ fn amds_core_zone_is_said_to_be_one_core() {
 
 #[test]
 fn psys_is_the_total_only_where_nothing_else_is_readable() {
-    let zones =
-        zone("0", "package-0", "!EACCES") + &zone("1", "psys-0", "5") + &zone("2", "psys-1", "5");
+    let zones = zone("0", "package-0", "!EACCES") + &zone("1", "psys-0", "5");
     let Some((node, _mount)) = moving(&zones) else { return };
     assert_eq!(node.total(), "psys-0 (Node)");
     node.assert_finds(&["Caveat", "psys-0"]);
+    assert_eq!(plain(&(zone("1", "psys-0", "5") + &zone("2", "psys-1", "5"))).total(), "none");
 }
 
 #[test]

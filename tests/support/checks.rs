@@ -4,7 +4,8 @@ use serde_json::Value;
 
 #[track_caller]
 pub fn number(value: &Value) -> f64 {
-    value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+    let Some(number) = value.as_f64() else { panic!("{value} is no number") };
+    number
 }
 
 /// Of a report, a node or a region.

@@ -122,11 +122,11 @@ fn warnings(node: &Node, config: &Config) -> Vec<Advice> {
     warnings
 }
 
-/// GPUs that are measured although `CUDA_VISIBLE_DEVICES` hides them from the job.
+/// GPUs that are measured although `CUDA_VISIBLE_DEVICES` or its like hides them from the job.
 fn foreign_gpus(node: &Node, config: &Config) -> Option<Advice> {
     let gpus = |node: &Node| -> Vec<String> {
-        let sensors = node.sensors.iter().filter(|sensor| sensor.backend == Backend::Nvml);
-        sensors.filter_map(|sensor| Some(sensor.domains.first()?.name.clone())).collect()
+        let domains = node.sensors.iter().filter_map(|sensor| sensor.domains.first());
+        domains.map(|domain| domain.name.clone()).filter(|name| name.starts_with("gpu")).collect()
     };
     let as_visible = |name: &str| match name {
         "PMLIB_GPUS" => Some("visible".into()),
@@ -137,8 +137,7 @@ fn foreign_gpus(node: &Node, config: &Config) -> Option<Advice> {
     if visible == GpuChoice::All || foreign.is_empty() {
         return None;
     }
-    let backends = Some(vec![Backend::Nvml]);
-    let own = Node::discover(&Config { gpus: visible, backends, ..config.clone() });
+    let own = Node::discover(&Config { gpus: visible, ..config.clone() });
     let cure = "Set PMLIB_GPUS=visible to leave them out. A whole-node sensor still counts them.";
     let is_unclear = own.findings.iter().find(|it| it.message.ends_with("all GPUs are measured"));
     if let Some(finding) = is_unclear.filter(|_| config.gpus == GpuChoice::All) {
@@ -147,7 +146,7 @@ fn foreign_gpus(node: &Node, config: &Config) -> Option<Advice> {
     }
     foreign.retain(|gpu| !gpus(&own).contains(gpu));
     (!foreign.is_empty()).then(|| {
-        let what = "GPUs that are not this job's (not in CUDA_VISIBLE_DEVICES) are measured";
+        let what = "GPUs that are not this job's (not in CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES) are measured";
         Advice::new(format!("{what}: {}", listed(foreign)), cure)
     })
 }

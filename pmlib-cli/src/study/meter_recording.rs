@@ -119,6 +119,7 @@ fn write_records(log: &Log, header: &Header, path: &Path) -> std::io::Result<()>
                 gaps: DomainSet((index == 0 || point.gaps != before.gaps).into()),
                 microjoules: vec![micros(point.joules) - micros(before.joules)],
                 microwatts: vec![log.watts.get(index).map(|&watts| micros(watts.into()))],
+                ..Sample::default()
             }
         };
         let samples: Vec<_> =

@@ -70,6 +70,7 @@ impl Node {
                 gaps: watts.map_or(DomainSet::ALL, |_| DomainSet::default()),
                 microjoules: (0..names.len()).map(energy).collect(),
                 microwatts: vec![None; names.len()],
+                ..Sample::default()
             }
         };
         let samples: Vec<_> = (0..self.length / period + 2).map(sample).collect();
@@ -81,6 +82,7 @@ impl Node {
         }
         self.header.streams.push(Stream {
             dynamics: Default::default(),
+            power_dynamics: Default::default(),
             id: names[0].into(),
             description: "a made-up sensor".into(),
             spacing: period * MILLISECOND,

@@ -47,6 +47,7 @@ impl Synthetic {
             let (id, description) = (names[0].to_owned(), "made-up counters".to_owned());
             Stream {
                 dynamics: Default::default(),
+                power_dynamics: Default::default(),
                 id,
                 description,
                 spacing,

@@ -100,6 +100,7 @@ impl Job {
         };
         let stream = |domains: &[StreamDomain]| Stream {
             dynamics: Default::default(),
+            power_dynamics: Default::default(),
             id: domains[0].name.clone(),
             description: "made-up Cray EX counters".to_owned(),
             spacing: TICK,
@@ -140,6 +141,7 @@ impl Job {
                 .map(|it| if is_known { it * 1e5 } else { 0.0 } as u64)
                 .collect(),
             microwatts: watts.iter().map(|it| is_known.then_some((it * 1.02e6) as u64)).collect(),
+            ..Sample::default()
         }
     }
 

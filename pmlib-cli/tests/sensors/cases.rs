@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Mutex;
@@ -13,7 +14,7 @@ use crate::support::{FakeNode, repository, stdout_of};
 
 /// Whether `text` matches a pattern of words, `.*` and `|`.
 fn says(text: &str, pattern: &str) -> bool {
-    let text = text.to_lowercase();
+    let text = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase();
     pattern.to_lowercase().split('|').any(|alternative| {
         let mut words = alternative.split(".*");
         words.try_fold(&*text, |rest, word| Some(rest.split_once(word)?.1)).is_some()
@@ -74,12 +75,22 @@ fn check(case: &Path) -> Result<(), String> {
     require(!["incomplete", "partial"].into_iter().any(is_false_alarm), "a flag is false")
 }
 
+/// A line with `@` comes at a fixed time after mounting, so a busy machine that starts the job late
+/// changes the true answer. Such a case gets one more try, which is said past the tests' capture.
+fn check_again(case: &Path, fault: String) -> Result<(), String> {
+    if !fs::read_to_string(case).unwrap().contains("\t@") {
+        return Err(fault);
+    }
+    writeln!(std::io::stderr(), "{} is tried again, after: {fault}", case.display()).unwrap();
+    check(case)
+}
+
 #[test]
 fn every_case_gives_its_true_watts_and_flags() {
     let files =
         fs::read_dir(repository().join("tests/cases")).unwrap().map(|it| it.unwrap().path());
     let cases: Vec<_> = files.filter(|file| file.extension() == Some("node".as_ref())).collect();
-    assert!(cases.len() >= 26);
+    assert!(cases.len() >= 50);
     let (cases, faults) = (Mutex::new(cases), Mutex::new(Vec::new()));
     let next = || cases.lock().unwrap().pop();
     // The jobs only sleep, so several run at once.
@@ -87,9 +98,7 @@ fn every_case_gives_its_true_watts_and_flags() {
         for _ in 0..4 {
             scope.spawn(|| {
                 while let Some(case) = next() {
-                    // A case's fault comes at a fixed time after mounting, so a busy machine that
-                    // starts the job late changes the true answer. That earns one more try.
-                    if let Err(fault) = check(&case).or_else(|_| check(&case)) {
+                    if let Err(fault) = check(&case).or_else(|fault| check_again(&case, fault)) {
                         faults.lock().unwrap().push(format!("{}: {fault}", case.display()));
                     }
                 }

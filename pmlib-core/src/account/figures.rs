@@ -20,7 +20,7 @@ impl Account {
         };
         let usage: Vec<_> = totals.iter().map(usage).collect();
         let mut estimates = self.estimates(&usage, is_preview, latest);
-        let streams: Vec<_> = self.sensors.iter().map(|it| it.estimator.stream.clone()).collect();
+        let streams: Vec<_> = estimates.iter().map(|it| it.stream.clone()).collect();
         let time: Nanos = self.alive.iter().map(|span| span.length()).sum();
         let outside_seconds = (estimates.iter().map(|it| it.outside_seconds).reduce(f64::max))
             .unwrap_or(seconds(time.saturating_sub(self.time_in_regions)));
@@ -81,6 +81,7 @@ impl Account {
             facts,
             dynamics: streams.iter().zip(&estimates).map(describe).collect(),
             streams,
+            faults: estimates.into_iter().map(|it| it.faults).collect(),
             time,
             total: life.into_iter().map(|it| it.whole).collect(),
             outside,

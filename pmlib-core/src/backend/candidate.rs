@@ -6,7 +6,7 @@ use super::sysfs::Attribute;
 use super::total::Claim;
 use crate::clock::{Nanos, SECOND};
 use crate::dynamics::Dynamics;
-use crate::sensor::{Probe, Quantity, Raw, ReadError};
+use crate::sensor::{LEAST_MICROWATTS, Probe, Quantity, Raw, ReadError, Reads};
 
 /// Ceilings in watts: above anything that the part can draw, yet low enough to tell a reset from a wrap.
 pub mod ceiling {
@@ -21,6 +21,9 @@ pub mod ceiling {
 pub const MICRO: u64 = 1;
 pub const MILLI: u64 = 1_000;
 pub const WHOLE: u64 = 1_000_000;
+
+pub const TOO_LITTLE: ReadError =
+    ReadError::Driver("its value is less than the part draws while it runs");
 
 /// What follows the domain's name in a channel's. They are the endings of Cray's files.
 pub fn suffix(quantity: Quantity) -> &'static str {
@@ -73,6 +76,22 @@ impl Source {
         Ok(self.probe.as_ref().map_err(|error| *error)?.read()?.count)
     }
 
+    /// A second try keeps one bad moment from costing a whole run its sensor.
+    pub fn read_twice(&self) -> Result<u64, ReadError> {
+        self.read().or_else(|_| self.read())
+    }
+
+    /// Reads `spare`, which must have the same unit, whenever this fails.
+    pub fn or(self, spare: Self) -> Self {
+        match (self.probe, spare.probe) {
+            (Ok(first), Ok(second)) => {
+                Self { probe: Ok(Box::new(Either([first, second]))), ..self }
+            }
+            (Err(_), probe @ Ok(_)) => Self { probe, ..spare },
+            (probe, Err(_)) => Self { probe, ..self },
+        }
+    }
+
     /// Passes each count through `check`.
     fn checked(
         self,
@@ -89,10 +108,17 @@ impl Source {
         )
     }
 
-    /// Refuses 0 W if `is_unknown`: firmware says that too, of hardware that always draws power.
-    pub fn refusing_zero_if(self, is_unknown: bool) -> Self {
-        let no_value = ReadError::Os(libc::ENODATA);
-        self.checked(move |count| if count == 0 && is_unknown { Err(no_value) } else { Ok(count) })
+    /// Refuses 0 W and milliwatts if `is_so`: firmware says that too, of hardware that is running.
+    pub fn never_idle_if(self, is_so: bool) -> Self {
+        let least = if is_so { LEAST_MICROWATTS.div_ceil(self.micros_per_count) } else { 0 };
+        self.checked(move |count| if count < least { Err(TOO_LITTLE) } else { Ok(count) })
+    }
+
+    /// For a counter whose driver says "unknown" with all ones.
+    pub fn refusing_all_ones(self) -> Self {
+        self.checked(
+            |count| if count == u64::MAX { Err(ReadError::Implausible) } else { Ok(count) },
+        )
     }
 
     /// For a counter that the kernel widens only when it is read, and that silently goes wrong
@@ -118,6 +144,19 @@ impl<F: Fn(u64) -> Result<u64, ReadError> + Send + Sync> Probe for Checked<F> {
     }
 }
 
+struct Either([Box<dyn Probe>; 2]);
+
+impl Probe for Either {
+    fn read(&self) -> Result<Raw, ReadError> {
+        let [first, second] = &self.0;
+        first.read().or_else(|error| second.read().or(Err(error)))
+    }
+
+    fn recover(&self) -> bool {
+        self.0[0].recover() | self.0[1].recover()
+    }
+}
+
 /// A domain, if its energy or power turns out to be readable.
 pub struct Candidate {
     pub name: String,
@@ -138,6 +177,12 @@ pub struct Proposal {
     /// [`Self::dynamics`] assumes.
     pub counter_dynamics: Option<Dynamics>,
     pub longest_lag: Option<Nanos>,
+    /// How often its power readings change, if less often than its counters.
+    pub power_period: Option<Nanos>,
+    pub rated_watts: Option<u64>,
+    pub reads: Reads,
+    /// Its sources are known to work, and must not be read to find out.
+    pub is_tried: bool,
     pub counts_from_open: bool,
     pub candidates: Vec<Candidate>,
     /// Channels of no domain, by name. `freshness` and `startup` make a latch.
@@ -157,6 +202,10 @@ impl Proposal {
             averaging: period,
             counter_dynamics: None,
             longest_lag: None,
+            power_period: None,
+            rated_watts: None,
+            reads: Reads::default(),
+            is_tried: false,
             counts_from_open: false,
             candidates: Vec::new(),
             counts: Vec::new(),
@@ -173,7 +222,7 @@ impl Proposal {
             self.counter_dynamics.unwrap_or(Dynamics::of_firmware_counter(period, 2 * period))
         } else {
             let longest_lag = self.longest_lag.unwrap_or(averaging.min(SECOND));
-            Dynamics::of_power_reading(period, averaging, longest_lag)
+            Dynamics::of_power_reading(self.power_period.unwrap_or(period), averaging, longest_lag)
         }
     }
 }

@@ -73,6 +73,15 @@ impl Chip {
         label(self.folder.join(file))
     }
 
+    /// Where a file of its device is.
+    pub fn device_path(&self, file: &str) -> PathBuf {
+        self.parent.clone().unwrap_or_else(|| self.home.join("device")).join(file)
+    }
+
+    pub fn device_label(&self, file: &str) -> Option<String> {
+        label(self.device_path(file))
+    }
+
     /// Opens `file`. After a rebind it is looked for in a chip of the same name and parent whose
     /// `label_file` reads the same.
     pub fn open(&self, file: &str, label_file: &str) -> Result<Attribute, ReadError> {

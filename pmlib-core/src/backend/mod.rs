@@ -6,6 +6,7 @@
 mod candidate;
 mod chip;
 mod cray;
+mod gpu_choice;
 mod hwmon;
 mod ina3221;
 mod nvml;
@@ -23,6 +24,7 @@ use std::io::ErrorKind::TimedOut;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::group::Group;
 use crate::host::errand::in_background_while;
 use crate::host::lock;
 use crate::node::{Coverage, FindingKind, Node};
@@ -50,9 +52,14 @@ impl Node {
     /// Finds and opens the sensors on a helper thread. A backend that hangs is left out, and after
     /// two have, all are.
     pub fn discover(config: &Config) -> Self {
+        Self::discover_in(config, None)
+    }
+
+    /// The same for a sampler, which reads a GPU only if no other process of its `group` does.
+    pub(crate) fn discover_in(config: &Config, group: Option<Arc<Group>>) -> Self {
         let mut hung = Vec::new();
         loop {
-            let (own_config, skipped) = (config.clone(), hung.clone());
+            let (own_config, skipped, group) = (config.clone(), hung.clone(), group.clone());
             let looking = Arc::new(Mutex::new((Backend::Sim, Instant::now())));
             let told = looking.clone();
             let progress = || {
@@ -62,7 +69,9 @@ impl Node {
                 since.elapsed().min(limit).as_nanos() as u64
             };
             let found = in_background_while(PATIENCE / 8, progress, move || {
-                Ok(Self::survey(&own_config, &skipped, |it| *lock(&told) = (it, Instant::now())))
+                Ok(Self::survey(&own_config, group, &skipped, |it| {
+                    *lock(&told) = (it, Instant::now())
+                }))
             });
             match found {
                 Ok(node) => return node,
@@ -74,6 +83,7 @@ impl Node {
             if hung.len() == 2 {
                 return Self::survey(
                     &Config { backends: Some(Vec::new()), ..config.clone() },
+                    None,
                     &hung,
                     |_| {},
                 );
@@ -83,15 +93,20 @@ impl Node {
 
     /// The same on this thread, with no time limit.
     pub(crate) fn discover_here(config: &Config) -> Self {
-        Self::survey(config, &[], |_| {})
+        Self::survey(config, None, &[], |_| {})
     }
 
     /// Leaves out the backends that have `failed`, each for the reason given.
-    fn survey(config: &Config, failed: &[(Backend, String)], begins: impl Fn(Backend)) -> Self {
+    fn survey(
+        config: &Config,
+        group: Option<Arc<Group>>,
+        failed: &[(Backend, String)],
+        begins: impl Fn(Backend),
+    ) -> Self {
         let named = config.backends.as_deref().unwrap_or(REAL_BACKENDS);
         // Simulated and real figures never mix.
         let chosen = if named.contains(&Backend::Sim) { &[Backend::Sim] } else { named };
-        let mut survey = Survey::new();
+        let mut survey = Survey::new(group);
         for (backend, discover) in BACKENDS {
             survey.backend = *backend;
             if let Some((_, why)) = failed.iter().find(|it| it.0 == *backend) {
@@ -107,6 +122,7 @@ impl Node {
             survey.caveat("PMLIB_BACKENDS names sim, so its other backends are not read".into());
         }
         survey.apply_probed(&config.probed);
+        survey.add_to_total(&config.add_to_total);
         let node = survey.finish();
         // Only a sensor for the whole node is sure to contain what they measure.
         let lacks_some = !failed.is_empty() && node.coverage == Some(Coverage::Parts);

@@ -1,34 +1,45 @@
 //! Tries what the backends propose, names it, and keeps a note of what failed.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use super::candidate::{Candidate, Proposal, Source, suffix};
-use super::total::{Claim, Place, settle};
+use super::candidate::{Candidate, Proposal, Source, TOO_LITTLE, suffix};
+use super::gpu_choice::Identity;
+use super::total::{Claim, Place, Role, settle};
+use crate::group::Group;
 use crate::node::{Finding, FindingKind, Node};
 use crate::probed::Probed;
-use crate::sensor::{Backend, Channel, Domain, Latch, MAX_DOMAINS, Quantity, ReadError, Sensor};
+use crate::sensor::{
+    Backend, Channel, Domain, Latch, MAX_DOMAINS, Part, Quantity, ReadError, Sensor,
+};
 
 /// All that has been found so far.
 pub struct Survey {
     /// The backend that is looking now.
     pub backend: Backend,
     /// How many GPU numbers are taken, so that two makers' GPUs never share one.
-    pub gpus: u32,
+    pub gpu_count: u32,
+    /// NVIDIA's, which `PMLIB_GPUS` may name beside those of later backends.
+    pub gpus: Vec<Identity>,
+    /// The processes that may share what is slow to find.
+    pub group: Option<Arc<Group>>,
     sensors: Vec<Sensor>,
     /// One for each domain of each sensor, in order.
     claims: Vec<Claim>,
     missing: Vec<Place>,
-    findings: Vec<Finding>,
+    pub findings: Vec<Finding>,
 }
 
 /// The origins that failed, with their errors.
 type Failures = Vec<(String, ReadError)>;
 
 impl Survey {
-    pub fn new() -> Self {
+    pub fn new(group: Option<Arc<Group>>) -> Self {
         Self {
             backend: Backend::Sim,
-            gpus: 0,
+            gpu_count: 0,
+            gpus: Vec::new(),
+            group,
             sensors: Vec::new(),
             claims: Vec::new(),
             missing: Vec::new(),
@@ -61,6 +72,45 @@ impl Survey {
         }
     }
 
+    /// The GPUs that are `chosen`, or `None` for all, with a note, if the choice can't be followed.
+    pub fn follow_choice(&mut self, chosen: Result<Vec<u32>, String>) -> Option<Vec<u32>> {
+        chosen.inspect_err(|why| self.caveat(format!("{why}, so all GPUs are measured"))).ok()
+    }
+
+    /// Puts the domains that the user `names` in the total, unless they are known to overlap it.
+    pub fn add_to_total(&mut self, names: &[String]) {
+        let domains: Vec<_> =
+            self.sensors.iter().flat_map(|it| &it.domains).map(|it| it.name.clone()).collect();
+        for name in names {
+            let name = name.to_lowercase();
+            let stem = name.strip_suffix("_energy").or(name.strip_suffix("_power"));
+            let is_it =
+                |domain: &String| [Some(&*name), stem].contains(&Some(&*domain.to_lowercase()));
+            let Some(index) = domains.iter().position(is_it) else {
+                self.caveat(format!(
+                    "PMLIB_ADD_TO_TOTAL names {name}, which `pmlib list` does not show here"
+                ));
+                continue;
+            };
+            let (claim, domain) = (&self.claims[index], &domains[index]);
+            let has_processor = self.claims.iter().any(|it| it.part == Some(Part::Cpu));
+            let overlaps = settle(&self.claims, &[]).standings[index].inside.is_some()
+                || self.claims.iter().any(|it| it.role == Role::Controller)
+                || claim.role == Role::LastResort && has_processor;
+            if overlaps {
+                self.caveat(format!(
+                    "{domain} is not added to the total, which has some or all of it already; \
+                     PMLIB_BACKENDS can leave the other sensors out"
+                ));
+            } else if !claim.has_known_scope() {
+                self.claims[index] = Claim::new(Place::NODE.named(domain), None);
+                self.caveat(format!(
+                    "{domain} is in the total by PMLIB_ADD_TO_TOTAL; pmlib can't tell whether it overlaps the rest"
+                ));
+            }
+        }
+    }
+
     /// Records hardware that is there but wasn't read. Unless it is covered, the total is partial.
     pub fn miss(&mut self, place: Place) {
         self.missing.push(place);
@@ -80,10 +130,9 @@ impl Survey {
     /// Reads each source once, since drivers fail at `read` and not at `open`.
     pub fn add(&mut self, mut proposal: Proposal) {
         let mut failures = Failures::new();
-        let may_pass = proposal.may_pass;
+        let Proposal { may_pass, is_tried, .. } = proposal;
         let mut is_offered = |source: &Source| {
-            // A second try keeps one bad moment from costing a whole run its sensor.
-            let Err(error) = source.read().or_else(|_| source.read()) else { return true };
+            let Some(Err(error)) = (!is_tried).then(|| source.read_twice()) else { return true };
             failures.push((source.origin.clone(), error));
             source.probe.is_ok() && may_pass(error)
         };
@@ -113,6 +162,9 @@ impl Survey {
             period: proposal.period,
             averaging: proposal.averaging,
             dynamics: proposal.dynamics(has_counter),
+            power_dynamics: proposal.dynamics(false),
+            rated_watts: proposal.rated_watts,
+            reads: proposal.reads,
             latch: None,
             counts_from_open: proposal.counts_from_open,
             domains: Vec::new(),
@@ -170,7 +222,7 @@ impl Survey {
     }
 
     /// One finding for each cause, however many files share it.
-    fn explain(&mut self, mut failures: Failures, access: Option<&str>) {
+    pub fn explain(&mut self, mut failures: Failures, access: Option<&str>) {
         while let Some((origin, error)) = failures.first().cloned() {
             let before = failures.len();
             failures.retain(|failure| failure.1 != error);
@@ -205,7 +257,8 @@ impl Survey {
         } else if let (None, Some((name, backend))) = (settled.coverage, owners.first()) {
             self.backend = *backend;
             self.caveat(format!(
-                "there is no total, because pmlib does not know what sensors such as {name} cover"
+                "there is no total, because pmlib does not know what sensors such as {name} cover; \
+                 PMLIB_ADD_TO_TOTAL can name those that make it up"
             ));
         }
         let Self { sensors, findings, .. } = self;
@@ -256,7 +309,7 @@ fn cure_for(error: ReadError) -> Option<&'static str> {
             "The driver could not reach the hardware. If that lasts, ask an administrator to look \
              at the kernel's log."
         }
-        ReadError::Implausible => {
+        ReadError::Implausible | TOO_LITTLE => {
             "The firmware reports no real value. Ask an administrator whether power monitoring is \
              switched on in the BIOS or BMC."
         }

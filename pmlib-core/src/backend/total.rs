@@ -63,7 +63,8 @@ pub enum Role {
     Controller,
     /// In the total, unless something readable contains it.
     Adds,
-    /// Its scope is uncertain: it is the total only where nothing else is readable.
+    /// Its scope is uncertain: it is the total only where nothing else is readable, and it has no
+    /// equal. Several such meters may each have a part of the node, or all of it.
     LastResort,
     /// Shown, but never in the total.
     Listed,
@@ -76,7 +77,7 @@ pub struct Claim {
     pub part: Option<Part>,
     pub role: Role,
     /// Of two views of one place, the lower rank is used, and then the one found first.
-    pub rank: u8,
+    pub rank: i8,
 }
 
 impl Claim {
@@ -93,7 +94,7 @@ impl Claim {
         Self { role, ..self }
     }
 
-    pub fn with_rank(self, rank: u8) -> Self {
+    pub fn with_rank(self, rank: i8) -> Self {
         Self { rank, ..self }
     }
 
@@ -124,8 +125,11 @@ pub fn settle(claims: &[Claim], missing: &[Place]) -> Settlement {
     let inside: Vec<_> = (0..claims.len()).map(|index| container(claims, index)).collect();
     let controllers = || claims.iter().filter(|claim| claim.role == Role::Controller);
     let adding_role = if controllers().next().is_some() { Role::Controller } else { Role::Adds };
+    let is_only_one = |claim: &Claim| {
+        claims.iter().filter(|it| (it.role, it.rank) == (claim.role, claim.rank)).count() == 1
+    };
     let last_resort = (0..claims.len())
-        .filter(|&index| claims[index].role == Role::LastResort)
+        .filter(|&index| claims[index].role == Role::LastResort && is_only_one(&claims[index]))
         .min_by_key(|&index| claims[index].rank)
         .filter(|_| !claims.iter().any(Claim::has_known_scope));
 
@@ -186,7 +190,7 @@ mod tests {
 
     fn any_claim() -> impl Strategy<Value = Claim> {
         let role = prop::sample::select(&[Role::Adds, Role::Adds, Role::Controller, Role::Listed]);
-        (prop::collection::vec(0..2_u32, 0..4), role, 0..2_u8, any::<bool>()).prop_map(
+        (prop::collection::vec(0..2_u32, 0..4), role, 0..2_i8, any::<bool>()).prop_map(
             |(path, role, rank, is_cpu)| Claim {
                 place: Place(path.into_iter().map(Piece::Number).collect()),
                 part: is_cpu.then_some(Part::Cpu),

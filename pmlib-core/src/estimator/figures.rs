@@ -7,8 +7,9 @@ use super::tally::{RegionTallies, Tally};
 use super::verdict::Circumstances;
 use crate::clock::{Nanos, seconds};
 use crate::dynamics::Dynamics;
+use crate::fault::Faults;
 use crate::occupancy::{LIFE, OUTSIDE, RegionId};
-use crate::timeline::Span;
+use crate::timeline::{Span, Stream};
 
 /// How much a region was used, with its children.
 #[derive(Debug, Clone, Copy, Default)]
@@ -30,6 +31,9 @@ pub struct RegionEstimate {
 
 #[derive(Debug, Clone, Default)]
 pub struct Estimate {
+    /// As its faults have left it.
+    pub stream: Stream,
+    pub faults: Faults,
     /// By region.
     pub regions: Vec<RegionEstimate>,
     /// The sensor's dynamics, if the marks showed them.
@@ -89,7 +93,15 @@ impl Estimator {
         }
         let found = self.learnt.found(self.stream.dynamics).filter(|_| !self.has_own_clock);
         let outside_seconds = tallies(LIFE).own().first().map_or(0.0, |it| it.covered + it.missing);
-        Estimate { regions, found, has_own_clock: self.has_own_clock, outside_seconds }
+        let (stream, faults) = (self.stream.clone(), self.faults.clone());
+        Estimate {
+            stream,
+            faults,
+            regions,
+            found,
+            has_own_clock: self.has_own_clock,
+            outside_seconds,
+        }
     }
 
     /// For each region with its children, and without them.

@@ -6,7 +6,6 @@ mod algebra;
 mod amount;
 mod bounds;
 mod curve;
-mod dead;
 mod epoch;
 mod figures;
 mod fit;
@@ -28,12 +27,12 @@ mod why;
 
 pub use amount::{Amount, Energy, Flags, PLAUSIBLE};
 pub use bounds::{Bounds, Reach};
-pub use dead::dead_counters;
 pub use figures::{Estimate, RegionEstimate, Usage};
 pub use scene::Evidence;
 pub use why::Why;
 
 use crate::clock::{Nanos, SECOND};
+use crate::fault::{Fault, Faults};
 use crate::own_clock::WANDER;
 use crate::timeline::{Sample, Span, Stream, Timing};
 use crate::wire::wire_struct;
@@ -53,6 +52,7 @@ const LEAD: Nanos = SECOND / 8;
 #[derive(Debug, Clone, Default)]
 pub struct Estimator {
     pub stream: Stream,
+    faults: Faults,
     /// Those of the open epoch, after the last of the one before.
     samples: Vec<Sample>,
     /// Whether each one's time comes from the sensor's own clock.
@@ -69,6 +69,7 @@ pub struct Estimator {
 }
 wire_struct!(Estimator {
     stream,
+    faults,
     samples,
     are_retimed,
     has_own_clock,
@@ -87,11 +88,25 @@ impl Estimator {
     /// Samples must come in order.
     pub fn add(&mut self, mut sample: Sample, is_retimed: bool) {
         sample.microwatts = Vec::new();
+        std::mem::take(&mut sample.faults).iter().for_each(|fault| self.add_fault(fault));
         if let Some(last) = self.samples.last() {
             sample.timing.at = sample.timing.at.max(last.timing.at + 1);
         }
         self.samples.push(sample);
         self.are_retimed.push(is_retimed);
+    }
+
+    /// A domain whose counter is given up counts as summed from power, for all of the run.
+    fn add_fault(&mut self, fault: Fault) {
+        self.faults.add(fault);
+        let domain = self.stream.domains.get_mut(fault.domain);
+        if let Some(domain) = domain.filter(|it| fault.kind.uses_power() && !it.integrated) {
+            (domain.integrated, domain.quantum_microjoules) = (true, 0);
+            if self.stream.is_integrated() {
+                self.stream.dynamics = self.stream.power_dynamics;
+                (self.learnt, self.previewed) = Default::default();
+            }
+        }
     }
 
     /// Occupancy before this is of no more use.

@@ -101,7 +101,12 @@ impl Tally {
         let is_exempt = known.is_total && domain.integrated;
         let is_vague = is_exempt && self.error() > RESOLVED_WITHIN / 2.0 * self.joules;
         let equal_split = equal_split.or(is_vague.then_some(self.by_time));
-        let is_few = self.blurring() > MUCH_MIXED && known.calls < MANY_CALLS;
+        // Steady power fits any response, so a few calls can't show that a reading is sharper than
+        // it is said to be.
+        let is_said = domain.integrated && known.calls < MANY_CALLS && !known.is_total;
+        let said = seconds(known.stream.dynamics.window.usual) / known.call_seconds().max(1e-9);
+        let blurring = self.blurring().max(if is_said { said } else { 0.0 });
+        let is_few = blurring > MUCH_MIXED && known.calls < MANY_CALLS;
         let is_unchecked = !is_exempt && (is_few || known.is_too_fine());
         // Hard bounds hold for what the sensor saw, and a part-time one may have missed this much.
         // If the loop is locked to it, it may always miss the same part.
@@ -113,8 +118,7 @@ impl Tally {
         };
         let bounded = |joules: f64| joules.max(low).min(high);
         let joules = bounded(equal_split.unwrap_or(self.joules));
-        let doubt =
-            f64::from(is_unchecked) * self.by_time.abs() * (3.0 * self.blurring()).clamp(0.0, 1.0);
+        let doubt = f64::from(is_unchecked) * self.by_time.abs() * (3.0 * blurring).clamp(0.0, 1.0);
         // A figure outside the hard bounds, such as a negative one, is off by that much at least.
         let stray = if known.has_own_clock { self.stray(known) } else { 0.0 };
         let least = self.joules * if domain.integrated { 5.0 * LEAST_ERROR } else { LEAST_ERROR };

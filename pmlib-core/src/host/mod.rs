@@ -13,7 +13,9 @@ pub mod sanitizer;
 pub mod shared_file;
 pub mod thread;
 
-use std::ffi::OsString;
+use std::ffi::{CString, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Goes on after a panic in another thread, which must not become one in the host's.
@@ -26,4 +28,11 @@ pub fn variable(name: &str) -> Option<OsString> {
     // SAFETY: `getauxval` only reads the process's auxiliary vector.
     let privileged = unsafe { libc::getauxval(libc::AT_SECURE) } != 0;
     if privileged { None } else { std::env::var_os(name) }
+}
+
+/// Whether this process may use a device. It heeds a job's control group, and opens nothing.
+pub fn may_open(device: &Path) -> bool {
+    let path = CString::new(device.as_os_str().as_bytes());
+    // SAFETY: the path is closed text.
+    path.is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::R_OK | libc::W_OK) } == 0)
 }

@@ -141,10 +141,10 @@ impl Board {
         }
     }
 
-    /// Looks again for each of this backend's devices that has failed. It may be slow.
-    pub fn recover(&self, backend: Backend) {
+    /// Looks again for each of this sensor's channels that has failed. It may be slow.
+    pub fn recover(&self, sensor: usize) {
         for (index, line) in self.lines.iter().enumerate() {
-            if self.sensors[line.sensor].backend == backend
+            if line.sensor == sensor
                 && line.has_failed.swap(false, Relaxed)
                 && line.channel.probe.recover()
             {

@@ -14,9 +14,9 @@ use crate::host::errand::Errand;
 use crate::host::fork::{PerProcess, fork_count, watch_forks};
 use crate::host::futex::Bell;
 
-/// One thread for each backend that needs one, so that a slow driver delays no other.
+/// One thread for each sensor that needs one, so that one that hangs stops no other.
 pub(super) struct Keepers {
-    intervals: BTreeMap<Backend, Nanos>,
+    intervals: BTreeMap<usize, Nanos>,
     forks_at_open: u64,
     running: PerProcess<OnceCell<Running>>,
 }
@@ -26,8 +26,7 @@ impl Keepers {
         let mut intervals = BTreeMap::new();
         for book in &board.books {
             if let Some(interval) = book.interval {
-                let shortest =
-                    intervals.entry(board.sensors[book.sensor].backend).or_insert(interval);
+                let shortest = intervals.entry(book.sensor).or_insert(interval);
                 *shortest = interval.min(*shortest);
             }
         }
@@ -46,29 +45,30 @@ impl Keepers {
     fn start(&self, board: &Arc<Board>) -> Running {
         let stop = Arc::new(AtomicU64::new(0));
         let is_child = fork_count() != self.forks_at_open;
-        let usable = self.intervals.iter().filter(|(it, _)| !(is_child && **it == Backend::Nvml));
-        // Without its thread a backend is still read on demand, and a long gap counts as a break.
-        let threads = usable.filter_map(|(&backend, &interval)| {
+        let is_usable =
+            |sensor: usize| !(is_child && board.sensors[sensor].backend == Backend::Nvml);
+        let usable = self.intervals.iter().filter(|(sensor, _)| is_usable(**sensor));
+        // Without its thread a sensor is still read on demand, and a long gap counts as a break.
+        let threads = usable.filter_map(|(&sensor, &interval)| {
             let (board, stop) = (Arc::clone(board), Arc::clone(&stop));
-            Errand::start("pmlib-keeper", move || keep(&board, backend, interval, &stop)).ok()
+            Errand::start("pmlib-keeper", move || keep(&board, sensor, interval, &stop)).ok()
         });
         Running { threads: threads.collect(), stop }
     }
 }
 
-fn keep(board: &Board, backend: Backend, interval: Nanos, stop: &AtomicU64) {
+fn keep(board: &Board, sensor: usize, interval: Nanos, stop: &AtomicU64) {
     let mut recovered_at = now();
     loop {
         Bell(stop).sleep_until(0, now() + interval);
         if Bell(stop).rings() > 0 {
             return;
         }
-        for book in board.books.iter().filter(|book| board.sensors[book.sensor].backend == backend)
-        {
+        for book in board.books.iter().filter(|book| book.sensor == sensor) {
             board.settle(book);
         }
         if now() - recovered_at >= SECOND {
-            board.recover(backend);
+            board.recover(sensor);
             recovered_at = now();
         }
     }

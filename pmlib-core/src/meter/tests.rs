@@ -64,6 +64,9 @@ pub fn sensor(name: &str, quantity: Quantity, dial: Arc<Dial>) -> Sensor {
         description: "a dial".into(),
         period: MILLISECOND,
         averaging: 0,
+        power_dynamics: Default::default(),
+        rated_watts: None,
+        reads: Default::default(),
         latch: None,
         counts_from_open: false,
         domains: vec![Domain {

@@ -6,6 +6,7 @@ use super::format_1::Figures;
 use super::frame::{Frame, put_frame};
 use crate::account::{Ending, GroupNames, Stretch};
 use crate::clock::{LAST_TIME, Nanos};
+use crate::fault::Faults;
 use crate::process::Header;
 use crate::sensor::MAX_DOMAINS;
 use crate::timeline::{DomainSet, Sample, Span, Timing};
@@ -72,6 +73,8 @@ pub struct BatchHead {
     pub last_latest: Nanos,
     pub domains: usize,
     pub count: usize,
+    /// Those of all its samples.
+    pub faults: Faults,
 }
 wire_record!(BatchHead {
     stream,
@@ -81,7 +84,8 @@ wire_record!(BatchHead {
     last_earliest,
     last_latest,
     domains,
-    count
+    count;
+    faults
 });
 
 impl Batch<'_> {
@@ -97,10 +101,11 @@ impl Batch<'_> {
             last_latest: timing(self.samples.last()).latest,
             domains: self.samples.first().map_or(0, |sample| sample.microjoules.len()),
             count: self.samples.len(),
+            faults: self.samples.iter().flat_map(|sample| sample.faults.iter()).collect(),
         }
         .to_bytes();
         let mut previous = self.follows;
-        for Sample { timing, gaps, microjoules, microwatts } in self.samples {
+        for Sample { timing, gaps, microjoules, microwatts, .. } in self.samples {
             let before_latest = |time| timing.latest.saturating_sub(time);
             let with_power = DomainSet::of(microwatts.iter().map(Option::is_some));
             let times =
@@ -131,6 +136,7 @@ pub fn for_each_sample(
     if head.domains > MAX_DOMAINS {
         return Err(Malformed);
     }
+    sample.faults = head.faults.iter().filter(|fault| fault.domain < head.domains).collect();
     sample.microjoules.resize(head.domains, 0);
     sample.microwatts.resize(head.domains, None);
     let mut latest = head.follows;

@@ -102,7 +102,8 @@ impl<'a> RecordedAccount<'a> {
         let open = self.chains.entry(number).or_default();
         let previous = open.previous.replace(sample.timing);
         let (timing, gaps, microjoules) = (sample.timing, sample.gaps, sample.microjoules.clone());
-        let sample = Sample { timing, gaps, microjoules, microwatts: Vec::new() };
+        let (microwatts, faults) = (Vec::new(), sample.faults.clone());
+        let sample = Sample { timing, gaps, microjoules, microwatts, faults };
         if self.turns[chain.stream].0.front() == Some(&number) {
             self.pass_on(chain.stream, (previous, sample, is_retimed));
         } else if timing.latest + LEAD_IN >= chain.window.start {

@@ -6,6 +6,7 @@ use super::index::NodeRecording;
 use super::replay::Item;
 use crate::clock::Nanos;
 use crate::power::{NodePower, Profile, Step};
+use crate::timeline::Span;
 
 impl NodeRecording {
     /// Whether the recording breaks off, where the job may well have gone on.
@@ -23,7 +24,10 @@ impl NodeRecording {
         match *item {
             Item::Sample { chain: number, sample, .. } => {
                 if let Some(chain) = &self.chains[number] {
-                    power.add((chain.stream, number), sample, chain.window, visit);
+                    // As in a live report, samples after the job may complete its last step.
+                    let is_last = chain.window.end >= self.span().end;
+                    let end = if is_last { Nanos::MAX } else { chain.window.end };
+                    power.add((chain.stream, number), sample, Span { end, ..chain.window }, visit);
                 }
             }
             Item::EndOfChain(number) => power.end_chain(number),

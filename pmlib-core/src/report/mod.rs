@@ -2,10 +2,12 @@
 //! into what can be claimed, and written as a table or as JSON.
 
 mod by_name;
+mod checks;
 mod footnotes;
 mod json;
 mod layout;
 mod node;
+mod parts;
 mod resolved;
 mod source;
 mod summary;

@@ -1,10 +1,10 @@
 //! One node's figures, by stream and domain, and the summary that they make.
 
-use std::collections::BTreeSet;
-
+use super::checks::Checked;
 use super::summary::{DomainSum, NodeRow, RegionSum, Summary};
 use crate::clock::{Nanos, seconds};
-use crate::estimator::{Amount, Flags, dead_counters};
+use crate::estimator::{Amount, Flags};
+use crate::fault::Faults;
 use crate::node::Coverage;
 use crate::power::{Peak, Profile};
 use crate::process::{Header, Role};
@@ -63,6 +63,8 @@ pub struct NodeFigures {
     pub streams: Vec<Stream>,
     /// For each stream, what was assumed or found about its delay and smoothing.
     pub dynamics: Vec<String>,
+    /// By stream.
+    pub faults: Vec<Faults>,
     pub time: Nanos,
     pub total: Amounts,
     pub outside: NodeRegion,
@@ -74,6 +76,7 @@ wire_struct!(NodeFigures {
     facts,
     streams,
     dynamics,
+    faults,
     time,
     total,
     outside,
@@ -83,22 +86,21 @@ wire_struct!(NodeFigures {
 });
 
 /// Adds up a node's domains to its total.
-struct Domains<'a> {
-    all: Vec<&'a StreamDomain>,
-    /// The names of those whose counters measure nothing.
-    dead: BTreeSet<&'a str>,
+struct Domains {
+    checked: Checked,
     is_partial: bool,
 }
 
-impl Domains<'_> {
+impl Domains {
     /// The total, and each domain.
     fn sums(&self, amounts: &Amounts, flags: Flags) -> (Amount, Vec<DomainSum>) {
-        let sum = |(domain, &amount): (&&StreamDomain, &Amount)| {
+        let sum = |(index, (domain, &amount)): (usize, (&StreamDomain, &Amount))| {
             let unknown = Amount::default().flagged(Flags::PARTIAL);
-            let amount = if self.dead.contains(&*domain.name) { unknown } else { amount };
+            let amount = if self.checked.refused.contains(&index) { unknown } else { amount };
             DomainSum::new(domain, amount.flagged(flags))
         };
-        let domains: Vec<_> = self.all.iter().zip(amounts.iter().flatten()).map(sum).collect();
+        let all = self.checked.domains.iter().zip(amounts.iter().flatten());
+        let domains: Vec<_> = all.enumerate().map(sum).collect();
         let members =
             || domains.iter().filter(|domain| domain.in_total).map(|domain| domain.amount);
         let is_lost = |amount: Amount| !amount.is_measured() && amount.flags.has(Flags::INCOMPLETE);
@@ -109,9 +111,10 @@ impl Domains<'_> {
 
     fn sum_of(&self, region: NodeRegion) -> RegionSum {
         let (energy, domains) = self.sums(&region.whole, region.sum.flags);
-        let each = self.all.iter().zip(region.watts.iter().flatten());
-        let watts =
-            each.filter_map(|(it, watts)| watts.filter(|_| it.in_total)).reduce(|a, b| a + b);
+        let each = self.checked.domains.iter().zip(region.watts.iter().flatten()).enumerate();
+        let counted =
+            each.filter(|(index, (it, _))| it.in_total && !self.checked.refused.contains(index));
+        let watts = counted.filter_map(|(_, (_, &watts))| watts).reduce(|a, b| a + b);
         RegionSum {
             energy,
             own_energy: self.sums(&region.own, region.sum.flags).0,
@@ -133,13 +136,10 @@ impl NodeFigures {
 
     pub fn summary(self) -> Summary {
         let (mut facts, streams) = (self.facts, Stream::with_unique_names(self.streams));
-        let all: Vec<_> = streams.iter().flat_map(|stream| &stream.domains).collect();
-        let whole = all.iter().copied().zip(self.total.iter().flatten());
-        let dead: BTreeSet<_> = dead_counters(whole, self.time).collect();
-        for name in &dead {
-            facts.add_note(format!("the counter of {name} never moved, so the total lacks it"));
-        }
-        let domains = Domains { all, dead, is_partial: facts.partial };
+        let checked = Checked::new(&streams, &self.faults, &self.total.concat(), self.time);
+        checked.notes.iter().for_each(|note| facts.add_note(note));
+        let is_total_changed = checked.is_total_changed;
+        let domains = Domains { checked, is_partial: facts.partial || is_total_changed };
         let (energy, of_domains) = domains.sums(&self.total, Flags::default());
         let row = NodeRow {
             host: facts.host,
@@ -153,8 +153,8 @@ impl NodeFigures {
             rows: vec![row],
             outside: domains.sum_of(self.outside),
             regions: self.regions.into_iter().map(|region| domains.sum_of(region)).collect(),
-            peak: self.peak,
-            profile: self.profile,
+            peak: self.peak.filter(|_| !is_total_changed),
+            profile: if is_total_changed { Profile::default() } else { self.profile },
             ..facts.summary
         }
     }

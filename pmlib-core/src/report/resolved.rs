@@ -254,6 +254,7 @@ impl Summary {
         if self.lacks_nodes {
             report.mark_partial();
         }
+        report.notes.extend(report.parts_note());
         report.notes.extend(report.gaps());
         report
     }

@@ -38,6 +38,30 @@ impl Sheet {
         if numbers.is_empty() { String::new() } else { format!("[{}]", numbers.join(",")) }
     }
 
+    fn domain_table<'a>(
+        &mut self,
+        title: &str,
+        domains: &[&DomainReport],
+        regions: impl Iterator<Item = &'a RegionReport>,
+    ) {
+        let (unit, shown) = (self.unit, &domains[..domains.len().min(MAX_DOMAIN_COLUMNS)]);
+        let row = |region: &RegionReport| {
+            let cell = |shown: &&DomainReport| {
+                let domain = region.domains.iter().find(|it| it.name == shown.name);
+                let energy = domain.map(|it| &it.energy).filter(|it| it.joules.is_some());
+                energy.map_or("?".to_owned(), |energy| unit.number(energy))
+            };
+            [label(region)].into_iter().chain(shown.iter().map(cell)).collect()
+        };
+        let names = shown.iter().map(|domain| printable(&domain.name).into_owned());
+        let mut rows =
+            vec![[format!("{title}, {}J", unit.prefix)].into_iter().chain(names).collect()];
+        rows.extend(regions.map(row));
+        if !shown.is_empty() && rows.len() > 1 {
+            self.table(&rows);
+        }
+    }
+
     /// An empty column is left out.
     fn table(&mut self, rows: &[Vec<String>]) {
         let is_used =
@@ -77,7 +101,10 @@ impl Report {
         self.total(&mut sheet);
         if !self.regions.is_empty() {
             self.region_table(&mut sheet);
-            self.domain_table(&mut sheet);
+            let resolved = self.shown_regions().filter(|it| it.energy.joules.is_some());
+            sheet.domain_table("by domain", &self.main_domains(), resolved);
+            let unresolved = self.shown_regions().filter(|it| it.has_only_parts());
+            sheet.domain_table("parts only", &self.resolved_parts(), unresolved);
         }
         if self.nodes.len() > 1 {
             self.node_table(&mut sheet, max_node_rows);
@@ -251,37 +278,10 @@ impl Report {
     }
 
     /// The parts of the total or, where one domain is the total, those directly inside it.
-    fn domain_table(&self, sheet: &mut Sheet) {
-        let mut shown: Vec<_> = self.domains.iter().filter(|domain| domain.in_total).collect();
-        if let [total] = shown[..] {
-            shown = self
-                .domains
-                .iter()
-                .filter(|domain| domain.inside.as_ref() == Some(&total.name))
-                .collect();
-        }
-        shown.truncate(MAX_DOMAIN_COLUMNS);
-        let unit = sheet.unit;
-        let row = |region: &RegionReport| {
-            let cell = |shown: &&DomainReport| {
-                let energy = region
-                    .domains
-                    .iter()
-                    .find(|it| it.name == shown.name)
-                    .map(|domain| &domain.energy);
-                energy
-                    .filter(|it| it.joules.is_some())
-                    .map_or("?".to_owned(), |energy| unit.number(energy))
-            };
-            [label(region)].into_iter().chain(shown.iter().map(cell)).collect()
-        };
-        let names = shown.iter().map(|domain| printable(&domain.name).into_owned());
-        let mut rows =
-            vec![[format!("by domain, {}J", unit.prefix)].into_iter().chain(names).collect()];
-        rows.extend(self.shown_regions().filter(|region| region.energy.joules.is_some()).map(row));
-        if !shown.is_empty() && rows.len() > 1 {
-            sheet.table(&rows);
-        }
+    fn main_domains(&self) -> Vec<&DomainReport> {
+        let members: Vec<_> = self.domains.iter().filter(|domain| domain.in_total).collect();
+        let [total] = members[..] else { return members };
+        self.domains.iter().filter(|domain| domain.inside.as_ref() == Some(&total.name)).collect()
     }
 
     fn node_table(&self, sheet: &mut Sheet, max_rows: usize) {

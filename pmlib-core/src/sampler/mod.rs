@@ -3,17 +3,21 @@
 //! A poller puts raw readings in a ring, and every process turns them into samples for itself.
 //! So whoever takes over the polling needs to be handed nothing.
 
+mod cross_check;
+mod forecast;
 mod pacer;
 mod poller;
 mod reading;
 mod ring;
+mod stamp_clock;
 mod tracker;
+mod trial;
 
 use std::io;
 use std::sync::Arc;
 
 #[cfg(test)]
-pub use {pacer::Pacer, reading::Reading, tracker::Tracker};
+pub use {cross_check::CrossCheck, pacer::Pacer, reading::Reading, tracker::Tracker};
 
 use crate::clock::{self, MILLISECOND, Nanos, SECOND, nap};
 use crate::group::Group;
@@ -24,6 +28,8 @@ use crate::timeline::{Sample, Stream};
 
 /// A poller that has been silent this much longer than planned was stopped, as by a debugger.
 const SILENCE: Nanos = 2 * SECOND;
+/// The process that found a sensor gets this long to start polling it, since it has the driver open.
+const HEAD_START: Nanos = SECOND;
 
 /// One sensor as this process follows it.
 struct Feed {
@@ -38,6 +44,8 @@ struct Feed {
     holds_slot: bool,
     is_polled_here: bool,
     was_silent: bool,
+    /// Polling it here would start a driver, which is left to others until this time.
+    reluctant_until: Option<Nanos>,
     next: u64,
     pacer: pacer::Pacer,
     tracker: tracker::Tracker,
@@ -67,6 +75,7 @@ impl Feed {
             holds_slot: false,
             is_polled_here: false,
             was_silent: false,
+            reluctant_until: sensor.reads.starts_driver.then(|| clock::now() + HEAD_START),
             next: 0,
             tracker: tracker::Tracker::new(sensor, &pacer),
             pacer,
@@ -79,7 +88,13 @@ impl Feed {
         self.ring.polled_at() + age >= time
     }
 
-    fn go_alone(&mut self) {
+    /// Where the ring is silent. If its poller's process runs, it is the sensor that hangs, and
+    /// that is no reason for every process to start a driver.
+    fn go_alone(&mut self, group: &Group) {
+        let is_running = |slot| clock::now() < group.heartbeat_of_leader(slot) + SILENCE;
+        if self.reluctant_until.is_some() && self.slot.is_some_and(is_running) {
+            return;
+        }
         self.ring = Arc::new(self.ring.private_twin());
         (self.slot, self.is_shared, self.sampler, self.next) = (None, false, unique_number(), 0);
     }
@@ -89,7 +104,8 @@ pub struct Sampler {
     node: Arc<Node>,
     group: Arc<Group>,
     feeds: Vec<Feed>,
-    reads_power: bool,
+    /// Someone waited for the latest samples, so none may be held back.
+    is_awaited: bool,
     pollers: Vec<poller::Poller>,
     /// Why a poller could not be started.
     pub fault: Option<io::Error>,
@@ -97,21 +113,17 @@ pub struct Sampler {
 
 impl Sampler {
     /// Returns once each sensor has a current reading, or has kept us waiting too long.
-    pub fn start(
-        node: Arc<Node>,
-        group: Arc<Group>,
-        interval: Option<Nanos>,
-        reads_power: bool,
-    ) -> Self {
+    pub fn start(node: Arc<Node>, group: Arc<Group>, interval: Option<Nanos>) -> Self {
         let feeds = node.sensors.iter().map(|sensor| Feed::new(sensor, &group, interval)).collect();
         let mut sampler =
-            Self { node, group, feeds, reads_power, pollers: Vec::new(), fault: None };
+            Self { node, group, feeds, is_awaited: false, pollers: Vec::new(), fault: None };
         let asked = clock::now();
         // Fixed before any polling here, so that our samples reach back as far as any follower's.
         for feed in &mut sampler.feeds {
             feed.next = feed.ring.published().saturating_sub(feed.is_current(asked).into());
         }
         loop {
+            sampler.group.beat(clock::now());
             sampler.take_vacancies();
             let waited = clock::now() - asked;
             let has_waited_enough = waited > SILENCE + SECOND / 4 || sampler.fault.is_some();
@@ -122,7 +134,7 @@ impl Sampler {
             for feed in
                 sampler.feeds.iter_mut().filter(|it| !it.is_polled_here && !it.is_current(asked))
             {
-                if waited > SILENCE { feed.go_alone() } else { sampler.group.hurry() }
+                if waited > SILENCE { feed.go_alone(&sampler.group) } else { sampler.group.hurry() }
             }
             nap(waited);
         }
@@ -130,7 +142,7 @@ impl Sampler {
 
     /// A sampler of energy that leaves the process's one place in a group to its session.
     pub fn alone(node: Arc<Node>, interval: Option<Nanos>) -> Self {
-        Self::start(node, Arc::new(Group::alone(None)), interval, false)
+        Self::start(node, Arc::new(Group::alone(None)), interval)
     }
 
     pub fn streams(&self) -> Vec<Stream> {
@@ -142,34 +154,21 @@ impl Sampler {
             .collect()
     }
 
-    /// Starts polling whatever nobody else does. Each backend gets a thread, so that a slow one
-    /// delays no other.
+    /// Starts polling whatever nobody else does. Each sensor gets a thread, so that one that hangs
+    /// stops no other.
     pub fn take_vacancies(&mut self) {
-        let mut won = Vec::new();
-        for (index, feed) in self.feeds.iter_mut().enumerate() {
-            feed.holds_slot =
-                feed.holds_slot || feed.slot.is_some_and(|slot| self.group.try_lead(slot));
+        let now = Some(clock::now());
+        for (sensor, feed) in self.feeds.iter_mut().enumerate() {
+            let wins = |slot| now >= feed.reluctant_until && self.group.try_lead(slot);
+            feed.holds_slot = feed.holds_slot || feed.slot.is_some_and(wins);
             if !feed.is_polled_here && (feed.holds_slot || !feed.is_shared) {
                 feed.is_polled_here = true;
-                won.push(poller::Task {
-                    sensor: index,
-                    ring: feed.ring.clone(),
-                    pacer: feed.pacer.clone(),
-                });
-            }
-        }
-        while let Some(first) = won.first() {
-            let backend = |task: &poller::Task| self.node.sensors[task.sensor].backend;
-            let wanted = backend(first);
-            let tasks = won.extract_if(.., |task| backend(task) == wanted).collect();
-            match poller::Poller::start(
-                self.node.clone(),
-                self.group.clone(),
-                tasks,
-                self.reads_power,
-            ) {
-                Ok(poller) => self.pollers.push(poller),
-                Err(error) => self.fault = Some(error),
+                let task =
+                    poller::Task { sensor, ring: feed.ring.clone(), pacer: feed.pacer.clone() };
+                match poller::Poller::start(self.node.clone(), self.group.clone(), task) {
+                    Ok(poller) => self.pollers.push(poller),
+                    Err(error) => self.fault = Some(error),
+                }
             }
         }
     }
@@ -194,7 +193,7 @@ impl Sampler {
             // Twice running, since after the whole job was stopped we may wake before the poller.
             let is_silent = late > SILENCE && !feed.is_polled_here;
             if std::mem::replace(&mut feed.was_silent, is_silent) && is_silent {
-                feed.go_alone();
+                feed.go_alone(&self.group);
             }
         }
         if may_be_vacant || self.group.was_called() {
@@ -204,16 +203,21 @@ impl Sampler {
 
     /// Gives each new sample, with the index of its stream.
     pub fn drain(&mut self, mut take: impl FnMut(usize, Sample)) {
+        let is_awaited = std::mem::take(&mut self.is_awaited);
         for (index, feed) in self.feeds.iter_mut().enumerate() {
             feed.ring.read_from(&mut feed.next, |words| {
                 feed.tracker
                     .advance(&reading::Reading::from_words(words), |sample| take(index, sample));
             });
+            if is_awaited {
+                feed.tracker.release(|sample| take(index, sample));
+            }
         }
     }
 
     /// Whether each stream has shown all that came before `time`, or shouldn't be waited for longer.
-    /// If not, the pollers are asked to hurry. Readings that are yet to be drained don't count.
+    /// If not, the pollers are asked to hurry. Readings that are yet to be drained don't count, and
+    /// the last samples may come only with the next drain.
     pub fn has_passed(&mut self, time: Nanos) -> bool {
         let has_passed = |feed: &Feed| {
             let time = time + feed.wait_for_age;
@@ -228,6 +232,7 @@ impl Sampler {
                 || clock::now() > given_up + SILENCE
         };
         let passed = self.fault.is_some() || self.feeds.iter().all(has_passed);
+        self.is_awaited |= passed;
         if !passed {
             self.take_vacancies();
             self.group.hurry();

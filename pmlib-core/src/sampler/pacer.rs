@@ -1,5 +1,6 @@
 //! Decides when to poll next. A slow counter is polled closely only when its update is due.
 
+use super::forecast::{Forecast, Poll};
 use crate::clock::{MICROSECOND, MILLISECOND, Nanos};
 use crate::sensor::Sensor;
 
@@ -7,12 +8,21 @@ use crate::sensor::Sensor;
 const FAST_SENSOR_INTERVAL: Nanos = 20 * MILLISECOND;
 const SLOWEST_POWER_INTERVAL: Nanos = 100 * MILLISECOND;
 const FINEST_STEP: Nanos = 400 * MICROSECOND;
+/// Polls may hold up a driver that the job needs for one part in this many of the time.
+const DRIVER_SHARE: u64 = 10;
+/// However slow its driver, a sensor is read this often, or its power would have gaps.
+const SLOWEST_INTERVAL: Nanos = 700 * MILLISECOND;
 
 #[derive(Clone)]
 pub struct Pacer {
     spacing: Nanos,
     plan: Plan,
     due: Nanos,
+    driver_users: u64,
+    /// How long the last few polls took.
+    costs: [Nanos; 7],
+    /// The longest time between reads that a slow driver has forced, or 0.
+    pub slowed_to: Nanos,
 }
 
 #[derive(Clone)]
@@ -25,12 +35,25 @@ enum Plan {
         interval: Nanos,
     },
     Tracking(Tracking),
+    Forecast(Forecast),
 }
 
 impl Pacer {
     /// `interval` is the user's choice.
     pub fn new(sensor: &Sensor, interval: Option<Nanos>) -> Self {
-        let counts = sensor.domains.iter().any(|domain| domain.energy.is_some());
+        Self::of(sensor, interval, sensor.domains.iter().any(|domain| domain.energy.is_some()))
+    }
+
+    /// Goes on with a sensor whose counters have all been given up for its power readings.
+    pub fn follow_power(&mut self, sensor: &Sensor) {
+        if !matches!(self.plan, Plan::Fixed { .. }) {
+            self.plan = Self::of(sensor, None, false).plan;
+            self.costs.fill(0);
+        }
+    }
+
+    fn of(sensor: &Sensor, interval: Option<Nanos>, counts: bool) -> Self {
+        let driver_users = sensor.reads.driver_users;
         let plan = match interval {
             Some(interval) => Plan::Fixed { interval },
             None if !counts => {
@@ -42,10 +65,12 @@ impl Pacer {
             None if sensor.period < FAST_SENSOR_INTERVAL => {
                 Plan::Jittered { interval: FAST_SENSOR_INTERVAL }
             }
+            None if driver_users > 0 => Plan::Forecast(Forecast::new(sensor.period)),
             None => Plan::Tracking(Tracking::new(sensor.period)),
         };
         let update = if counts { sensor.period } else { 0 };
-        Self { spacing: plan.interval().unwrap_or(0).max(update).max(MILLISECOND), plan, due: 0 }
+        let spacing = plan.interval().unwrap_or(0).max(update).max(MILLISECOND);
+        Self { spacing, plan, due: 0, driver_users, costs: [0; 7], slowed_to: 0 }
     }
 
     /// The usual time between samples.
@@ -62,12 +87,53 @@ impl Pacer {
         self.interval().unwrap_or(self.spacing) * 3 / 2
     }
 
+    /// How soon after a poll to poll again for someone who waits, if the plan may take too long.
+    pub fn hurried_pause(&self, period: Nanos) -> Option<Nanos> {
+        let shortest = (period / 50).clamp(MILLISECOND, 5 * MILLISECOND);
+        match self.plan {
+            Plan::Tracking(_) => None,
+            _ if self.driver_users > 0 => Some((period / 4).max(shortest).max(self.driver_time())),
+            _ => Some(shortest),
+        }
+    }
+
+    /// When the update that the last poll found was forecast to come, and how uncertain that is.
+    pub fn forecast(&self) -> Option<(Nanos, Nanos)> {
+        if let Plan::Forecast(forecast) = &self.plan { forecast.update } else { None }
+    }
+
+    /// Takes the time of a whole poll, with its reads of power.
+    pub fn note_cost(&mut self, cost: Nanos) {
+        self.costs.rotate_right(1);
+        self.costs[0] = cost;
+    }
+
+    /// The median, since a busy node holds up some polls for reasons that aren't the driver's.
+    fn cost(&self) -> Nanos {
+        let mut costs = self.costs;
+        *costs.select_nth_unstable(self.costs.len() / 2).1
+    }
+
+    /// For one poll of each sensor that shares the driver.
+    fn driver_time(&self) -> Nanos {
+        self.cost() * self.driver_users
+    }
+
     pub fn due(&self) -> Nanos {
         self.due
     }
 
     /// Takes a poll from `start` to `end`. The one `before` it is 0 for the first.
     pub fn polled(&mut self, before: Nanos, start: Nanos, end: Nanos, changed: bool) {
+        let (cost, least) =
+            (self.cost(), (DRIVER_SHARE * self.driver_time()).min(SLOWEST_INTERVAL));
+        // The user's own interval stands.
+        if least > self.spacing.max(SLOWEST_POWER_INTERVAL)
+            && !matches!(self.plan, Plan::Fixed { .. })
+        {
+            self.slowed_to = self.slowed_to.max(least.next_multiple_of(SLOWEST_POWER_INTERVAL));
+        }
+        let changed = changed && before > 0;
         let due = match &mut self.plan {
             // Keeps to its grid unless it has fallen behind.
             Plan::Fixed { interval } if (self.due..self.due + *interval).contains(&start) => {
@@ -75,13 +141,17 @@ impl Pacer {
             }
             Plan::Fixed { interval } => start + *interval,
             Plan::Jittered { interval } => {
+                let interval = least.max(*interval);
                 start
-                    + *interval * 3 / 4
-                    + (start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (*interval / 2)
+                    + interval * 3 / 4
+                    + (start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (interval / 2)
             }
-            Plan::Tracking(tracking) => {
-                tracking.polled(before, start, end, changed && before > 0, self.due)
-            }
+            Plan::Tracking(tracking) => tracking.polled(before, start, end, changed, self.due),
+            Plan::Forecast(forecast) => forecast.polled(
+                Poll { before, start, end, changed, was_due: self.due },
+                cost,
+                least,
+            ),
         };
         // However slow the sensor is to read, half the time is left for others.
         self.due = due.max(end + (end - start).min(self.spacing));
@@ -92,7 +162,7 @@ impl Plan {
     fn interval(&self) -> Option<Nanos> {
         match *self {
             Self::Fixed { interval } | Self::Jittered { interval } => Some(interval),
-            Self::Tracking(_) => None,
+            Self::Tracking(_) | Self::Forecast(_) => None,
         }
     }
 }

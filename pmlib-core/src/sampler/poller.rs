@@ -1,4 +1,4 @@
-//! The thread that reads sensors and publishes what changes. It does nothing else, to keep time.
+//! The thread that reads one sensor and publishes what changes. It does nothing else, to keep time.
 
 use std::io;
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
+use super::cross_check::CrossCheck;
 use super::pacer::Pacer;
 use super::reading::Reading;
 use super::ring::Ring;
@@ -13,7 +14,6 @@ use crate::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::group::Group;
 use crate::host::errand::Errand;
 use crate::node::Node;
-use crate::own_clock::TIMED_DOMAIN;
 use crate::sensor::{Raw, Sensor};
 
 /// A reading is published this often even if nothing changed, so that a stall shows.
@@ -32,17 +32,11 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub fn start(
-        node: Arc<Node>,
-        group: Arc<Group>,
-        tasks: Vec<Task>,
-        reads_power: bool,
-    ) -> io::Result<Self> {
+    pub fn start(node: Arc<Node>, group: Arc<Group>, task: Task) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = stop.clone();
         let thread = Errand::start("pmlib-sampler", move || {
-            let watch = |task: Task| Watch::new(&node.sensors[task.sensor], task, reads_power);
-            run(&mut tasks.into_iter().map(watch).collect::<Vec<_>>(), &group, &stopped);
+            Watch::new(&node.sensors[task.sensor], task).run(&group, &stopped);
         })?;
         Ok(Self { stop, thread })
     }
@@ -58,29 +52,11 @@ impl Poller {
     }
 }
 
-fn run(watches: &mut [Watch], group: &Group, stop: &AtomicBool) {
-    loop {
-        let rings = group.poller_bell().rings();
-        if stop.load(Acquire) {
-            return;
-        }
-        let now = clock::now();
-        let in_a_hurry = group.is_in_a_hurry(now);
-        let Some(next) = watches.iter_mut().min_by_key(|watch| watch.due(in_a_hurry)) else {
-            return;
-        };
-        match next.due(in_a_hurry) {
-            due if due > now => group.poller_bell().sleep_until(rings, due),
-            _ => next.poll(stop),
-        }
-    }
-}
-
 struct Watch<'a> {
     sensor: &'a Sensor,
     task: Task,
-    reads_power: bool,
     reading: Reading,
+    cross_check: CrossCheck<'a>,
     published_counts: Vec<Option<u64>>,
     freshness: Option<u64>,
     last_poll: Nanos,
@@ -89,31 +65,59 @@ struct Watch<'a> {
 }
 
 impl<'a> Watch<'a> {
-    fn new(sensor: &'a Sensor, task: Task, reads_power: bool) -> Self {
-        let unknown = vec![None; sensor.domains.len()];
-        Self {
+    fn new(sensor: &'a Sensor, task: Task) -> Self {
+        let mut reading = Reading::blank(sensor.domains.len());
+        // A poller that takes over must not go back to a counter that was given up.
+        task.ring.read_last(|words| reading.verdicts = Reading::from_words(words).verdicts);
+        let mut watch = Self {
             sensor,
+            cross_check: CrossCheck::new(sensor, task.pacer.spacing(), &reading.verdicts),
             task,
-            reads_power,
-            reading: Reading { counts: unknown.clone(), microwatts: unknown, ..Reading::default() },
+            reading,
             published_counts: Vec::new(),
             freshness: None,
             last_poll: 0,
             last_published: 0,
             last_recovery: clock::now(),
+        };
+        if watch.integrates() {
+            watch.task.pacer.follow_power(sensor);
+        }
+        watch
+    }
+
+    fn run(&mut self, group: &Group, stop: &AtomicBool) {
+        if self.sensor.reads.starts_driver {
+            // A first reading that took as long as the driver's start would have no useful time.
+            self.read_counts();
+        }
+        loop {
+            let rings = group.poller_bell().rings();
+            if stop.load(Acquire) {
+                return;
+            }
+            let now = clock::now();
+            match self.due(group.is_in_a_hurry(now)) {
+                due if due > now => group.poller_bell().sleep_until(rings, due),
+                _ => self.poll(stop),
+            }
         }
     }
 
     /// Someone who waits for a sample shouldn't have to sit out a long interval.
     fn due(&self, in_a_hurry: bool) -> Nanos {
-        let planned = self.task.pacer.due();
-        let hurried = self.last_poll.max(self.reading.end)
-            + (self.sensor.period / 50).clamp(MILLISECOND, 5 * MILLISECOND);
-        if in_a_hurry && self.task.pacer.interval().is_some() {
-            planned.min(hurried)
-        } else {
-            planned
-        }
+        let (pacer, last) = (&self.task.pacer, self.last_poll.max(self.reading.end));
+        let pause = pacer.hurried_pause(self.sensor.period).filter(|_| in_a_hurry);
+        pause.map_or(pacer.due(), |pause| pacer.due().min(last + pause))
+    }
+
+    /// The channel of a domain's counter, unless it has none or that has been given up.
+    fn counter(&self, domain: usize) -> Option<usize> {
+        self.sensor.domains[domain].energy.filter(|_| !self.reading.uses_power(domain))
+    }
+
+    fn integrates(&self) -> bool {
+        (0..self.sensor.domains.len()).all(|domain| self.counter(domain).is_none())
     }
 
     fn poll(&mut self, stop: &AtomicBool) {
@@ -121,27 +125,46 @@ impl<'a> Watch<'a> {
         let heartbeat = start - self.last_published >= HEARTBEAT;
         let (changed, end) = self.read(heartbeat);
         let before = std::mem::replace(&mut self.last_poll, start);
-        let integrates = self.sensor.domains.iter().all(|domain| domain.energy.is_none());
-        if changed || heartbeat || integrates {
-            if self.sensor.latch.is_none() {
-                self.read_power();
-            }
-            let reading = &mut self.reading;
-            (reading.before, reading.start, reading.end, reading.suspended) =
-                (before, start, end, clock::time_suspended());
+        let integrates = self.integrates();
+        let is_news = changed || heartbeat || integrates;
+        if is_news && self.sensor.latch.is_none() {
+            self.read_power();
+        }
+        self.task.pacer.note_cost(clock::now() - start);
+        self.task.pacer.polled(before, start, end, changed);
+        if is_news {
+            let (reading, pacer) = (&mut self.reading, &self.task.pacer);
+            (reading.before, reading.start, reading.end) = (before, start, end);
+            (reading.forecast, reading.slowed_to) = (pacer.forecast(), pacer.slowed_to);
+            reading.suspended = clock::time_suspended();
+            self.cross_check.judge(reading, self.sensor.latch.is_some() && !changed);
+            self.count_power_for_failed_counters();
             if stop.load(Acquire) {
                 return;
             }
-            self.task.ring.publish(reading.to_words());
-            self.published_counts.clone_from(&reading.counts);
+            self.task.ring.publish(self.reading.to_words());
+            self.published_counts.clone_from(&self.reading.counts);
             self.last_published = start;
+            if !integrates && self.integrates() {
+                self.task.pacer.follow_power(self.sensor);
+            }
         }
         self.task.ring.set_polled_at(start);
-        self.task.pacer.polled(before, start, end, changed);
         if self.reading.counts.contains(&None) && start.saturating_sub(self.last_recovery) >= SECOND
         {
             self.last_recovery = start;
             self.sensor.channels.iter().for_each(|channel| _ = channel.probe.recover());
+        }
+    }
+
+    /// The reading that brings a verdict still has the counter's count.
+    fn count_power_for_failed_counters(&mut self) {
+        for (index, domain) in self.sensor.domains.iter().enumerate() {
+            if let Some(power) = domain.power.filter(|_| self.reading.uses_power(index)) {
+                let micros_per_count = self.sensor.channels[power].micros_per_count;
+                self.reading.counts[index] =
+                    self.reading.microwatts[index].map(|it| it / micros_per_count);
+            }
         }
     }
 
@@ -154,11 +177,10 @@ impl<'a> Watch<'a> {
     fn read(&mut self, always: bool) -> (bool, Nanos) {
         let Some(latch) = self.sensor.latch else {
             self.read_counts();
-            let counts =
-                self.sensor.domains.iter().zip(&self.reading.counts).zip(&self.published_counts);
-            let changed = counts
-                .into_iter()
-                .any(|((domain, now), then)| domain.energy.is_some() && now != then);
+            let counts = self.reading.counts.iter().zip(&self.published_counts);
+            let changed = (0..)
+                .zip(counts)
+                .any(|(it, (now, then))| self.counter(it).is_some() && now != then);
             return (changed, clock::now());
         };
         let freshness_now =
@@ -187,20 +209,17 @@ impl<'a> Watch<'a> {
     fn read_counts(&mut self) {
         self.reading.stamp_us = None;
         for (index, domain) in self.sensor.domains.iter().enumerate() {
-            let raw = domain.energy.or(domain.power).and_then(|channel| self.channel(channel));
+            let raw =
+                self.counter(index).or(domain.power).and_then(|channel| self.channel(channel));
             self.reading.counts[index] = raw.map(|raw| raw.count);
             self.reading.stamp_us = self.reading.stamp_us.or(raw.and_then(|raw| raw.stamp_us));
         }
     }
 
     fn read_power(&mut self) {
-        let for_the_clock = self.sensor.dynamics.may_have_own_clock.then_some(TIMED_DOMAIN);
         for (index, domain) in self.sensor.domains.iter().enumerate() {
-            if !self.reads_power && for_the_clock != Some(index) {
-                continue;
-            }
             self.reading.microwatts[index] = domain.power.and_then(|channel| {
-                let count = if domain.energy.is_some() {
+                let count = if self.counter(index).is_some() {
                     self.channel(channel)?.count
                 } else {
                     self.reading.counts[index]?

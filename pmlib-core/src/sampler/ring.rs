@@ -71,6 +71,10 @@ impl Ring {
         self.words[PUBLISHED].store(number + 1, Release);
     }
 
+    pub fn read_last(&self, visit: impl FnMut(&[u64])) {
+        self.read_from(&mut self.published().saturating_sub(1), visit);
+    }
+
     /// Visits the entries from `next` on, and moves `next` past them.
     pub fn read_from(&self, next: &mut u64, mut visit: impl FnMut(&[u64])) {
         let end = self.published();

@@ -2,9 +2,11 @@
 
 use super::pacer::Pacer;
 use super::reading::Reading;
-use crate::clock::{MICROSECOND, MILLISECOND, Nanos};
+use super::stamp_clock::StampClock;
+use super::trial::Trial;
+use crate::clock::{MILLISECOND, Nanos};
 use crate::odometer::Odometer;
-use crate::sensor::Sensor;
+use crate::sensor::{Domain, Sensor};
 use crate::timeline::{DomainSet, Sample, Stream, Timing};
 
 /// A sensor that is polled less often than it updates has updated within this many periods.
@@ -30,12 +32,17 @@ struct Track {
     longest_rest: Nanos,
     was_frozen: bool,
     is_lost: bool,
+    /// It moved soon after the first reading.
+    was_prompt: bool,
 }
 
 pub struct Tracker {
     tracks: Vec<Track>,
+    /// For each domain that still uses its counter: its power reading, and the microwatts in a count.
+    spares: Vec<Option<(Track, u64)>>,
+    trial: Trial,
+    counters: usize,
     period: Nanos,
-    integrates: bool,
     /// Counters that update one by one may lag the one that was seen to change.
     skew: Nanos,
     is_polled_sparsely: bool,
@@ -54,7 +61,7 @@ impl Tracker {
     pub fn new(sensor: &Sensor, pacer: &Pacer) -> Self {
         let stream = Stream::of(sensor, 0);
         let essential = stream.essential();
-        let track = |(index, domain): (usize, _)| Track {
+        let track = |(index, domain): (usize, &Domain)| Track {
             odometer: Odometer::new(sensor, domain, pacer.spacing()),
             is_essential: essential.has(index),
             never_idle: domain.never_idle && domain.energy.is_some(),
@@ -68,12 +75,22 @@ impl Tracker {
                 .max(stream.domains[index].quantum_microjoules * 500),
             was_frozen: false,
             is_lost: false,
+            was_prompt: false,
+        };
+        let spare = |(index, domain): (usize, &Domain)| {
+            let channel = &sensor.channels[domain.energy.and(domain.power)?];
+            Some((
+                track((index, &Domain { energy: None, ..domain.clone() })),
+                channel.micros_per_count,
+            ))
         };
         let counters = sensor.domains.iter().filter(|domain| domain.energy.is_some()).count();
         Self {
             tracks: sensor.domains.iter().enumerate().map(track).collect(),
             period: sensor.period,
-            integrates: counters == 0,
+            spares: sensor.domains.iter().enumerate().map(spare).collect(),
+            trial: Trial::default(),
+            counters,
             skew: if counters > 1 && sensor.latch.is_none() { 2 * sensor.period } else { 0 },
             is_polled_sparsely: pacer.interval().is_some_and(|interval| interval > sensor.period),
             doubt: 0,
@@ -87,6 +104,10 @@ impl Tracker {
         }
     }
 
+    fn integrates(&self) -> bool {
+        self.counters == 0
+    }
+
     /// The last sample was certainly latched after this.
     pub fn settled_until(&self) -> Nanos {
         self.last.filter(|_| self.origin.is_none()).map_or(0, |timing| timing.earliest)
@@ -98,17 +119,33 @@ impl Tracker {
 
     /// How long it is worth waiting for the next update.
     pub fn longest_wait(&self) -> Nanos {
-        let update = if self.integrates { 0 } else { self.period.max(self.longest_standstill) };
+        let update = if self.integrates() { 0 } else { self.period.max(self.longest_standstill) };
         update * 5 / 2 + 100 * MILLISECOND
     }
 
-    pub fn advance(&mut self, reading: &Reading, mut emit: impl FnMut(Sample)) {
+    /// Gives the samples that wait for a verdict, to someone who can't wait.
+    pub fn release(&mut self, emit: impl FnMut(Sample)) {
+        self.trial.release(emit);
+    }
+
+    pub fn advance(&mut self, reading: &Reading, emit: impl FnMut(Sample)) {
+        for domain in (0..self.tracks.len()).filter(|&domain| reading.uses_power(domain)) {
+            if let Some((spare, _)) = self.spares[domain].take() {
+                (self.tracks[domain], self.counters) = (spare, self.counters - 1);
+                self.trial.use_power(domain);
+            }
+        }
+        self.make_sample(reading);
+        self.trial.hear(reading, emit);
+    }
+
+    fn make_sample(&mut self, reading: &Reading) {
         // A new poller's view of a count may be a little behind the old one's. If it truly fell,
         // the next reading shows that.
         let has_fallen =
             |(track, count): (&Track, &Option<u64>)| count.is_some() && *count < track.last_count;
         if reading.before == 0
-            && !self.integrates
+            && !self.integrates()
             && self.tracks.iter().zip(&reading.counts).any(has_fallen)
         {
             return;
@@ -119,8 +156,17 @@ impl Tracker {
         let was_suspended =
             previous.is_some() && reading.suspended > self.suspended + SHORTEST_SUSPEND;
         self.suspended = self.suspended.max(reading.suspended);
+        let (now, restart) = (reading.start.midpoint(reading.end), restarted || was_suspended);
+        let slowest_start = SLOWEST_START.max(2 * self.period);
+        let prompt_until = self.origin.as_ref().map(|origin| origin.timing.latest + slowest_start);
         for (track, &count) in self.tracks.iter_mut().zip(&reading.counts) {
-            track.advance(count, reading.start.midpoint(reading.end), restarted || was_suspended);
+            track.advance(count, now, restart);
+            track.was_prompt |= track.microjoules > 0 && Some(now) <= prompt_until;
+        }
+        for (spare, microwatts) in self.spares.iter_mut().zip(&reading.microwatts) {
+            if let Some((track, micros_per_count)) = spare {
+                track.advance(microwatts.map(|it| it / *micros_per_count), now, restart);
+            }
         }
         let failed = self
             .tracks
@@ -148,11 +194,10 @@ impl Tracker {
         };
         let timing = self.timing(reading, before.min(reading.start));
         // A counter that stands still from the start may have been frozen for long before it.
-        let stood_at_first = self.origin.as_ref().is_some_and(|origin| {
-            !self.integrates && before > origin.timing.latest + SLOWEST_START.max(2 * self.period)
-        });
+        let stood_at_first = prompt_until.is_some_and(|until| before > until);
         for track in &mut self.tracks {
-            track.has_gap |= track.is_frozen(reading.end) || (stood_at_first && track.never_idle);
+            let was_slow = stood_at_first && track.never_idle && !track.was_prompt;
+            track.has_gap |= track.is_frozen(reading.end) || was_slow;
         }
         let unread = DomainSet::of(reading.counts.iter().map(Option::is_none));
         let sample = Sample {
@@ -166,7 +211,15 @@ impl Tracker {
                 .map(|track| std::mem::take(&mut track.microjoules))
                 .collect(),
             microwatts: reading.microwatts.clone(),
+            ..Sample::default()
         };
+        let take = |(spare, microwatts): (&mut Option<(Track, u64)>, &Option<u64>)| {
+            let (track, _) = spare.as_mut()?;
+            let microjoules = std::mem::take(&mut track.microjoules);
+            let had_gap = std::mem::replace(&mut track.has_gap, microwatts.is_none());
+            microwatts.and((!had_gap).then_some(microjoules))
+        };
+        let by_power = self.spares.iter_mut().zip(&reading.microwatts).map(take).collect();
         // What comes after a missed reading spans more than one interval.
         self.tracks
             .iter_mut()
@@ -178,22 +231,22 @@ impl Tracker {
             return;
         }
         if let Some(mut origin) = self.origin.take() {
-            if !self.integrates && !self.is_polled_sparsely {
+            if !self.integrates() && !self.is_polled_sparsely {
                 origin.timing.at = timing
                     .at
                     .saturating_sub(self.period)
                     .clamp(origin.timing.earliest, origin.timing.latest);
             }
-            emit(origin);
+            self.trial.hold(origin, vec![None; self.tracks.len()]);
         }
-        emit(sample);
+        self.trial.hold(sample, by_power);
     }
 
     fn timing(&mut self, reading: &Reading, before: Nanos) -> Timing {
         let (start, end) = (reading.start, reading.end);
         let during_read =
             Timing { earliest: start, latest: end, at: start.midpoint(end), spread: end - start };
-        if self.integrates {
+        if self.integrates() {
             return during_read;
         }
         let within_last_period = Timing {
@@ -225,6 +278,9 @@ impl Tracker {
             if self.is_polled_sparsely && self.period <= SLOWEST_REGISTER {
                 timing.earliest = timing.earliest.max(within_last_period.earliest);
             }
+        }
+        if let Some(forecast) = reading.forecast.filter(|it| has_moved && it.1 < timing.spread) {
+            (timing.at, timing.spread) = forecast;
         }
         if let Some(stamp) = reading.stamp_us.filter(|_| has_moved) {
             self.stamps.refine(&mut timing, stamp);
@@ -267,38 +323,5 @@ impl Track {
         }
         self.is_lost = odometer.is_stalled()
             || self.last_read.is_none_or(|time| now.saturating_sub(time) > odometer.patience());
-    }
-}
-
-/// Relates a sensor's own timestamps to our clock. Every sample narrows the offset between them,
-/// so a stamp can time an update that a late poll missed. The hard limits stay as measured.
-#[derive(Default)]
-struct StampClock {
-    /// The least and the most that the offset can be, and when that was.
-    offset: Option<(i128, i128, Nanos)>,
-    last_stamp: u64,
-}
-
-impl StampClock {
-    /// The two clocks' rates may differ by one part in this many.
-    const DRIFT: u64 = 10_000;
-
-    fn refine(&mut self, timing: &mut Timing, stamp_us: u64) {
-        if std::mem::replace(&mut self.last_stamp, stamp_us) >= stamp_us {
-            self.offset = None;
-            return;
-        }
-        let stamp = i128::from(stamp_us) * i128::from(MICROSECOND);
-        let seen = (i128::from(timing.earliest) - stamp, i128::from(timing.latest) - stamp);
-        let narrowed = self.offset.map(|(least, most, then)| {
-            let drift = i128::from(timing.latest.saturating_sub(then) / Self::DRIFT + MICROSECOND);
-            (seen.0.max(least - drift), seen.1.min(most + drift))
-        });
-        let (least, most) = narrowed.filter(|(least, most)| least <= most).unwrap_or(seen);
-        self.offset = Some((least, most, timing.latest));
-        if most - least < i128::from(timing.spread) {
-            (timing.at, timing.spread) =
-                ((stamp + (least + most) / 2) as Nanos, (most - least) as Nanos);
-        }
     }
 }

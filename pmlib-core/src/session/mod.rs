@@ -81,24 +81,36 @@ impl Outcome {
 }
 
 /// Processes share a sampler, an account and a recording if they agree on this.
-fn group_key(config: &Config, launch: &Launch, node: &Node) -> u64 {
+fn group_key(config: &Config, launch: &Launch, has_sensor: bool) -> u64 {
     /// Forked children inherit it.
     static FAMILY: AtomicU64 = AtomicU64::new(0);
     let _ = FAMILY.compare_exchange(0, unique_number(), Relaxed, Relaxed);
     // A run is "one command with all that it starts", and they have one process group. With neither
     // a real sensor nor a recording, programs that merely run side by side have nothing to share.
-    let shares = config.output.is_some() || (node.coverage.is_some() && !node.is_simulated());
+    let shares = config.output.is_some() || (has_sensor && !config.is_simulated());
     let command = if shares { process_group() as u64 } else { FAMILY.load(Relaxed) };
     let owner = launch.run.clone().or_else(|| launch.job.clone()).ok_or(command);
     digest((config.node_key(), owner, config.interval, &config.output))
+}
+
+/// Joins first, so that one process can look for the GPUs on behalf of all.
+fn join_and_discover(config: &Config, launch: &Launch) -> (Arc<Group>, Node) {
+    let [key, without_sensor] = [true, false].map(|it| group_key(config, launch, it));
+    let group = Arc::new(Group::join(key));
+    let node = Node::discover_in(config, Some(group.clone()));
+    if node.coverage.is_some() || key == without_sensor {
+        return (group, node);
+    }
+    group.leave(false);
+    (Arc::new(Group::join(without_sensor)), node)
 }
 
 impl Session {
     /// Never fails: with no sensor, no shared memory or no folder, it measures what it can and says so.
     pub fn start(config: &Config, purpose: Purpose) -> Self {
         let _masked = MaskedTraps::new();
-        let node = Arc::new(Node::discover(config));
-        let group = Arc::new(Group::join(group_key(config, &purpose.launch, &node)));
+        let (group, node) = join_and_discover(config, &purpose.launch);
+        let node = Arc::new(node);
         let (sharing, team) = (Sharing::new(group.clone()), purpose.team);
         let mut header = header::describe(&node, config, purpose, group.token());
         // Leaked, because threads may still be marking when the session is gone.
@@ -108,7 +120,7 @@ impl Session {
             .map(|words| LastWords::new(Box::leak(Box::new(words))));
         let file = config.output.as_ref().map(|it| Writer::path(it, &header.run, &header.host));
         let registry = Arc::new(Registry::new(config.trace && file.is_some(), last_words));
-        let sampler = Sampler::start(node, group.clone(), config.interval, file.is_some());
+        let sampler = Sampler::start(node, group.clone(), config.interval);
         (header.streams, header.group) = (sampler.streams(), sharing.token);
         (header.start, header.unix_start) = (clock::now(), clock::unix_now());
 

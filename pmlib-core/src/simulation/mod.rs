@@ -16,6 +16,7 @@ mod accuracy;
 mod bounds;
 mod costs;
 mod epochs;
+mod gpus;
 mod recordings;
 mod refusals;
 mod soak;

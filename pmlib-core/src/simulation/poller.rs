@@ -51,23 +51,16 @@ impl Poller {
                 read(self.random.nanos(start, end));
             let before = std::mem::replace(&mut self.last_poll, start);
             let (integrates, changed) = (self.stream.is_integrated(), self.last.counts != counts);
+            self.pacer.polled(before, start, end, changed);
             if changed || integrates || start > self.last.start + 250 * MILLISECOND {
+                let blank =
+                    Reading { forecast: self.pacer.forecast(), ..Reading::blank(counts.len()) };
                 let microwatts =
                     (0..counts.len()).map(|it| microwatts.filter(|_| it == 0)).collect();
-                let suspended = 0;
-                self.last = Reading {
-                    before,
-                    start,
-                    end,
-                    stamp_us,
-                    startup,
-                    suspended,
-                    counts,
-                    microwatts,
-                };
+                self.last =
+                    Reading { before, start, end, stamp_us, startup, counts, microwatts, ..blank };
                 self.tracker.advance(&self.last, |sample| samples.push(sample));
             }
-            self.pacer.polled(before, start, end, changed);
             self.next_poll = self.pacer.due() + self.lateness();
             self.polls += 1;
         }

@@ -13,10 +13,10 @@ use super::sensors::{Family, Kind, Values, nanos, parse_csv};
 use crate::clock::{MILLISECOND, Nanos, seconds};
 use crate::power::NodePower;
 
-struct Recording(Vec<Vec<f64>>);
+pub struct Recording(pub Vec<Vec<f64>>);
 
 impl Recording {
-    fn open(name: &str) -> Self {
+    pub fn open(name: &str) -> Self {
         let path = format!("{}/../tests/data/real-sensors/{name}.csv", env!("CARGO_MANIFEST_DIR"));
         Self(parse_csv(&std::fs::read_to_string(path).unwrap()))
     }

@@ -5,7 +5,7 @@ use super::random::Random;
 use crate::Backend;
 use crate::clock::{MILLISECOND, Nanos, SECOND, seconds};
 use crate::dynamics::Dynamics;
-use crate::sensor::{Channel, Domain, Latch, Probe, Quantity, Raw, ReadError, Sensor};
+use crate::sensor::{Channel, Domain, Latch, Probe, Quantity, Raw, ReadError, Reads, Sensor};
 
 const TENTH: Nanos = 100 * MILLISECOND;
 /// When each update of a Frontier node showed, and how old it was by then.
@@ -141,6 +141,12 @@ impl Kind {
             period,
             averaging,
             dynamics,
+            power_dynamics: Dynamics::of_power_reading(TENTH, TENTH, TENTH),
+            rated_watts: None,
+            reads: Reads {
+                driver_users: (self.family == Family::NvmlCounter).into(),
+                ..Reads::default()
+            },
             latch: (self.family == Family::Cray).then_some(Latch { freshness: 0, startup: None }),
             counts_from_open: false,
             domains: (0..=self.parts).map(domain).collect(),

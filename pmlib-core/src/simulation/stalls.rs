@@ -18,10 +18,9 @@ fn joules(polls: impl IntoIterator<Item = (u64, [u64; 2])>) -> Vec<[Option<f64>;
     let (mut joules, mut before) = (Vec::new(), 0);
     for (milliseconds, counts) in polls {
         let start = START + milliseconds * MILLISECOND;
-        let (counts, microwatts) = (counts.map(Some).into(), vec![None; 2]);
+        let counts = counts.map(Some).into();
         let before = std::mem::replace(&mut before, start);
-        let reading =
-            Reading { before, start, end: start + 1, counts, microwatts, ..Reading::default() };
+        let reading = Reading { before, start, end: start + 1, counts, ..Reading::blank(2) };
         tracker.advance(&reading, |sample| joules.push([0, 1].map(|domain| sample.joules(domain))));
     }
     joules.split_off(1)

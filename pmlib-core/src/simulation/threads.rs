@@ -24,16 +24,16 @@ impl Probe for Dawdler {
 
 #[test]
 fn a_slow_sensor_does_not_delay_a_fast_one() {
-    let sensors = [(Backend::Nvml, 500), (Backend::Rapl, 0)].map(|(backend, milliseconds)| {
+    let sensors = [500, 0].map(|milliseconds| {
         let mut sensor = Kind::rapl().sensor();
-        (sensor.backend, sensor.id) = (backend, backend.to_string());
+        (sensor.backend, sensor.id) = (Backend::Nvml, format!("nvml:{milliseconds}"));
         sensor.channels[0].probe = Box::new(Dawdler(Duration::from_millis(milliseconds)));
         sensor
     });
     let node =
         Node { sensors: sensors.into(), coverage: None, partial: false, findings: Vec::new() };
     let group = Arc::new(Group::join(unique_number()));
-    let mut sampler = Sampler::start(Arc::new(node), group, Some(MILLISECOND), false);
+    let mut sampler = Sampler::start(Arc::new(node), group, Some(MILLISECOND));
     let mut samples = [0, 0];
     while samples[0] < 4 {
         std::thread::sleep(Duration::from_millis(50));

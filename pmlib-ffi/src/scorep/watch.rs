@@ -97,6 +97,7 @@ impl Collector {
             }
             nap(now().saturating_sub(end));
         }
+        self.collect(window);
         for ((stream, clock), domains) in self.clocks.iter_mut().zip(&mut self.domains) {
             clock.flush(stream, |sample, _| add_sample(domains, &sample, window));
         }

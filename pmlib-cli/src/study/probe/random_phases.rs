@@ -32,6 +32,7 @@ pub fn find_responses(
         nap(now() - life.end);
         collect(&mut sampler);
     }
+    collect(&mut sampler);
     sampler.leave();
 
     let time = |seconds: f64| origin + (seconds * SECOND as f64) as u64;

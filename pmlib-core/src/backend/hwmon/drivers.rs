@@ -1,5 +1,8 @@
 //! The table of known hwmon drivers, and what each one's meters measure.
 
+use super::acpi;
+use super::gpu_metrics::Model;
+use super::meters::ASLEEP;
 use crate::backend::candidate::ceiling;
 use crate::backend::chip::Chip;
 use crate::backend::total::{Claim, Piece, Place, Role};
@@ -7,8 +10,6 @@ use crate::clock::{MILLISECOND, Nanos};
 use crate::dynamics::Dynamics;
 use crate::sensor::Part::{Accelerator, Cpu, Memory};
 use crate::sensor::ReadError;
-
-pub const ASLEEP: ReadError = ReadError::Driver("the device is asleep");
 
 pub struct Driver {
     /// The chip's `name`. A final `*` matches any ending.
@@ -41,15 +42,34 @@ pub const UNKNOWN: Driver = Driver {
     may_pass: |_| false,
 };
 
-const INTEL_GPU: Driver =
-    Driver { description: "Intel GPU", read_within: Some(262_144_000_000), ..UNKNOWN };
+const INTEL_GPU: Driver = Driver {
+    description: "Intel GPU",
+    meaning: intel_gpu,
+    read_within: Some(262_144_000_000),
+    may_pass: |error| error == ASLEEP,
+    ..UNKNOWN
+};
+
+const AMD_ENERGY: Driver = Driver {
+    description: "AMD energy counters",
+    period: MILLISECOND,
+    counter_dynamics: Some(Dynamics::of_register()),
+    meaning: amd_energy,
+    ..UNKNOWN
+};
 
 pub const DRIVERS: &[Driver] = &[
-    Driver { name: "ibmpowernv", description: "IBM POWER OCC", meaning: power_occ, ..UNKNOWN },
+    Driver {
+        name: "ibmpowernv",
+        description: "IBM POWER OCC",
+        period: 40 * MILLISECOND,
+        meaning: power_occ,
+        ..UNKNOWN
+    },
     Driver {
         name: "power_meter",
         description: "ACPI power meter",
-        meaning: acpi_meter,
+        meaning: acpi::meter,
         zero_is_unknown: true,
         ..UNKNOWN
     },
@@ -63,17 +83,12 @@ pub const DRIVERS: &[Driver] = &[
         may_pass: |error| matches!(error, ReadError::Os(libc::EPERM | libc::EBUSY) | ASLEEP),
         ..UNKNOWN
     },
-    Driver { name: "i915", meaning: intel_gpu, ..INTEL_GPU },
-    Driver { name: "i915_gt*", meaning: intel_gpu, ..INTEL_GPU },
-    Driver { name: "xe", meaning: intel_gpu, ..INTEL_GPU },
-    Driver {
-        name: "amd_energy",
-        description: "AMD energy counters",
-        period: MILLISECOND,
-        counter_dynamics: Some(Dynamics::of_register()),
-        meaning: amd_energy,
-        ..UNKNOWN
-    },
+    Driver { name: "i915", ..INTEL_GPU },
+    Driver { name: "i915_gt*", ..INTEL_GPU },
+    Driver { name: "xe", ..INTEL_GPU },
+    Driver { name: "amd_energy", ..AMD_ENERGY },
+    Driver { name: "zenergy", ..AMD_ENERGY },
+    Driver { name: "apm_xgene", description: "Ampere SoC", meaning: ampere, ..UNKNOWN },
     Driver { name: "amd_hsmp_hwmon", description: "AMD HSMP", meaning: amd_hsmp, ..UNKNOWN },
     Driver { name: "ina238", description: "INA238", meaning: ina238, ..UNKNOWN },
 ];
@@ -86,10 +101,15 @@ pub struct Meaning {
 }
 
 impl Meaning {
-    fn new(name: String, claim: Claim, ceiling_watts: u64) -> Option<Self> {
+    pub fn new(name: String, claim: Claim, ceiling_watts: u64) -> Option<Self> {
         let never_idle =
             claim.has_known_scope() && claim.place.is_node_or_module() || claim.part == Some(Cpu);
         Some(Self { name, claim, ceiling_watts, never_idle })
+    }
+
+    /// A GPU draws power unless it sleeps, and then it isn't read.
+    fn of_gpu(name: String, claim: Claim) -> Option<Self> {
+        Some(Self { name, claim, ceiling_watts: ceiling::GPU, never_idle: true })
     }
 }
 
@@ -97,30 +117,19 @@ impl Meaning {
 pub struct Context<'a> {
     pub chip: &'a Chip,
     pub earlier: &'a [Chip],
-    pub numbers: &'a mut Numbers,
-}
-
-/// Numbers that the drivers don't give, handed out in the order of the chips.
-pub struct Numbers {
-    pub first_gpu: u32,
-    /// The address of each GPU's chip.
-    pub gpus: Vec<String>,
-    pub apus: u32,
+    /// The number of the GPU that it measures.
+    pub gpu: Option<u32>,
 }
 
 impl Context<'_> {
-    fn gpu_number(&mut self, address: String) -> u32 {
-        let gpus = &mut self.numbers.gpus;
-        let order = gpus.iter().position(|known| *known == address).unwrap_or_else(|| {
-            gpus.push(address);
-            gpus.len() - 1
-        });
-        self.numbers.first_gpu + order as u32
+    /// For a driver that registers one chip for each socket, in order.
+    fn socket(&self) -> u32 {
+        self.earlier.iter().filter(|other| other.name == self.chip.name).count() as u32
     }
 }
 
 /// `chip-0-vdd` for `Chip 0 Vdd`.
-fn slug(label: &str) -> String {
+pub fn slug(label: &str) -> String {
     label.split_whitespace().collect::<Vec<_>>().join("-").to_lowercase()
 }
 
@@ -150,60 +159,33 @@ fn power_occ(context: &mut Context, label: &str) -> Option<Meaning> {
     occ(slug(label), place, part)
 }
 
-/// On Grace there is one meter for each domain, with a label such as `Module Power Socket 0`.
-fn acpi_meter(_: &mut Context, label: &str) -> Option<Meaning> {
-    let grace = label.split_once(" Power Socket ").and_then(|(domain, socket)| {
-        let module = Place::of(Piece::Superchip(socket.parse().ok()?));
-        let claim = match domain {
-            "Module" => Claim::new(module, None),
-            "Grace" => Claim::new(module.named("grace"), None),
-            "CPU" => Claim::new(module.named("grace").named("cpu"), Some(Cpu)),
-            "SysIO" => Claim::new(module.named("grace").named("sysio"), None),
-            _ => Claim::listed(),
-        };
-        Meaning::new(slug(&format!("{domain} {socket}")), claim, ceiling::MODULE)
-    });
-    let platform = Claim::new(Place::of(Piece::Platform), None).with_role(Role::LastResort);
-    grace.or_else(|| Meaning::new("acpi".into(), platform, ceiling::NODE))
+pub fn is_apu(chip: &Chip) -> bool {
+    let has_north_bridge = || chip.label("in1_label").is_some_and(|rail| rail == "vddnb");
+    chip.name == "amdgpu" && (has_north_bridge() || Model::of(chip) == Some(Model::Mi300A))
 }
 
 fn amd_gpu(context: &mut Context, _: &str) -> Option<Meaning> {
-    const MI300A: &str = "0x74a0";
-    let chip = context.chip;
-    // A GPU with a second power limit shows its one meter again beside that.
-    if context.numbers.gpus.contains(&chip.address()) {
-        return None;
-    }
-    let number = context.gpu_number(chip.address());
-    let is_apu = chip.label("in1_label").is_some_and(|rail| rail == "vddnb")
-        || chip.label("device/device").is_some_and(|id| id == MI300A);
-    let claim = if is_apu {
-        // Its meter is the whole socket's, so it counts only where no other reads that.
-        context.numbers.apus += 1;
-        Claim::new(Place::unit(Cpu, context.numbers.apus - 1), None).with_rank(3)
+    let (chip, number) = (context.chip, context.gpu?);
+    let claim = if is_apu(chip) {
+        // Its meter is the whole socket's. An MI300A's is sure to have both cores and GPU, and so
+        // comes before RAPL. A small APU's counts only where no other reads the socket.
+        let socket = context.earlier.iter().filter(|other| is_apu(other)).count() as u32;
+        let rank = if Model::of(chip).is_some() { -1 } else { 3 };
+        Claim::new(Place::unit(Cpu, socket), None).with_rank(rank)
     } else {
         Claim::new(Place::unit(Accelerator, number), Some(Accelerator))
     };
-    Meaning::new(format!("gpu{number}"), claim, ceiling::GPU)
+    Meaning::of_gpu(format!("gpu{number}"), claim)
 }
 
 /// An i915 device holds its tiles, which are chips of their own; an xe card holds its package.
 fn intel_gpu(context: &mut Context, label: &str) -> Option<Meaning> {
-    let chip = context.chip;
-    let tile = chip.name.strip_prefix("i915_");
-    let device = match tile {
-        Some(_) if chip.parent.is_none() => {
-            let mut devices = context.earlier.iter().filter(|other| other.name == "i915");
-            devices.next_back().map(Chip::address).unwrap_or_default()
-        }
-        _ => chip.address(),
-    };
-    let number = context.gpu_number(device);
+    let (tile, number) = (context.chip.name.strip_prefix("i915_"), context.gpu?);
     let (mut name, mut place) = (format!("gpu{number}"), Place::unit(Accelerator, number));
     if let Some(piece) = tile.or(["pkg", "energy2", "power2"].contains(&label).then_some("pkg")) {
         (name, place) = (format!("{name}-{piece}"), place.named(piece));
     }
-    Meaning::new(name, Claim::new(place, Some(Accelerator)), ceiling::GPU)
+    Meaning::of_gpu(name, Claim::new(place, Some(Accelerator)))
 }
 
 /// The RAPL registers again. Its hundreds of cores are left out: reading one interrupts that core.
@@ -213,10 +195,19 @@ fn amd_energy(_: &mut Context, label: &str) -> Option<Meaning> {
     Meaning::new(format!("socket-{socket}"), claim, ceiling::SOCKET)
 }
 
-/// One chip for each socket, registered in order.
+fn ampere(context: &mut Context, label: &str) -> Option<Meaning> {
+    let socket = context.socket();
+    let (name, claim) = match label {
+        "CPU power" => ("cpu", Claim::new(Place::unit(Cpu, socket), Some(Cpu))),
+        "IO power" => ("io", Claim::new(Place::NODE.named(&format!("io-{socket}")), None)),
+        _ => return unknown(context, label),
+    };
+    Meaning::new(format!("{name}-{socket}"), claim, ceiling::SOCKET)
+}
+
 fn amd_hsmp(context: &mut Context, _: &str) -> Option<Meaning> {
-    let socket = context.earlier.iter().filter(|other| other.name == context.chip.name).count();
-    let claim = Claim::new(Place::unit(Cpu, socket as u32), Some(Cpu)).with_rank(2);
+    let socket = context.socket();
+    let claim = Claim::new(Place::unit(Cpu, socket), Some(Cpu)).with_rank(2);
     Meaning::new(format!("hsmp-{socket}"), claim, ceiling::SOCKET)
 }
 

@@ -1,85 +1,70 @@
 //! The power and energy files of `/sys/class/hwmon`. What they mean is in the table of `drivers`.
 
+mod acpi;
 mod drivers;
+mod gpu_metrics;
+mod gpus;
+mod meters;
 
-use std::mem::MaybeUninit;
-
-use super::candidate::{Candidate, MICRO, Proposal, Source, udev_rule};
-use super::chip::{self, Chip, chips};
+use super::candidate::{Candidate, Proposal, udev_rule};
+use super::chip::{self, Chip, chips, chips_in};
+use super::gpu_choice::Identity;
 use super::survey::Survey;
-use super::sysfs::{self, constant, numbered};
+use super::sysfs::{constant, list};
 use super::total::{Place, Role};
 use crate::clock::{MILLISECOND, SECOND};
-use crate::sensor::{Probe, Quantity, Raw, ReadError};
-use crate::settings::{Config, GpuChoice};
-use drivers::{ASLEEP, Context, DRIVERS, Driver, Meaning, Numbers, UNKNOWN};
+use crate::dynamics::Dynamics;
+use crate::sensor::{Quantity, ReadError};
+use crate::settings::Config;
+use drivers::{Context, DRIVERS, Driver, Meaning, UNKNOWN};
+use gpu_metrics::Model;
+use gpus::Gpus;
+use meters::{Meter, counter_of, meters, power_field_of, rated_watts};
 
-/// The files that measure one thing: `power1_average`, and the `energyN_input` with its label.
-#[derive(Default)]
-struct Meter {
-    label: String,
-    label_file: String,
-    energy: Option<String>,
-    power: Option<String>,
-    cap: Option<String>,
-}
+/// An MI300A's counter follows a kernel's start within 7 ms, and the driver keeps a value for a jiffy.
+const INSTINCT_COUNTER: Dynamics = Dynamics::of_counter(MILLISECOND, 20 * MILLISECOND);
 
 pub fn discover(config: &Config, survey: &mut Survey) {
     let mut chips = chips(config, survey);
     // The first has a backend of its own. The second is a BMC's driver, whose means never restart.
     chips.retain(|chip| !["ina3221", "occ"].contains(&&*chip.name));
-    let mut numbers = Numbers { first_gpu: survey.gpus, gpus: Vec::new(), apus: 0 };
+    if chips.iter().all(|chip| chip.name != "power_meter") {
+        // Some kernels give an ACPI meter its files but no hwmon entry.
+        let folder = config.path("/sys/bus/acpi/devices");
+        let mut devices = list(&folder).unwrap_or_default();
+        devices.retain(|name| name.starts_with("ACPI000D:"));
+        chips.extend(chips_in(&folder, &devices));
+    }
+    let gpus = Gpus::among(&chips, survey.gpu_count);
+    let unchosen = gpus.unchosen(config, survey);
     let mut found_any = false;
-    for (order, chip) in chips.iter().enumerate() {
-        let meters = meters(chip, &survey.list(&chip.folder));
+    for ((order, chip), &gpu) in chips.iter().enumerate().zip(&gpus.numbers) {
+        let files = survey.list(&chip.folder);
+        let mut meters = meters(chip, &files);
+        if chip.name == "amdgpu" {
+            // It shows its one meter again beside a second limit, and may have `gpu_metrics` alone.
+            meters.resize_with(gpu.iter().len(), Meter::default);
+        }
         found_any |= !meters.is_empty();
-        let mut context = Context { chip, earlier: &chips[..order], numbers: &mut numbers };
-        add(&mut context, &meters, survey);
+        let mut context = Context { chip, earlier: &chips[..order], gpu };
+        // A small APU's meter is the processor's, whether or not its GPU is used.
+        let is_processors = drivers::is_apu(chip) && Model::of(chip).is_none();
+        if is_processors || gpu.is_none_or(|gpu| !unchosen.contains(&gpu)) {
+            add(&mut context, &meters, &files, survey);
+        }
     }
     if !found_any {
         let class = config.path(chip::CLASS);
         survey.absent(format!("no other device in {} has a power or energy file", class.display()));
     }
-    if !numbers.gpus.is_empty() && config.gpus != GpuChoice::All {
-        survey.caveat("PMLIB_GPUS chooses among NVIDIA GPUs only; all others are measured".into());
-    }
 }
 
-fn meters(chip: &Chip, files: &[String]) -> Vec<Meter> {
-    let has = |file: &String| files.contains(file);
-    let mut meters: Vec<Meter> = Vec::new();
-    // A mean loses less between two reads than an instant does, so it comes first.
-    for (kind, ending) in [("energy", "_input"), ("power", "_average"), ("power", "_input")] {
-        for number in files.iter().filter_map(|file| numbered(file, kind, ending)) {
-            let stem = format!("{kind}{number}");
-            let file = format!("{stem}{ending}");
-            let label_files = [format!("{stem}_label"), format!("{stem}_oem_info"), "label".into()];
-            let label_file = label_files.into_iter().find(has).unwrap_or_default();
-            let label = chip.label(&label_file).unwrap_or_else(|| stem.clone());
-            let is_twin = |meter: &Meter| match &meter.power {
-                Some(power) => power.strip_suffix("_average") == Some(&stem),
-                None => meter.label == label || meter.label == format!("energy{number}"),
-            };
-            let twin = if kind == "power" { meters.iter().position(is_twin) } else { None };
-            let index = twin.unwrap_or_else(|| {
-                meters.push(Meter { label: label.clone(), label_file, ..Meter::default() });
-                meters.len() - 1
-            });
-            let meter = &mut meters[index];
-            if kind == "energy" {
-                meter.energy = Some(file);
-            } else {
-                // Some GPUs have both files, of which only one reads.
-                let works = |file: &String| constant(chip.folder.join(file)).is_some();
-                meter.power = meter.power.take().filter(works).or(Some(file));
-                meter.cap = Some(format!("{stem}_cap")).filter(has);
-            }
-        }
-    }
-    meters
+/// AMD's and Intel's GPUs, numbered from `first`.
+pub fn gpu_identities(config: &Config, first: u32) -> Vec<Identity> {
+    Gpus::among(&chips(config, &mut Survey::new(None)), first).identities
 }
 
-fn add(context: &mut Context, meters: &[Meter], survey: &mut Survey) {
+fn add(context: &mut Context, meters: &[Meter], files: &[String], survey: &mut Survey) {
     let chip = context.chip;
     let matches = |driver: &&Driver| match driver.name.strip_suffix('*') {
         Some(start) => chip.name.starts_with(start),
@@ -97,13 +82,18 @@ fn add(context: &mut Context, meters: &[Meter], survey: &mut Survey) {
         // A long mean is a moving one.
         proposal.period = proposal.averaging.min(SECOND);
     }
-    let files = ["energy*_input", "power*_input", "power*_average", "device/power*_average"];
+    let patterns = ["energy*_input", "power*_input", "power*_average", "device/power*_average"];
     let owner = if chip.folder.ends_with("device") { "ATTRS" } else { "ATTR" };
-    proposal.access = Some(udev_rule("hwmon", &format!("{owner}{{name}}==\"{name}\""), &files));
+    proposal.access = Some(udev_rule("hwmon", &format!("{owner}{{name}}==\"{name}\""), &patterns));
     proposal.may_pass = driver.may_pass;
+    proposal.rated_watts = context.gpu.and_then(|_| rated_watts(chip, files));
     for meter in meters {
-        let meaning = (driver.meaning)(context, &meter.label);
-        proposal.candidates.extend(meaning.map(|it| candidate(chip, driver, meter, it)));
+        let Some(meaning) = (driver.meaning)(context, &meter.label) else { continue };
+        let mut candidate = candidate(chip, driver, meter, meaning);
+        if let Some(model) = Model::of(chip) {
+            add_gpu_metrics(chip, model, &mut candidate, &mut proposal, survey);
+        }
+        proposal.candidates.push(candidate);
     }
     if proposal.candidates.iter().any(|candidate| candidate.claim.role == Role::Controller) {
         // A controller's parts alone are not the node.
@@ -113,48 +103,55 @@ fn add(context: &mut Context, meters: &[Meter], survey: &mut Survey) {
 }
 
 fn candidate(chip: &Chip, driver: &Driver, meter: &Meter, meaning: Meaning) -> Candidate {
-    let source = |quantity, file: &String| {
-        let probe = chip.open(file, &meter.label_file).map(|probe| UnlessAsleep {
-            probe,
-            status: (chip.name == "amdgpu")
-                .then(|| {
-                    sysfs::Attribute::open(&chip.folder.join("device/power/runtime_status"), None)
-                        .ok()
-                })
-                .flatten(),
-        });
-        Source::new(quantity, MICRO, chip.folder.join(file).display(), probe)
-    };
-    let energy = meter.energy.as_ref().map(|file| match driver.read_within {
-        Some(modulus) => source(Quantity::Energy, file).read_within(modulus),
-        None => source(Quantity::Energy, file),
-    });
-    let zero_is_unknown = driver.zero_is_unknown || meaning.never_idle;
-    let power = meter.power.as_ref().map(|file| source(Quantity::Power, file));
-    let power = power.map(|it| it.at_most(meaning.ceiling_watts).refusing_zero_if(zero_is_unknown));
-    let cap = meter.cap.as_ref().map(|file| source(Quantity::PowerCap, file));
-    let cap = cap.map(|it| it.at_most(meaning.ceiling_watts)).filter(|it| it.read().is_ok());
     let Meaning { name, claim, ceiling_watts, never_idle } = meaning;
+    let energy = meter.energy.as_ref().map(|file| {
+        let source = meter.source(chip, Quantity::Energy, file).refusing_all_ones();
+        if let Some(modulus) = driver.read_within { source.read_within(modulus) } else { source }
+    });
+    let power = |file: &String| {
+        let source = meter.source(chip, Quantity::Power, file).at_most(ceiling_watts);
+        source.never_idle_if(driver.zero_is_unknown || never_idle)
+    };
+    // Some GPUs have both files, of which only one reads.
+    let mut powers: Vec<_> = meter.powers.iter().map(power).collect();
+    if powers.len() > 1 {
+        powers.sort_by_cached_key(|source| source.read().is_err());
+    }
+    let power = powers.into_iter().reduce(|first, second| first.or(second));
+    let cap = meter.cap.as_ref().map(|file| meter.source(chip, Quantity::PowerCap, file));
+    let cap = cap.map(|it| it.at_most(ceiling_watts)).filter(|it| it.read().is_ok());
     let sources = [energy, power, cap].into_iter().flatten().collect();
     Candidate { name, claim, ceiling_watts, never_idle, sources }
 }
 
-/// On older kernels a read wakes a sleeping AMD GPU, which would change what is being measured.
-struct UnlessAsleep {
-    probe: sysfs::Attribute,
-    status: Option<sysfs::Attribute>,
-}
-
-impl Probe for UnlessAsleep {
-    fn read(&self) -> Result<Raw, ReadError> {
-        let mut buffer = [MaybeUninit::uninit(); 16];
-        match self.status.as_ref().map(|status| status.text(&mut buffer)) {
-            Some(Ok(b"suspended\n")) => Err(ASLEEP),
-            _ => self.probe.read(),
+/// Adds an Instinct GPU's counter, if that can be read, and the power field that it is checked by.
+fn add_gpu_metrics(
+    chip: &Chip,
+    model: Model,
+    gpu: &mut Candidate,
+    proposal: &mut Proposal,
+    survey: &mut Survey,
+) {
+    let counter = counter_of(chip, model);
+    match counter.read_twice() {
+        Err(ReadError::Os(libc::ENOENT)) => return,
+        Err(error) if !(proposal.may_pass)(error) => {
+            let (name, origin) = (&gpu.name, &counter.origin);
+            return survey.caveat(format!(
+                "{name} is measured by its averaged power, since {origin} gives no energy: {error}"
+            ));
         }
+        _ => {}
     }
-
-    fn recover(&self) -> bool {
-        self.read() != Err(ASLEEP) && self.probe.recover()
+    let averaged = gpu.sources.extract_if(.., |it| it.quantity == Quantity::Power).next();
+    let field =
+        power_field_of(chip, averaged.is_some()).at_most(gpu.ceiling_watts).never_idle_if(true);
+    gpu.sources.splice(..0, [counter, averaged.into_iter().fold(field, |field, it| field.or(it))]);
+    // Each read is a message to the GPU's firmware.
+    proposal.reads.driver_users = 1;
+    // An MI100 counts whole joules, at a pace that nobody has published.
+    if model != Model::Mi100 {
+        proposal.power_period = Some(proposal.period);
+        (proposal.period, proposal.counter_dynamics) = (MILLISECOND, Some(INSTINCT_COUNTER));
     }
 }

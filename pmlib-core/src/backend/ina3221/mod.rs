@@ -64,7 +64,7 @@ fn proposal(address: &str, period: Nanos) -> Proposal {
 fn rail(label: Option<String>, address: &str, channel: u32, power: Source) -> Option<Candidate> {
     let name = label.unwrap_or_else(|| format!("ina3221-{address}-{channel}"));
     let claim = rails::claim(&name);
-    let power = power.at_most(ceiling::RAIL).refusing_zero_if(claim.place.is_node_or_module());
+    let power = power.at_most(ceiling::RAIL).never_idle_if(claim.place.is_node_or_module());
     (name != "NC").then(|| Candidate {
         name,
         claim,

@@ -3,12 +3,14 @@
 use std::ptr;
 use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
 use std::sync::atomic::{AtomicPtr, AtomicU64};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use nvml_wrapper::error::{NvmlError, nvml_try};
 use nvml_wrapper::{Device, Nvml};
 use nvml_wrapper_sys::bindings::nvmlFieldValue_t;
 
-use crate::host::fork::{fork_count, watch_forks};
+use crate::host::fork::{PerProcess, fork_count, watch_forks};
+use crate::host::lock;
 use crate::host::thread::{BlockedSignals, MaskedTraps};
 use crate::sensor::{Probe, Raw, ReadError};
 
@@ -27,7 +29,9 @@ pub enum LoadError {
 }
 
 pub fn load() -> Result<&'static Nvml, LoadError> {
+    static ONE_AT_A_TIME: PerProcess<Mutex<()>> = PerProcess::new();
     let forks = watch_forks();
+    let _turn = lock(ONE_AT_A_TIME.get_or_init(Mutex::default));
     // Set before loading, since a fork may catch the library half started.
     if STARTED_BY.compare_exchange(NOBODY, forks, SeqCst, SeqCst).is_err_and(|by| by != forks) {
         return Err(LoadError::Forked);
@@ -68,31 +72,56 @@ impl Call {
     }
 }
 
-pub struct Query {
-    device: Device<'static>,
-    call: Call,
+/// A GPU that is opened when it is first needed.
+pub struct Handle {
+    pub index: u32,
+    /// If given, a GPU at that index with another is refused.
+    uuid: Option<String>,
     forks: u64,
+    device: OnceLock<Result<Device<'static>, ReadError>>,
+}
+
+impl Handle {
+    pub fn new(index: u32, uuid: Option<String>) -> Arc<Self> {
+        Arc::new(Self { index, uuid, forks: watch_forks(), device: OnceLock::new() })
+    }
+
+    pub fn device(&self) -> Result<&Device<'static>, ReadError> {
+        if fork_count() != self.forks {
+            return Err(FORKED);
+        }
+        self.device.get_or_init(|| self.open()).as_ref().map_err(|error| *error)
+    }
+
+    fn open(&self) -> Result<Device<'static>, ReadError> {
+        let nvml = load().map_err(|error| match error {
+            LoadError::Forked => FORKED,
+            LoadError::Driver(error) => read_error(&error),
+        })?;
+        let device = nvml.device_by_index(self.index).map_err(|error| read_error(&error))?;
+        let is_same = self.uuid.is_none() || device.uuid().ok() == self.uuid;
+        is_same.then_some(device).ok_or(ReadError::Driver("this process sees other GPUs"))
+    }
+}
+
+pub struct Query {
+    pub handle: Arc<Handle>,
+    pub call: Call,
 }
 
 impl Query {
-    pub fn new(device: &Device<'static>, call: Call) -> Self {
-        // SAFETY: the handle came from this library, which stays loaded.
-        let device = unsafe { Device::new(device.handle(), device.nvml()) };
-        Self { device, call, forks: fork_count() }
-    }
-
     /// The wrapper's own call allocates, and knows only scope 0.
-    fn field(&self, id: u32, scope: u32) -> Result<u64, NvmlError> {
+    fn field(device: &Device, id: u32, scope: u32) -> Result<u64, NvmlError> {
         const UNSIGNED_INT: u32 = 1;
         const UNSIGNED_LONG: u32 = 2;
         const UNSIGNED_LONG_LONG: u32 = 3;
-        let library = self.device.nvml().lib();
+        let library = device.nvml().lib();
         let get = library.nvmlDeviceGetFieldValues.as_ref().or(Err(NvmlError::NotSupported))?;
         // SAFETY: the struct is plain numbers, for which zero is valid. The call fills in the one
         // that it is given, and `valueType` says which member of the union it wrote.
         unsafe {
             let mut field = nvmlFieldValue_t { fieldId: id, scopeId: scope, ..std::mem::zeroed() };
-            nvml_try(get(self.device.handle(), 1, &mut field))?;
+            nvml_try(get(device.handle(), 1, &mut field))?;
             nvml_try(field.nvmlReturn)?;
             match field.valueType {
                 UNSIGNED_INT => Ok(field.value.uiVal.into()),
@@ -105,22 +134,20 @@ impl Query {
 
 impl Probe for Query {
     fn read(&self) -> Result<Raw, ReadError> {
-        if fork_count() != self.forks {
-            return Err(FORKED);
-        }
         // The driver's arithmetic is not ours to vouch for.
         let _masked = MaskedTraps::new();
+        let device = self.handle.device()?;
         let count = match self.call {
-            Call::Energy => self.device.total_energy_consumption(),
-            Call::Power => self.device.power_usage().map(u64::from),
-            Call::Limit => self.device.enforced_power_limit().map(u64::from),
-            Call::Field { id, scope } => self.field(id, scope),
+            Call::Energy => device.total_energy_consumption(),
+            Call::Power => device.power_usage().map(u64::from),
+            Call::Limit => device.enforced_power_limit().map(u64::from),
+            Call::Field { id, scope } => Self::field(device, id, scope),
         };
         Ok(Raw { count: count.map_err(|error| read_error(&error))?, stamp_us: None })
     }
 }
 
-pub fn read_error(error: &NvmlError) -> ReadError {
+fn read_error(error: &NvmlError) -> ReadError {
     ReadError::Driver(match error {
         NvmlError::NotSupported
         | NvmlError::InvalidArg

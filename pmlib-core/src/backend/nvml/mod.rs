@@ -1,39 +1,30 @@
 //! NVIDIA GPUs, each a sensor of its own, so that a slow or lost one delays no other.
 
-mod choice;
+mod inventory;
 mod library;
 
-use nvml_wrapper::Device;
-use nvml_wrapper::enums::device::DeviceArchitecture::{Ada, Ampere, Blackwell, Hopper, Pascal};
-use nvml_wrapper::error::NvmlError;
+use std::sync::Arc;
 
 use super::candidate::{Candidate, MILLI, Proposal, Source, ceiling};
+use super::gpu_choice::Identity;
 use super::survey::Survey;
+use super::sysfs::{list, numbered};
 use super::total::{Claim, Piece, Place, Role};
-use crate::clock::{MILLISECOND, Nanos, SECOND};
+use crate::clock::{Nanos, SECOND};
+use crate::host::identity::digest;
+use crate::host::may_open;
 use crate::host::thread::MaskedTraps;
 use crate::node::FindingKind::{Absent, Unreadable};
-use crate::sensor::{Part, Probe, Quantity};
-use crate::settings::{Config, GpuChoice};
-use choice::{Identity, choose, names_a_mig_instance};
-use library::{Call, LoadError, NOT_SUPPORTED, Query, read_error};
-
-const GPU_SCOPE: u32 = 0;
-const MODULE_SCOPE: u32 = 1;
-const fn mean_power(scope: u32) -> Call {
-    Call::Field { id: 185, scope }
-}
-const fn instant_power(scope: u32) -> Call {
-    Call::Field { id: 186, scope }
-}
-
-/// The ways to ask for each value, best first.
-const ENERGY: &[Call] = &[Call::Energy, Call::Field { id: 83, scope: GPU_SCOPE }];
-const POWER: &[Call] = &[Call::Power, instant_power(GPU_SCOPE), mean_power(GPU_SCOPE)];
-const MODULE_POWER: &[Call] = &[mean_power(MODULE_SCOPE), instant_power(MODULE_SCOPE)];
+use crate::sensor::{Part, Quantity, Reads};
+use crate::settings::Config;
+use crate::wire::Wire;
+use inventory::{ENERGY, Gpu, Inventory, LIMIT, MODULE_POWER, POWER};
+use library::{Call, Handle, Query};
 
 const ACCESS: &str =
     "Ask the scheduler for the GPU, or an administrator for access to /dev/nvidia*.";
+/// For another process's inventory. It is just within the limit on this backend's discovery.
+const PATIENCE: Nanos = 11 * SECOND;
 
 pub fn discover(config: &Config, survey: &mut Survey) {
     let is_named = config.backends.is_some();
@@ -41,139 +32,95 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         return survey.absent("NVML is not loaded under PMLIB_SYSROOT unless it is named".into());
     }
     let _masked = MaskedTraps::new();
-    let counted = library::load()
-        .and_then(|nvml| Ok((nvml, nvml.device_count().map_err(LoadError::Driver)?)));
-    let (nvml, count) = match counted {
-        Ok((_, 0)) => return survey.absent("the NVIDIA driver shows no GPU".into()),
-        Ok(counted) => counted,
-        Err(error) => return explain(error, survey),
+    let Some((inventory, is_ours)) = shared_inventory(config, survey) else {
+        let message = "the process that started NVML for this node did not answer in time";
+        survey.note(Unreadable, message.into(), None);
+        return survey.miss(Place::of(Piece::All(Part::Accelerator)));
     };
-    survey.gpus = count;
+    (survey.gpu_count, survey.gpus) = (inventory.count, inventory.identities);
+    survey.findings.extend(inventory.findings);
+    if inventory.has_failed {
+        survey.miss(Place::of(Piece::All(Part::Accelerator)));
+    }
+    inventory.lost.iter().for_each(|&index| survey.miss(Place::unit(Part::Accelerator, index)));
+    let driver_users = inventory.chosen.len() as u64;
+    let reads = Reads { driver_users, may_lose_energy: true, starts_driver: !is_ours };
+    inventory.chosen.iter().for_each(|gpu| add(gpu, reads, survey));
+}
 
-    let (mut devices, mut gpus) = (Vec::new(), Vec::new());
-    for index in 0..count {
-        let device = nvml.device_by_index(index);
-        if matches!(device, Err(NvmlError::NoPermission)) {
-            // Another job's GPU, which this job's total is right to leave out.
-            survey.note(
-                Unreadable,
-                format!("no permission to use GPU {index}"),
-                Some(ACCESS.into()),
-            );
-            continue;
-        }
-        gpus.push(identify(index, device.as_ref().ok(), &config.gpus));
-        devices.push(device);
-    }
-    let chosen = choose(&config.gpus, &gpus)
-        .inspect_err(|why| survey.caveat(format!("{why}, so all GPUs are measured")));
-    if chosen.as_ref().is_ok_and(Vec::is_empty) && !gpus.is_empty() {
-        survey.caveat("CUDA_VISIBLE_DEVICES names no GPU, so none is measured".into());
-    }
-    for (gpu, device) in gpus.iter().zip(devices) {
-        match device {
-            _ if chosen.as_ref().is_ok_and(|chosen| !chosen.contains(&gpu.index)) => {}
-            Ok(device) => add(gpu, &device, survey),
-            Err(error) => {
-                let message = format!("cannot use GPU {}: {}", gpu.index, read_error(&error));
-                survey.note(Unreadable, message, None);
-                survey.miss(Place::unit(Part::Accelerator, gpu.index));
-            }
-        }
+/// Starting NVML is slow, and starts queue, so processes that would see the same share one look.
+/// Also says whether this process took it.
+fn shared_inventory(config: &Config, survey: &Survey) -> Option<(Inventory, bool)> {
+    let Some(group) = &survey.group else { return Some((Inventory::take(config), true)) };
+    // A scheduler may confine each rank to other GPUs, which NVML then numbers from 0.
+    let folder = config.path("/dev");
+    let mut devices = list(&folder).unwrap_or_default();
+    devices.retain(|name| numbered(name, "nvidia", "").is_some() && may_open(&folder.join(name)));
+    let search_path = crate::host::variable("LD_LIBRARY_PATH");
+    let mut own = None;
+    let take = || own.insert(Inventory::take(config)).to_bytes();
+    let (bytes, is_ours) =
+        group.once(digest((&config.gpus, devices, search_path)), PATIENCE, take)?;
+    Some((own.or_else(|| Inventory::from_bytes(&bytes).ok())?, is_ours))
+}
+
+fn source(handle: &Arc<Handle>, quantity: Quantity, call: Call) -> Source {
+    let origin = format!("{} of GPU {}", call.name(), handle.index);
+    let source = Source::new(quantity, MILLI, origin, Ok(Query { handle: handle.clone(), call }));
+    match quantity {
+        Quantity::Power => source.at_most(ceiling::MODULE).never_idle_if(true),
+        Quantity::Energy => source.refusing_all_ones(),
+        _ => source,
     }
 }
 
-fn explain(error: LoadError, survey: &mut Survey) {
-    let (message, cure) = match error {
-        LoadError::Driver(NvmlError::LibloadingError(_)) => {
-            return survey.absent("the NVIDIA driver's libnvidia-ml.so.1 was not found".into());
-        }
-        LoadError::Driver(NvmlError::DriverNotLoaded) => {
-            return survey.absent("libnvidia-ml.so.1 is there, but no NVIDIA driver runs".into());
-        }
-        LoadError::Forked => (
-            "NVML cannot be used in a process that was forked after it started".to_owned(),
-            "Measure in the parent, or fork before the first pmlib call.",
-        ),
-        LoadError::Driver(error) => (
-            format!("NVML did not start: {error}"),
-            match error {
-                NvmlError::NoPermission | NvmlError::OperatingSystem => ACCESS,
-                NvmlError::LibRmVersionMismatch => {
-                    "The library and the kernel's driver differ in version. Take other copies of \
-                     libnvidia-ml.so.1 off LD_LIBRARY_PATH, or ask an administrator to reload the driver."
-                }
-                _ => "If nvidia-smi fails too, tell an administrator.",
-            },
-        ),
-    };
-    survey.note(Unreadable, message, Some(cure.into()));
-    survey.miss(Place::of(Piece::All(Part::Accelerator)));
-}
-
-fn identify(index: u32, device: Option<&Device>, choice: &GpuChoice) -> Identity {
-    let Some(device) = device else { return Identity { index, ..Identity::default() } };
-    let instances =
-        if names_a_mig_instance(choice) { device.mig_device_count().ok() } else { None };
-    Identity {
-        index,
-        uuid: device.uuid().ok(),
-        model: device.name().unwrap_or_else(|_| "NVIDIA GPU".into()),
-        pci_address: device.pci_info().ok().map(|pci| pci.bus_id),
-        mig_uuids: (0..instances.unwrap_or(0))
-            .flat_map(|instance| device.mig_device_by_index(instance)?.uuid())
-            .collect(),
+fn add(gpu: &Gpu, reads: Reads, survey: &mut Survey) {
+    let Identity { index, uuid, model, pci_address, .. } = &gpu.identity;
+    let (index, name) = (*index, format!("gpu{index}"));
+    // Another process's GPU is checked to be the same one here, if it ever has to be read.
+    let handle = Handle::new(index, uuid.clone().filter(|_| reads.starts_driver));
+    if !reads.starts_driver {
+        let _ = handle.device();
     }
-}
-
-fn add(gpu: &Identity, device: &Device<'static>, survey: &mut Survey) {
-    let (index, name) = (gpu.index, format!("gpu{}", gpu.index));
-    let source = |quantity, calls: &[Call]| {
-        let supported = |&call: &Call| {
-            let query = Query::new(device, call);
-            let origin = format!("{} of GPU {index}", call.name());
-            (query.read() != Err(NOT_SUPPORTED))
-                .then(|| Source::new(quantity, MILLI, origin, Ok(query)))
-        };
-        calls.iter().find_map(supported)
+    let source = |quantity, calls: &[Call], way: Option<usize>| {
+        Some(source(&handle, quantity, *calls.get(way?)?))
     };
-    let power = |calls| source(Quantity::Power, calls).map(|it| it.at_most(ceiling::MODULE));
-    let (mut energy, gpu_power) = (source(Quantity::Energy, ENERGY), power(POWER));
-    let (period, averaging) = timing(device, &gpu.model, energy.is_some());
-    let id = format!("nvml:{}", gpu.uuid.as_ref().or(gpu.pci_address.as_ref()).unwrap_or(&name));
-    let mut proposal = Proposal::new(id, gpu.model.clone(), period);
-    (proposal.averaging, proposal.access) = (averaging, Some(ACCESS.into()));
+    let mut energy = source(Quantity::Energy, ENERGY, gpu.energy);
+    let id = format!("nvml:{}", uuid.as_ref().or(pci_address.as_ref()).unwrap_or(&name));
+    let mut proposal = Proposal::new(id, model.clone(), gpu.period);
+    (proposal.averaging, proposal.reads, proposal.is_tried) = (gpu.averaging, reads, true);
     // Power is a plain mean, of a quarter of the period on an A100 (Yang et al., arXiv 2312.02741).
     // Whether the counter sums those, and how late it is, is not known.
-    proposal.longest_lag = Some(period);
+    proposal.longest_lag = Some(gpu.period);
 
-    let is = |models: &[&str]| models.iter().any(|model| gpu.model.contains(model));
+    let is = |models: &[&str]| models.iter().any(|it| model.contains(it));
     let mut claim = Claim::new(Place::unit(Part::Accelerator, index), Some(Part::Accelerator));
     if is(&["nvgpu", "Orin", "Thor", "Tegra"]) {
         // A Jetson's rails already hold its GPU.
         claim = Claim::new(Place::of(Piece::Board).named("gpu"), None).with_role(Role::LastResort);
     } else if is(&["GH200"]) {
         // Here the energy counter covers the whole module, while plain power is the GPU's alone.
-        let module = module_of(gpu, 1);
+        let module = module_of(&gpu.identity, 1);
         claim.place = module.child(Piece::Number(index));
+        let power = source(Quantity::Power, MODULE_POWER, gpu.module_power);
         proposal.candidates.push(Candidate {
             name: format!("{name}-module"),
             claim: Claim::new(module, None).with_rank(1),
             ceiling_watts: ceiling::MODULE,
             never_idle: true,
-            sources: energy.take().into_iter().chain(power(MODULE_POWER)).collect(),
+            sources: energy.take().into_iter().chain(power).collect(),
         });
-    } else if is(&["GB200", "GB300"]) || power(MODULE_POWER).is_some_and(|it| it.read().is_ok()) {
-        claim.place = module_of(gpu, 2).child(Piece::Number(index));
-        survey.caveat(format!("on {} NVML's energy may include the module's CPU", gpu.model));
+    } else if is(&["GB200", "GB300"]) || gpu.module_power.is_some() {
+        claim.place = module_of(&gpu.identity, 2).child(Piece::Number(index));
+        survey.caveat(format!("on {model} NVML's energy may include the module's CPU"));
     }
-    let mut sources: Vec<_> = energy.into_iter().chain(gpu_power).collect();
+    let mut sources: Vec<_> =
+        energy.into_iter().chain(source(Quantity::Power, POWER, gpu.power)).collect();
     if !sources.is_empty() {
-        sources.extend(source(Quantity::PowerCap, &[Call::Limit]).filter(|it| it.read().is_ok()));
+        sources.extend(source(Quantity::PowerCap, LIMIT, gpu.limit));
     } else if proposal.candidates.iter().all(|module| module.sources.is_empty()) {
         let kind = if claim.has_known_scope() { Unreadable } else { Absent };
-        let message = format!("GPU {index} ({}) reports neither energy nor power", gpu.model);
-        survey.note(kind, message, None);
+        survey.note(kind, format!("GPU {index} ({model}) reports neither energy nor power"), None);
     }
     let ceiling_watts = ceiling::GPU;
     proposal.candidates.push(Candidate { name, claim, ceiling_watts, never_idle: true, sources });
@@ -189,20 +136,4 @@ fn module_of(gpu: &Identity, per_socket: u32) -> Place {
     let is_graces = |domain: &u32| (10 - per_socket..10).contains(&(domain % 16));
     let domain = gpu.pci_address.as_ref().and_then(domain).filter(is_graces);
     Place::of(Piece::Superchip(domain.map_or(gpu.index / per_socket, |domain| domain / 16)))
-}
-
-/// The update period, and the time over which `nvmlDeviceGetPowerUsage` is a mean.
-fn timing(device: &Device, model: &str, has_counter: bool) -> (Nanos, Nanos) {
-    const USUAL: Nanos = 100 * MILLISECOND;
-    let is_ga100 = model.split([' ', '-']).any(|word| ["A100", "A800", "A30"].contains(&word));
-    match device.architecture() {
-        Ok(Pascal) if !has_counter => (20 * MILLISECOND, 20 * MILLISECOND),
-        // An architecture that the wrapper can't name is a newer one.
-        Ok(Ampere | Ada | Hopper | Blackwell) | Err(NvmlError::UnexpectedVariant(_))
-            if !is_ga100 =>
-        {
-            (USUAL, SECOND)
-        }
-        _ => (USUAL, USUAL),
-    }
 }

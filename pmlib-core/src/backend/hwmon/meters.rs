@@ -1,0 +1,126 @@
+//! A chip's files, grouped by what they measure, and read without waking a GPU.
+
+use std::mem::MaybeUninit;
+
+use super::gpu_metrics::{self, Model};
+use crate::backend::candidate::{MICRO, Source};
+use crate::backend::chip::Chip;
+use crate::backend::sysfs::{Attribute, numbered};
+use crate::sensor::{Probe, Quantity, Raw, ReadError};
+
+pub const ASLEEP: ReadError = ReadError::Driver("the device is asleep");
+
+/// The files that measure one thing: `power1_average`, and the `energyN_input` with its label.
+#[derive(Default)]
+pub struct Meter {
+    pub label: String,
+    label_file: String,
+    pub energy: Option<String>,
+    /// The better first.
+    pub powers: Vec<String>,
+    pub cap: Option<String>,
+}
+
+impl Meter {
+    pub fn source(&self, chip: &Chip, quantity: Quantity, file: &str) -> Source {
+        let probe = chip.open(file, &self.label_file).map(|probe| UnlessAsleep::new(chip, probe));
+        Source::new(quantity, MICRO, chip.folder.join(file).display(), probe)
+    }
+}
+
+pub fn meters(chip: &Chip, files: &[String]) -> Vec<Meter> {
+    let has = |file: &String| files.contains(file);
+    let mut meters: Vec<Meter> = Vec::new();
+    // A mean loses less between two reads than an instant does, so it comes first.
+    for (kind, ending) in [("energy", "_input"), ("power", "_average"), ("power", "_input")] {
+        for number in files.iter().filter_map(|file| numbered(file, kind, ending)) {
+            let stem = format!("{kind}{number}");
+            let file = format!("{stem}{ending}");
+            let label_files = [format!("{stem}_label"), format!("{stem}_oem_info"), "label".into()];
+            let label_file = label_files.into_iter().find(has).unwrap_or_default();
+            let label = chip.label(&label_file).unwrap_or_else(|| stem.clone());
+            let is_twin = |meter: &Meter| match meter.powers.first() {
+                Some(power) => power.strip_suffix("_average") == Some(&stem),
+                None => meter.label == label || meter.label == format!("energy{number}"),
+            };
+            let twin = if kind == "power" { meters.iter().position(is_twin) } else { None };
+            let index = twin.unwrap_or_else(|| {
+                meters.push(Meter { label: label.clone(), label_file, ..Meter::default() });
+                meters.len() - 1
+            });
+            let meter = &mut meters[index];
+            if kind == "energy" {
+                meter.energy = Some(file);
+            } else {
+                meter.powers.push(file);
+                meter.cap = Some(format!("{stem}_cap")).filter(has);
+            }
+        }
+    }
+    meters
+}
+
+/// The highest of a GPU's limits.
+pub fn rated_watts(chip: &Chip, files: &[String]) -> Option<u64> {
+    let endings = ["_crit", "_max", "_rated_max", "_cap_max"];
+    let is_limit = |file: &&String| endings.iter().any(|it| numbered(file, "power", it).is_some());
+    let read = |file: &String| Meter::default().source(chip, Quantity::PowerCap, file).read().ok();
+    files
+        .iter()
+        .filter(is_limit)
+        .filter_map(read)
+        .max()
+        .map(|it| it / 1_000_000)
+        .filter(|&it| it > 0)
+}
+
+/// An Instinct GPU's energy counter.
+pub fn counter_of(chip: &Chip, model: Model) -> Source {
+    let step = 1_000_000_u64.div_ceil(1 << model.fraction_bits());
+    from_metrics(chip, Quantity::Energy, |file| gpu_metrics::Energy { file, model })
+        .in_steps_of(step)
+}
+
+/// The power that is published beside that counter.
+pub fn power_field_of(chip: &Chip, has_spare: bool) -> Source {
+    from_metrics(chip, Quantity::Power, |file| gpu_metrics::Power::new(file, has_spare))
+}
+
+fn from_metrics<P: Probe + 'static>(
+    chip: &Chip,
+    quantity: Quantity,
+    probe: impl FnOnce(Attribute) -> P,
+) -> Source {
+    let path = chip.device_path(gpu_metrics::FILE);
+    let probe = Attribute::open(&path, None).map(|file| UnlessAsleep::new(chip, probe(file)));
+    Source::new(quantity, MICRO, path.display(), probe)
+}
+
+/// A read wakes a sleeping AMD or Intel GPU, which would change what is being measured.
+struct UnlessAsleep<P> {
+    probe: P,
+    status: Option<Attribute>,
+}
+
+impl<P> UnlessAsleep<P> {
+    fn new(chip: &Chip, probe: P) -> Self {
+        let is_gpu = ["amdgpu", "xe"].contains(&&*chip.name) || chip.name.starts_with("i915");
+        let status =
+            is_gpu.then(|| Attribute::open(&chip.device_path("power/runtime_status"), None));
+        Self { probe, status: status.and_then(Result::ok) }
+    }
+}
+
+impl<P: Probe> Probe for UnlessAsleep<P> {
+    fn read(&self) -> Result<Raw, ReadError> {
+        let mut buffer = [MaybeUninit::uninit(); 16];
+        match self.status.as_ref().map(|status| status.text(&mut buffer)) {
+            Some(Ok(b"suspended\n" | b"suspending\n")) => Err(ASLEEP),
+            _ => self.probe.read(),
+        }
+    }
+
+    fn recover(&self) -> bool {
+        self.read() != Err(ASLEEP) && self.probe.recover()
+    }
+}

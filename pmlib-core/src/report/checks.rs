@@ -1,0 +1,163 @@
+//! Checks a node's domains against each other, and says what polling found wrong with them.
+
+use std::collections::BTreeSet;
+
+use super::source::duration;
+use crate::clock::{MILLISECOND, Nanos, SECOND};
+use crate::estimator::{Amount, Flags};
+use crate::fault::{Fault, FaultKind, Faults};
+use crate::sensor::Part;
+use crate::timeline::{Stream, StreamDomain};
+
+/// A shorter run says too little of a counter that stood still, or of one that ran ahead.
+const SHORTEST_RUN: Nanos = SECOND / 2;
+/// Two sound sensors of the same hardware differ by less than this factor.
+const CALIBRATION: f64 = 1.25;
+
+/// A node's domains, as far as they can be believed.
+pub struct Checked {
+    /// With the parts of a GPU in the total, where its own meter has no figure.
+    pub domains: Vec<StreamDomain>,
+    /// The indices of those that get no figure.
+    pub refused: BTreeSet<usize>,
+    /// The total has other members than the samples' total, from which the peak comes.
+    pub is_total_changed: bool,
+    pub notes: Vec<String>,
+}
+
+impl Checked {
+    /// `faults` are by stream, and `totals` by domain over all streams, for a run of this `time`.
+    pub fn new(streams: &[Stream], faults: &[Faults], totals: &[Amount], time: Nanos) -> Self {
+        let domains = streams.iter().flat_map(|stream| stream.domains.clone()).collect();
+        let (refused, notes) = Default::default();
+        let mut checked = Self { domains, refused, is_total_changed: false, notes };
+        let mut first = 0;
+        for (stream, faults) in streams.iter().zip(faults) {
+            for fault in faults.iter().filter(|it| it.domain < stream.domains.len()) {
+                let is_overruled = |it: Fault| it.domain == fault.domain && it.kind.uses_power();
+                if fault.kind != FaultKind::Disputed || !faults.iter().any(is_overruled) {
+                    checked.notes.push(describe(fault, stream));
+                }
+                checked
+                    .refused
+                    .extend((fault.kind == FaultKind::Impossible).then_some(first + fault.domain));
+            }
+            first += stream.domains.len();
+        }
+        if time >= SHORTEST_RUN && totals.len() == checked.domains.len() {
+            checked.refuse_dead_memory(totals);
+            checked.refuse_parts_above_their_containers(totals);
+            checked.let_parts_stand_in(totals);
+        }
+        let mut members = checked.domains.iter().filter(|it| it.in_total).peekable();
+        let is_gpu = |it: &StreamDomain| {
+            it.part == Some(Part::Accelerator) || checked.is_total_changed && it.inside.is_some()
+        };
+        if members.peek().is_some() && members.all(|it| is_gpu(it) || it.part == Some(Part::Memory))
+        {
+            checked
+                .notes
+                .push("the total lacks the processor: no sensor of the CPU was read".into());
+        }
+        checked
+    }
+
+    /// Memory always draws power, so a counter of it that stood still while others moved is dead.
+    /// To take it for a stall would cost all of that board's totals their upper bound.
+    fn refuse_dead_memory(&mut self, totals: &[Amount]) {
+        let members = || self.domains.iter().zip(totals).enumerate().filter(|it| it.1.0.in_total);
+        let have_others_moved = members().any(|(_, (_, it))| it.joules > 0.0);
+        for (index, (domain, amount)) in members() {
+            let is_memory = domain.part == Some(Part::Memory) && !domain.integrated;
+            if have_others_moved && is_memory && amount.is_measured() && amount.joules == 0.0 {
+                self.refused.insert(index);
+                let name = &domain.name;
+                self.notes
+                    .push(format!("the counter of {name} never moved, so the total lacks it"));
+            }
+        }
+    }
+
+    /// The container is believed, unless it is a GPU, whose meters all have one firmware behind them.
+    fn refuse_parts_above_their_containers(&mut self, totals: &[Amount]) {
+        let is_whole = |it: &Amount| it.is_measured() && !it.flags.has(Flags::INCOMPLETE);
+        for (index, part) in self.domains.iter().enumerate() {
+            let Some(outer) = self.container_of(part) else { continue };
+            let (container, [ours, theirs]) =
+                (&self.domains[outer], [index, outer].map(|it| totals[it]));
+            let is_above =
+                ours.likely_low > CALIBRATION * theirs.likely_high + part.quantum_joules();
+            if !is_above || !is_whole(&ours) || !is_whole(&theirs) || self.refused.contains(&index)
+            {
+                continue;
+            }
+            let (name, outer_name) = (&part.name, &container.name);
+            self.refused.insert(index);
+            let outcome = if container.part == Some(Part::Accelerator) {
+                self.refused.insert(outer);
+                self.is_total_changed |= container.in_total;
+                "neither has a figure".to_owned()
+            } else {
+                format!("it has no figure, and that of {outer_name} may be too low")
+            };
+            self.notes.push(format!(
+                "{name} reads more than {outer_name}, which contains it, so {outcome}"
+            ));
+        }
+    }
+
+    /// A GPU's parts don't overlap. A node's may, since several kinds of sensor show them.
+    fn let_parts_stand_in(&mut self, totals: &[Amount]) {
+        let has_figure =
+            |index: usize| totals[index].is_measured() && !self.refused.contains(&index);
+        let stands_in = |(index, part): (usize, &StreamDomain)| {
+            let outer =
+                self.container_of(part).filter(|&it| has_figure(index) && !has_figure(it))?;
+            let container = &self.domains[outer];
+            (container.in_total && container.part == Some(Part::Accelerator))
+                .then_some((index, outer))
+        };
+        let pairs: Vec<_> = self.domains.iter().enumerate().filter_map(stands_in).collect();
+        for (index, outer) in pairs {
+            (self.domains[index].in_total, self.domains[outer].in_total) = (true, false);
+            let (name, outer) = (&self.domains[index].name, &self.domains[outer].name);
+            self.notes
+                .push(format!("{outer} measures nothing, so the total has only its part {name}"));
+            self.is_total_changed = true;
+        }
+    }
+
+    fn container_of(&self, part: &StreamDomain) -> Option<usize> {
+        let name = part.inside.as_ref()?;
+        self.domains.iter().position(|it| it.name == *name)
+    }
+}
+
+fn describe(fault: Fault, stream: &Stream) -> String {
+    let name = &stream.domains[fault.domain].name;
+    // Rounded, so that nodes with the same fault share one note.
+    let percent = fault.size.saturating_add(2) / 5 * 5;
+    let summed = "so its energy is summed from its power reading";
+    match fault.kind {
+        FaultKind::Frozen => {
+            format!("the energy counter of {name} stood still or failed, {summed}")
+        }
+        FaultKind::Wrong => format!("the energy counter of {name} is far from its power, {summed}"),
+        FaultKind::Lossy => format!(
+            "the energy counter of {name} disagrees with its power, and had about {percent}% of \
+             it. Some GPUs lose energy whenever the counter is read, {summed}"
+        ),
+        FaultKind::Disputed => format!(
+            "the energy counter of {name} disagrees with its power reading, and had about \
+             {percent}% of it. The figures are the counter's, but either may be right"
+        ),
+        FaultKind::Impossible => format!(
+            "{name} reads several times its power limit, or next to nothing, so it has no figure"
+        ),
+        FaultKind::Slowed => format!(
+            "calls to the driver of {} were slow, so to spare the job it was read as seldom as every {}",
+            stream.description,
+            duration((fault.size.saturating_add(50) / 100).saturating_mul(100 * MILLISECOND))
+        ),
+    }
+}

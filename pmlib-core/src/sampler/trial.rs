@@ -1,0 +1,62 @@
+//! Holds samples back while a counter is in doubt, and corrects them by the verdict.
+
+use super::reading::Reading;
+use crate::clock::MILLISECOND;
+use crate::fault::{Fault, FaultKind, Faults};
+use crate::timeline::{DomainSet, Sample};
+
+#[derive(Default)]
+pub struct Trial {
+    /// Each with its domains' microjoules by their power readings, where they have a counter too.
+    held: Vec<(Sample, Vec<Option<u64>>)>,
+    faults: Faults,
+    suspicions: Vec<Option<Fault>>,
+}
+
+impl Trial {
+    pub fn hold(&mut self, sample: Sample, by_power: Vec<Option<u64>>) {
+        self.held.push((sample, by_power));
+    }
+
+    /// Gives the held samples a domain's energy by its power reading.
+    pub fn use_power(&mut self, domain: usize) {
+        for (sample, by_power) in &mut self.held {
+            sample.microjoules[domain] = by_power[domain].unwrap_or(0);
+            sample.gaps = DomainSet(sample.gaps.0 & !(1 << domain));
+            if by_power[domain].is_none() {
+                sample.gaps.insert(domain);
+            }
+        }
+    }
+
+    /// Takes the reading's verdicts, and lets the samples go unless it is still on trial.
+    pub fn hear(&mut self, reading: &Reading, emit: impl FnMut(Sample)) {
+        reading.verdicts.iter().flatten().for_each(|&fault| self.faults.add(fault));
+        if reading.slowed_to > 0 {
+            let size = reading.slowed_to / MILLISECOND;
+            self.faults.add(Fault { domain: 0, kind: FaultKind::Slowed, size });
+        }
+        self.suspicions.clone_from(&reading.suspicions);
+        if !reading.is_on_trial {
+            self.suspicions.clear();
+            self.release(emit);
+        }
+    }
+
+    /// Lets the samples go. What is still only suspected is a gap if it would be impossible, and is
+    /// otherwise said to be disputed.
+    pub fn release(&mut self, mut emit: impl FnMut(Sample)) {
+        for (mut sample, _) in self.held.drain(..) {
+            sample.faults = self.faults.clone();
+            for fault in self.faults.iter().chain(self.suspicions.iter().flatten().copied()) {
+                if fault.kind == FaultKind::Impossible {
+                    sample.gaps.insert(fault.domain);
+                }
+            }
+            for &fault in self.suspicions.iter().flatten().filter(|it| it.kind.uses_power()) {
+                sample.faults.add(Fault { kind: FaultKind::Disputed, ..fault });
+            }
+            emit(sample);
+        }
+    }
+}
