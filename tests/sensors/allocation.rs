@@ -43,10 +43,10 @@ fn neither_a_good_read_nor_a_failed_one_allocates() {
             + &hwmon(0, &format!("name=ina3221; in1_input=5000; curr1_input={value}"))
             + &hwmon(1, &format!("name=amdgpu; power1_input={value}"))
     };
-    let tree = Tree::new(&files("700000"));
+    let tree = Tree::new(&files("300000"));
     let node = at(tree.root());
     assert_eq!(node.domains().count(), 4);
-    for value in ["700000", "", "seven"] {
+    for value in ["300000", "", "seven"] {
         tree.add(&files(value));
         assert_reads_allocate_nothing(&node);
     }

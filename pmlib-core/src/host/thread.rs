@@ -66,9 +66,11 @@ impl Drop for Helper {
 /// Starts a thread that takes no signals, raises no floating-point traps, isn't tied to its
 /// creator's core and doesn't keep the process alive. A panic ends only the thread, and is noted.
 pub fn spawn_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Helper> {
-    // While the thread that started a helper lives, the process has reason to, so nobody need look.
+    // While the host's thread behind a helper lives, the process has reason to, so nobody need look.
     static CREATORS: PerProcess<Option<ExitKey>> = PerProcess::new();
-    CREATORS.get_or_init(|| ExitKey::new(at_a_creators_end)).inspect(ExitKey::arm);
+    if !is_a_helper() {
+        CREATORS.get_or_init(|| ExitKey::new(at_a_creators_end)).inspect(ExitKey::arm);
+    }
     spawn_unwatched(name, HELPERS_STACK_BYTES, work)
 }
 

@@ -1,6 +1,6 @@
 //! Checks a node's domains against each other, and says what polling found wrong with them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::source::duration;
 use crate::clock::{MILLISECOND, Nanos, SECOND};
@@ -45,9 +45,10 @@ impl Checked {
             first += stream.domains.len();
         }
         if time >= SHORTEST_RUN && totals.len() == checked.domains.len() {
+            let nestings = checked.nestings();
             checked.refuse_dead_memory(totals);
-            checked.refuse_parts_above_their_containers(totals);
-            checked.let_parts_stand_in(totals);
+            checked.refuse_parts_above_their_containers(&nestings, totals);
+            checked.let_parts_stand_in(&nestings, totals);
         }
         let mut members = checked.domains.iter().filter(|it| it.in_total).peekable();
         let is_gpu = |it: &StreamDomain| {
@@ -79,12 +80,15 @@ impl Checked {
     }
 
     /// The container is believed, unless it is a GPU, whose meters all have one firmware behind them.
-    fn refuse_parts_above_their_containers(&mut self, totals: &[Amount]) {
+    fn refuse_parts_above_their_containers(
+        &mut self,
+        nestings: &[(usize, usize)],
+        totals: &[Amount],
+    ) {
         let is_whole = |it: &Amount| it.is_measured() && !it.flags.has(Flags::INCOMPLETE);
-        for (index, part) in self.domains.iter().enumerate() {
-            let Some(outer) = self.container_of(part) else { continue };
-            let (container, [ours, theirs]) =
-                (&self.domains[outer], [index, outer].map(|it| totals[it]));
+        for &(index, outer) in nestings {
+            let [part, container] = [index, outer].map(|it| &self.domains[it]);
+            let [ours, theirs] = [index, outer].map(|it| totals[it]);
             let is_above =
                 ours.likely_low > CALIBRATION * theirs.likely_high + part.quantum_joules();
             if !is_above || !is_whole(&ours) || !is_whole(&theirs) || self.refused.contains(&index)
@@ -107,17 +111,15 @@ impl Checked {
     }
 
     /// A GPU's parts don't overlap. A node's may, since several kinds of sensor show them.
-    fn let_parts_stand_in(&mut self, totals: &[Amount]) {
+    fn let_parts_stand_in(&mut self, nestings: &[(usize, usize)], totals: &[Amount]) {
         let has_figure =
             |index: usize| totals[index].is_measured() && !self.refused.contains(&index);
-        let stands_in = |(index, part): (usize, &StreamDomain)| {
-            let outer =
-                self.container_of(part).filter(|&it| has_figure(index) && !has_figure(it))?;
+        let stands_in = |&(index, outer): &(usize, usize)| {
             let container = &self.domains[outer];
-            (container.in_total && container.part == Some(Part::Accelerator))
-                .then_some((index, outer))
+            let is_gpu = container.in_total && container.part == Some(Part::Accelerator);
+            is_gpu && has_figure(index) && !has_figure(outer)
         };
-        let pairs: Vec<_> = self.domains.iter().enumerate().filter_map(stands_in).collect();
+        let pairs: Vec<_> = nestings.iter().copied().filter(stands_in).collect();
         for (index, outer) in pairs {
             (self.domains[index].in_total, self.domains[outer].in_total) = (true, false);
             let (name, outer) = (&self.domains[index].name, &self.domains[outer].name);
@@ -127,9 +129,12 @@ impl Checked {
         }
     }
 
-    fn container_of(&self, part: &StreamDomain) -> Option<usize> {
-        let name = part.inside.as_ref()?;
-        self.domains.iter().position(|it| it.name == *name)
+    /// The index of each domain that is inside another, and that of the other.
+    fn nestings(&self) -> Vec<(usize, usize)> {
+        let indices: HashMap<_, _> = self.domains.iter().map(|it| &it.name).zip(0..).collect();
+        let nesting =
+            |(index, it): (usize, &StreamDomain)| Some((index, *indices.get(it.inside.as_ref()?)?));
+        self.domains.iter().enumerate().filter_map(nesting).collect()
     }
 }
 

@@ -1,5 +1,7 @@
 //! Figures for parts of the node, where a region is too short for the sensor of the whole.
 
+use std::collections::HashSet;
+
 use super::resolved::{DomainReport, RegionReport, Report};
 use crate::estimator::Flags;
 
@@ -20,16 +22,14 @@ impl RegionReport {
 impl Report {
     /// The domains with a figure for some region that has no total, but for those inside others of them.
     pub(super) fn resolved_parts(&self) -> Vec<&DomainReport> {
-        let mut names: Vec<_> = Vec::new();
+        let mut names = HashSet::new();
         for region in self.regions.iter().chain(self.regions.first().map(|_| &self.outside)) {
-            let parts = || region.resolved_parts();
+            let all: HashSet<_> = region.resolved_parts().map(|it| &it.name).collect();
             let is_outermost =
-                |it: &&DomainReport| parts().all(|other| Some(&other.name) != it.inside.as_ref());
-            let new: Vec<_> =
-                parts().filter(is_outermost).filter(|it| !names.contains(&&it.name)).collect();
-            names.extend(new.into_iter().map(|it| &it.name));
+                |it: &&DomainReport| it.inside.as_ref().is_none_or(|it| !all.contains(it));
+            names.extend(region.resolved_parts().filter(is_outermost).map(|it| &it.name));
         }
-        self.domains.iter().filter(|domain| names.contains(&&domain.name)).collect()
+        self.domains.iter().filter(|domain| names.contains(&domain.name)).collect()
     }
 
     pub(super) fn parts_note(&self) -> Option<String> {

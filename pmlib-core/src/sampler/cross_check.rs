@@ -26,6 +26,9 @@ const SHORTEST_ABSURDITY: Nanos = 200 * MILLISECOND;
 const TIMES_THE_LIMIT: f64 = 3.0;
 const LEAST_LIMIT: f64 = 100.0;
 
+/// An update that took this many polls was polled closely.
+const MANY_POLLS: u32 = 4;
+
 /// Both views of a domain's energy, from one update of its counter to the latest.
 #[derive(Default)]
 struct Window {
@@ -40,6 +43,8 @@ struct Window {
     readings: u32,
     /// How long before its read the first update may have come.
     start_doubt: Nanos,
+    /// The parts of `counted` and `integrated` in updates that took few polls, and many.
+    by_polling: [(f64, f64); 2],
 }
 
 struct Check {
@@ -50,9 +55,13 @@ struct Check {
     unconfirmed: Option<(Nanos, f64)>,
     window: Option<Window>,
     is_first_window: bool,
+    /// The counter has matched the power reading for a while.
+    has_agreed: bool,
     /// What the window suggests, and since when it has been beyond doubt.
     suspicion: Option<(Fault, Option<Nanos>)>,
     verdict: Option<Fault>,
+    /// Since the last update.
+    polls: u32,
 }
 
 pub struct CrossCheck<'a> {
@@ -70,7 +79,9 @@ impl<'a> CrossCheck<'a> {
             unconfirmed: None,
             window: None,
             is_first_window: true,
+            has_agreed: false,
             suspicion: None,
+            polls: 0,
             verdict: verdicts.get(index).copied().flatten(),
         };
         Self {
@@ -78,6 +89,11 @@ impl<'a> CrossCheck<'a> {
             checks: sensor.domains.iter().enumerate().map(check).collect(),
             started: None,
         }
+    }
+
+    /// For each poll, whether or not it gives a reading.
+    pub fn count_poll(&mut self) {
+        self.checks.iter_mut().for_each(|check| check.polls = check.polls.saturating_add(1));
     }
 
     /// Fills in the reading's verdicts, suspicions and trial. One that `is_stale` repeats the last
@@ -146,14 +162,21 @@ impl Check {
     /// Takes the `joules` of an update of the domain's main channel. `None` is a break.
     fn add_step(&mut self, sensor: &Sensor, domain: usize, reading: &Reading, joules: Option<f64>) {
         let (now, doubt) = (reading.start, reading.greatest_update_age(sensor.period));
+        let polls = std::mem::take(&mut self.polls);
         let fresh = Window { start: now, start_doubt: doubt, ..Window::default() };
         let Some((window, joules)) = self.window.as_mut().zip(joules) else {
             (self.window, self.suspicion) = (joules.map(|_| fresh), None);
             return;
         };
-        (window.length, window.counted) = (now - window.start, window.counted + joules);
+        window.add_update(now, joules, polls);
         let (is_first, has_counter) = (self.is_first_window, self.counter.is_some());
-        let found = window.assess(sensor, domain, doubt, is_first, has_counter);
+        let mut found = window.assess(sensor, domain, doubt, is_first, has_counter);
+        self.has_agreed |= window.agrees();
+        // If they part and the power reading has never changed, it is that one which has stuck.
+        let is_stuck = self.has_agreed && window.range.is_some_and(|(least, most)| least == most);
+        if let Some((fault, _)) = found.as_mut().filter(|it| is_stuck && it.0.kind.uses_power()) {
+            fault.kind = FaultKind::Disputed;
+        }
         let earlier = self.suspicion.filter(|it| Some(it.0.kind) == found.map(|it| it.0.kind));
         let since = earlier.and_then(|it| it.1).unwrap_or(now);
         self.suspicion = found.map(|(fault, is_sure)| (fault, is_sure.then_some(since)));
@@ -177,6 +200,24 @@ impl Window {
             self.range = Some((least.min(watts), most.max(watts)));
             self.readings += 1;
         }
+    }
+
+    fn add_update(&mut self, now: Nanos, joules: f64, polls: u32) {
+        let [few, many] = self.by_polling;
+        let sums = &mut self.by_polling[usize::from(polls >= MANY_POLLS)];
+        *sums = (sums.0 + joules, sums.1 + self.integrated - few.1 - many.1);
+        (self.length, self.counted) = (now - self.start, self.counted + joules);
+    }
+
+    /// Whether the counter had less when it was polled closely, or that hasn't been tried both ways.
+    fn may_depend_on_polling(&self) -> bool {
+        let [few, many] = self.by_polling;
+        few.1 <= 0.0 || many.1 <= 0.0 || DISPUTED_BEYOND * many.0 / many.1 < few.0 / few.1
+    }
+
+    fn agrees(&self) -> bool {
+        let ratio = self.counted / self.integrated;
+        self.length >= SHORTEST_COMPARISON / 2 && (LOSSY_BELOW..1.0 / LOSSY_BELOW).contains(&ratio)
     }
 
     /// What seems wrong, and whether that is beyond doubt. The latest update may have come
@@ -228,8 +269,11 @@ impl Window {
                 return found(FaultKind::Wrong, false);
             }
         }
-        // Such a loss shows from the start. Later, a loop that is locked to the samples could feign it.
-        let may_be_lossy = sensor.reads.may_lose_energy && is_first && is_possible(integrated);
+        // The closest polls come at the start, while the sampler learns the counter's period.
+        let may_be_lossy = sensor.reads.may_lose_energy
+            && is_first
+            && self.may_depend_on_polling()
+            && is_possible(integrated);
         if may_be_lossy && counted < integrated && exceeds(1.0 / LOSSY_BELOW, doubt, 0.0) {
             return found(FaultKind::Lossy, is_sure(1.0 / LOSSY_BELOW, doubt));
         }

@@ -130,6 +130,7 @@ impl<'a> Watch<'a> {
         if is_news && self.sensor.latch.is_none() {
             self.read_power();
         }
+        self.cross_check.count_poll();
         self.task.pacer.note_cost(clock::now() - start);
         self.task.pacer.polled(before, start, end, changed);
         if is_news {

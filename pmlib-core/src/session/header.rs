@@ -85,8 +85,6 @@ fn power_caps(node: &Node) -> Vec<(String, f64)> {
     let caps = node
         .sensors
         .iter()
-        // The process that found such a sensor gives its caps.
-        .filter(|sensor| !sensor.reads.starts_driver)
         .flat_map(|sensor| &sensor.channels)
         .filter(|it| it.quantity == Quantity::PowerCap);
     let watts = caps.filter_map(|cap| {

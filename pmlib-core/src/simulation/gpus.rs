@@ -103,6 +103,16 @@ fn a_false_counter_gives_way_to_the_power_from_the_start() {
 }
 
 #[test]
+fn a_power_reading_that_sticks_does_not_displace_a_sound_counter() {
+    for later_watts in [40.0, 170.0, 900.0] {
+        let joules = |time: f64| 200.0 * time.min(2.0) + later_watts * (time - 2.0).max(0.0);
+        let polls = (0..=600).map(|tick| f64::from(tick) / 10.0).map(|it| (it, joules(it), 200.0));
+        let (faults, total) = follow(&gpu(nvml_power(PERIOD)), polls);
+        assert_eq!((faults, total.round()), (vec![FaultKind::Disputed], joules(60.0)));
+    }
+}
+
+#[test]
 fn frontiers_and_an_mi300as_counters_pass_beside_their_lagging_power() {
     let mut sensor = gpu(Dynamics::of_power_reading(PERIOD, PERIOD, 25 * PERIOD));
     (sensor.period, sensor.dynamics) =

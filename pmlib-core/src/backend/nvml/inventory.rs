@@ -8,7 +8,7 @@ use nvml_wrapper::Device;
 use nvml_wrapper::enums::device::DeviceArchitecture::{Ada, Ampere, Blackwell, Hopper, Pascal};
 use nvml_wrapper::error::NvmlError;
 
-use super::library::{self, Call, Handle, LoadError, NOT_SUPPORTED};
+use super::library::{self, Call, Handle, LoadError, NOT_SUPPORTED, Query};
 use super::{ACCESS, source};
 use crate::backend::gpu_choice::{Identity, choose_by_cuda, choose_listed, names_a_mig_instance};
 use crate::backend::hwmon;
@@ -40,7 +40,6 @@ const fn instant_power(scope: u32) -> Call {
 pub const ENERGY: &[Call] = &[Call::Energy, Call::Field { id: 83, scope: GPU_SCOPE }];
 pub const POWER: &[Call] = &[Call::Power, instant_power(GPU_SCOPE), mean_power(GPU_SCOPE)];
 pub const MODULE_POWER: &[Call] = &[mean_power(MODULE_SCOPE), instant_power(MODULE_SCOPE)];
-pub const LIMIT: &[Call] = &[Call::Limit];
 
 #[derive(Default)]
 pub struct Inventory {
@@ -62,12 +61,12 @@ pub struct Gpu {
     pub energy: Option<usize>,
     pub power: Option<usize>,
     pub module_power: Option<usize>,
-    pub limit: Option<usize>,
+    pub limit_mw: Option<u64>,
     pub period: Nanos,
     /// The time over which `nvmlDeviceGetPowerUsage` is a mean.
     pub averaging: Nanos,
 }
-wire_struct!(Gpu { identity, energy, power, module_power, limit, period, averaging });
+wire_struct!(Gpu { identity, energy, power, module_power, limit_mw, period, averaging });
 
 impl Inventory {
     pub fn take(config: &Config) -> Self {
@@ -237,11 +236,12 @@ fn identify(index: u32, with_mig: bool) -> Result<Identity, ReadError> {
 fn try_calls(identity: &Identity) -> Result<(Gpu, Vec<(String, ReadError)>), ReadError> {
     let handle = Handle::new(identity.index, None);
     let device = handle.device()?;
+    let query = |call| Query { handle: handle.clone(), call, remembered: None };
     let mut failures = Vec::new();
     let mut first_sound = |quantity, calls: &[Call], is_missed: bool| {
         let mut first_failure = None;
         let is_sound = |&call: &Call| {
-            let source = source(&handle, quantity, call);
+            let source = source(query(call), quantity);
             let error = source.read_twice().err();
             let failure = error.filter(|&error| error != NOT_SUPPORTED && is_missed);
             first_failure = first_failure.take().or(failure.map(|error| (source.origin, error)));
@@ -254,10 +254,10 @@ fn try_calls(identity: &Identity) -> Result<(Gpu, Vec<(String, ReadError)>), Rea
     let energy = first_sound(Quantity::Energy, ENERGY, true);
     let power = first_sound(Quantity::Power, POWER, true);
     let module_power = first_sound(Quantity::Power, MODULE_POWER, false);
-    let limit = first_sound(Quantity::PowerCap, LIMIT, false);
+    let limit_mw = source(query(Call::Limit), Quantity::PowerCap).read().ok();
     let (period, averaging) = timing(device, &identity.model, energy.is_some());
     let identity = identity.clone();
-    Ok((Gpu { identity, energy, power, module_power, limit, period, averaging }, failures))
+    Ok((Gpu { identity, energy, power, module_power, limit_mw, period, averaging }, failures))
 }
 
 /// The update period, and the time over which `nvmlDeviceGetPowerUsage` is a mean.

@@ -107,6 +107,8 @@ impl Handle {
 pub struct Query {
     pub handle: Arc<Handle>,
     pub call: Call,
+    /// The answer for as long as the GPU isn't open here.
+    pub remembered: Option<u64>,
 }
 
 impl Query {
@@ -134,6 +136,9 @@ impl Query {
 
 impl Probe for Query {
     fn read(&self) -> Result<Raw, ReadError> {
+        if let Some(count) = self.remembered.filter(|_| self.handle.device.get().is_none()) {
+            return Ok(Raw { count, stamp_us: None });
+        }
         // The driver's arithmetic is not ours to vouch for.
         let _masked = MaskedTraps::new();
         let device = self.handle.device()?;

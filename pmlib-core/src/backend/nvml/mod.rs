@@ -3,8 +3,6 @@
 mod inventory;
 mod library;
 
-use std::sync::Arc;
-
 use super::candidate::{Candidate, MILLI, Proposal, Source, ceiling};
 use super::gpu_choice::Identity;
 use super::survey::Survey;
@@ -18,7 +16,7 @@ use crate::node::FindingKind::{Absent, Unreadable};
 use crate::sensor::{Part, Quantity, Reads};
 use crate::settings::Config;
 use crate::wire::Wire;
-use inventory::{ENERGY, Gpu, Inventory, LIMIT, MODULE_POWER, POWER};
+use inventory::{ENERGY, Gpu, Inventory, MODULE_POWER, POWER};
 use library::{Call, Handle, Query};
 
 const ACCESS: &str =
@@ -64,9 +62,9 @@ fn shared_inventory(config: &Config, survey: &Survey) -> Option<(Inventory, bool
     Some((own.or_else(|| Inventory::from_bytes(&bytes).ok())?, is_ours))
 }
 
-fn source(handle: &Arc<Handle>, quantity: Quantity, call: Call) -> Source {
-    let origin = format!("{} of GPU {}", call.name(), handle.index);
-    let source = Source::new(quantity, MILLI, origin, Ok(Query { handle: handle.clone(), call }));
+fn source(query: Query, quantity: Quantity) -> Source {
+    let origin = format!("{} of GPU {}", query.call.name(), query.handle.index);
+    let source = Source::new(quantity, MILLI, origin, Ok(query));
     match quantity {
         Quantity::Power => source.at_most(ceiling::MODULE).never_idle_if(true),
         Quantity::Energy => source.refusing_all_ones(),
@@ -82,8 +80,10 @@ fn add(gpu: &Gpu, reads: Reads, survey: &mut Survey) {
     if !reads.starts_driver {
         let _ = handle.device();
     }
+    let query = |call, remembered| Query { handle: handle.clone(), call, remembered };
+    let limit = gpu.limit_mw.map(|it| source(query(Call::Limit, Some(it)), Quantity::PowerCap));
     let source = |quantity, calls: &[Call], way: Option<usize>| {
-        Some(source(&handle, quantity, *calls.get(way?)?))
+        Some(source(query(*calls.get(way?)?, None), quantity))
     };
     let mut energy = source(Quantity::Energy, ENERGY, gpu.energy);
     let id = format!("nvml:{}", uuid.as_ref().or(pci_address.as_ref()).unwrap_or(&name));
@@ -117,7 +117,7 @@ fn add(gpu: &Gpu, reads: Reads, survey: &mut Survey) {
     let mut sources: Vec<_> =
         energy.into_iter().chain(source(Quantity::Power, POWER, gpu.power)).collect();
     if !sources.is_empty() {
-        sources.extend(source(Quantity::PowerCap, LIMIT, gpu.limit));
+        sources.extend(limit);
     } else if proposal.candidates.iter().all(|module| module.sources.is_empty()) {
         let kind = if claim.has_known_scope() { Unreadable } else { Absent };
         survey.note(kind, format!("GPU {index} ({model}) reports neither energy nor power"), None);
