@@ -34,10 +34,8 @@ impl Checked {
         let mut first = 0;
         for (stream, faults) in streams.iter().zip(faults) {
             for fault in faults.iter().filter(|it| it.domain < stream.domains.len()) {
-                let is_overruled = |it: Fault| it.domain == fault.domain && it.kind.uses_power();
-                if fault.kind != FaultKind::Disputed || !faults.iter().any(is_overruled) {
-                    checked.notes.push(describe(fault, stream));
-                }
+                let is_given_up = |it: Fault| it.domain == fault.domain && it.kind.uses_power();
+                checked.notes.push(describe(fault, stream, faults.iter().any(is_given_up)));
                 checked
                     .refused
                     .extend((fault.kind == FaultKind::Impossible).then_some(first + fault.domain));
@@ -138,7 +136,7 @@ impl Checked {
     }
 }
 
-fn describe(fault: Fault, stream: &Stream) -> String {
+fn describe(fault: Fault, stream: &Stream, is_given_up: bool) -> String {
     let name = &stream.domains[fault.domain].name;
     // Rounded, so that nodes with the same fault share one note.
     let percent = fault.size.saturating_add(2) / 5 * 5;
@@ -151,6 +149,9 @@ fn describe(fault: Fault, stream: &Stream) -> String {
         FaultKind::Lossy => format!(
             "the energy counter of {name} disagrees with its power, and had about {percent}% of \
              it. Some GPUs lose energy whenever the counter is read, {summed}"
+        ),
+        FaultKind::Disputed if is_given_up => format!(
+            "until the counter of {name} was given up, the figures are its own, with about {percent}% of the power"
         ),
         FaultKind::Disputed => format!(
             "the energy counter of {name} disagrees with its power reading, and had about \

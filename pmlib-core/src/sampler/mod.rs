@@ -3,6 +3,7 @@
 //! A poller puts raw readings in a ring, and every process turns them into samples for itself.
 //! So whoever takes over the polling needs to be handed nothing.
 
+mod comparison;
 mod cross_check;
 mod forecast;
 mod pacer;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub use {cross_check::CrossCheck, pacer::Pacer, reading::Reading, tracker::Tracker};
 
 use crate::clock::{self, MILLISECOND, Nanos, SECOND, nap};
+use crate::fault::Fault;
 use crate::group::Group;
 use crate::host::identity::{digest, unique_number};
 use crate::node::Node;
@@ -46,6 +48,8 @@ struct Feed {
     was_silent: bool,
     /// Polling it here would start a driver, which is left to others until this time.
     reluctant_until: Option<Nanos>,
+    /// Those of the last reading of a ring that it has left.
+    verdicts: Vec<Option<Fault>>,
     next: u64,
     pacer: pacer::Pacer,
     tracker: tracker::Tracker,
@@ -76,6 +80,7 @@ impl Feed {
             is_polled_here: false,
             was_silent: false,
             reluctant_until: sensor.reads.starts_driver.then(|| clock::now() + HEAD_START),
+            verdicts: vec![None; sensor.domains.len()],
             next: 0,
             tracker: tracker::Tracker::new(sensor, &pacer),
             pacer,
@@ -88,6 +93,13 @@ impl Feed {
         self.ring.polled_at() + age >= time
     }
 
+    /// A poller that takes over must not go back to a counter that was given up.
+    fn last_verdicts(&self) -> Vec<Option<Fault>> {
+        let mut verdicts = self.verdicts.clone();
+        self.ring.read_last(|words| verdicts = reading::Reading::from_words(words).verdicts);
+        verdicts
+    }
+
     /// Where the ring is silent. If its poller's process runs, it is the sensor that hangs, and
     /// that is no reason for every process to start a driver.
     fn go_alone(&mut self, group: &Group) {
@@ -95,6 +107,7 @@ impl Feed {
         if self.reluctant_until.is_some() && self.slot.is_some_and(is_running) {
             return;
         }
+        self.verdicts = self.last_verdicts();
         self.ring = Arc::new(self.ring.private_twin());
         (self.slot, self.is_shared, self.sampler, self.next) = (None, false, unique_number(), 0);
     }
@@ -163,8 +176,12 @@ impl Sampler {
             feed.holds_slot = feed.holds_slot || feed.slot.is_some_and(wins);
             if !feed.is_polled_here && (feed.holds_slot || !feed.is_shared) {
                 feed.is_polled_here = true;
-                let task =
-                    poller::Task { sensor, ring: feed.ring.clone(), pacer: feed.pacer.clone() };
+                let task = poller::Task {
+                    sensor,
+                    ring: feed.ring.clone(),
+                    pacer: feed.pacer.clone(),
+                    verdicts: feed.last_verdicts(),
+                };
                 match poller::Poller::start(self.node.clone(), self.group.clone(), task) {
                     Ok(poller) => self.pollers.push(poller),
                     Err(error) => self.fault = Some(error),

@@ -11,6 +11,7 @@ use super::pacer::Pacer;
 use super::reading::Reading;
 use super::ring::Ring;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
+use crate::fault::Fault;
 use crate::group::Group;
 use crate::host::errand::Errand;
 use crate::node::Node;
@@ -24,6 +25,8 @@ pub struct Task {
     pub sensor: usize,
     pub ring: Arc<Ring>,
     pub pacer: Pacer,
+    /// An earlier poller's, by domain.
+    pub verdicts: Vec<Option<Fault>>,
 }
 
 pub struct Poller {
@@ -66,9 +69,8 @@ struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     fn new(sensor: &'a Sensor, task: Task) -> Self {
-        let mut reading = Reading::blank(sensor.domains.len());
-        // A poller that takes over must not go back to a counter that was given up.
-        task.ring.read_last(|words| reading.verdicts = Reading::from_words(words).verdicts);
+        let reading =
+            Reading { verdicts: task.verdicts.clone(), ..Reading::blank(sensor.domains.len()) };
         let mut watch = Self {
             sensor,
             cross_check: CrossCheck::new(sensor, task.pacer.spacing(), &reading.verdicts),

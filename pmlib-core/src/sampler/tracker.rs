@@ -132,6 +132,7 @@ impl Tracker {
         for domain in (0..self.tracks.len()).filter(|&domain| reading.uses_power(domain)) {
             if let Some((spare, _)) = self.spares[domain].take() {
                 (self.tracks[domain], self.counters) = (spare, self.counters - 1);
+                self.tracks[domain].has_gap |= self.trial.needs_a_gap(domain);
                 self.trial.use_power(domain);
             }
         }

@@ -1,5 +1,6 @@
 //! Holds samples back while a counter is in doubt, and corrects them by the verdict.
 
+use super::cross_check::LONGEST_TRIAL;
 use super::reading::Reading;
 use crate::clock::MILLISECOND;
 use crate::fault::{Fault, FaultKind, Faults};
@@ -11,6 +12,8 @@ pub struct Trial {
     held: Vec<(Sample, Vec<Option<u64>>)>,
     faults: Faults,
     suspicions: Vec<Option<Fault>>,
+    /// The domains whose counters were in doubt in samples that have been let go.
+    doubted: DomainSet,
 }
 
 impl Trial {
@@ -18,15 +21,21 @@ impl Trial {
         self.held.push((sample, by_power));
     }
 
-    /// Gives the held samples a domain's energy by its power reading.
+    /// Gives the held samples a domain's energy by its power reading. Samples that were let go in
+    /// doubt can't be corrected, so a gap then flags the figures.
     pub fn use_power(&mut self, domain: usize) {
-        for (sample, by_power) in &mut self.held {
+        for (index, (sample, by_power)) in self.held.iter_mut().enumerate() {
             sample.microjoules[domain] = by_power[domain].unwrap_or(0);
             sample.gaps = DomainSet(sample.gaps.0 & !(1 << domain));
-            if by_power[domain].is_none() {
+            if by_power[domain].is_none() || (index == 0 && self.doubted.has(domain)) {
                 sample.gaps.insert(domain);
             }
         }
+    }
+
+    /// Whether the next sample must be that gap, since none is held.
+    pub fn needs_a_gap(&self, domain: usize) -> bool {
+        self.held.is_empty() && self.doubted.has(domain)
     }
 
     /// Takes the reading's verdicts, and lets the samples go unless it is still on trial.
@@ -37,7 +46,8 @@ impl Trial {
             self.faults.add(Fault { domain: 0, kind: FaultKind::Slowed, size });
         }
         self.suspicions.clone_from(&reading.suspicions);
-        if !reading.is_on_trial {
+        let is_overdue = |(it, _): &(Sample, _)| it.timing.latest + LONGEST_TRIAL < reading.start;
+        if !reading.is_on_trial || self.held.first().is_some_and(is_overdue) {
             self.suspicions.clear();
             self.release(emit);
         }
@@ -56,6 +66,8 @@ impl Trial {
             for &fault in self.suspicions.iter().flatten().filter(|it| it.kind.uses_power()) {
                 sample.faults.add(Fault { kind: FaultKind::Disputed, ..fault });
             }
+            let disputes = sample.faults.iter().filter(|it| it.kind == FaultKind::Disputed);
+            disputes.for_each(|fault| self.doubted.insert(fault.domain));
             emit(sample);
         }
     }

@@ -1,5 +1,8 @@
 //! A GPU's counter beside its power reading, and the reads that it takes to follow one.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::program::START;
 use super::random::Random;
 use super::recordings::Recording;
@@ -8,7 +11,7 @@ use crate::clock::{MICROSECOND, MILLISECOND, Nanos, SECOND, seconds};
 use crate::dynamics::Dynamics;
 use crate::fault::FaultKind;
 use crate::sampler::{CrossCheck, Pacer, Reading, Tracker};
-use crate::sensor::{Channel, Quantity, Sensor};
+use crate::sensor::{Channel, Probe, Quantity, Raw, ReadError, Sensor};
 
 const PERIOD: Nanos = 100 * MILLISECOND;
 
@@ -75,14 +78,24 @@ fn nvml_power(averaging: Nanos) -> Dynamics {
 
 #[test]
 fn a_sound_counter_is_never_doubted_whatever_the_load() {
-    let mut random = Random(1);
+    let (mut random, mut false_notes) = (Random(1), 0);
     for run in 0..600 {
         let (averaging, window) = [(PERIOD, 0.025), (PERIOD, 0.1), (SECOND, 1.0)][run % 3];
         let longest = random.spread_evenly(0.02, 40.0);
         let polls = polls(&mut random, longest, window);
         let (faults, joules) = follow(&gpu(nvml_power(averaging)), polls.clone());
         assert!(faults.is_empty() && (joules - polls[449].1).abs() < 0.01, "run {run}: {faults:?}");
+        let sparse = polls.iter().copied().step_by(10);
+        assert_eq!(
+            follow(&gpu(nvml_power(averaging)), sparse).0,
+            [],
+            "run {run}, polled each second"
+        );
+        // A job that ends early has its samples before any verdict. A note is all that it risks.
+        let early = polls[..random.nanos(5, 80) as usize].to_vec();
+        false_notes += follow(&gpu(nvml_power(averaging)), early).0.len();
     }
+    assert!(false_notes <= 6, "{false_notes}");
 }
 
 #[test]
@@ -106,10 +119,61 @@ fn a_false_counter_gives_way_to_the_power_from_the_start() {
 fn a_power_reading_that_sticks_does_not_displace_a_sound_counter() {
     for later_watts in [40.0, 170.0, 900.0] {
         let joules = |time: f64| 200.0 * time.min(2.0) + later_watts * (time - 2.0).max(0.0);
-        let polls = (0..=600).map(|tick| f64::from(tick) / 10.0).map(|it| (it, joules(it), 200.0));
+        let watts = |time: f64| 200.0 + (time.min(1.0) * 30.0).sin();
+        let polls =
+            (0..=600).map(|tick| f64::from(tick) / 10.0).map(|it| (it, joules(it), watts(it)));
         let (faults, total) = follow(&gpu(nvml_power(PERIOD)), polls);
         assert_eq!((faults, total.round()), (vec![FaultKind::Disputed], joules(60.0)));
     }
+}
+
+/// A minute of polls of a GPU whose counter and power reading show these watts.
+fn minute(counted: impl Fn(f64) -> f64, watts: impl Fn(f64) -> f64) -> Vec<(f64, f64, f64)> {
+    let mut joules = 0.0;
+    let poll = |time: f64| {
+        joules += counted(time) / 10.0;
+        (time, joules, watts(time) + (time * 30.0).sin())
+    };
+    (0..=600).map(|tick| f64::from(tick) / 10.0).map(poll).collect()
+}
+
+#[test]
+fn an_error_value_for_power_neither_displaces_a_counter_nor_ends_its_check() {
+    let sensor = gpu(nvml_power(PERIOD));
+    assert_eq!(follow(&sensor, minute(|_| 600.0, |_| 65_535.0)).0, []);
+    let fails_once = |time| if time == 0.3 { 65_535.0 } else { 300.0 };
+    assert_eq!(follow(&sensor, minute(|_| 255.0, fails_once)).0, [FaultKind::Lossy]);
+}
+
+#[test]
+fn a_counter_that_goes_wrong_late_keeps_the_note_on_its_figures() {
+    let counted = |time| if time < 12.0 { 300.0 } else { 30.0 };
+    let mut sensor = gpu(nvml_power(PERIOD));
+    sensor.reads.may_lose_energy = false;
+    assert_eq!(
+        follow(&sensor, minute(counted, |_| 300.0)).0,
+        [FaultKind::Wrong, FaultKind::Disputed]
+    );
+}
+
+/// A cap in milliwatts that is 700 W when it is first read, and 100 W after.
+struct FallingCap(AtomicU64);
+
+impl Probe for FallingCap {
+    fn read(&self) -> Result<Raw, ReadError> {
+        Ok(Raw { count: self.0.swap(100_000, Relaxed), stamp_us: None })
+    }
+}
+
+#[test]
+fn a_cap_that_is_lowered_does_not_make_the_earlier_power_impossible() {
+    let mut sensor = gpu(nvml_power(PERIOD));
+    let (probe, like) =
+        (Box::new(FallingCap(700_000.into())), gpu(nvml_power(PERIOD)).channels.remove(0));
+    sensor.channels.push(Channel { quantity: Quantity::PowerCap, probe, ..like });
+    let watts = |time| if time < 20.0 { 690.0 } else { 99.0 };
+    assert_eq!(follow(&sensor, minute(watts, watts)).0, []);
+    assert_eq!(follow(&sensor, minute(watts, watts)).0, [FaultKind::Impossible]);
 }
 
 #[test]

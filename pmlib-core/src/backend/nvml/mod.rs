@@ -3,6 +3,8 @@
 mod inventory;
 mod library;
 
+use std::path::PathBuf;
+
 use super::candidate::{Candidate, MILLI, Proposal, Source, ceiling};
 use super::gpu_choice::Identity;
 use super::survey::Survey;
@@ -41,9 +43,22 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         survey.miss(Place::of(Piece::All(Part::Accelerator)));
     }
     inventory.lost.iter().for_each(|&index| survey.miss(Place::unit(Part::Accelerator, index)));
-    let driver_users = inventory.chosen.len() as u64;
+    if inventory.chosen.is_empty() {
+        return;
+    }
+    // Other ranks may poll the GPUs that this one doesn't, and may be unable to see.
+    let driver_users = u64::from(inventory.count).max(device_files(config).len() as u64);
     let reads = Reads { driver_users, may_lose_energy: true, starts_driver: !is_ours };
     inventory.chosen.iter().for_each(|gpu| add(gpu, reads, survey));
+}
+
+fn device_files(config: &Config) -> Vec<PathBuf> {
+    let folder = config.path("/dev");
+    let names = list(&folder).unwrap_or_default().into_iter();
+    names
+        .filter(|name| numbered(name, "nvidia", "").is_some())
+        .map(|name| folder.join(name))
+        .collect()
 }
 
 /// Starting NVML is slow, and starts queue, so processes that would see the same share one look.
@@ -51,9 +66,8 @@ pub fn discover(config: &Config, survey: &mut Survey) {
 fn shared_inventory(config: &Config, survey: &Survey) -> Option<(Inventory, bool)> {
     let Some(group) = &survey.group else { return Some((Inventory::take(config), true)) };
     // A scheduler may confine each rank to other GPUs, which NVML then numbers from 0.
-    let folder = config.path("/dev");
-    let mut devices = list(&folder).unwrap_or_default();
-    devices.retain(|name| numbered(name, "nvidia", "").is_some() && may_open(&folder.join(name)));
+    let mut devices = device_files(config);
+    devices.retain(|path| may_open(path));
     let search_path = crate::host::variable("LD_LIBRARY_PATH");
     let mut own = None;
     let take = || own.insert(Inventory::take(config)).to_bytes();
