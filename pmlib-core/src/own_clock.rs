@@ -20,6 +20,8 @@ pub const WANDER: f64 = 0.017;
 const AGE_IN_DEVIATIONS: f64 = 1.6;
 /// The signs of such a controller fade by this much with each sample.
 const MEMORY: f64 = 0.995;
+/// In fewer samples than this, a true counter may show those signs by chance.
+const SAMPLES_TO_BE_SURE: f64 = 100.0;
 
 /// The standard deviation of so many recovered seconds, as a fraction of them. The wander takes
 /// about `NEIGHBOURS` samples to change.
@@ -147,8 +149,9 @@ impl OwnClock {
         let index = self.shown.len().saturating_sub(self.waiting.len());
         let Some(mut sample) = self.waiting.pop_front() else { return };
         let greatest_age = stream.dynamics.greatest_age;
-        let is_retimed =
-            self.signs.show_own_clock(seconds(greatest_age)) && index < self.shown.len();
+        let is_retimed = self.signs.show_own_clock(seconds(greatest_age))
+            && (self.signs.count >= SAMPLES_TO_BE_SURE || self.has_impossible_rates())
+            && index < self.shown.len();
         let timing = &mut sample.timing;
         if is_retimed {
             let (offset, variance) = self.offset_of(index);
@@ -165,6 +168,17 @@ impl OwnClock {
             self.shown.pop_front();
         }
         pass_on(sample, is_retimed);
+    }
+
+    /// A true counter's rate is a mean of the power, so it seldom leaves the range of the power
+    /// values around it.
+    fn has_impossible_rates(&self) -> bool {
+        const MARGIN: f64 = 0.1;
+        let logarithms = || self.shown.iter().filter_map(|it| it.logarithms);
+        let powers = || logarithms().map(|(power, _)| power);
+        let range =
+            powers().fold(f64::MAX, f64::min) - MARGIN..powers().fold(f64::MIN, f64::max) + MARGIN;
+        8 * logarithms().filter(|(_, rate)| !range.contains(rate)).count() >= logarithms().count()
     }
 
     /// How much later the sample would have shown at its neighbours' mean age, and the variance
@@ -185,5 +199,41 @@ impl OwnClock {
         }
         let mean = sum / weights;
         (mean, (squares / weights - mean * mean).max(0.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::dynamics::Dynamics;
+    use crate::timeline::Timing;
+
+    #[test]
+    fn a_true_counter_beside_an_instant_power_value_is_never_retimed() {
+        let period = 100 * MILLISECOND;
+        let dynamics =
+            Dynamics { may_have_own_clock: true, ..Dynamics::of_counter(period, 4 * period) };
+        let stream = Stream { dynamics, ..Stream::default() };
+        let mut retimed_runs = 0;
+        for run in 0..500_u64 {
+            // Phases of 40 ms on average, each with one of three powers.
+            let watts_at = |ms: u64| {
+                [100, 100, 160, 300][crate::host::identity::digest((run, ms / 40)) as usize % 4]
+            };
+            let (mut clock, mut is_retimed) = (OwnClock::default(), false);
+            for tick in 1..200 {
+                let sample = Sample {
+                    timing: Timing::exactly(tick * period),
+                    microjoules: vec![
+                        (100 * tick - 100..100 * tick).map(watts_at).sum::<u64>() * 1000,
+                    ],
+                    microwatts: vec![Some(watts_at(100 * tick) * 1_000_000)],
+                    ..Sample::default()
+                };
+                clock.add(&stream, sample, |_, is| is_retimed |= is);
+            }
+            retimed_runs += u32::from(is_retimed);
+        }
+        assert_eq!(retimed_runs, 0);
     }
 }
