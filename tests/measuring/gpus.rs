@@ -1,7 +1,7 @@
 //! GPUs' own counters: AMD's, those inside a slower sensor, and NVML's cost to the job.
 
 use super::*;
-use crate::support::lines::{folder, gpu, hwmon};
+use crate::support::lines::{cray, folder, gpu, hwmon};
 use crate::support::{assert_has, repository, succeed};
 
 /// An Instinct GPU with `gpu_metrics` 1.3, whose fields come from these settings.
@@ -61,14 +61,14 @@ fn the_recording_of_two_mi300a_gives_its_kernels_power() {
 
 #[test]
 fn a_call_too_short_for_a_cray_node_has_the_figures_of_its_faster_parts() {
-    let node = CRAY.replace("idle=100 busy=300", "idle=500 busy=1300")
-        + &RAPL.replace("idle=100 busy=300", "idle=30 busy=150")
+    let node = cray(
+        "energy={energy idle=500 busy=1300 period=1} J; freshness={ticks period=1}; raw_scan_hz=1",
+    ) + &RAPL.replace("idle=100 busy=300", "idle=30 busy=150")
         + "\n"
         + &mi250x(65_536);
     let Some(stage) = Stage::new(&node) else { return };
-    let script = "+a 1 -a busy +short 0.05 -short idle 1 finish";
-    let table =
-        succeed(stage.actor(script).env("PMLIB_INTERVAL", "2ms").env_remove("PMLIB_REPORT")).stderr;
+    let script = "+a 1 -a busy +short 0.3 -short idle 1 finish";
+    let table = succeed(stage.actor(script).env_remove("PMLIB_REPORT")).stderr;
     assert_has(&String::from_utf8(table).unwrap(), &["unresolved", "parts only, J", "only parts"]);
     let report = stage.recorded_report();
     let short = region(&report, "short");

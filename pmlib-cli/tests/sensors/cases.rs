@@ -81,7 +81,7 @@ fn check_again(case: &Path, fault: String) -> Result<(), String> {
     if !fs::read_to_string(case).unwrap().contains("\t@") {
         return Err(fault);
     }
-    writeln!(std::io::stderr(), "{} is tried again, after: {fault}", case.display()).unwrap();
+    let _ = writeln!(std::io::stderr(), "{} is tried again, after: {fault}", case.display());
     check(case)
 }
 
