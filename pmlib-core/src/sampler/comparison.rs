@@ -85,7 +85,13 @@ impl Comparison {
     /// Whether the counter had less when it was polled closely, or that hasn't been tried both ways.
     fn may_depend_on_polling(&self) -> bool {
         let [few, many] = self.by_polling;
-        few.1 <= 0.0 || many.1 <= 0.0 || DISPUTED_BEYOND * many.0 / many.1 < few.0 / few.1
+        few.1 <= 0.0
+            || !self.was_polled_closely()
+            || DISPUTED_BEYOND * many.0 / many.1 < few.0 / few.1
+    }
+
+    fn was_polled_closely(&self) -> bool {
+        self.by_polling[1].1 > 0.0
     }
 
     /// The joules by which the power reading may be off: its lag moves energy across the ends, and
@@ -93,7 +99,8 @@ impl Comparison {
     fn slack(&self, sensor: &Sensor) -> f64 {
         let (least, most) = self.range.unwrap_or_default();
         // A few readings far apart may all have missed a low phase.
-        let is_sparse = self.length > u64::from(self.readings) * sensor.averaging * 3 / 2;
+        let is_sparse = !self.was_polled_closely()
+            && self.length > u64::from(self.readings) * sensor.averaging * 3 / 2;
         let range = if is_sparse { most } else { most - least };
         let noise = 1.5 * seconds(self.length) / f64::from(self.readings).sqrt();
         range * (seconds(sensor.power_dynamics.greatest_age) + noise)

@@ -18,6 +18,9 @@ pub struct Forecast {
     measured: u64,
     /// The last update that was seen closely.
     anchor: Option<Nanos>,
+    /// Updates seen since then, and the time between the last two that were seen closely.
+    changes: u64,
+    last_gap: Nanos,
     /// How far off recent forecasts were.
     error: Nanos,
     reads_between_looks: u64,
@@ -45,6 +48,8 @@ impl Forecast {
             period: nominal,
             measured: 0,
             anchor: None,
+            changes: 0,
+            last_gap: 0,
             error: nominal / 25,
             reads_between_looks: 1,
             looking_for: None,
@@ -63,6 +68,7 @@ impl Forecast {
         let finest = (2 * cost).max(MILLISECOND);
         let coarsest = (self.nominal / 8).max(finest);
         let is_close = changed && end - before <= coarsest + 2 * finest;
+        self.changes += u64::from(changed);
         if is_close {
             self.correct(before.midpoint(end), end - before);
         }
@@ -105,27 +111,33 @@ impl Forecast {
     fn look(&mut self, poll: Poll, step: Nanos, coarsest: Nanos) -> Nanos {
         let expected = self.looking_for.get_or_insert(poll.start);
         let overdue = poll.start.saturating_sub(*expected);
-        let is_stalled = overdue > 3 * self.nominal;
+        // At first the counter may just be slower than its kind.
+        let is_stalled = overdue > self.nominal * if self.measured > 0 { 3 } else { 12 };
         if is_stalled && poll.changed {
             *expected = poll.start;
         }
-        let growth = if self.measured > 0 { overdue / 4 } else { 0 };
+        let growth =
+            if self.measured > 0 { overdue / 4 } else { overdue.saturating_sub(self.nominal) / 8 };
         poll.start + if is_stalled { self.nominal } else { (step + growth).min(coarsest) }
     }
 
     /// Takes an update that came `at`, give or take half of `spread`.
     fn correct(&mut self, at: Nanos, spread: Nanos) {
         self.looking_for = None;
+        let is_next = std::mem::take(&mut self.changes) == 1;
         let Some(elapsed) = self.anchor.replace(at).map(|anchor| at.saturating_sub(anchor)) else {
             return;
         };
         let updates = ((elapsed + self.period / 2) / self.period).max(1);
         let error = elapsed.abs_diff(updates * self.period);
         if self.measured == 0 {
-            // A late poll may have let an update pass between the two.
-            let period = if elapsed < 3 * self.nominal / 2 { elapsed } else { elapsed / updates };
-            (self.period, self.measured) = (period.max(MILLISECOND), 1);
-            self.error = spread.max(self.nominal / 25).min(self.period / 4);
+            // A long gap may be a stall, unless it comes twice.
+            let is_repeated =
+                std::mem::replace(&mut self.last_gap, elapsed).abs_diff(elapsed) < self.nominal / 4;
+            if is_next && (elapsed < 3 * self.nominal / 2 || is_repeated) {
+                (self.period, self.measured) = (elapsed.max(MILLISECOND), 1);
+                self.error = spread.max(self.nominal / 25).min(self.period / 4);
+            }
         } else if error > self.period / 4 && self.measured < MEMORY / 2 {
             *self = Self { anchor: Some(at), ..Self::new(self.nominal) };
         } else if error > self.period / 4 {

@@ -238,5 +238,7 @@ fn a_gpu_is_read_about_once_for_each_update_and_less_where_reads_are_slow() {
         assert!(reads * 8.0 * 0.003 < 0.17 && error < 0.03, "{reads} a second, {error} s off");
         let (reads, _) = pace(&mut random, period / 10, 1, 100 * MICROSECOND);
         assert!((8.0..25.0).contains(&reads), "{reads} a second of a fast counter");
+        let (reads, _) = pace(&mut random, period * 5, 1, 100 * MICROSECOND);
+        assert!((2.0..10.0).contains(&reads), "{reads} a second of a slow counter");
     }
 }
