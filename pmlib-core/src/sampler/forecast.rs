@@ -112,7 +112,8 @@ impl Forecast {
         let expected = self.looking_for.get_or_insert(poll.start);
         let overdue = poll.start.saturating_sub(*expected);
         // At first the counter may just be slower than its kind.
-        let is_stalled = overdue > self.nominal * if self.measured > 0 { 3 } else { 12 };
+        let is_stalled =
+            overdue > self.period.max(self.nominal) * if self.measured > 0 { 3 } else { 12 };
         if is_stalled && poll.changed {
             *expected = poll.start;
         }

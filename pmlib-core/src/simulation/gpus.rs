@@ -230,7 +230,7 @@ fn pace(random: &mut Random, period: Nanos, gpus: u64, cost: Nanos) -> (f64, f64
 #[test]
 fn a_gpu_is_read_about_once_for_each_update_and_less_where_reads_are_slow() {
     let mut random = Random(3);
-    for _ in 0..30 {
+    for _ in 0..100 {
         let period = random.nanos(96 * MILLISECOND, 106 * MILLISECOND);
         let (reads, error) = pace(&mut random, period, 4, 100 * MICROSECOND);
         assert!((9.0..15.0).contains(&reads) && error < 0.005, "{reads} a second, {error} s off");
@@ -238,7 +238,9 @@ fn a_gpu_is_read_about_once_for_each_update_and_less_where_reads_are_slow() {
         assert!(reads * 8.0 * 0.003 < 0.17 && error < 0.03, "{reads} a second, {error} s off");
         let (reads, _) = pace(&mut random, period / 10, 1, 100 * MICROSECOND);
         assert!((8.0..25.0).contains(&reads), "{reads} a second of a fast counter");
-        let (reads, _) = pace(&mut random, period * 5, 1, 100 * MICROSECOND);
-        assert!((2.0..10.0).contains(&reads), "{reads} a second of a slow counter");
+        for slower in [2, 5, 10] {
+            let (reads, _) = pace(&mut random, period * slower, 1, 100 * MICROSECOND);
+            assert!((1.0..12.0).contains(&reads), "{reads} a second, {slower} times as slow");
+        }
     }
 }
