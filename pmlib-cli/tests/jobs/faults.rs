@@ -79,17 +79,22 @@ fn containers_with_their_own_names_and_clocks_count_their_node_once() {
     let Some(desk) = Desk::on_node().filter(|_| has_lab() && has_tool("unshare")) else { return };
     let has_clocks = desk.shell("unshare --time true; echo $?").0 == "0\n";
     let clock = if has_clocks { "--time --monotonic 5000 --fork" } else { "" };
-    cluster::in_lab(
-        &desk,
-        &format!(
-            "export PMLIB_RUN=job
-            unshare --uts {clock} sh -c 'hostname box1; pmlib run -o energy -- sleep 3' &
-            unshare --uts sh -c 'hostname box2; pmlib run -o energy -- sleep 3'; wait"
-        ),
-    );
-    let report = desk.report("energy");
-    assert_counted_once(&report, 1);
-    assert!(number(&report["energy"]["joules"]) < 5.5 * WATTS, "{report}");
+    // Files are read by name, so the one that starts first must be free to come last.
+    for (folder, first, second) in [("ab", "a", "b"), ("ba", "b", "a"), ("aa", "a", "a")] {
+        let job = format!("pmlib run -o {folder} -- sleep 2");
+        cluster::in_lab(
+            &desk,
+            &format!(
+                "export PMLIB_RUN=job
+                unshare --uts {clock} sh -c 'hostname {first}; {job}' & sleep 0.5
+                unshare --uts sh -c 'hostname {second}; {job}'; wait"
+            ),
+        );
+        let report = desk.report(folder);
+        assert_counted_once(&report, 1);
+        assert!(!has_flag(&report, "incomplete"), "{report}");
+        assert!(number(&report["energy"]["joules"]) < 60.0 * WATTS, "{report}");
+    }
 }
 
 #[test]

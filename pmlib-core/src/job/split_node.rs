@@ -68,7 +68,7 @@ pub fn join_accounts(mut accounts: Vec<NodeFigures>, time: Nanos) -> Option<Node
         }
     }
     (node.outside, node.regions) = (regions.remove(0), regions);
-    node.facts.add_note("the ranks could not keep one account, so each has an equal share of the node's energy. They need room in /dev/shm and the same PMLIB_* settings");
+    node.facts.add_note("the ranks could not keep one account, so each has an equal share of the node's energy. They need room in /dev/shm, the same PMLIB_* settings and, to record, one host name");
     Some(node)
 }
 

@@ -20,7 +20,7 @@ use crate::clock::{self, Nanos, SECOND};
 use crate::group::Group;
 use crate::host::errand::Errand;
 use crate::host::futex::Bell;
-use crate::host::identity::{digest, process_group, unique_number};
+use crate::host::identity::{digest, host_name, process_group, unique_number};
 use crate::host::lock;
 use crate::host::output::FILE_PATIENCE;
 use crate::host::thread::{MaskedTraps, note_panic};
@@ -90,7 +90,9 @@ fn group_key(config: &Config, launch: &Launch, has_sensor: bool) -> u64 {
     let shares = config.output.is_some() || (has_sensor && !config.is_simulated());
     let command = if shares { process_group() as u64 } else { FAMILY.load(Relaxed) };
     let owner = launch.run.clone().or_else(|| launch.job.clone()).ok_or(command);
-    digest((config.node_key(), owner, config.interval, &config.output))
+    // A group's evidence must stand in order in one file, and the file's name has the host's.
+    let file = config.output.as_ref().map(|folder| (folder, host_name()));
+    digest((config.node_key(), owner, config.interval, file))
 }
 
 /// Joins first, so that one process can look for the GPUs on behalf of all.
