@@ -27,6 +27,7 @@ pub fn join_accounts(mut accounts: Vec<NodeFigures>, time: Nanos) -> Option<Node
                 let flags = Flags::INCOMPLETE.when(account.time < time - time / MOST_MISSED);
                 node.total.push(account.total[index].iter().map(|it| it.flagged(flags)).collect());
                 node.dynamics.push(account.dynamics.get(index).cloned().unwrap_or_default());
+                node.faults.push(account.faults.get(index).cloned().unwrap_or_default());
                 watchers.push(0);
             }
             watchers[place] += account.facts.summary.processes;

@@ -11,6 +11,7 @@ use proptest::prelude::*;
 use super::*;
 use crate::clock::SECOND;
 use crate::estimator::{Amount, Flags};
+use crate::fault::{Fault, FaultKind};
 use crate::host::identity::unique_number;
 use crate::power::{self, Profile};
 use crate::process::Header;
@@ -165,6 +166,22 @@ proptest! {
         }
         prop_assert_eq!((report.nodes.len(), report.processes as usize), (layout.len(), results.len()));
     }
+}
+
+#[test]
+fn a_sensors_faults_are_told_where_ranks_cannot_share_an_account() {
+    let results = launch(&[2], |ranks, _| {
+        let mut outcome = outcome("step", &[(format!("gpu:{}", ranks.rank), 100.0)]);
+        let mut figures = outcome.figures.clone();
+        let kind = [FaultKind::Disputed, FaultKind::Impossible][ranks.rank];
+        figures.faults = vec![[Fault { domain: 0, kind, size: 80 }].into_iter().collect()];
+        outcome.figures = LazyLock::new(Box::new(|| figures));
+        merge_job(ranks, Ok(&outcome))
+    });
+    let report = results[0].0.clone().unwrap().unwrap().report();
+    assert!(report.notes.iter().any(|note| note.contains("about 80%")), "{:?}", report.notes);
+    assert_eq!(report.energy.joules, Some(1000.0));
+    assert!(report.energy.flags.has(Flags::PARTIAL));
 }
 
 #[test]
