@@ -13,7 +13,7 @@ use crate::host::fork::PerProcess;
 use crate::host::futex::Bell;
 use crate::host::identity::unique_number;
 use crate::host::lock;
-use crate::host::shared_file::{PAGE_WORDS, SharedFile, Words};
+use crate::host::shared_file::{PAGE_WORDS, SharedFile, Words, load_bytes, store_bytes};
 
 /// Part of the file's name, so that versions with another layout keep apart.
 const LAYOUT: u32 = 2;
@@ -220,16 +220,10 @@ impl Group {
         }
         let stored = (length.load(Acquire) as usize).checked_sub(1);
         if let Some(length) = stored.filter(|&length| length <= 8 * words.len()) {
-            let bytes = words.iter().flat_map(|word| word.load(Relaxed).to_le_bytes());
-            return Some((bytes.take(length).collect(), false));
+            return Some((load_bytes(words, length), false));
         }
         let bytes = make();
-        for (word, chunk) in words.iter().zip(bytes.chunks(8)) {
-            word.store(
-                chunk.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
-                Relaxed,
-            );
-        }
+        store_bytes(words, &bytes);
         length.store(bytes.len() as u64 + 1, Release);
         Some((bytes, true))
     }

@@ -54,7 +54,6 @@ pub mod internal {
     pub use crate::clock::*;
     pub use crate::dynamics::{Dynamics, Limits};
     pub use crate::estimator::Amount;
-    pub use crate::fault::{Fault, FaultKind, Faults};
     pub use crate::global::{add_work_quickly, begin_quickly, end_quickly, finish, running, start};
     pub use crate::host::errand::{Errand, in_background, in_background_while};
     pub use crate::host::fork::{PerProcess, fork_count};

@@ -11,7 +11,7 @@ use crate::timeline::{Sample, Stream};
 use crate::wire::wire_struct;
 
 /// The domain whose energy and power give the clock: the node, which Cray's backend lists first.
-pub const TIMED_DOMAIN: usize = 0;
+const TIMED_DOMAIN: usize = 0;
 /// A sample's time rests on this many neighbours on each side.
 const NEIGHBOURS: usize = 16;
 /// How far the recovered times stray together: the scatter of the ages, 63 ms, over that many.

@@ -73,6 +73,11 @@ impl Chip {
         label(self.folder.join(file))
     }
 
+    /// An i915 device's tiles are chips of their own, and count too.
+    pub fn is_gpu(&self) -> bool {
+        ["amdgpu", "i915", "xe"].contains(&&*self.name) || self.name.starts_with("i915_gt")
+    }
+
     /// Where a file of its device is.
     pub fn device_path(&self, file: &str) -> PathBuf {
         self.parent.clone().unwrap_or_else(|| self.home.join("device")).join(file)

@@ -153,7 +153,7 @@ impl Sampler {
         }
     }
 
-    /// A sampler of energy that leaves the process's one place in a group to its session.
+    /// A sampler that leaves the process's one place in a group to its session.
     pub fn alone(node: Arc<Node>, interval: Option<Nanos>) -> Self {
         Self::start(node, Arc::new(Group::alone(None)), interval)
     }

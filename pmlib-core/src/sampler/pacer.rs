@@ -133,7 +133,7 @@ impl Pacer {
         {
             self.slowed_to = self.slowed_to.max(least.next_multiple_of(SLOWEST_POWER_INTERVAL));
         }
-        let changed = changed && before > 0;
+        let poll = Poll { before, start, end, changed: changed && before > 0, was_due: self.due };
         let due = match &mut self.plan {
             // Keeps to its grid unless it has fallen behind.
             Plan::Fixed { interval } if (self.due..self.due + *interval).contains(&start) => {
@@ -146,12 +146,8 @@ impl Pacer {
                     + interval * 3 / 4
                     + (start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (interval / 2)
             }
-            Plan::Tracking(tracking) => tracking.polled(before, start, end, changed, self.due),
-            Plan::Forecast(forecast) => forecast.polled(
-                Poll { before, start, end, changed, was_due: self.due },
-                cost,
-                least,
-            ),
+            Plan::Tracking(tracking) => tracking.polled(poll),
+            Plan::Forecast(forecast) => forecast.polled(poll, cost, least),
         };
         // However slow the sensor is to read, half the time is left for others.
         self.due = due.max(end + (end - start).min(self.spacing));
@@ -202,14 +198,8 @@ impl Tracking {
         }
     }
 
-    fn polled(
-        &mut self,
-        before: Nanos,
-        start: Nanos,
-        end: Nanos,
-        changed: bool,
-        was_due: Nanos,
-    ) -> Nanos {
+    fn polled(&mut self, poll: Poll) -> Nanos {
+        let Poll { before, start, end, changed, was_due } = poll;
         if before == 0 {
             self.first_poll = start;
         }

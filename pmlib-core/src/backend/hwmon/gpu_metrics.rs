@@ -31,7 +31,7 @@ pub enum Model {
 impl Model {
     /// By the PCI id.
     pub fn of(chip: &Chip) -> Option<Self> {
-        let id = chip.device_label("device").filter(|_| chip.name == "amdgpu")?;
+        let id = (chip.name == "amdgpu").then(|| chip.device_label("device"))??;
         Some(match u16::from_str_radix(id.strip_prefix("0x")?, 16).ok()? {
             0x7388 | 0x738c | 0x738e | 0x7390 => Self::Mi100,
             0x740f => Self::Mi210,

@@ -124,15 +124,11 @@ impl Gpus {
 
 /// The address of the GPU that a chip belongs to. An i915 device's tiles are chips of their own.
 fn device_of(chip: &Chip, earlier: &[Chip]) -> Option<String> {
-    match &*chip.name {
-        tile if tile.starts_with("i915_gt") && chip.parent.is_none() => {
-            let device = earlier.iter().rfind(|other| other.name == "i915");
-            Some(device.map(Chip::address).unwrap_or_default())
-        }
-        tile if tile.starts_with("i915_gt") => Some(chip.address()),
-        "amdgpu" | "i915" | "xe" => Some(chip.address()),
-        _ => None,
+    if chip.name.starts_with("i915_gt") && chip.parent.is_none() {
+        let device = earlier.iter().rfind(|other| other.name == "i915");
+        return Some(device.map(Chip::address).unwrap_or_default());
     }
+    chip.is_gpu().then(|| chip.address())
 }
 
 /// An MI250's second die has no meter of its own: its counter is 0, and its power files fail.

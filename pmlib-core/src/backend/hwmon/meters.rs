@@ -104,9 +104,8 @@ struct UnlessAsleep<P> {
 
 impl<P> UnlessAsleep<P> {
     fn new(chip: &Chip, probe: P) -> Self {
-        let is_gpu = ["amdgpu", "xe"].contains(&&*chip.name) || chip.name.starts_with("i915");
         let status =
-            is_gpu.then(|| Attribute::open(&chip.device_path("power/runtime_status"), None));
+            chip.is_gpu().then(|| Attribute::open(&chip.device_path("power/runtime_status"), None));
         Self { probe, status: status.and_then(Result::ok) }
     }
 }

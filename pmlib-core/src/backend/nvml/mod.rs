@@ -32,7 +32,8 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         return survey.absent("NVML is not loaded under PMLIB_SYSROOT unless it is named".into());
     }
     let _masked = MaskedTraps::new();
-    let Some((inventory, is_ours)) = shared_inventory(config, survey) else {
+    let devices = device_files(config);
+    let Some((inventory, is_ours)) = shared_inventory(config, &devices, survey) else {
         let message = "the process that started NVML for this node did not answer in time";
         survey.note(Unreadable, message.into(), None);
         return survey.miss(Place::of(Piece::All(Part::Accelerator)));
@@ -47,7 +48,7 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         return;
     }
     // Other ranks may poll the GPUs that this one doesn't, and may be unable to see.
-    let driver_users = u64::from(inventory.count).max(device_files(config).len() as u64);
+    let driver_users = u64::from(inventory.count).max(devices.len() as u64);
     let reads = Reads { driver_users, may_lose_energy: true, starts_driver: !is_ours };
     inventory.chosen.iter().for_each(|gpu| add(gpu, reads, survey));
 }
@@ -63,11 +64,14 @@ fn device_files(config: &Config) -> Vec<PathBuf> {
 
 /// Starting NVML is slow, and starts queue, so processes that would see the same share one look.
 /// Also says whether this process took it.
-fn shared_inventory(config: &Config, survey: &Survey) -> Option<(Inventory, bool)> {
+fn shared_inventory(
+    config: &Config,
+    devices: &[PathBuf],
+    survey: &Survey,
+) -> Option<(Inventory, bool)> {
     let Some(group) = &survey.group else { return Some((Inventory::take(config), true)) };
     // A scheduler may confine each rank to other GPUs, which NVML then numbers from 0.
-    let mut devices = device_files(config);
-    devices.retain(|path| may_open(path));
+    let devices: Vec<_> = devices.iter().filter(|path| may_open(path)).collect();
     let search_path = crate::host::variable("LD_LIBRARY_PATH");
     let mut own = None;
     let take = || own.insert(Inventory::take(config)).to_bytes();
