@@ -33,7 +33,7 @@ DIST ?= $(TARGET)/dist
 dist:
 	@packaging/dist "$(abspath $(DIST))" $(PROFILE)
 
-# Rewrites include/pm_lib.h and fortran/pm_lib_c.f90 from pmlib-ffi/src.
+# Rewrites include/pm_lib.h and fortran/pm_lib_c*.f90 from pmlib-ffi/src.
 generate:
 	$(CARGO) run --quiet -p pmlib-ffi --features generate --bin pmlib-generate
 
@@ -96,7 +96,8 @@ lint:
 
 # The C programs in benches/ call the shared library as users' programs do.
 bench: $(patsubst %.c,$(PROGRAMS)/%,$(wildcard benches/*.c))
-	@for program in $^; do $$program && echo || exit; done
+	@$(MAKE) --no-print-directory install PREFIX=$(PROGRAMS)/installed DESTDIR= >/dev/null
+	@for program in $^; do PMLIB_PREFIX=$(PROGRAMS)/installed $$program && echo || exit; done
 	$(if $(wildcard benches/*.rs */benches/*.rs),@$(CARGO) bench --quiet --workspace --bench '*')
 
 demo: $(PROGRAMS)/examples/demo
@@ -104,7 +105,7 @@ demo: $(PROGRAMS)/examples/demo
 
 $(PROGRAMS)/%: %.c library
 	@mkdir -p $(@D)
-	@$(CC) -O2 -Wall -Iinclude $< -o $@ $(PROGRAMS)/libpmlib.so.0 -Wl,-rpath,$(PROGRAMS) -pthread
+	@$(CC) -O2 -Wall -Iinclude $< -o $@ $(PROGRAMS)/libpmlib.so.0 -Wl,-rpath,$(PROGRAMS) -pthread -rdynamic -ldl
 
 library:
 	$(CARGO) build --profile $(PROFILE) -p pmlib-ffi

@@ -54,7 +54,7 @@ fn one_rank() -> Outcome {
 }
 
 fn write_report(summary: &Summary, nodes: usize) {
-    let report = summary.report();
+    let report = summary.clone().report();
     assert_eq!((report.nodes.len(), report.regions[0].calls), (nodes, nodes as u64));
     std::hint::black_box(report.to_table());
 }

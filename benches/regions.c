@@ -27,6 +27,8 @@ TIMED(outermost, BATCH, pair("propagate"))
 TIMED(three_in_turn, BATCH, pair("halo"); pair("propagate"); pair("collide"))
 TIMED(three_in_no_order, BATCH, pair(names[(call * 2654435761u >> 13) % 3]))
 TIMED(with_length, BATCH, pm_begin_n("propagate", 9); pm_end_n("propagate", 9))
+TIMED(popped, BATCH, pm_begin("propagate"); pm_pop())
+TIMED(ranges, BATCH, pm_range_end(pm_range_begin(NULL), "advect"))
 TIMED(work, BATCH, pm_add_work("flop", 8))
 
 static double inside_step(double (*time)(void))
@@ -78,18 +80,20 @@ int main(void)
     require(pthread_create(&other, NULL, other_thread, NULL) == 0, "no second thread");
     struct bench cases[] = {
         {.name = "two clock reads", .time = two_clock_reads},
-        {.name = "pm_begin and pm_end, outermost", .time = outermost, .goal = 1.25},
-        {.name = "pm_begin and pm_end, nested", .time = nested, .goal = 1.25},
-        {.name = "pm_begin and pm_end, nested, three names in turn", .time = alternating, .goal = 1.25},
+        {.name = "pm_begin and pm_end, outermost", .time = outermost, .goal = 0.9},
+        {.name = "pm_begin and pm_end, nested", .time = nested, .goal = 0.9},
+        {.name = "pm_begin and pm_end, nested, three names in turn", .time = alternating, .goal = 0.9},
         {.name = "pm_begin and pm_end, nested, three names in no order", .time = unordered, .goal = 2},
-        {.name = "pm_begin_n and pm_end_n, as Fortran calls them", .time = with_length, .goal = 1.25},
+        {.name = "pm_begin_n and pm_end_n, as Fortran calls them", .time = with_length, .goal = 0.9},
+        {.name = "pm_begin and pm_pop", .time = popped, .goal = 0.9},
+        {.name = "a range that is named at its end", .time = ranges},
         {.name = "pm_add_work", .time = adding_work},
         {0},
     };
     compare("Regions", "baselines", cases, 5000);
     struct bench threaded[] = {
         {.name = "two clock reads", .time = clocks_on_two_threads},
-        {.name = "pm_begin and pm_end, outermost", .time = pairs_on_two_threads, .goal = 1.25},
+        {.name = "pm_begin and pm_end, outermost", .time = pairs_on_two_threads, .goal = 0.9},
         {0},
     };
     compare("Regions on two threads at once", "baselines", threaded, 1000);

@@ -17,7 +17,7 @@ module pm_lib
    implicit none
    private
 
-   !> The kind of counter values. `i64` is not exported, because programs declare it themselves.
+   !> The kind of counter values and ranges. `i64` is not exported, because programs declare it themselves.
    integer, parameter, public :: pm_i64 = c_long_long
 
    public :: pm_counter, operator(==), operator(/=), PM_NCOUNTERS
@@ -35,9 +35,9 @@ module pm_lib
    public :: PM_FLAG_IN_TOTAL, PM_FLAG_PARTS
 
    public :: pm_begin, pm_end, pm_add_work, pm_finish, pm_figures
-   public :: pm_region_so_far, pm_region_settled
+   public :: pm_pop, pm_range_begin, pm_range_end, pm_region_so_far, pm_region_settled
    public :: PM_FLAG_FITTED, PM_FLAG_UNRESOLVED, PM_FLAG_INCOMPLETE, PM_FLAG_SHARED
-   public :: PM_FLAG_UNFINISHED, PM_FLAG_PROVISIONAL
+   public :: PM_FLAG_UNFINISHED, PM_FLAG_PROVISIONAL, PM_FLAG_OVERLAPPING
 
    public :: pm_error_message, PM_OK, PM_ERROR_ARGUMENT, PM_ERROR_NOT_OPEN, PM_ERROR_NOT_FOUND
    public :: PM_ERROR_SENSOR, PM_ERROR_UNKNOWN_VALUE, PM_ERROR_INCONSISTENT, PM_ERROR_SETTING

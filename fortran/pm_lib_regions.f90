@@ -10,6 +10,7 @@ module pm_lib_regions
    implicit none
    private
    public :: pm_begin, pm_end, pm_add_work, pm_finish, pm_region_so_far, pm_region_settled
+   public :: pm_pop, pm_range_begin, pm_range_end
 
    ! Those that end in _8 take the 64-bit `stat` of -fdefault-integer-8.
    interface pm_begin
@@ -17,6 +18,15 @@ module pm_lib_regions
    end interface
    interface pm_end
       module procedure end_4, end_8
+   end interface
+   interface pm_pop
+      module procedure pop_4, pop_8
+   end interface
+   interface pm_range_begin
+      module procedure range_begin_4, range_begin_8
+   end interface
+   interface pm_range_end
+      module procedure range_end_4, range_end_8
    end interface
    interface pm_finish
       module procedure finish_4, finish_8
@@ -50,6 +60,58 @@ contains
       integer(c_long_long), intent(out) :: stat
       stat = c_pm_end_n(name, len_trim(name, c_size_t))
    end subroutine end_8
+
+   subroutine pop_4(stat)
+      integer(c_int), intent(out), optional :: stat
+      call give(c_pm_pop(), stat)
+   end subroutine pop_4
+
+   subroutine pop_8(stat)
+      integer(c_long_long), intent(out) :: stat
+      stat = c_pm_pop()
+   end subroutine pop_8
+
+   !> The name may be left out, or blank, if the end gives one.
+   subroutine range_begin_4(range, name, stat)
+      integer(c_long_long), intent(out) :: range
+      character(*), intent(in), optional :: name
+      integer(c_int), intent(out), optional :: stat
+      if (present(name)) then
+         range = c_pm_range_begin_n(name, len_trim(name, c_size_t))
+      else
+         range = c_pm_range_begin_n(" ", 0_c_size_t)
+      end if
+      call give(merge(PM_OK, PM_ERROR_ARGUMENT, range /= 0), stat)
+   end subroutine range_begin_4
+
+   subroutine range_begin_8(range, name, stat)
+      integer(c_long_long), intent(out) :: range
+      character(*), intent(in), optional :: name
+      integer(c_long_long), intent(out) :: stat
+      integer(c_int) :: status
+      call range_begin_4(range, name, status)
+      stat = status
+   end subroutine range_begin_8
+
+   subroutine range_end_4(range, name, stat)
+      integer(c_long_long), intent(in) :: range
+      character(*), intent(in), optional :: name
+      integer(c_int), intent(out), optional :: stat
+      if (present(name)) then
+         call give(c_pm_range_end_n(range, name, len_trim(name, c_size_t)), stat)
+      else
+         call give(c_pm_range_end_n(range, " ", 0_c_size_t), stat)
+      end if
+   end subroutine range_end_4
+
+   subroutine range_end_8(range, name, stat)
+      integer(c_long_long), intent(in) :: range
+      character(*), intent(in), optional :: name
+      integer(c_long_long), intent(out) :: stat
+      integer(c_int) :: status
+      call range_end_4(range, name, status)
+      stat = status
+   end subroutine range_end_8
 
    subroutine finish_4(stat)
       integer(c_int), intent(out), optional :: stat

@@ -68,7 +68,7 @@
 #define PM_FLAG_SHARED 512
 
 /**
- * Of a region: it is still open.
+ * Of a region: it is still open, or a call of it lacked its end.
  */
 #define PM_FLAG_UNFINISHED 1024
 
@@ -76,6 +76,11 @@
  * Of a region: the sensor has not yet reported on its latest moments.
  */
 #define PM_FLAG_PROVISIONAL 2048
+
+/**
+ * Of a region: it overlaps others without nesting in them, so no sum includes it.
+ */
+#define PM_FLAG_OVERLAPPING 4096
 
 /**
  * The call succeeded.
@@ -93,7 +98,7 @@
 #define PM_ERROR_NOT_OPEN -2
 
 /**
- * There is no such counter or region.
+ * There is no such counter, region or open range.
  */
 #define PM_ERROR_NOT_FOUND -3
 
@@ -128,7 +133,7 @@
 #define PM_ERROR_NESTING -9
 
 /**
- * Regions nest too deeply, or there are too many regions or units.
+ * Regions nest too deeply, or there are too many regions, units or open ranges.
  */
 #define PM_ERROR_LIMIT -10
 
@@ -290,6 +295,8 @@ typedef struct pm_figures {
     int flags;
 } pm_figures;
 
+#ifndef PMLIB_DISABLE
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -408,9 +415,15 @@ int pm_get_counters_firstn(int n, pm_counter_value *values, int atomic);
 int pm_begin(const char *name);
 
 /**
- * Closes this thread's innermost open region, which must have this name. Returns a status.
+ * Closes this thread's innermost open region, which should have this name. Returns a status.
+ * If an outer one has the name, that one still ends, and the status is PM_ERROR_NESTING.
  */
 int pm_end(const char *name);
+
+/**
+ * Closes this thread's innermost open region, whatever its name. Returns a status.
+ */
+int pm_pop(void);
 
 /**
  * Adds work, such as "flop" or "site", to this thread's innermost open region. Returns a status.
@@ -450,6 +463,27 @@ int pm_region_so_far(const char *path, struct pm_figures *out);
 int pm_region_settled(const char *path, struct pm_figures *out);
 
 /**
+ * Opens a range under this thread's innermost open region. It needn't nest, and may end on another
+ * thread. `name` may be null if the end gives one. Returns the range's number, or 0 at a failure.
+ */
+unsigned long long pm_range_begin(const char *name);
+
+/**
+ * Ends a range, and names it unless its begin did. `name` may then be null. Returns a status.
+ */
+int pm_range_end(unsigned long long range, const char *name);
+
+/**
+ * pm_range_begin for text that has a length. A length of 0 gives no name.
+ */
+unsigned long long pm_range_begin_n(const char *name, size_t length);
+
+/**
+ * pm_range_end for text that has a length. A length of 0 gives no name.
+ */
+int pm_range_end_n(unsigned long long range, const char *name, size_t length);
+
+/**
  * Why this thread's last failed call failed, or "". It is valid until the thread's next call.
  * The classic calls that open or read counters empty it first, so it tells a failure from a true 0.
  */
@@ -458,5 +492,150 @@ const char *pm_error_message(void);
 #ifdef __cplusplus
 }  // extern "C"
 #endif  // __cplusplus
+
+#else /* PMLIB_DISABLE: no library is needed. Every call does nothing, and reads give no value. */
+
+#include <math.h>
+
+static inline void pm_no_reading(pm_reading *out) {
+    const pm_reading none = {sizeof(pm_reading), 0, 0, PM_ERROR_NOT_OPEN, 0, 0};
+    if (out) *out = none;
+}
+static inline void pm_no_figures(pm_figures *out) {
+    const pm_figures none = {sizeof(pm_figures), 0, 0, NAN, NAN, NAN, NAN, NAN, 0, 0};
+    if (out) *out = none;
+}
+static inline int pm_catalogue_size(void) {
+    return 0;
+}
+static inline int pm_catalogue_entry(int index, struct pm_counter_info *info) {
+    (void)index; (void)info;
+    return PM_ERROR_NOT_OPEN;
+}
+static inline int pm_catalogue_find(const char *name) {
+    (void)name;
+    return PM_ERROR_NOT_OPEN;
+}
+static inline int pm_read(const char *name, struct pm_reading *reading) {
+    (void)name; (void)reading;
+    pm_no_reading(reading);
+    return PM_ERROR_NOT_OPEN;
+}
+static inline int pm_read_many(int n, const int *indices, struct pm_reading *readings, struct pm_snapshot *snapshot) {
+    (void)n; (void)indices; (void)readings; (void)snapshot;
+    while (n > 0) pm_no_reading(&readings[--n]);
+    return PM_ERROR_NOT_OPEN;
+}
+static inline int pm_init(void) {
+    return 0;
+}
+static inline int pm_init_counters(int n, const pm_counter_e *counters) {
+    (void)n; (void)counters;
+    return 0;
+}
+static inline void pm_close(void) {
+}
+static inline int pm_get_num_opencounters(void) {
+    return 0;
+}
+static inline char *pm_get_counter_label(pm_counter_e counter) {
+    (void)counter;
+    static char none[1]; return none;
+}
+static inline int pm_get_freshness(void) {
+    return 0;
+}
+static inline int pm_get_power(void) {
+    return 0;
+}
+static inline int pm_get_accel_power(void) {
+    return 0;
+}
+static inline int pm_get_power_cap(void) {
+    return 0;
+}
+static inline int pm_get_accel_power_cap(void) {
+    return 0;
+}
+static inline unsigned long long pm_get_energy(void) {
+    return 0;
+}
+static inline unsigned long long pm_get_accel_energy(void) {
+    return 0;
+}
+static inline unsigned long long pm_get_startup(void) {
+    return 0;
+}
+static inline int pm_get_counters(int n, const pm_counter_e *counters, pm_counter_value *values, int atomic) {
+    (void)n; (void)counters; (void)values; (void)atomic;
+    while (n > 0) values[--n] = 0;
+    return 0;
+}
+static inline int pm_get_counters_firstn(int n, pm_counter_value *values, int atomic) {
+    (void)n; (void)values; (void)atomic;
+    while (n > 0) if (--n < PM_NCOUNTERS) values[n] = 0;
+    return 0;
+}
+static inline int pm_begin(const char *name) {
+    (void)name;
+    return 0;
+}
+static inline int pm_end(const char *name) {
+    (void)name;
+    return 0;
+}
+static inline int pm_pop(void) {
+    return 0;
+}
+static inline int pm_add_work(const char *unit, double amount) {
+    (void)unit; (void)amount;
+    return 0;
+}
+static inline int pm_begin_n(const char *name, size_t length) {
+    (void)name; (void)length;
+    return 0;
+}
+static inline int pm_end_n(const char *name, size_t length) {
+    (void)name; (void)length;
+    return 0;
+}
+static inline int pm_add_work_n(const char *unit, size_t length, double amount) {
+    (void)unit; (void)length; (void)amount;
+    return 0;
+}
+static inline int pm_finish(void) {
+    return 0;
+}
+static inline int pm_region_so_far(const char *path, struct pm_figures *out) {
+    (void)path; (void)out;
+    pm_no_figures(out);
+    return PM_ERROR_UNKNOWN_VALUE;
+}
+static inline int pm_region_settled(const char *path, struct pm_figures *out) {
+    (void)path; (void)out;
+    pm_no_figures(out);
+    return PM_ERROR_UNKNOWN_VALUE;
+}
+static inline unsigned long long pm_range_begin(const char *name) {
+    (void)name;
+    return 1;
+}
+static inline int pm_range_end(unsigned long long range, const char *name) {
+    (void)range; (void)name;
+    return 0;
+}
+static inline unsigned long long pm_range_begin_n(const char *name, size_t length) {
+    (void)name; (void)length;
+    return 1;
+}
+static inline int pm_range_end_n(unsigned long long range, const char *name, size_t length) {
+    (void)range; (void)name; (void)length;
+    return 0;
+}
+static inline const char *pm_error_message(void) {
+    static char none[1]; return none;
+}
+
+#endif /* PMLIB_DISABLE */
 
 #endif  /* PM_LIB_H */

@@ -1,4 +1,4 @@
-// pmlib for C++11 and later: all of pm_lib.h, and a scope guard for regions. MIT OR Apache-2.0.
+// pmlib for C++11 and later: all of pm_lib.h, and guards for regions and ranges. MIT OR Apache-2.0.
 //
 //     {
 //         pm::region halo("halo");
@@ -56,6 +56,38 @@ private:
     const char *name_;
     std::size_t length_;
     int status_;
+};
+
+// A range that is open until `end`, or else until it is destroyed. It can be moved, also to
+// another thread, and needn't nest.
+class range {
+public:
+    // With no name, `end` must give one.
+    PM_MUST_KEEP explicit range(const char *name = nullptr) noexcept : id_(pm_range_begin(name)) {}
+
+    range(range &&other) noexcept : id_(other.id_) { other.id_ = 0; }
+
+    range &operator=(range &&other) noexcept
+    {
+        if (this != &other) {
+            end();
+            std::swap(id_, other.id_);
+        }
+        return *this;
+    }
+
+    ~range() { end(); }
+
+    // Returns a status. A second end does nothing.
+    int end(const char *name = nullptr) noexcept
+    {
+        const unsigned long long id = id_;
+        id_ = 0;
+        return id ? pm_range_end(id, name) : PM_OK;
+    }
+
+private:
+    unsigned long long id_;
 };
 
 } // namespace pm

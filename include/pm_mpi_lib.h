@@ -10,6 +10,19 @@
 
 #include "pm_lib.h"
 
+#ifdef PMLIB_DISABLE /* No library is needed, and every call does nothing. */
+
+static inline int pm_mpi_start(MPI_Comm comm) { (void)comm; return 0; }
+static inline int pm_mpi_finish(void) { return 0; }
+static inline void pm_mpi_initialise(const char *log_path) { (void)log_path; }
+static inline unsigned pm_mpi_record(int step, int substep, int initial_sync, int initial_rec) {
+    (void)step; (void)substep; (void)initial_sync; (void)initial_rec;
+    return 0;
+}
+static inline void pm_mpi_finalise(void) {}
+
+#else
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -45,5 +58,7 @@ void pm_mpi_finalise(void);
 #ifdef __cplusplus
 }
 #endif
+
+#endif /* PMLIB_DISABLE */
 
 #endif

@@ -1,5 +1,6 @@
 /* The only code in pmlib that knows MPI. It is compiled with the user's mpicc, and lends the
- * library a way to send and receive. What is sent is up to pmlib-core/src/job/. */
+ * library a way to send and receive. What is sent is up to pmlib-core/src/job/.
+ * It waits by PMPI_ calls, so that no tool takes that for the program's waiting. */
 #define _POSIX_C_SOURCE 200809L
 #include "pm_mpi_lib.h"
 
@@ -31,7 +32,7 @@ static int complete(const struct channel *channel, MPI_Request *request, MPI_Sta
     struct timespec nap = {0, 0};
     int error, done = 0, spins = 0;
     if (!channel->naps)
-        return MPI_Wait(request, status);
+        return PMPI_Wait(request, status);
     while ((error = MPI_Test(request, &done, status)) == MPI_SUCCESS && !done) {
         if (spins < SPINS) {
             spins++;
@@ -111,7 +112,7 @@ static int form(struct team *team, MPI_Comm comm, int naps)
         error |= MPI_Comm_split(own, team->ranks.node.rank == 0 ? 0 : MPI_UNDEFINED, 0,
                                 &team->leaders.comm);
         team->ranks.leaders = link_over(&team->leaders);
-        MPI_Allreduce(MPI_IN_PLACE, &error, 1, MPI_INT, MPI_BOR, own);
+        PMPI_Allreduce(MPI_IN_PLACE, &error, 1, MPI_INT, MPI_BOR, own);
         MPI_Comm_free(&own);
     }
     if (error == MPI_SUCCESS)

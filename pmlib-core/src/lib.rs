@@ -4,6 +4,7 @@
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro, clippy::exit)]
 
 mod account;
+mod annotations;
 mod backend;
 mod clock;
 mod dynamics;
@@ -50,11 +51,14 @@ pub use settings::Settings;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::account::{Ending, GroupNames, RegionTotals, Stretch, StretchHead, TeamStretch};
+    pub use crate::annotations::{ANNOTATIONS, Annotations};
     pub use crate::backend::{parse_reading, parse_signed};
     pub use crate::clock::*;
     pub use crate::dynamics::{Dynamics, Limits};
     pub use crate::estimator::Amount;
-    pub use crate::global::{add_work_quickly, begin_quickly, end_quickly, finish, running, start};
+    pub use crate::global::{
+        add_work_quickly, begin_quickly, end_quickly, finish, is_disabled, running, start,
+    };
     pub use crate::host::errand::{Errand, in_background, in_background_while};
     pub use crate::host::fork::{PerProcess, fork_count};
     pub use crate::host::identity::{allowed_cores, digest, host_name, unique_number};
@@ -66,7 +70,7 @@ pub mod internal {
     };
     pub use crate::job::{Cause, JobError, Link, Log, Ranks, finish_job, merge_job, start_job};
     pub use crate::launch::{Extent, Launch};
-    pub use crate::marks::Counts;
+    pub use crate::marks::{Counts, StackDepth};
     pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};
     pub use crate::node::*;
     pub use crate::occupancy::{Occupancy, Piece, Track};

@@ -44,8 +44,11 @@ impl Probed {
         let evidence =
             Evidence { parents: &[LIFE; 3], occupancy, alive: &[life], watched: &[life] };
         let worker_time = busy.iter().map(|span| span.length()).sum();
-        let usage =
-            [Usage::default(), Usage::default(), Usage { calls: busy.len() as u64, worker_time }];
+        let usage = [
+            Usage::default(),
+            Usage::default(),
+            Usage { calls: busy.len() as u64, worker_time, ..Usage::default() },
+        ];
         let estimate = estimator.finish(evidence, &usage);
         if estimate.has_own_clock {
             return Err("shows its samples unevenly, so each run recovers its clock instead");

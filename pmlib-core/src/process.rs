@@ -1,5 +1,6 @@
 //! What one measuring process says about itself.
 
+use crate::annotations::Annotations;
 use crate::clock::Nanos;
 use crate::host::identity::node_key;
 use crate::launch::Extent;
@@ -47,6 +48,8 @@ pub struct Header {
     pub extent: Extent,
     /// The same for all processes that shared their stretches.
     pub group: u64,
+    /// Those that a wrapper has asked its job's runtimes for.
+    pub annotations: Annotations,
 }
 wire_record!(Header {
     run,
@@ -67,7 +70,8 @@ wire_record!(Header {
     cpu_frequency,
     notes,
     extent;
-    group
+    group,
+    annotations
 });
 
 impl Header {

@@ -49,6 +49,9 @@ pub struct Config {
     pub output: Option<PathBuf>,
     pub trace: bool,
     pub report: Option<ReportTo>,
+    pub is_disabled: bool,
+    /// Whether Kokkos is to go on without waiting for its devices at each region.
+    pub skips_kokkos_fences: bool,
 }
 
 impl Config {
@@ -89,6 +92,9 @@ impl Config {
                 .unwrap_or_default(),
             output: variables.path("PMLIB_OUTPUT"),
             trace: variables.parse("PMLIB_TRACE", "1 or 0", parse_switch)?.unwrap_or(false),
+            is_disabled: variables.parse("PMLIB_DISABLE", "1 or 0", parse_switch)? == Some(true),
+            skips_kokkos_fences: variables.parse("PMLIB_KOKKOS_FENCE", "1 or 0", parse_switch)?
+                == Some(false),
             report: variables.text("PMLIB_REPORT").and_then(|text| {
                 match text.to_ascii_lowercase().as_str() {
                     "stderr" => Some(ReportTo::Stderr),
@@ -140,6 +146,11 @@ impl Settings {
     /// Reads the `PMLIB_*` variables. A set-user-ID process ignores them.
     pub fn from_env() -> Result<Self, Error> {
         Ok(Self { config: Config::from_lookup(crate::host::variable)? })
+    }
+
+    pub(crate) fn require_enabled(&self) -> Result<(), Error> {
+        let why = || "PMLIB_DISABLE is set".to_owned();
+        if self.config.is_disabled { Err(Error::NoSensor { why: why() }) } else { Ok(()) }
     }
 
     /// Looks for the sensors' files under `root`, as `PMLIB_SYSROOT` does.

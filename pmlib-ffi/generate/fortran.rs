@@ -8,17 +8,54 @@ use cbindgen::ir::{
     Struct, Type,
 };
 
+use crate::disabled::{Stub, stub};
+
 type Text = Result<String, String>;
 
 /// pm_lib's programs know `pm_counter_e` as this derived type.
 const COUNTER: &str = "pm_counter";
 
+const MADE: &str = "! Made from pmlib-ffi/src by `make generate`. Do not edit.\n";
+
+const STUBS_HELPERS: &str = "
+   character(kind=c_char), target, save, private :: no_text = c_null_char
+   private :: nan
+
+contains
+
+   real(c_double) function nan()
+      integer(c_long_long), volatile :: bits
+      bits = -1
+      nan = transfer(bits, nan)
+   end function nan
+";
+
 pub fn module(bindings: &Bindings) -> Text {
-    let mut text = String::from(
-        "! The raw C interface of pmlib. Programs use the module pm_lib instead.\n\
-         ! Made from pmlib-ffi/src by `make generate`. Do not edit.\n\
-         module pm_lib_c\n   use, intrinsic :: iso_c_binding\n   implicit none\n\n",
+    let mut text = format!(
+        "! The raw C interface of pmlib. Programs use the module pm_lib instead.\n{MADE}{}\n   interface\n",
+        declarations(bindings)?
     );
+    for function in &bindings.functions {
+        text += &interface(function, bindings)?;
+    }
+    Ok(text + "   end interface\nend module pm_lib_c\n")
+}
+
+/// The same with calls that do nothing, and need no library.
+pub fn disabled_module(bindings: &Bindings) -> Text {
+    let mut text = format!(
+        "! pmlib's Fortran modules with calls that do nothing. They need no library. MIT OR Apache-2.0.\n{MADE}{}{STUBS_HELPERS}",
+        declarations(bindings)?
+    );
+    for function in &bindings.functions {
+        text += &stub_procedure(function, bindings)?;
+    }
+    Ok(text + "end module pm_lib_c\n")
+}
+
+fn declarations(bindings: &Bindings) -> Text {
+    let mut text =
+        String::from("module pm_lib_c\n   use, intrinsic :: iso_c_binding\n   implicit none\n\n");
     for constant in &bindings.constants {
         let (name, value) = (&constant.export_name, literal(&constant.value)?);
         text += &format!("   integer(c_int), parameter :: {name} = {value}\n");
@@ -30,11 +67,7 @@ pub fn module(bindings: &Bindings) -> Text {
             _ => {}
         }
     }
-    text += "\n   interface\n";
-    for function in &bindings.functions {
-        text += &interface(function, bindings)?;
-    }
-    Ok(text + "   end interface\nend module pm_lib_c\n")
+    Ok(text)
 }
 
 fn literal(value: &Literal) -> Text {
@@ -77,20 +110,42 @@ fn derived_type(record: &Struct, bindings: &Bindings) -> Text {
 }
 
 fn interface(function: &Function, bindings: &Bindings) -> Text {
-    let name = function.path.name();
-    let returns = function.ret != Type::Primitive(PrimitiveType::Void);
-    let kind = if returns { "function" } else { "subroutine" };
-    let names: Vec<_> = function.args.iter().map(name_of).collect();
-    let mut text = format!(
-        "      {kind} c_{name}({}) &\n            bind(c, name=\"{name}\")\n         import\n",
-        names.join(", ")
+    let binding =
+        format!(" &\n            bind(c, name=\"{}\")\n         import", function.path.name());
+    procedure(function, bindings, &binding, &[])
+}
+
+fn stub_procedure(function: &Function, bindings: &Bindings) -> Text {
+    let (name, mut body) = (function.path.name(), Vec::new());
+    let Stub { result, fortran, .. } = stub(name);
+    // Compilers warn of an argument that is never named.
+    for argument in &function.args {
+        let element = if declaration(argument, bindings)?.ends_with("(*)") { "(1:0)" } else { "" };
+        body.push(format!("associate (unused => {}{element}); end associate", name_of(argument)));
+    }
+    body.extend((!fortran.is_empty()).then(|| fortran.to_owned()));
+    body.extend(
+        returns(function).then(|| format!("c_{name} = {}", result.unwrap_or("c_loc(no_text)"))),
     );
+    procedure(function, bindings, "", &body)
+}
+
+fn returns(function: &Function) -> bool {
+    function.ret != Type::Primitive(PrimitiveType::Void)
+}
+
+fn procedure(function: &Function, bindings: &Bindings, binding: &str, body: &[String]) -> Text {
+    let (name, kind) =
+        (function.path.name(), if returns(function) { "function" } else { "subroutine" });
+    let names: Vec<_> = function.args.iter().map(name_of).collect();
+    let mut text = format!("      {kind} c_{name}({}){binding}\n", names.join(", "));
     for argument in &function.args {
         text += &format!("         {}\n", declaration(argument, bindings)?);
     }
-    if returns {
+    if returns(function) {
         text += &format!("         {} :: c_{name}\n", type_of(&function.ret, bindings)?);
     }
+    text.extend(body.iter().map(|line| format!("         {line}\n")));
     Ok(text + &format!("      end {kind} c_{name}\n"))
 }
 

@@ -1,6 +1,7 @@
 //! Writes the C header and the Fortran interfaces from pmlib-ffi's source.
 //! With `--check` it writes nothing, and fails if the committed files have drifted.
 
+mod disabled;
 mod fortran;
 
 use std::error::Error;
@@ -18,8 +19,9 @@ fn main() -> Result<(), Box<dyn Error>> {
     bindings.write(&mut header);
 
     for (name, text) in [
-        ("include/pm_lib.h", String::from_utf8(header)?),
+        ("include/pm_lib.h", disabled::add_to_header(&String::from_utf8(header)?, &bindings)?),
         ("fortran/pm_lib_c.f90", fortran::module(&bindings)?),
+        ("fortran/pm_lib_c_disabled.f90", fortran::disabled_module(&bindings)?),
     ] {
         let path = ffi.join("..").join(name);
         if fs::read_to_string(&path).is_ok_and(|committed| committed == text) {

@@ -1,25 +1,32 @@
 //! A program may have the static library, and its plugin the shared one. The copy that measures
 //! first leaves a table of its calls in a named mapping, and the others pass theirs on to it.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, c_char, c_int, c_ulonglong};
 use std::fs;
 use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
+use pmlib_core::internal::is_disabled;
+
+use crate::adapter::annotate_here;
 use crate::mpi::{job_finish, job_start, pm_internal_ranks};
+use crate::range;
 use crate::region::{self, pm_figures};
 use crate::status::{error_message, say_formatted};
 
 /// Any change to `Calls` needs a new name.
-const NAME: &CStr = c"pmlib-calls-1";
+const NAME: &CStr = c"pmlib-calls-2";
 
 type Query = unsafe extern "C" fn(*const c_char, *mut pm_figures, bool) -> c_int;
 
 /// None of them is an export, which the linker might take from the other copy.
 #[repr(C)]
 pub(crate) struct Calls {
-    pub mark: unsafe extern "C" fn(region::Mark, *const u8, usize, f64) -> c_int,
+    pub mark: unsafe extern "C" fn(region::Mark, *const u8, usize) -> c_int,
+    pub begin_range: extern "C" fn(range::Name, &mut c_ulonglong) -> c_int,
+    pub end_range: extern "C" fn(c_ulonglong, range::Name) -> c_int,
+    pub annotate: extern "C" fn(c_int) -> c_int,
     pub finish: extern "C" fn() -> c_int,
     pub query: Query,
     pub job_start: extern "C" fn(&pm_internal_ranks) -> c_int,
@@ -29,6 +36,9 @@ pub(crate) struct Calls {
 
 static OWN: Calls = Calls {
     mark: region::mark_here,
+    begin_range: range::begin_here,
+    end_range: range::end_here,
+    annotate: annotate_here,
     finish: region::finish_here,
     query: region::query_here,
     job_start,
@@ -41,7 +51,9 @@ static OWN: Calls = Calls {
 pub(crate) fn in_first_copy(call: impl FnOnce(&Calls) -> c_int) -> c_int {
     static FIRST: AtomicPtr<Calls> = AtomicPtr::new(ptr::null_mut());
     if FIRST.load(Acquire).is_null() {
-        let found = crate::guard::guard(|| Ok(find().unwrap_or_else(announce)));
+        let found = crate::guard::guard(|| {
+            Ok(if is_disabled() { &raw const OWN } else { find().unwrap_or_else(announce) })
+        });
         FIRST.store(found.unwrap_or(&OWN).cast_mut(), Release);
     }
     // SAFETY: it is some copy's static table, and no copy is ever unloaded.

@@ -9,6 +9,8 @@
 // A library that lives inside someone else's job never prints or exits.
 #![deny(clippy::print_stdout, clippy::print_stderr, clippy::dbg_macro, clippy::exit)]
 
+/// cbindgen:ignore
+pub mod adapter;
 pub mod argument;
 pub mod catalogue;
 pub mod classic;
@@ -20,6 +22,7 @@ mod heap;
 /// cbindgen:ignore
 pub mod mpi;
 pub mod open;
+pub mod range;
 pub mod region;
 /// cbindgen:ignore
 mod scorep;

@@ -4,7 +4,7 @@
 
 use std::ffi::{c_char, c_int, c_ulonglong};
 
-use pmlib_core::internal::{add_work_quickly, begin_quickly, end_quickly};
+use pmlib_core::internal::{StackDepth, add_work_quickly, begin_quickly, end_quickly};
 use pmlib_core::region::{self, Flags, RegionError, RegionSoFar};
 
 use crate::argument::{self, Output};
@@ -22,12 +22,14 @@ pub const PM_FLAG_UNRESOLVED: c_int = 128;
 pub const PM_FLAG_INCOMPLETE: c_int = 256;
 /// Of a region: other processes or threads were in other regions for much of the time.
 pub const PM_FLAG_SHARED: c_int = 512;
-/// Of a region: it is still open.
+/// Of a region: it is still open, or a call of it lacked its end.
 pub const PM_FLAG_UNFINISHED: c_int = 1024;
 /// Of a region: the sensor has not yet reported on its latest moments.
 pub const PM_FLAG_PROVISIONAL: c_int = 2048;
+/// Of a region: it overlaps others without nesting in them, so no sum includes it.
+pub const PM_FLAG_OVERLAPPING: c_int = 4096;
 
-const FLAGS: [(Flags, c_int); 8] = [
+const FLAGS: [(Flags, c_int); 9] = [
     (Flags::PARTIAL, PM_FLAG_PARTIAL),
     (Flags::INTEGRATED, PM_FLAG_INTEGRATED),
     (Flags::FITTED, PM_FLAG_FITTED),
@@ -36,6 +38,7 @@ const FLAGS: [(Flags, c_int); 8] = [
     (Flags::SHARED, PM_FLAG_SHARED),
     (Flags::UNFINISHED, PM_FLAG_UNFINISHED),
     (Flags::PROVISIONAL, PM_FLAG_PROVISIONAL),
+    (Flags::OVERLAPPING, PM_FLAG_OVERLAPPING),
 ];
 
 /// A region's figures while the program runs. A number that is not known is NaN.
@@ -64,12 +67,17 @@ pub struct pm_figures {
 
 fn status_of(error: RegionError) -> c_int {
     match error {
-        RegionError::BadName | RegionError::BadAmount => PM_ERROR_ARGUMENT,
-        RegionError::NotInnermost | RegionError::NoneOpen => PM_ERROR_NESTING,
-        RegionError::TooDeep | RegionError::TooManyRegions | RegionError::TooManyUnits => {
-            PM_ERROR_LIMIT
+        RegionError::BadName | RegionError::BadAmount | RegionError::UnnamedRange => {
+            PM_ERROR_ARGUMENT
         }
-        RegionError::UnknownPath => PM_ERROR_NOT_FOUND,
+        RegionError::NotInnermost | RegionError::NoneOpen | RegionError::NothingToPop => {
+            PM_ERROR_NESTING
+        }
+        RegionError::TooDeep
+        | RegionError::TooManyRegions
+        | RegionError::TooManyUnits
+        | RegionError::TooManyRanges => PM_ERROR_LIMIT,
+        RegionError::UnknownPath | RegionError::UnknownRange => PM_ERROR_NOT_FOUND,
         RegionError::Finished => PM_ERROR_FINISHED,
         RegionError::Setting(_) => PM_ERROR_SETTING,
         RegionError::Output(_) => PM_ERROR_OUTPUT,
@@ -84,7 +92,10 @@ impl From<RegionError> for Failure {
 }
 
 #[cold]
-fn refusal(name: &[u8], error: RegionError) -> Failure {
+pub(crate) fn refusal(name: &[u8], error: RegionError) -> Failure {
+    if name.is_empty() {
+        return error.into();
+    }
     let shown = name[..name.len().min(80)].escape_ascii();
     Failure::formatted(status_of(error), format_args!("\"{shown}\": {error}"))
 }
@@ -93,52 +104,48 @@ fn refusal(name: &[u8], error: RegionError) -> Failure {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(crate) enum Mark {
-    Begin,
+    Begin(StackDepth),
     End,
-    Work,
+    Pop,
+    Work(f64),
 }
 
 #[inline(always)]
-fn mark(
+pub(crate) fn mark(
     name: Result<&[u8], Failure>,
     short_cut: impl FnOnce(&[u8]) -> bool,
     kind: Mark,
-    amount: f64,
 ) -> c_int {
     match name {
         Ok(name) if is_done_quietly(|| short_cut(name)) => PM_OK,
-        Ok(name) => mark_in_full(name, kind, amount),
+        Ok(name) => mark_in_full(name, kind),
         Err(Failure(status)) => status,
     }
 }
 
 #[cold]
 #[inline(never)]
-fn mark_in_full(name: &[u8], kind: Mark, amount: f64) -> c_int {
+fn mark_in_full(name: &[u8], kind: Mark) -> c_int {
     // SAFETY: the pointer and the length are those of `name`.
-    in_first_copy(|first| unsafe { (first.mark)(kind, name.as_ptr(), name.len(), amount) })
+    in_first_copy(|first| unsafe { (first.mark)(kind, name.as_ptr(), name.len()) })
 }
 
-pub(crate) unsafe extern "C" fn mark_here(
-    kind: Mark,
-    name: *const u8,
-    length: usize,
-    amount: f64,
-) -> c_int {
+pub(crate) unsafe extern "C" fn mark_here(kind: Mark, name: *const u8, length: usize) -> c_int {
     guard_status(|| {
         // SAFETY: the caller passes `length` bytes.
         let name = unsafe { argument::array(name, length) }?;
         let marked = match kind {
-            Mark::Begin if begin_quickly(name) => Ok(()),
-            Mark::Begin => enough_memory().map(|()| region::begin(name))?,
+            Mark::Begin(depth) if begin_quickly(name, depth) => Ok(()),
+            Mark::Begin(depth) => enough_memory().map(|()| region::begin_at(name, depth))?,
             Mark::End => region::end(name),
-            Mark::Work => region::add_work(name, amount),
+            Mark::Pop => region::pop(),
+            Mark::Work(amount) => region::add_work(name, amount),
         };
         marked.map(|()| PM_OK).map_err(|error| refusal(name, error))
     })
 }
 
-fn enough_memory() -> Result<(), Failure> {
+pub(crate) fn enough_memory() -> Result<(), Failure> {
     let failure = || Failure::new(PM_ERROR_LIMIT, c"the process has run out of memory");
     if is_running_out() { Err(failure()) } else { Ok(()) }
 }
@@ -149,15 +156,23 @@ fn enough_memory() -> Result<(), Failure> {
 pub unsafe extern "C" fn pm_begin(name: *const c_char) -> c_int {
     // SAFETY: the caller passes closed text.
     let name = unsafe { argument::text(name) };
-    mark(name, |name| begin_quickly(name), Mark::Begin, 0.0)
+    let depth = StackDepth::here();
+    mark(name, |name| begin_quickly(name, depth), Mark::Begin(depth))
 }
 
-/// Closes this thread's innermost open region, which must have this name. Returns a status.
+/// Closes this thread's innermost open region, which should have this name. Returns a status.
+/// If an outer one has the name, that one still ends, and the status is PM_ERROR_NESTING.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_end(name: *const c_char) -> c_int {
     // SAFETY: the caller passes closed text.
     let name = unsafe { argument::text(name) };
-    mark(name, |name| end_quickly(name), Mark::End, 0.0)
+    mark(name, |name| end_quickly(Some(name)), Mark::End)
+}
+
+/// Closes this thread's innermost open region, whatever its name. Returns a status.
+#[unsafe(no_mangle)]
+pub extern "C" fn pm_pop() -> c_int {
+    mark(Ok(b""), |_| end_quickly(None), Mark::Pop)
 }
 
 /// Adds work, such as "flop" or "site", to this thread's innermost open region. Returns a status.
@@ -165,7 +180,7 @@ pub unsafe extern "C" fn pm_end(name: *const c_char) -> c_int {
 pub unsafe extern "C" fn pm_add_work(unit: *const c_char, amount: f64) -> c_int {
     // SAFETY: the caller passes closed text.
     let unit = unsafe { argument::text(unit) };
-    mark(unit, |unit| add_work_quickly(unit, amount), Mark::Work, amount)
+    mark(unit, |unit| add_work_quickly(unit, amount), Mark::Work(amount))
 }
 
 /// pm_begin for text that has a length and needs no closing NUL.
@@ -173,7 +188,8 @@ pub unsafe extern "C" fn pm_add_work(unit: *const c_char, amount: f64) -> c_int 
 pub unsafe extern "C" fn pm_begin_n(name: *const c_char, length: usize) -> c_int {
     // SAFETY: the caller passes `length` bytes.
     let name = unsafe { argument::array(name.cast(), length) };
-    mark(name, |name| begin_quickly(name), Mark::Begin, 0.0)
+    let depth = StackDepth::here();
+    mark(name, |name| begin_quickly(name, depth), Mark::Begin(depth))
 }
 
 /// pm_end for text that has a length and needs no closing NUL.
@@ -181,7 +197,7 @@ pub unsafe extern "C" fn pm_begin_n(name: *const c_char, length: usize) -> c_int
 pub unsafe extern "C" fn pm_end_n(name: *const c_char, length: usize) -> c_int {
     // SAFETY: the caller passes `length` bytes.
     let name = unsafe { argument::array(name.cast(), length) };
-    mark(name, |name| end_quickly(name), Mark::End, 0.0)
+    mark(name, |name| end_quickly(Some(name)), Mark::End)
 }
 
 /// pm_add_work for text that has a length and needs no closing NUL.
@@ -189,7 +205,7 @@ pub unsafe extern "C" fn pm_end_n(name: *const c_char, length: usize) -> c_int {
 pub unsafe extern "C" fn pm_add_work_n(unit: *const c_char, length: usize, amount: f64) -> c_int {
     // SAFETY: the caller passes `length` bytes.
     let unit = unsafe { argument::array(unit.cast(), length) };
-    mark(unit, |unit| add_work_quickly(unit, amount), Mark::Work, amount)
+    mark(unit, |unit| add_work_quickly(unit, amount), Mark::Work(amount))
 }
 
 /// Settles the last samples, and reports as PMLIB_REPORT says. A process reports once.

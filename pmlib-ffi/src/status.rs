@@ -12,7 +12,7 @@ pub const PM_OK: c_int = 0;
 pub const PM_ERROR_ARGUMENT: c_int = -1;
 /// `pm_init` has not succeeded, or `pm_close` has been called since.
 pub const PM_ERROR_NOT_OPEN: c_int = -2;
-/// There is no such counter or region.
+/// There is no such counter, region or open range.
 pub const PM_ERROR_NOT_FOUND: c_int = -3;
 /// A sensor could not be read.
 pub const PM_ERROR_SENSOR: c_int = -4;
@@ -26,7 +26,7 @@ pub const PM_ERROR_SETTING: c_int = -7;
 pub const PM_ERROR_INTERNAL: c_int = -8;
 /// The name is not that of this thread's innermost open region, or none is open.
 pub const PM_ERROR_NESTING: c_int = -9;
-/// Regions nest too deeply, or there are too many regions or units.
+/// Regions nest too deeply, or there are too many regions, units or open ranges.
 pub const PM_ERROR_LIMIT: c_int = -10;
 /// `pm_finish` has been called.
 pub const PM_ERROR_FINISHED: c_int = -11;

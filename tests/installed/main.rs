@@ -4,6 +4,8 @@
 mod support;
 
 mod abi;
+mod adapters;
+mod disabled;
 mod examples;
 mod frontier;
 mod guest;

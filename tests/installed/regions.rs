@@ -1,15 +1,27 @@
 //! Regions from C, C++ and Fortran.
 
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 use crate::support::{
-    FakeNode, assert_has, clear_settings, has_flag, has_tool, make, succeed, with_build_lock,
+    FakeNode, assert_has, clear_settings, has_flag, has_tool, is_available, make, number, succeed,
+    with_build_lock,
 };
 use crate::{passes, program};
+
+pub const STEADY_RAPL: &str = "
+    /sys/class/powercap/intel-rapl:0/name\tpackage-0
+    /sys/class/powercap/intel-rapl:0/energy_uj\t{energy idle=100 scale=1e6 period=0.001}";
+
+/// LLVM's OpenMP runtime, to preload.
+pub fn llvm_openmp() -> Option<String> {
+    let path = format!("/usr/lib/{}-linux-gnu/libomp.so.5", std::env::consts::ARCH);
+    is_available("libomp", Path::new(&path).exists()).then_some(path)
+}
 
 /// A JSON report, which must be valid.
 pub struct Report(pub Value);
@@ -43,12 +55,20 @@ impl Report {
         &self.0["regions"][index.unwrap_or_else(|| panic!("no {path} in {:?}", self.paths()))]
     }
 
-    fn is_flagged(&self, path: &str, flag: &str) -> bool {
+    pub fn is_flagged(&self, path: &str, flag: &str) -> bool {
         has_flag(self.region(path), flag)
     }
 
+    /// For a region of half a second or more.
     #[track_caller]
-    fn assert_notes(&self, texts: &[&str]) {
+    pub fn assert_drew_100_watts(&self, path: &str) {
+        let region = self.region(path);
+        let (joules, seconds) = (number(&region["energy"]["joules"]), number(&region["seconds"]));
+        assert!(seconds > 0.5 && (joules / seconds / 100.0 - 1.0).abs() < 0.15, "{region}");
+    }
+
+    #[track_caller]
+    pub fn assert_notes(&self, texts: &[&str]) {
         assert_has(&self.0["notes"], texts);
     }
 }
@@ -59,13 +79,19 @@ fn wrong_ends_and_odd_names_give_a_status_or_a_note_and_valid_json() {
     let report = Report::of(&mut program.command());
     assert_eq!(report.paths().len(), 10, "{:?}", report.paths());
     for path in [r"a\/b", "a/b", "say \"so\"", "µ"] {
-        assert_eq!(report.region(path)["calls"], 1);
+        assert_eq!(report.region(path)["calls"], if path == "µ" { 2 } else { 1 });
     }
-    assert!(report.is_flagged("a", "unfinished") && !report.is_flagged("a/b", "unfinished"));
-    report.assert_notes(&["innermost"]);
+    assert!(report.is_flagged("a/b", "overlapping") && !report.is_flagged("a", "unfinished"));
+    assert!(report.is_flagged("µ", "unfinished"));
+    report.assert_notes(&["innermost", "was still open when"]);
 
     let table = succeed(program.command().env("PMLIB_BACKENDS", "sim")).stderr;
-    assert!(!String::from_utf8(table).unwrap().contains('\x1b'), "a name can steer the terminal");
+    let table = String::from_utf8(table).unwrap();
+    assert!(!table.contains('\x1b'), "a name can steer the terminal");
+    assert_has(
+        table.split("\nregion ").next().unwrap(),
+        &["Lacks an end: µ", "Overlaps others: a/b"],
+    );
 }
 
 #[test]
@@ -88,6 +114,52 @@ fn openmp_threads_in_one_region_count_its_time_once() {
     assert_eq!(inner["work"]["site"].as_f64(), Some(80_000.0));
     let whole_run = report.0["seconds"].as_f64().unwrap();
     assert!((0.5..=whole_run).contains(&together["seconds"].as_f64().unwrap()), "{together}");
+}
+
+#[test]
+fn workers_regions_lie_under_their_teams_parent_on_gccs_runtime_and_llvms() {
+    let Some(program) = program("region_teams.c", &["-fopenmp"]) else { return };
+    for runtime in [String::new()].into_iter().chain(llvm_openmp()) {
+        let report = Report::of(
+            program.command().env_remove("OMP_THREAD_LIMIT").env("LD_PRELOAD", &runtime),
+        );
+        let mut calls: Vec<_> = report
+            .paths()
+            .into_iter()
+            .map(|it| (it, number(&report.region(it)["calls"]) as u64))
+            .collect();
+        calls.sort_unstable();
+        let expected = [
+            ("loop", 4),
+            ("step", 1),
+            ("step/even", 5),
+            ("step/even/loop", 20),
+            ("step/first", 1),
+            ("step/first/loop", 4),
+            ("step/odd", 5),
+            ("step/odd/loop", 20),
+            ("step/second", 1),
+            ("step/second/loop", 4),
+            ("step/timed", 2),
+        ];
+        assert_eq!(calls, expected, "{runtime}");
+        assert!(!report.is_flagged("step", "shared"), "{}", report.region("step"));
+    }
+}
+
+#[test]
+fn ranges_are_named_late_overlap_and_end_on_other_threads() {
+    let (Some(node), Some(program)) = (FakeNode::new(STEADY_RAPL), program("ranges.cpp", &[]))
+    else {
+        return;
+    };
+    let report = Report::after(&mut node.command(program.path()), passes);
+    for (path, overlaps) in [("step/advect", false), ("step/send", true), ("step/solve", false)] {
+        report.assert_drew_100_watts(path);
+        assert_eq!(report.is_flagged(path, "overlapping"), overlaps);
+    }
+    assert!(report.is_flagged("step/forgotten", "unfinished"));
+    report.assert_notes(&["needs a name"]);
 }
 
 #[test]
@@ -142,7 +214,7 @@ fn fortran_marks_regions_with_either_default_integer_and_with_traps_on() {
     for flag in ["-ffpe-trap=invalid,zero,overflow", "-fdefault-integer-8"] {
         let Some(program) = program("regions.f90", &[flag]) else { return };
         let report = Report::of(&mut program.command());
-        assert_eq!(report.paths(), ["step", "step/halo swap"]);
+        assert_eq!(report.paths(), ["step", "step/halo swap", "advect", "popped"]);
         assert_eq!(report.region("step/halo swap")["work"]["site"].as_f64(), Some(33_333.0));
     }
 }

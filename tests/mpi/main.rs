@@ -21,6 +21,7 @@ mod failures;
 mod launch;
 mod outsiders;
 mod totals;
+mod waiting;
 
 use crate::support::{has_flag, number};
 use serde_json::Value;

@@ -8,7 +8,7 @@ use pmlib_core::internal::{FILE_PATIENCE, Launch, in_background};
 
 use crate::output::{self, JsonOption, Supplement};
 use crate::study::counters::{Counters, PROCESSOR};
-use crate::wrapper::{Measured, Wrapper};
+use crate::wrapper::{Measured, Wrapper, annotation_names};
 
 /// Run a command and report its energy, with the regions of any instrumented process under it
 ///
@@ -20,6 +20,7 @@ use crate::wrapper::{Measured, Wrapper};
 Examples:
   pmlib run -- ./app input.dat
   pmlib run -o energy --json energy.json -- ./app    keep the recording and the figures
+  pmlib run --regions openmp,mpi -- ./app            regions with no source change
   srun pmlib run -o energy -- ./app                  many nodes; then: pmlib report energy
 
 The status is the command's: 128 + N after signal N, 127 if it isn't found, 126 if it can't run.")]
@@ -27,6 +28,10 @@ pub struct Args {
     /// Keep the recording in this folder [default: PMLIB_OUTPUT, or else keep none]
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    /// Make regions of what these runtimes annotate, with no change to the program
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = annotation_names())]
+    #[arg(ignore_case = true)]
+    regions: Vec<String>,
     /// Also count instructions, cycles and memory transactions, for `pmlib model predict`
     #[arg(long)]
     counters: bool,
@@ -40,7 +45,8 @@ pub struct Args {
 
 /// Nothing that goes wrong with the measuring changes the job's status.
 pub fn run(args: Args) -> ExitCode {
-    let wrapper = Wrapper::start(&args.command, args.output, args.json.path.is_some());
+    let wrapper =
+        Wrapper::start(&args.command, args.output, args.json.path.is_some(), &args.regions);
     let (status, totals) = if args.counters {
         let session = wrapper.session();
         let record = |series: &_| session.record_series(series);

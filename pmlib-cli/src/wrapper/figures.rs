@@ -6,7 +6,7 @@
 use std::path::{Path, PathBuf};
 
 use pmlib_core::internal::{
-    FILE_PATIENCE, NodeRecording, Outcome, RegionReport, Report, Summary, Writer,
+    Annotations, FILE_PATIENCE, NodeRecording, Outcome, RegionReport, Report, Summary, Writer,
     in_background_while, reading_progress, run_in, summarise,
 };
 use pmlib_core::region::Flags;
@@ -76,7 +76,10 @@ fn best_of(outcome: &Outcome, recorded: Option<Summary>) -> Report {
     match recorded.map(|summary| summary.report()) {
         Some(report) if outcome.recording_fault.is_none() => report,
         recorded => {
-            let mut report = own_report(outcome);
+            // Memory doesn't tell which annotations gave regions.
+            let mut own = outcome.summary();
+            own.asked_for = Annotations::default();
+            let mut report = own.report();
             if let Some(recorded) = recorded.filter(|it| !it.regions.is_empty()) {
                 (report.regions, report.outside) = (recorded.regions, recorded.outside);
                 report.outside.energy.flags |= Flags::INCOMPLETE;

@@ -1,5 +1,6 @@
 //! Measures a command from outside, without the command noticing.
 
+mod adapters;
 mod figures;
 mod folder;
 mod inheritance;
@@ -12,6 +13,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use adapters::Adapters;
+pub use adapters::annotation_names;
 pub use figures::report_on_node;
 use figures::{file_of, report_on_run};
 use folder::Scratch;
@@ -19,8 +22,8 @@ pub use folder::claim;
 pub use job::{Status, end_at_a_signal};
 use pmlib_core::Settings;
 use pmlib_core::internal::{
-    Config, FILE_PATIENCE, Launch, Outcome, Purpose, Report, Role, Session, Writer, in_background,
-    unique_number,
+    Annotations, Config, FILE_PATIENCE, Launch, Outcome, Purpose, Report, Role, Session, Writer,
+    in_background, unique_number,
 };
 pub use signals::{Signals, is_ignored};
 
@@ -41,6 +44,7 @@ pub struct Wrapper<'a> {
     /// The run is this wrapper's alone, and wasn't named by a launcher or an outer wrapper.
     owns_run: bool,
     has_run: Cell<bool>,
+    adapters: Adapters,
     notes: Vec<String>,
 }
 
@@ -52,7 +56,12 @@ pub struct Measured {
 
 impl<'a> Wrapper<'a> {
     /// Starts measuring. It never fails, because the job is to run whatever happens here.
-    pub fn start(command: &'a [OsString], folder: Option<PathBuf>, wants_json: bool) -> Self {
+    pub fn start(
+        command: &'a [OsString],
+        folder: Option<PathBuf>,
+        wants_json: bool,
+        regions: &[String],
+    ) -> Self {
         Signals::all().block();
         let mut launch = Launch::from_env();
         let mut notes = Vec::new();
@@ -65,6 +74,17 @@ impl<'a> Wrapper<'a> {
             notes.push(format!("Nothing was measured: {error}."));
             Config { backends: Some(Vec::new()), ..Config::default() }
         });
+
+        let (adapters, faults) = Adapters::find(regions);
+        for fault in faults {
+            if speaks {
+                output::warning(&fault);
+            }
+            notes.push(format!("{fault}."));
+        }
+        if config.is_disabled {
+            notes.push("PMLIB_DISABLE is set, so the program gave no regions.".to_owned());
+        }
 
         // A lone task may well run several commands in its step.
         let is_named = std::env::var_os("PMLIB_RUN").is_some_and(|run| !run.is_empty());
@@ -96,7 +116,10 @@ impl<'a> Wrapper<'a> {
         launch.run = Some(run);
         let program = Path::new(&command[0]).file_name().unwrap_or(&command[0]);
         let program = Some(program.to_string_lossy().into_owned());
-        let purpose = Purpose { role: Role::Monitor, launch: launch.clone(), program, team: 0 };
+        let annotations =
+            if config.is_disabled { Annotations::default() } else { adapters.asked_for };
+        let purpose =
+            Purpose { role: Role::Monitor, launch: launch.clone(), program, team: 0, annotations };
         let session = Session::start(&config, purpose);
         let has_run = Cell::new(false);
         Self {
@@ -109,6 +132,7 @@ impl<'a> Wrapper<'a> {
             wants_json,
             owns_run,
             has_run,
+            adapters,
             notes,
         }
     }
@@ -120,7 +144,7 @@ impl<'a> Wrapper<'a> {
     /// Runs the command to its end.
     pub fn run_job(&self) -> Status {
         let mut command = Command::new(&self.command[0]);
-        command.args(&self.command[1..]);
+        command.args(&self.command[1..]).envs(&self.adapters.variables);
         if let Some(folder) = &self.config.output {
             command.env("PMLIB_OUTPUT", folder).env("PMLIB_RUN", &self.session.header().run);
             if self.config.report.is_none() {

@@ -11,6 +11,7 @@ mod recorded;
 mod signals;
 mod synthetic;
 mod transparency;
+mod views;
 
 use std::fs;
 use std::path::{Path, PathBuf};

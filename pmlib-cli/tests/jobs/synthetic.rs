@@ -15,6 +15,8 @@ pub struct Synthetic {
     pub header: Header,
     pub seconds: u64,
     pub regions: usize,
+    /// In the place of those: paths, with children after their parents, and their own milliseconds.
+    pub tree: Vec<(String, u64)>,
     /// How many times in each second the regions take their turns.
     pub rounds: u64,
 }
@@ -63,7 +65,7 @@ impl Synthetic {
             streams: streams.iter().map(stream).collect(),
             ..Header::default()
         };
-        Self { header, seconds, regions: 5, rounds: 1 }.on_node(0)
+        Self { header, seconds, regions: 5, tree: Vec::new(), rounds: 1 }.on_node(0)
     }
 
     /// No two nodes agree on the time, by either clock.
@@ -82,8 +84,12 @@ impl Synthetic {
     pub fn write(&self, folder: &Path) -> PathBuf {
         let path = Writer::path(folder, &self.header.run, &self.header.host);
         let (mut writer, mut frames) = (Writer::open(&path).unwrap(), Vec::new());
-        let names = (0..self.regions).map(|it| (it + 2, (0, format!("phase{it}")))).collect();
-        let names = GroupNames { group: 0, names };
+        let calls = self.calls();
+        let name = |(path, _): &(String, Span)| {
+            let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
+            (calls.iter().position(|it| it.0 == parent).map_or(0, |it| it + 2), name.to_owned())
+        };
+        let names = GroupNames { group: 0, names: (2..).zip(calls.iter().map(name)).collect() };
         for record in [Record::Header(&self.header), Record::Names(&names)] {
             record.put(PROCESS, &mut frames).unwrap();
         }
@@ -105,7 +111,7 @@ impl Synthetic {
                 let batch = Batch { stream: &stream.id, sampler: 1, follows, samples: &samples };
                 Record::Samples(batch).put(PROCESS, &mut frames).unwrap();
             }
-            Record::Stretch(&self.stretch(second)).put(PROCESS, &mut frames).unwrap();
+            Record::Stretch(&self.stretch(second, &calls)).put(PROCESS, &mut frames).unwrap();
             if frames.len() > 1 << 20 {
                 writer.append(&std::mem::take(&mut frames)).unwrap();
             }
@@ -123,21 +129,39 @@ impl Synthetic {
         path
     }
 
-    /// The regions take equal parts of it, in turn.
-    fn stretch(&self, second: u64) -> Stretch {
+    /// Each path's call in one round.
+    fn calls(&self) -> Vec<(String, Span)> {
+        let length = SECOND / (self.regions as u64 * self.rounds).max(1);
+        let phase = |it: u64| (format!("phase{it}"), Span::new(it * length, (it + 1) * length));
+        if self.tree.is_empty() {
+            return (0..self.regions as u64).map(phase).collect();
+        }
+        let mut start = 0;
+        let call = |(path, own): &(String, u64)| {
+            let inside = self.tree.iter().filter(|it| it.0.starts_with(&format!("{path}/")));
+            let end = start + (own + inside.map(|it| it.1).sum::<u64>()) * MILLISECOND;
+            let span = Span::new(start, end);
+            start += own * MILLISECOND;
+            (path.clone(), span)
+        };
+        self.tree.iter().map(call).collect()
+    }
+
+    fn stretch(&self, second: u64, calls: &[(String, Span)]) -> Stretch {
         let start = self.header.start + second * SECOND;
-        let (span, regions) = (Span::new(start, start + SECOND), self.regions as u64);
+        let span = Span::new(start, start + SECOND);
         let mut team =
             TeamStretch { life: Span::new(self.header.start, span.end), ..Default::default() };
         team.occupancy.tracks.insert(0, Track::from_iter([Piece::of_one(span, SECOND)]));
-        for region in 0..regions {
-            let length = SECOND / (regions * self.rounds);
-            let begins = (0..self.rounds).map(|round| start + (round * regions + region) * length);
+        for (region, (_, call)) in (2..).zip(calls) {
+            let begins = (0..self.rounds).map(|it| start + it * SECOND / self.rounds + call.start);
+            let length = call.length();
             let calls = begins.map(|begin| Piece::of_one(Span::new(begin, begin + length), length));
-            team.occupancy.tracks.insert(region as usize + 2, calls.collect());
-            let (calls, time) = ((second + 1) * self.rounds, (second + 1) * SECOND / regions);
+            team.occupancy.tracks.insert(region, calls.collect());
+            let calls = (second + 1) * self.rounds;
+            let time = calls * length;
             let counts = Counts { calls, time, worker_time: time, ..Counts::default() };
-            team.totals.insert(region as usize + 2, RegionTotals { counts, processes: 1 });
+            team.totals.insert(region, RegionTotals { counts, processes: 1 });
         }
         Stretch { head: StretchHead { group: 0, number: second + 1, span }, teams: vec![team] }
     }

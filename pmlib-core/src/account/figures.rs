@@ -15,8 +15,9 @@ impl Account {
     pub fn figures(&mut self, is_preview: bool, latest: Vec<Vec<(Sample, bool)>>) -> NodeFigures {
         let totals = self.totals();
         let usage = |(counts, _): &(Counts, MeanTime)| Usage {
-            calls: counts.calls,
+            calls: counts.calls.saturating_add(counts.resumed),
             worker_time: counts.worker_time,
+            borrowed_time: counts.borrowed_time,
         };
         let usage: Vec<_> = totals.iter().map(usage).collect();
         let mut estimates = self.estimates(&usage, is_preview, latest);
@@ -47,9 +48,12 @@ impl Account {
         };
         let mut regions = Vec::new();
         let named = self.paths.texts().into_iter().zip(totals).enumerate().skip(OUTSIDE + 1);
-        for (id, (path, (counts, mean))) in named.filter(|(_, (_, it))| it.0.calls > 0) {
+        for (id, (path, (counts, mean))) in
+            named.filter(|(_, (_, (it, _)))| it.calls > 0 || it.resumed > 0)
+        {
             let seconds = seconds(mean.time()) * mean.processes as f64;
-            let own_part = own_times[id] as f64 / counts.worker_time.max(1) as f64;
+            let begun_time = counts.worker_time.saturating_sub(counts.borrowed_time);
+            let own_part = (own_times[id] as f64 / begun_time.max(1) as f64).min(1.0);
             let sum = RegionSum {
                 path,
                 calls: counts.calls,

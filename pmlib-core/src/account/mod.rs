@@ -121,6 +121,7 @@ impl Account {
     pub fn add_stretch(&mut self, group: u64, stretch: TeamStretch, names: &Names) {
         let team = self.teams.entry((stretch.life.start, group)).or_default();
         team.life = stretch.life;
+        self.facts.summary.annotations |= stretch.annotations;
         let mut number_of = |region| {
             let number = renumber(region, names, &mut team.numbers, &mut self.paths, MAX_DEPTH);
             if number.is_none() {
@@ -139,9 +140,16 @@ impl Account {
             return;
         }
         let settled = self.sensors.iter().map(|it| it.estimator.settled_until()).max();
+        let is_late =
+            |track: &Track| track.pieces().first().is_some_and(|it| Some(it.span.start) < settled);
+        // If the workers themselves were known in time, it is only a range that got its name late.
+        let was_held_up = tracks.iter().any(|(region, track)| *region == LIFE && is_late(track));
         for (region, track) in tracks {
-            if track.pieces().first().is_some_and(|it| Some(it.span.start) < settled) {
+            if is_late(&track) && was_held_up {
                 self.lacking.insert(region, Flags::INCOMPLETE);
+            } else if is_late(&track) {
+                let estimators = self.sensors.iter_mut().map(|it| &mut it.estimator);
+                estimators.for_each(|it| it.add_late(region, &track, &self.paths.parents));
             }
             let blur = track.pieces().iter().map(|it| it.blur).find(|&blur| blur > 0);
             self.blur = self.blur.max(blur.filter(|_| region != LIFE).unwrap_or(0));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::stretch::Names;
-use crate::marks::MAX_PATH_BYTES;
+use crate::marks::{MAX_PATH_BYTES, OVERLAPPING_PART};
 use crate::occupancy::{LIFE, OUTSIDE, RegionId};
 use crate::wire::{Decoder, Malformed, Wire};
 
@@ -12,6 +12,7 @@ pub const MAX_REGIONS: usize = 65_536;
 #[derive(Debug, Clone)]
 pub struct PathTree {
     pub names: Names,
+    /// As the estimator takes them: that of a region's overlapping part is `OUTSIDE`.
     pub parents: Vec<RegionId>,
     path_bytes: Vec<usize>,
     numbers: HashMap<(RegionId, String), RegionId>,
@@ -37,7 +38,7 @@ impl PathTree {
         }
         let bytes = self.path_bytes.get(parent)? + usize::from(parent != LIFE) + name.len();
         (next < MAX_REGIONS && bytes <= MAX_PATH_BYTES && !name.is_empty()).then(|| {
-            self.parents.push(parent);
+            self.parents.push(if name == OVERLAPPING_PART { OUTSIDE } else { parent });
             self.path_bytes.push(bytes);
             self.names.insert(next, key.clone());
             self.numbers.insert(key, next);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::annotations::Annotations;
 use crate::clock::Nanos;
 use crate::marks::Counts;
 use crate::occupancy::{Occupancy, RegionId};
@@ -35,8 +36,10 @@ pub struct TeamStretch {
     pub occupancy: Occupancy,
     /// Of the regions that were used, since the team's start.
     pub totals: BTreeMap<RegionId, RegionTotals>,
+    /// Those that have given regions.
+    pub annotations: Annotations,
 }
-wire_record!(TeamStretch { life, occupancy, totals });
+wire_record!(TeamStretch { life, occupancy, totals; annotations });
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct RegionTotals {

@@ -23,12 +23,14 @@ impl Flags {
     pub const PARTIAL: Self = Self(16);
     /// Other processes or threads were in other regions for much of the time.
     pub const SHARED: Self = Self(32);
-    /// The region was still open at the end.
+    /// The region was still open at the end, or a call of it lacked its end.
     pub const UNFINISHED: Self = Self(64);
     /// The sensor has not yet reported on the latest moments.
     pub const PROVISIONAL: Self = Self(128);
+    /// It overlaps others without nesting in them, so no sum includes it.
+    pub const OVERLAPPING: Self = Self(256);
 
-    const NAMES: [&'static str; 8] = [
+    const NAMES: [&'static str; 9] = [
         "fitted",
         "unresolved",
         "integrated",
@@ -37,6 +39,7 @@ impl Flags {
         "shared",
         "unfinished",
         "provisional",
+        "overlapping",
     ];
 
     /// Whether any of `flags` is set.

@@ -17,7 +17,7 @@ use crate::occupancy::{LIFE, RegionId};
 use crate::timeline::{DomainSet, Span};
 
 /// The time that a fit takes grows with the square of this.
-const MOST_COLUMNS: usize = 64;
+pub const MOST_COLUMNS: usize = 64;
 /// There are at least this many rows for each column.
 const ROWS_PER_COLUMN: usize = 4;
 /// So few columns are allowed whatever the number of rows.
@@ -49,15 +49,25 @@ struct Child<'a> {
 type Tallies = BTreeMap<RegionId, RegionTallies>;
 
 impl<'a> Epoch<'a> {
-    /// `span` is the job's time that it answers for, which may reach beyond the rows.
-    pub fn new(rows: &'a Rows, span: Span, evidence: Evidence<'a>, wander: Option<f64>) -> Self {
+    /// All the time whose occupancy matters to an epoch.
+    pub fn window(rows: &Rows, span: Span) -> Span {
         let [first, last] = [0, rows.count()].map(|it| rows.samples[it].timing);
         let start =
             span.start.min(first.earliest.min(first.at).saturating_sub(memory_of(rows.stream)));
-        let end = span.end.max(last.latest.max(last.at).saturating_add(super::LEAD));
-        let scene = Scene::new(evidence, Span::new(start, end), rows);
+        Span::new(start, span.end.max(last.latest.max(last.at).saturating_add(super::LEAD)))
+    }
+
+    /// `span` is the job's time that it answers for, which may reach beyond the rows.
+    pub fn new(
+        rows: &'a Rows,
+        span: Span,
+        evidence: Evidence<'a>,
+        wander: Option<f64>,
+        most_columns: usize,
+    ) -> Self {
+        let scene = Scene::new(evidence, Self::window(rows, span), rows);
         let by_time = model::by_time(&scene, rows);
-        let columns = (rows.count() / ROWS_PER_COLUMN).clamp(FEWEST_COLUMNS, MOST_COLUMNS);
+        let columns = (rows.count() / ROWS_PER_COLUMN).max(FEWEST_COLUMNS).min(most_columns);
         Self {
             model: Model::new(&scene, rows, &by_time[..by_time.len().min(columns)]),
             range: ResponseRange::of(rows, wander),
@@ -73,12 +83,25 @@ impl<'a> Epoch<'a> {
     }
 
     pub fn tallies(&self, learnt: &mut Learnt) -> Tallies {
-        let (rows, width) = (self.rows, self.rows.stream.domains.len());
-        let essential = rows.stream.essential();
+        let (rows, essential) = (self.rows, self.rows.stream.essential());
         let series = rows.series(essential, &rows.known(essential));
         let on = Fitting { model: &self.model, rows, series: &series };
         let responses = learnt.responses(on, &self.scene, &self.by_time, &self.range);
+        let (tallies, is_uneven) = self.tallies_for(&responses);
+        if is_uneven {
+            learnt.note_uneven_power();
+        }
+        tallies
+    }
 
+    /// The same with no search for the sensor's response.
+    pub fn tallies_given(&self, learnt: &Learnt) -> Tallies {
+        self.tallies_for(&learnt.known_responses(&self.range)).0
+    }
+
+    /// Also returns whether the fit needed spares.
+    fn tallies_for(&self, responses: &Responses) -> (Tallies, bool) {
+        let (rows, width) = (self.rows, self.rows.stream.domains.len());
         let blank = |&region: &RegionId| {
             (region, RegionTallies { whole: vec![Tally::default(); width], own: Vec::new() })
         };
@@ -90,12 +113,11 @@ impl<'a> Epoch<'a> {
         for domain in 0..width {
             by_gaps.entry(rows.known(DomainSet(1 << domain))).or_default().push(domain);
         }
+        let mut is_uneven = false;
         for (known, domains) in &by_gaps {
-            if self.tally_domains(domains, known, &responses, &mut tallies) {
-                learnt.note_uneven_power();
-            }
+            is_uneven |= self.tally_domains(domains, known, responses, &mut tallies);
         }
-        tallies
+        (tallies, is_uneven)
     }
 
     /// For `domains` that are all `known` in the same rows. Returns whether the fit needed spares.

@@ -16,6 +16,8 @@ use crate::timeline::{Span, Stream};
 pub struct Usage {
     pub calls: u64,
     pub worker_time: Nanos,
+    /// The part of that in which OpenMP workers were in its children, with no call of its own.
+    pub borrowed_time: Nanos,
 }
 
 /// By domain.
@@ -60,7 +62,9 @@ impl Estimator {
         for (index, domain) in self.stream.domains.iter().enumerate() {
             let known = self.circumstances(evidence, usage, &tallies(LIFE).whole[index]);
             let own = |id: RegionId| &tallies(id).own()[index];
-            let mut splits = equal_splits((0..count).map(|id| (own(id), known[id][1])));
+            let is_in_sums = |id: RegionId| evidence.parents.get(id) != Some(&OUTSIDE);
+            let mut splits =
+                equal_splits((0..count).map(|id| (own(id), known[id][1], is_in_sums(id))));
             // What an equal split moves to or from a region moves to or from its ancestors too.
             let mut moved = vec![0.0; count];
             for id in (0..count).rev() {
@@ -113,7 +117,8 @@ impl Estimator {
     ) -> Vec<[Circumstances<'_>; 2]> {
         let life = total.covered + total.missing;
         let of = |id: RegionId| {
-            let Usage { calls, worker_time } = usage.get(id).copied().unwrap_or_default();
+            let Usage { calls, worker_time, borrowed_time } =
+                usage.get(id).copied().unwrap_or_default();
             let whole = Circumstances {
                 stream: &self.stream,
                 calls: calls.max(1),
@@ -127,12 +132,18 @@ impl Estimator {
                 is_total: id == LIFE,
                 has_own_clock: self.has_own_clock,
             };
-            [whole; 2]
+            [
+                Circumstances {
+                    worker_seconds: whole.worker_seconds - seconds(borrowed_time.min(worker_time)),
+                    ..whole
+                },
+                whole,
+            ]
         };
         let mut all: Vec<_> = (0..self.tallies.len()).map(of).collect();
         for id in OUTSIDE + 1..all.len() {
             // Each call of a child cuts its parent's own time in two.
-            let (child, own) = (all[id][0], &mut all[evidence.parents[id]][1]);
+            let (child, own) = (of(id)[1], &mut all[evidence.parents[id]][1]);
             own.calls = own.calls.saturating_add(child.calls);
             own.worker_seconds = (own.worker_seconds - child.worker_seconds).max(0.0);
             own.is_total = false;
@@ -152,12 +163,20 @@ impl Estimator {
 }
 
 /// Splits by time what the fit gave, all together, to the regions that it could not tell apart.
-fn equal_splits<'a>(own: impl Iterator<Item = (&'a Tally, Circumstances<'a>)>) -> Vec<Option<f64>> {
-    let members: Vec<_> =
-        own.map(|(it, known)| it.needs_equal_split(known).then_some(it)).collect();
-    let sum = |of: fn(&Tally) -> f64| members.iter().flatten().map(|it| of(it)).sum::<f64>();
-    let (fitted, by_time) = (sum(|it| it.joules), sum(|it| it.by_time));
+fn equal_splits<'a>(
+    own: impl Iterator<Item = (&'a Tally, Circumstances<'a>, bool)>,
+) -> Vec<Option<f64>> {
+    let member = |(it, known, is_in_sums): (&'a Tally, _, _)| {
+        it.needs_equal_split(known).then_some((it, is_in_sums))
+    };
+    let members: Vec<_> = own.map(member).collect();
+    let in_sums = || members.iter().flatten().filter(|it| it.1).map(|it| it.0);
+    let (fitted, by_time) =
+        (in_sums().map(|it| it.joules).sum::<f64>(), in_sums().map(|it| it.by_time).sum::<f64>());
     // Their sum is known well if it differs little from an equal split. If not, it is in doubt too.
     let factor = Some(fitted / by_time).filter(|it| (0.5..2.0).contains(it)).unwrap_or(1.0);
-    members.iter().map(|member| member.map(|it| factor * it.by_time)).collect()
+    let split = |(it, is_in_sums): (&Tally, bool)| {
+        if is_in_sums { factor * it.by_time } else { it.by_time }
+    };
+    members.iter().map(|member| member.map(split)).collect()
 }

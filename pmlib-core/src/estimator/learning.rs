@@ -140,6 +140,18 @@ impl Learnt {
         Responses { explanations, is_fresh, tries_spares: has_edges && checks, epochs }
     }
 
+    pub fn is_found(&self) -> bool {
+        self.is_found
+    }
+
+    pub fn known_responses(&self, range: &ResponseRange) -> Responses {
+        let mut explanations = self.known(range);
+        if range.is_known() {
+            explanations.truncate(1);
+        }
+        Responses { explanations, is_fresh: false, tries_spares: true, epochs: 1.0 }
+    }
+
     pub fn note_uneven_power(&mut self) {
         self.steady = 0;
     }

@@ -9,11 +9,13 @@ mod curve;
 mod epoch;
 mod figures;
 mod fit;
+mod history;
 mod interpolation;
 mod judge;
 mod learning;
 mod model;
 mod noise;
+mod overlap;
 mod response;
 mod rivals;
 mod rows;
@@ -33,11 +35,14 @@ pub use why::Why;
 
 use crate::clock::{Nanos, SECOND};
 use crate::fault::{Fault, Faults};
+use crate::occupancy::{LIFE, OUTSIDE, RegionId, Track};
 use crate::own_clock::WANDER;
 use crate::timeline::{Sample, Span, Stream, Timing};
 use crate::wire::wire_struct;
-use epoch::Epoch;
+use epoch::{Epoch, MOST_COLUMNS};
+use history::History;
 use learning::Learnt;
+use overlap::Setting;
 use rows::Rows;
 use scene::memory_of;
 use tally::RegionTallies;
@@ -63,7 +68,10 @@ pub struct Estimator {
     /// The tallies, by region, have all of the job's time before this.
     settled_until: Nanos,
     tallies: Vec<RegionTallies>,
+    history: History,
     learnt: Learnt,
+    /// The same from overlapping calls, which have fits of their own.
+    learnt_from_overlaps: Learnt,
     /// What previews of the open epoch have learnt. It has no say in the final figures.
     previewed: Option<Learnt>,
 }
@@ -76,7 +84,9 @@ wire_struct!(Estimator {
     sparse_rows,
     settled_until,
     tallies,
+    history,
     learnt,
+    learnt_from_overlaps,
     previewed
 });
 
@@ -104,7 +114,7 @@ impl Estimator {
             (domain.integrated, domain.quantum_microjoules) = (true, 0);
             if self.stream.is_integrated() {
                 self.stream.dynamics = self.stream.power_dynamics;
-                (self.learnt, self.previewed) = Default::default();
+                (self.learnt, self.learnt_from_overlaps, self.previewed) = Default::default();
             }
         }
     }
@@ -145,11 +155,18 @@ impl Estimator {
         let retimed = self.are_retimed[..=count].iter().filter(|&&it| it).count();
         let wander = (2 * retimed > count).then_some(WANDER);
         let rows = Rows::new(&self.samples[..=count], &self.stream);
-        let epoch = Epoch::new(&rows, Span::new(self.settled_until, until), evidence, wander);
+        let span = Span::new(self.settled_until, until);
+        let epoch = Epoch::new(&rows, span, evidence, wander, MOST_COLUMNS);
         self.tallies.resize(evidence.parents.len().max(1), RegionTallies::default());
         for (region, part) in epoch.tallies(&mut self.learnt) {
             self.tallies[region].add(&part);
         }
+        let setting = Setting { rows: &rows, span, wander, evidence };
+        for (region, whole) in setting.overlap_tallies(&self.learnt, &mut self.learnt_from_overlaps)
+        {
+            self.tallies[region].add(&RegionTallies { whole, own: Vec::new() });
+        }
+        self.history.add(&rows, evidence.occupancy.tracks.get(&LIFE));
         self.samples.drain(..count);
         self.are_retimed.drain(..count);
         self.settled_until = self.settled_until.max(until);
@@ -165,7 +182,19 @@ impl Estimator {
         self.settle_epoch(self.samples.len() - 1, self.last_at(), evidence);
     }
 
-    /// Occupancy from before this comes too late to count.
+    /// Adds a region's time from before [`Self::settled_until`], which its parent has had as its own.
+    pub fn add_late(&mut self, region: RegionId, track: &Track, parents: &[RegionId]) {
+        if track.pieces().first().is_some_and(|piece| piece.span.start < self.settled_until) {
+            let whole = self.history.tallies(track, &self.stream);
+            self.tallies.resize(parents.len(), RegionTallies::default());
+            if parents[region] != OUTSIDE {
+                self.tallies[parents[region]].remove_late_child(&whole);
+            }
+            self.tallies[region].add(&RegionTallies { whole, own: Vec::new() });
+        }
+    }
+
+    /// Occupancy from before this comes too late for the fit.
     pub fn settled_until(&self) -> Nanos {
         self.settled_until
     }

@@ -12,7 +12,7 @@ use crate::timeline::{Span, Stream};
 /// What the estimator is told apart from the samples.
 #[derive(Clone, Copy)]
 pub struct Evidence<'a> {
-    /// Each region's parent, which has a lower number.
+    /// Each region's parent, which has a lower number. That of overlapping calls is `OUTSIDE`.
     pub parents: &'a [RegionId],
     pub occupancy: &'a Occupancy,
     /// When the job was running on the node, and when any of its processes could see the sensor.
@@ -55,7 +55,7 @@ impl<'a> Scene<'a> {
         let near = tracks.map(|(&id, track)| (id, track.near(span))).filter(|it| !it.1.is_empty());
         let mut curves: BTreeMap<_, _> =
             near.map(|(id, pieces)| (id, Rc::new(Curve::of(pieces, span, rows.origin)))).collect();
-        // Damage to a recording may leave a region without its parent.
+        // Overlapping calls have no parent here, and damage to a recording may have cost others theirs.
         for region in curves.keys().copied().filter(|&it| it != LIFE).collect::<Vec<_>>() {
             if evidence.parents[region] != LIFE && !curves.contains_key(&evidence.parents[region]) {
                 curves.remove(&region);

@@ -130,6 +130,19 @@ impl RegionTallies {
         if self.own.is_empty() { &self.whole } else { &self.own }
     }
 
+    /// Takes the tallies of a child that was heard of late out of the region's own.
+    pub fn remove_late_child(&mut self, child: &[Tally]) {
+        self.own = self.own().to_vec();
+        for (own, child) in self.own.iter_mut().zip(child) {
+            own.remove(child);
+            (own.low, own.high) =
+                ((own.low - child.high).max(0.0), (own.high - child.low).max(0.0));
+            (own.covered, own.missing) =
+                ((own.covered - child.covered).max(0.0), (own.missing - child.missing).max(0.0));
+            own.alone = (own.alone - child.covered).max(0.0);
+        }
+    }
+
     pub fn add(&mut self, part: &Self) {
         if self.own.is_empty() && !part.own.is_empty() {
             self.own = self.whole.clone();

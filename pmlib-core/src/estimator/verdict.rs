@@ -172,7 +172,7 @@ impl Tally {
         let needed = known.run_seconds * (noise / (0.8 * notable)).powi(2).max(2.0);
         let or_poll_closer = |why| if known.could_be_polled_closer() { Why::Interval } else { why };
         if no_room > notable.max(few_rows) && known.calls >= MANY_CALLS {
-            Why::TooManyRegions
+            if is_tiny { or_poll_closer(Why::TinyCalls) } else { Why::TooManyRegions }
         } else if few_rows > notable || known.calls < MANY_CALLS {
             or_poll_closer(Why::TooFewCalls)
         } else if known.has_own_clock {

@@ -3,9 +3,11 @@
 use std::panic::catch_unwind;
 
 use super::state::{
-    claim_the_end, finish, finish_before_the_job, is_in_a_job, launch, report_to, running,
+    claim_the_end, finish, finish_before_the_job, is_disabled, is_in_a_job, launch, report_to,
+    running,
 };
 use crate::clock::{self, Nanos, SECOND};
+use crate::host::openmp::find_linked_runtime;
 use crate::host::output::{write_file, write_stderr};
 use crate::host::sanitizer::find_sanitizer;
 use crate::host::thread::MaskedTraps;
@@ -43,6 +45,9 @@ pub fn deliver(report: &Report, to: &ReportTo) -> Result<(), RegionError> {
 }
 
 pub fn finish_and_report() -> Result<(), RegionError> {
+    if is_disabled() {
+        return Ok(());
+    }
     let _masked = MaskedTraps::new();
     if let Some(finished) = finish_before_the_job() {
         return finished;
@@ -84,7 +89,7 @@ static AT_LOAD: extern "C" fn() = at_load;
 extern "C" fn at_load() {
     // SAFETY: the address is that of this thread's `errno`, which a program may expect to be 0.
     let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    let _ = catch_unwind(|| (find_sanitizer(), clock::find_offset()));
+    let _ = catch_unwind(|| (find_sanitizer(), find_linked_runtime(), clock::find_offset()));
     // SAFETY: as above.
     unsafe { *errno = before };
 }

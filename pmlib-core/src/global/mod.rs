@@ -5,5 +5,5 @@ mod state;
 mod threads;
 
 pub use ending::{deliver, finish_and_report};
-pub use state::{finish, has_started, join_job, leave_job, report_to, running, start};
+pub use state::{finish, has_started, is_disabled, join_job, leave_job, report_to, running, start};
 pub use threads::{add_work_quickly, begin_quickly, end_quickly, with_marker};

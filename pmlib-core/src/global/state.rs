@@ -1,8 +1,8 @@
 //! Whether the process has started or finished measuring, and whether it does so for an MPI job.
 
 use std::sync::Mutex;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 
 use once_cell::sync::OnceCell;
 
@@ -47,6 +47,17 @@ fn started(run: Option<String>, team: u64) -> Result<&'static Running, RegionErr
     });
     let running = running.as_ref().map_err(RegionError::Setting)?;
     if global.is_finished.load(Acquire) { Err(RegionError::Finished) } else { Ok(running) }
+}
+
+/// Whether `PMLIB_DISABLE` is set. It is read once, at the first call.
+#[inline]
+pub fn is_disabled() -> bool {
+    const UNREAD: u8 = 2;
+    static DISABLED: AtomicU8 = AtomicU8::new(UNREAD);
+    if DISABLED.load(Relaxed) == UNREAD {
+        DISABLED.store(Config::of_only(&["PMLIB_DISABLE"]).is_disabled.into(), Relaxed);
+    }
+    DISABLED.load(Relaxed) == 1
 }
 
 pub fn has_started() -> bool {

@@ -54,3 +54,8 @@ pub fn digest(value: impl Hash) -> u64 {
 pub fn unique_number() -> u64 {
     digest((std::process::id(), clock::now(), clock::unix_now()))
 }
+
+pub fn is_main_thread() -> bool {
+    // SAFETY: both calls only return a number.
+    unsafe { libc::syscall(libc::SYS_gettid) == libc::getpid().into() }
+}

@@ -7,6 +7,7 @@ pub mod fork;
 pub mod fork_safe;
 pub mod futex;
 pub mod identity;
+pub mod openmp;
 pub mod output;
 pub mod perf_event;
 pub mod sanitizer;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::error::{Cause, JobError, Step, shielded};
 use super::link::Ranks;
+use crate::global::is_disabled;
 use crate::host::errand::in_background;
 use crate::host::output::{FILE_PATIENCE, write_stderr};
 use crate::host::thread::MaskedTraps;
@@ -39,7 +40,8 @@ impl Log {
         let _masked = MaskedTraps::new();
         let open_counters = || Ok(LoggedCounters::open(&Settings::from_env()?)?);
         let counters = ranks.leaders.map(|_| shielded(open_counters));
-        let file = (ranks.rank == 0).then(|| shielded(|| open_file(path))).transpose();
+        let file =
+            (ranks.rank == 0 && !is_disabled()).then(|| shielded(|| open_file(path))).transpose();
         let is_simulated = matches!(&counters, Some(Ok(counters)) if counters.is_simulated());
         let is_simulated = ranks.leaders.map(|it| it.reduce(Ok(is_simulated), |a, b| a || b));
         // Neither the call nor the log has a place to say these.
@@ -100,7 +102,7 @@ impl Log {
                 written.map_err(|why| unwritable(path, why))
             })?;
         }
-        read.map_err(|error| error.on_rank(ranks.rank))
+        if is_disabled() { Ok(()) } else { read.map_err(|error| error.on_rank(ranks.rank)) }
     }
 }
 

@@ -34,7 +34,8 @@ pub fn start_job(ranks: &Ranks) -> Step<()> {
     // A rank that has begun is in no communicator's team, and then the node's others can't be either.
     let own_team = shielded(|| Ok(if global::has_started() { 0 } else { unique_number() }));
     let team = ranks.node.broadcast(ranks.node.reduce(own_team, u64::min));
-    let joined = shielded(|| Ok(global::join_job(run.ok(), team.unwrap_or(0))?));
+    let join = || Ok(global::join_job(run.ok(), team.unwrap_or(0))?);
+    let joined = if global::is_disabled() { Ok(()) } else { shielded(join) };
     ranks.agree(joined.map_err(|error| error.on_rank(ranks.rank)))
 }
 
@@ -43,9 +44,17 @@ pub fn finish_job(ranks: &Ranks) -> Step<()> {
     let _masked = MaskedTraps::new();
     // The job holds a node that is done early, and pays for it, until the last rank is done.
     let _ = ranks.agree(Ok(()));
-    let outcome = shielded(|| Ok(global::leave_job()?)).map_err(|it| it.on_rank(ranks.rank));
+    // A disabled rank still takes part in each message, since the others may not be disabled.
+    let outcome = shielded(|| match global::is_disabled() {
+        true => Err(JobError::new(Cause::Setting, "PMLIB_DISABLE is set")),
+        false => Ok(global::leave_job()?),
+    });
+    let outcome = outcome.map_err(|it| it.on_rank(ranks.rank));
     let summary = merge_job(ranks, outcome.as_ref());
     ranks.agree(shielded(|| {
+        if global::is_disabled() {
+            return Ok(());
+        }
         let to = global::report_to();
         summary.map_or(Ok(()), |summary| report(summary, &to))?;
         // Without a report, nothing else tells of it.

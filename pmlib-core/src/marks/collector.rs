@@ -6,8 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::cursor::{Cursor, Threads};
 use super::lane::{KNOTS, Lane};
+use super::name::OVERLAPPING_PART;
+use super::ranges::{Collected, Counted, Ranges};
 use super::registry::{FINEST_GRAIN, Path, Registry};
-use super::tick::Tick;
+use super::tick::{Counts, Tick};
+use super::traced::{Rows, TracedCall};
+use crate::annotations::Annotations;
 use crate::clock::{Nanos, SECOND};
 use crate::estimator::Flags;
 use crate::host::lock;
@@ -26,18 +30,25 @@ struct Region {
     /// For how long any thread has had it open, and how much longer that may be.
     time: Nanos,
     doubt: Nanos,
+    /// The calls that were ranges, and the time that those have counted lately.
+    range_calls: u64,
+    counted: Option<Box<Counted>>,
 }
 
-/// One call of a traced region.
-pub struct TracedCall {
-    pub lane: usize,
-    pub region: RegionId,
-    pub span: Span,
+/// A region's use by this process, with its overlapping calls.
+pub struct RegionUse<'a> {
+    pub path: &'a str,
+    pub time: Nanos,
+    pub range_calls: u64,
 }
+
+/// What one thread did in each region.
+type Done = Vec<(RegionId, (Track, Counts))>;
 
 pub struct Collector {
     registry: Arc<Registry>,
-    lanes: Vec<(Arc<Lane>, Vec<Cursor<'static>>)>,
+    lanes: Vec<(Arc<Ranges>, Vec<Cursor<'static>>)>,
+    rows: Rows,
     regions: Vec<Region>,
     grain: Nanos,
     /// From the start up to the last collection.
@@ -54,6 +65,7 @@ impl Collector {
         Self {
             registry,
             lanes: Vec::new(),
+            rows: Rows::default(),
             regions: vec![Region::default(), Region::default()],
             grain: FINEST_GRAIN,
             life: Span::new(start, start),
@@ -68,15 +80,27 @@ impl Collector {
         let recent = Span::new(self.life.end, now);
         self.life.end = recent.end;
         self.registry.last_words.iter().for_each(|it| lock(it).set_collected_until(recent.end));
-        let new_lanes = self.registry.lanes_from(self.lanes.len());
-        self.lanes.extend(new_lanes.into_iter().map(|lane| (lane, Vec::new())));
-        let mut threads = BTreeMap::<RegionId, Threads>::new();
-        let knots: Vec<_> = (self.lanes.iter_mut())
-            .map(|(lane, cursors)| read_lane(lane, cursors, recent, &mut threads))
-            .collect();
+        while let Some(ranges) = self.registry.ranges_of(self.lanes.len()) {
+            self.lanes.push((ranges, Vec::new()));
+        }
+        let (mut threads, mut knots) = (BTreeMap::<RegionId, Threads>::new(), Vec::new());
+        let mut range_calls = BTreeMap::<RegionId, u64>::new();
+        for (ranges, cursors) in &mut self.lanes {
+            let mut done = Done::new();
+            knots.push(read_lane(&ranges.lane, cursors, recent, &mut done));
+            let Collected { calls, busy } = ranges.collect(recent.end, is_last, &self.registry);
+            for (borrowed, track) in busy {
+                add_busy_time(&mut done, borrowed, &track, &self.registry);
+            }
+            calls.iter().for_each(|(id, (_, it))| *range_calls.entry(*id).or_default() += it.calls);
+            for (region, done) in done.into_iter().chain(calls) {
+                threads.entry(region).or_default().add(done);
+            }
+        }
         self.adjust_grain(&knots, recent.length());
 
-        let mut tick = Tick { until: recent.end, ..Tick::default() };
+        let annotations = Annotations::given();
+        let mut tick = Tick { until: recent.end, annotations, ..Tick::default() };
         for path in self.registry.paths_from(self.regions.len()) {
             let name = path.name(&self.regions[path.parent].path).to_owned();
             tick.paths.push((self.regions.len(), path.parent, name));
@@ -86,15 +110,23 @@ impl Collector {
         let (workers, ..) = threads.remove(&LIFE).unwrap_or_default().sum();
         tick.occupancy.tracks.insert(LIFE, with_idle_process(workers, recent, cpu_time));
         for (id, threads) in threads {
-            let ((track, counts, doubt), region) = (threads.sum(), &mut self.regions[id]);
+            let (track, mut counts, doubt) = threads.sum();
+            if range_calls.contains_key(&id) {
+                counts.time = counts.time.saturating_sub(self.regions[id].counted_before(&track));
+            }
+            let whole = self.whole_of(id);
+            let region = &mut self.regions[whole];
             (region.time, region.doubt) = (region.time + counts.time, region.doubt + doubt);
+            region.range_calls += range_calls.get(&id).unwrap_or(&0);
             counts.work.iter().for_each(|(unit, amount)| add_work(&mut self.work, unit, *amount));
             tick.occupancy.tracks.insert(id, track);
             tick.counts.insert(id, counts);
         }
         tick.occupancy.tracks.retain(|_, track| !track.is_empty());
         if is_last {
-            for (_, cursor) in self.open_cursors() {
+            let cursors = self.lanes.iter().flat_map(|(_, cursors)| cursors);
+            let cut_off = cursors.filter(|cursor| cursor.slot.awaits_its_end());
+            for cursor in self.open_cursors().map(|(_, cursor)| cursor).chain(cut_off) {
                 tick.counts.entry(cursor.slot.region()).or_default().flags |= Flags::UNFINISHED;
             }
         }
@@ -110,7 +142,7 @@ impl Collector {
             self.grain =
                 (self.grain / if rate < KNOTS_PER_SECOND / 64 { 16 } else { 2 }).max(FINEST_GRAIN);
         }
-        self.lanes.iter().for_each(|(lane, _)| lane.grain.store(self.grain, Relaxed));
+        self.lanes.iter().for_each(|(ranges, _)| ranges.lane.grain.store(self.grain, Relaxed));
     }
 
     /// With their lanes' numbers.
@@ -118,12 +150,23 @@ impl Collector {
         let lanes = self.lanes.iter().enumerate();
         let cursors =
             lanes.flat_map(|(lane, (_, cursors))| cursors.iter().map(move |it| (lane, it)));
-        cursors.filter(|(_, cursor)| cursor.edge.is_open() && cursor.slot.region() != LIFE)
+        cursors.filter(|(_, cursor)| cursor.edge.is_open() && !cursor.slot.is_borrowed())
     }
 
-    /// For how long any thread has had each region open.
-    pub fn times(&self) -> impl ExactSizeIterator<Item = (&str, Nanos)> {
-        self.regions.iter().map(|region| (&*region.path.text, region.time))
+    /// The region itself, unless it is another's overlapping part.
+    fn whole_of(&self, region: RegionId) -> RegionId {
+        let path = &self.regions[region].path;
+        let is_part = path.name(&self.regions[path.parent].path) == OVERLAPPING_PART;
+        if is_part { path.parent } else { region }
+    }
+
+    /// By region.
+    pub fn uses(&self) -> impl ExactSizeIterator<Item = RegionUse<'_>> {
+        self.regions.iter().map(|Region { path, time, range_calls, .. }| RegionUse {
+            path: &path.text,
+            time: *time,
+            range_calls: *range_calls,
+        })
     }
 
     pub fn notes(&self) -> Vec<String> {
@@ -138,33 +181,64 @@ impl Collector {
         self.registry.notes().into_iter().chain(doubt).collect()
     }
 
-    /// A region's path, and its depth from 0.
-    pub fn path(&self, region: RegionId) -> (&str, usize) {
-        let path = &self.regions[region].path;
-        (&path.text, path.depth - 1)
+    pub fn path(&self, region: RegionId) -> &str {
+        &self.regions[region].path.text
     }
 
     /// The traced calls that ended since this was last asked and, `at_the_end`, those still open.
-    pub fn take_traced(&self, at_the_end: bool) -> Vec<TracedCall> {
+    pub fn take_traced(&mut self, at_the_end: bool) -> Vec<TracedCall> {
         let mut calls = Vec::new();
-        for (lane, (shared, _)) in self.lanes.iter().enumerate() {
-            let mut traced = lock(&shared.traced);
-            let collected = traced.partition_point(|(region, span)| {
+        for (lane, (ranges, _)) in self.lanes.iter().enumerate() {
+            let mut traced = lock(&ranges.lane.traced);
+            let is_collected = |(region, span): &mut (RegionId, Span)| {
                 span.end <= self.life.end && *region < self.regions.len()
-            });
-            let call = |(region, span)| TracedCall { lane, region, span };
-            calls.extend(traced.drain(..collected).map(call));
+            };
+            calls.extend(traced.extract_if(.., is_collected).map(|call| (lane, call)));
         }
         if at_the_end && self.registry.traces {
             let open = self.open_cursors().filter(|(_, it)| it.edge.time < self.life.end);
-            let open = open.map(|(lane, it)| TracedCall {
-                lane,
-                region: it.slot.region(),
-                span: Span::new(it.edge.time, self.life.end),
+            let open = open.map(|(lane, it)| {
+                (lane, (it.slot.region(), Span::new(it.edge.time, self.life.end)))
             });
             calls.extend(open.collect::<Vec<_>>().into_iter().rev());
         }
-        calls
+        let place = |(lane, (part, span))| {
+            let region = self.whole_of(part);
+            let (thread, depth) = if region == part {
+                (self.rows.of_thread(lane), self.regions[region].path.depth - 1)
+            } else {
+                (self.rows.of_overlapping_call(lane, span)?, 0)
+            };
+            Some(TracedCall { thread, region, depth, span })
+        };
+        calls.into_iter().filter_map(place).collect()
+    }
+}
+
+impl Region {
+    /// A range that gets its name late may bring time that another thread's has counted already.
+    fn counted_before(&mut self, track: &Track) -> Nanos {
+        let counted = self.counted.get_or_insert_default();
+        let exact = track.pieces().iter().filter(|piece| piece.blur == 0);
+        let repeated = exact.map(|piece| {
+            let mut new = 0;
+            let is_known = counted.add(piece.span, |span| new += span.length());
+            if is_known { piece.span.length() - new } else { 0 }
+        });
+        repeated.sum()
+    }
+}
+
+/// A thread with a range open is a worker, in `borrowed` and all regions above it.
+fn add_busy_time(done: &mut Done, borrowed: RegionId, busy: &Track, registry: &Registry) {
+    let above = |&region: &RegionId| (region != LIFE).then(|| registry.parent(region));
+    for region in std::iter::successors(Some(borrowed), above) {
+        let known = done.iter().filter(|(known, _)| *known == region);
+        let known = Track::sum(known.flat_map(|(_, (it, _))| it.pieces()).copied().collect());
+        let track = busy.combine(&known, |busy, known| busy - known);
+        let time = track.time();
+        let counts = Counts { time, worker_time: time, borrowed_time: time, ..Counts::default() };
+        done.push((region, (track, counts)));
     }
 }
 
@@ -173,7 +247,7 @@ fn read_lane(
     lane: &Lane,
     cursors: &mut Vec<Cursor<'static>>,
     recent: Span,
-    threads: &mut BTreeMap<RegionId, Threads>,
+    done: &mut Done,
 ) -> usize {
     // Held throughout, so that no knot is of a slot that we don't know.
     let slots = lock(&lane.slots);
@@ -183,9 +257,7 @@ fn read_lane(
     let knots = lane.drain(|slot, edge| cursors[slot].pass(edge));
     for ((cursor, latest), (slot, units)) in cursors.iter_mut().zip(latest).zip(slots.iter()) {
         latest.into_iter().for_each(|edge| cursor.pass(edge));
-        if let Some(done) = cursor.take(recent.end, units) {
-            threads.entry(slot.region()).or_default().add(done);
-        }
+        done.extend(cursor.take(recent.end, units).map(|it| (slot.region(), it)));
     }
     knots
 }

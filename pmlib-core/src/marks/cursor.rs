@@ -54,12 +54,16 @@ impl<'a> Cursor<'a> {
         self.slot.set_collected(self.edge);
         self.was_abandoned |= is_newly_abandoned;
         let track = self.track.take_before(until);
+        let calls = self.edge.count.div_ceil(2).saturating_sub(collected.count.div_ceil(2));
+        let (time, is_borrowed) = (track.time(), self.slot.is_borrowed());
         let counts = Counts {
-            calls: self.edge.count.div_ceil(2).saturating_sub(collected.count.div_ceil(2)),
-            time: track.time(),
-            worker_time: track.time(),
+            calls: if is_borrowed { 0 } else { calls },
+            time,
+            worker_time: time,
             flags: Flags::UNFINISHED.when(is_newly_abandoned),
             work,
+            borrowed_time: if is_borrowed { time } else { 0 },
+            resumed: 0,
         };
         Some((track, counts))
     }

@@ -3,9 +3,9 @@
 //! A slot holds the running total of the time in one region. Now and then an edge also goes into a
 //! ring, as a knot in that total's curve, so that the collector can tell when the time was spent.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::{Mutex, PoisonError};
 
 use super::slot::{Edge, Slot};
 use crate::clock::Nanos;
@@ -38,6 +38,13 @@ impl Lane {
             slots: Mutex::default(),
             traced: Mutex::default(),
         }
+    }
+
+    /// When the thread last began or ended a region, for another thread to ask.
+    pub fn last_edge_time(&self) -> Nanos {
+        let slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let time = |slot: Slot| slot.read().map_or(Nanos::MAX, |edge| edge.time);
+        slots.iter().map(|&(slot, _)| time(slot)).max().unwrap_or(0)
     }
 
     /// Passes on `edge` and the one after it, at `time`. A full ring only makes the curve coarser.

@@ -18,8 +18,8 @@ use crate::wire::Wire;
 const COLLECTED_UNTIL: usize = 0;
 const SLOTS_USED: usize = 1;
 const NAME_WORDS_USED: usize = 2;
-/// 1 once a slot or a name had no room.
-const IS_FULL: usize = 3;
+/// 1 once something is left out, as when a slot or a name had no room.
+const HAS_OMISSION: usize = 3;
 const NAMES: usize = 4;
 const SLOTS: usize = 2048;
 
@@ -48,9 +48,13 @@ impl<'a> LastWords<'a> {
     pub(super) fn add_slot(&mut self) -> Option<Slot<'a>> {
         let used = self.0[SLOTS_USED].load(Relaxed);
         let slot = self.slots().get(used as usize).map(Slot);
-        let (word, value) = if slot.is_some() { (SLOTS_USED, used + 1) } else { (IS_FULL, 1) };
+        let (word, value) = if slot.is_some() { (SLOTS_USED, used + 1) } else { (HAS_OMISSION, 1) };
         self.0[word].store(value, Release);
         slot
+    }
+
+    pub(super) fn note_omission(&mut self) {
+        self.0[HAS_OMISSION].store(1, Release);
     }
 
     pub(super) fn note_path(&mut self, region: RegionId, parent: RegionId, name: &str) {
@@ -67,12 +71,12 @@ impl<'a> LastWords<'a> {
         let (bytes, used) = (name.to_bytes(), self.0[NAME_WORDS_USED].load(Relaxed) as usize);
         let needed = 1 + bytes.len().div_ceil(8);
         match self.0[NAMES..SLOTS].get(used..used + needed) {
-            Some(room) if self.0[IS_FULL].load(Relaxed) == 0 => {
+            Some(room) if self.0[HAS_OMISSION].load(Relaxed) == 0 => {
                 room[0].store(bytes.len() as u64, Relaxed);
                 store_bytes(&room[1..], &bytes);
                 self.0[NAME_WORDS_USED].store((used + needed) as u64, Release);
             }
-            _ => self.0[IS_FULL].store(1, Release),
+            _ => self.note_omission(),
         }
     }
 
@@ -118,11 +122,12 @@ impl<'a> LastWords<'a> {
             tick.until = tick.until.max(last.time);
         }
         let mut threads = BTreeMap::<RegionId, Threads>::new();
-        let mut is_whole = self.0[IS_FULL].load(Acquire) == 0;
+        let mut is_whole = self.0[HAS_OMISSION].load(Acquire) == 0;
         for (cursor, units) in cursors.iter_mut().zip(&units) {
             let is_open = cursor.edge.is_open();
             let (track, mut counts) = cursor.take(tick.until, units).unwrap_or_default();
             counts.flags |= (Flags::UNFINISHED | Flags::INCOMPLETE).when(is_open);
+            counts.flags |= Flags::UNFINISHED.when(cursor.slot.awaits_its_end());
             threads.entry(cursor.slot.region()).or_default().add((track, counts));
             is_whole &= !is_open;
         }

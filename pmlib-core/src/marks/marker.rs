@@ -1,88 +1,73 @@
 //! One thread's begins and ends. After a region's first call they allocate nothing, take no lock
-//! and make no system call, unless calls are traced.
+//! and make no system call, unless calls are traced or out of order.
 
-use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::error::RegionError;
 use super::lane::Lane;
-use super::name::Name;
-use super::registry::{RegionError, Registry, check_name, escape_name};
-use super::slot::{MAX_UNITS, Slot};
+use super::name::{Name, check_name, escape_name};
+use super::node::{Link, Node, StackDepth};
+use super::parallel::{LEVELS, Position, Shown};
+use super::ranges::{self, Place, RangeId, Ranges};
+use super::registry::Registry;
+use super::slips::{Reentry, Slips};
+use super::slot::MAX_UNITS;
 use crate::clock::Nanos;
-use crate::host::lock;
-use crate::occupancy::LIFE;
+use crate::host::{lock, openmp};
+use crate::occupancy::{LIFE, RegionId};
 use crate::timeline::Span;
-
-/// Nodes are never freed, so that they can point to each other: indices made each call slower.
-/// A process keeps its markers to the end anyway.
-type Link = Option<&'static Node>;
-
-/// A region as this thread knows it. The root is open while any region is.
-struct Node {
-    name: Name,
-    parent: Link,
-    /// Programs loop, so the child to expect is the one that followed `last_child` before.
-    expected_child: Cell<Link>,
-    last_child: Cell<Link>,
-    next_sibling: Cell<Link>,
-    next_knot: Cell<Nanos>,
-    slot: Slot<'static>,
-    /// The slot's place in the lane.
-    index: usize,
-    /// Begins of the same name within it that were refused. Their ends mustn't close it.
-    refused_twins: Cell<u64>,
-    children: RefCell<HashMap<Box<[u8]>, &'static Node>>,
-    units: RefCell<Vec<Name>>,
-}
-
-impl Node {
-    fn new(name: &[u8], parent: Link, slot: Slot<'static>, lane: &Lane) -> &'static Self {
-        let mut slots = lock(&lane.slots);
-        slots.push((slot, Vec::new()));
-        Box::leak(Box::new(Self {
-            name: Name::new(name),
-            parent,
-            expected_child: Cell::default(),
-            last_child: Cell::default(),
-            next_sibling: Cell::default(),
-            next_knot: Cell::default(),
-            slot,
-            index: slots.len() - 1,
-            refused_twins: Cell::default(),
-            children: RefCell::default(),
-            units: RefCell::default(),
-        }))
-    }
-
-    #[inline(always)]
-    fn is_root(&self) -> bool {
-        self.parent.is_none()
-    }
-
-    #[cold]
-    fn unexpected_child(&self, name: &[u8]) -> Link {
-        let child = *self.children.borrow().get(name)?;
-        self.last_child.get()?.next_sibling.set(Some(child));
-        Some(child)
-    }
-}
 
 #[repr(align(128))]
 pub struct Marker {
+    /// The root while no region is open.
     innermost: &'static Node,
+    root: &'static Node,
+    shown: &'static Shown,
     lane: Arc<Lane>,
     registry: Arc<Registry>,
+    ranges: Arc<Ranges>,
+    /// The regions around the teams in which this thread has been a worker, and the last of them.
+    borrowed: HashMap<RegionId, &'static Node>,
+    last_borrowed: &'static Node,
+    slips: Slips,
+    is_worker: bool,
 }
 
 // SAFETY: only this marker can reach its nodes, so they all move with it.
 unsafe impl Send for Marker {}
 
+/// Of parallelism, as [`Shown`] counts it.
+#[inline(always)]
+fn level() -> usize {
+    openmp::level().min(LEVELS - 1)
+}
+
 impl Marker {
     pub fn new(registry: Arc<Registry>) -> Self {
-        let lane = registry.add_lane();
-        Self { innermost: Node::new(b"", None, registry.add_slot(LIFE), &lane), lane, registry }
+        let (lane, ranges) = registry.add_lane();
+        let root = Node::new(b"", None, registry.add_slot(LIFE, true), &lane);
+        Self {
+            innermost: root,
+            root,
+            shown: registry.parallel.add_thread(),
+            lane,
+            registry,
+            ranges,
+            borrowed: HashMap::from([(LIFE, root)]),
+            last_borrowed: root,
+            slips: Slips::default(),
+            is_worker: true,
+        }
+    }
+
+    /// Call it on the thread that is to use the marker.
+    pub fn adopt(&mut self, is_main_thread: bool) {
+        self.is_worker = Position::new(level(), openmp::thread_number).is_a_workers();
+        if !self.is_worker {
+            self.registry.parallel.suggest_primary(self.shown, is_main_thread);
+        }
     }
 
     #[inline]
@@ -92,17 +77,25 @@ impl Marker {
 
     /// Begins a region that this thread has begun here before, by no call that changes `errno`.
     #[inline(always)]
-    pub fn begin_quickly(&mut self, name: &[u8], now: impl FnOnce() -> Nanos) -> bool {
-        let expected = self.innermost.expected_child.get().filter(|child| child.name.is(name));
-        let child = expected.or_else(|| self.innermost.unexpected_child(name));
-        child.map(|child| self.open(child, now)).is_some()
+    pub fn begin_quickly(
+        &mut self,
+        name: &[u8],
+        depth: StackDepth,
+        now: impl FnOnce() -> Nanos,
+    ) -> bool {
+        let (level, mut parent) = (level(), Some(self.innermost));
+        if level > self.innermost.level.get() {
+            parent = self.enter_team(level).ok();
+        }
+        let found = parent.and_then(|parent| Some((parent, parent.known_child(name)?)));
+        found.map(|(parent, child)| self.open(parent, child, (level, depth), now)).is_some()
     }
 
-    /// The same for an end.
+    /// The same for an end. With no name, it is that of the innermost region.
     #[inline(always)]
-    pub fn end_quickly(&mut self, name: &[u8], now: impl FnOnce() -> Nanos) -> bool {
-        let parent = self.parent_after(name).filter(|_| !self.registry.traces);
-        parent.map(|parent| self.close(parent, now)).is_some()
+    pub fn end_quickly(&mut self, name: Option<&[u8]>, now: impl FnOnce() -> Nanos) -> bool {
+        let is_quick = self.is_innermost(name) && !self.registry.traces;
+        is_quick.then(|| self.close(now())).is_some()
     }
 
     /// The same for work in a unit that the region has had before.
@@ -115,44 +108,148 @@ impl Marker {
         true
     }
 
-    pub fn begin(&mut self, name: &[u8], now: impl FnOnce() -> Nanos) -> Result<(), RegionError> {
-        let child =
-            self.innermost.unexpected_child(name).map_or_else(|| self.add_child(name), Ok)?;
-        self.open(child, now);
+    pub fn begin(
+        &mut self,
+        name: &[u8],
+        depth: StackDepth,
+        mut now: impl FnMut() -> Nanos,
+    ) -> Result<(), RegionError> {
+        if !self.is_worker {
+            openmp::find_loaded_runtime();
+        }
+        let open = self.innermost.open_namesake(name);
+        let reentry = open.map(|open| self.slips.judge(open, name, depth));
+        if let (Some(open), Some(Reentry::MissedEnd)) = (open, &reentry) {
+            self.registry.mistakes.note_begun_again(name);
+            self.cut_off_inside(open.parent.unwrap_or(self.root), now());
+        }
+        let (level, parent) = self.place();
+        let known = parent.children.borrow().get(name).copied();
+        let child = known.map_or_else(|| self.add_child(parent, name), Ok)?;
+        child.is_doubtful.set(matches!(reentry, Some(Reentry::Doubtful)));
+        self.open(parent, child, (level, depth), now);
         Ok(())
     }
 
-    pub fn end(&mut self, name: &[u8], now: impl FnOnce() -> Nanos) -> Result<(), RegionError> {
-        let parent = self.parent_after(name).ok_or_else(|| self.refuse_end(name))?;
-        self.trace_and_close(parent, now());
-        Ok(())
+    /// An end out of order takes effect, and is still an error.
+    pub fn end(&mut self, name: Option<&[u8]>, now: Nanos) -> Result<(), RegionError> {
+        let innermost = self.innermost;
+        if self.is_innermost(name) {
+            self.trace_and_close(now);
+            return Ok(());
+        }
+        let is_twin = name.is_none_or(|name| innermost.name.is(name));
+        if innermost.refused.get() > 0 {
+            if name.is_some()
+                && is_twin
+                && innermost.refused_twins.get() == 0
+                && !innermost.is_borrowed
+            {
+                innermost.refused.set(0);
+                return self.end(name, now);
+            }
+            innermost.refused.update(|refused| refused - 1);
+            innermost.refused_twins.update(|twins| twins.saturating_sub(is_twin.into()));
+            return Err(RegionError::NotInnermost);
+        }
+        let Some(name) = name else {
+            return Err(self.registry.mistakes.refuse(RegionError::NothingToPop, b"pm_pop"));
+        };
+        if let Some(open) = innermost.open_namesake(name) {
+            self.registry.mistakes.note_out_of_order(innermost.name.bytes(), name);
+            self.cut_off_inside(open, now);
+            self.trace_and_close(now);
+            return Err(RegionError::NotInnermost);
+        }
+        if let Some(node) = self.slips.take_cut_off(name) {
+            return self.end_late(node, now);
+        }
+        innermost.stray_end_in.set(innermost.count());
+        let error = check_name(name).err().unwrap_or(RegionError::NotInnermost);
+        Err(self.registry.mistakes.refuse(error, name))
     }
 
-    /// The node that is innermost after an end of this name, unless that end is a mistake.
     #[inline(always)]
-    fn parent_after(&self, name: &[u8]) -> Link {
+    fn is_innermost(&self, name: Option<&[u8]>) -> bool {
         let node = self.innermost;
-        node.parent.filter(|_| node.refused_twins.get() == 0 && node.name.is(name))
+        !node.is_borrowed && node.refused.get() == 0 && name.is_none_or(|name| node.name.is(name))
+    }
+
+    /// The level of parallelism, and the parent of a region that begins now.
+    fn place(&mut self) -> (usize, &'static Node) {
+        let level = level();
+        if level <= self.innermost.level.get() {
+            return (level, self.innermost);
+        }
+        (level, self.enter_team(level).unwrap_or_else(|region| self.borrow(region)))
+    }
+
+    /// The parent of the thread's first region in a team, or else the region that it has to borrow.
+    #[inline(never)]
+    fn enter_team(&mut self, level: usize) -> Result<&'static Node, RegionId> {
+        let (parallel, position) =
+            (&self.registry.parallel, Position::new(level, openmp::thread_number));
+        parallel.enter(self.shown, position);
+        if !self.innermost.is_borrowed {
+            return Ok(self.innermost);
+        }
+        let region = parallel.region_around(position);
+        if self.last_borrowed.region != region {
+            self.last_borrowed = self.borrowed.get(&region).ok_or(region)?;
+        }
+        Ok(self.last_borrowed)
+    }
+
+    fn borrow(&mut self, region: RegionId) -> &'static Node {
+        if let Some(&node) = self.borrowed.get(&region) {
+            return node;
+        }
+        let parent = self.borrow(self.registry.parent(region));
+        let node = Node::new(b"", Some(parent), self.registry.add_slot(region, true), &self.lane);
+        self.borrowed.insert(region, node);
+        node
     }
 
     #[inline(always)]
-    fn open(&mut self, child: &'static Node, now: impl FnOnce() -> Nanos) {
-        let parent = std::mem::replace(&mut self.innermost, child);
+    fn open(
+        &mut self,
+        parent: &'static Node,
+        child: &'static Node,
+        (level, depth): (usize, StackDepth),
+        now: impl FnOnce() -> Nanos,
+    ) {
+        self.innermost = child;
         parent.last_child.set(Some(child));
         parent.expected_child.set(child.next_sibling.get());
+        child.level.set(level);
+        child.depth.set(depth);
+        child.shown_before.set(self.shown.show(level, child.region));
         let now = now();
-        if parent.is_root() {
-            self.add_edge(parent, true, now);
+        if parent.is_borrowed {
+            self.add_edges_from(parent, true, now);
         }
         self.add_edge(child, true, now);
     }
 
     #[inline(always)]
-    fn close(&mut self, parent: &'static Node, now: impl FnOnce() -> Nanos) {
-        let (node, now) = (std::mem::replace(&mut self.innermost, parent), now());
+    fn close(&mut self, now: Nanos) {
+        let (node, parent) = (self.innermost, self.innermost.parent.unwrap_or(self.root));
+        self.shown.show(node.level.get(), node.shown_before.get());
         self.add_edge(node, false, now);
-        if parent.is_root() {
-            self.add_edge(parent, false, now);
+        self.innermost = parent;
+        if parent.is_borrowed {
+            self.add_edges_from(parent, false, now);
+            self.innermost = self.root;
+        }
+    }
+
+    /// To a borrowed node and all above it.
+    #[inline(always)]
+    fn add_edges_from(&self, borrowed: &'static Node, opens: bool, now: Nanos) {
+        let mut next: Link = Some(borrowed);
+        while let Some(node) = next {
+            self.add_edge(node, opens, now);
+            next = node.parent;
         }
     }
 
@@ -171,38 +268,82 @@ impl Marker {
         }
     }
 
-    fn trace_and_close(&mut self, parent: &'static Node, now: Nanos) {
-        if self.registry.traces && self.registry.may_trace_a_call() {
-            let slot = self.innermost.slot;
-            lock(&self.lane.traced)
-                .push((slot.region(), Span::new(slot.last_edge(true).time, now)));
-        }
-        self.close(parent, || now);
+    fn trace_and_close(&mut self, now: Nanos) {
+        let node = self.innermost;
+        self.registry.trace(&self.lane, node.region, Span::new(node.last_edge_time(), now));
+        node.refused.set(0);
+        node.refused_twins.set(0);
+        self.close(now);
     }
 
-    fn add_child(&self, name: &[u8]) -> Result<&'static Node, RegionError> {
-        let parent = self.innermost;
-        let region = self.registry.intern(parent.slot.region(), name).map_err(|error| {
-            let is_twin = !parent.is_root() && parent.name.is(name);
-            parent.refused_twins.update(|twins| twins + u64::from(is_twin));
-            self.registry.refuse(error, name)
+    /// Closes all that is open inside `outer`.
+    fn cut_off_inside(&mut self, outer: &'static Node, now: Nanos) {
+        while !std::ptr::eq(self.innermost, outer) && !self.innermost.is_borrowed {
+            self.slips.cut_off(self.innermost);
+            self.trace_and_close(now);
+        }
+    }
+
+    fn end_late(&mut self, node: &'static Node, now: Nanos) -> Result<(), RegionError> {
+        // If it has had calls since it was cut off, they were recursive ones.
+        let has_recursed = node.cut_off_at.get() != node.count();
+        if has_recursed {
+            self.slips.note_recursive(node.name.bytes());
+        }
+        let rest = Span::new(node.last_edge_time(), now);
+        self.ranges.add_rest_of_call(node.region, rest, has_recursed, &self.registry)
+    }
+
+    fn add_child(&self, parent: &'static Node, name: &[u8]) -> Result<&'static Node, RegionError> {
+        let region = self.registry.intern(parent.region, name).map_err(|error| {
+            let innermost = self.innermost;
+            innermost.refused.update(|refused| refused + 1);
+            innermost.refused_twins.update(|twins| twins + u64::from(innermost.name.is(name)));
+            self.registry.mistakes.refuse(error, name)
         })?;
-        let child = Node::new(name, Some(parent), self.registry.add_slot(region), &self.lane);
+        let child =
+            Node::new(name, Some(parent), self.registry.add_slot(region, false), &self.lane);
         parent.children.borrow_mut().insert(name.into(), child);
         Ok(child)
     }
 
-    #[cold]
-    fn refuse_end(&self, name: &[u8]) -> RegionError {
-        if self.innermost.name.is(name) {
-            self.innermost.refused_twins.update(|twins| twins.saturating_sub(1));
-        }
-        self.registry.refuse(check_name(name).err().unwrap_or(RegionError::NotInnermost), name)
+    pub fn begin_range(
+        &mut self,
+        name: Option<&[u8]>,
+        now: impl FnOnce() -> Nanos,
+    ) -> Result<RangeId, RegionError> {
+        let (_, parent) = self.place();
+        let mut nodes = std::iter::successors(Some(parent), |node| node.parent);
+        let borrowed = nodes.find(|node| node.is_borrowed).map_or(LIFE, |node| node.region);
+        let place = Place { parent: parent.region, borrowed };
+        let begun = self.ranges.begin(name, place, now, &self.registry);
+        begun.map_err(|error| self.registry.mistakes.refuse(error, name.unwrap_or(b"a range")))
+    }
+
+    pub fn end_range(
+        &mut self,
+        range: RangeId,
+        name: Option<&[u8]>,
+        now: Nanos,
+    ) -> Result<(), RegionError> {
+        let ended = if self.ranges.has_given(range) {
+            self.ranges.end(range, name, now, self.last_edge_time(), &self.registry)
+        } else {
+            ranges::end_on_another_thread(range, name, now, &self.registry)
+        };
+        ended.map_err(|error| self.registry.mistakes.refuse(error, name.unwrap_or(b"a range")))
+    }
+
+    /// When this thread last began or ended a region.
+    fn last_edge_time(&self) -> Nanos {
+        let nodes = [Some(self.innermost), self.innermost.last_child.get()];
+        nodes.into_iter().flatten().map(Node::last_edge_time).max().unwrap_or(0)
     }
 
     pub fn add_work(&mut self, unit: &[u8], amount: f64) -> Result<(), RegionError> {
         if !self.add_work_quickly(unit, amount) {
-            self.add_unit(unit, amount).map_err(|error| self.registry.refuse(error, unit))?;
+            let added = self.add_unit(unit, amount);
+            added.map_err(|error| self.registry.mistakes.refuse(error, unit))?;
         }
         Ok(())
     }
@@ -212,7 +353,7 @@ impl Marker {
         if !is_an_amount(amount) {
             return Err(RegionError::BadAmount);
         }
-        if node.is_root() {
+        if node.is_borrowed {
             return Err(RegionError::NoneOpen);
         }
         check_name(unit)?;
@@ -228,12 +369,12 @@ impl Marker {
     }
 
     /// Closes what a thread left open when it ended, so that another thread can use the marker.
+    /// Its ranges stay open, for other threads to end.
     pub fn abandon(&mut self, now: Nanos) {
-        while let Some(parent) = self.innermost.parent {
-            self.innermost.slot.abandon();
-            self.innermost.refused_twins.set(0);
-            self.trace_and_close(parent, now);
-        }
+        self.cut_off_inside(self.root, now);
+        self.root.refused.set(0);
+        self.slips.clear();
+        self.registry.parallel.forget(self.shown);
     }
 }
 

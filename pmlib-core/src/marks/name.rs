@@ -1,7 +1,28 @@
-//! A name that is compared on every call.
+//! Regions' names: as they stand in a path, and as they are compared on every call.
 
+use std::fmt::Write;
+
+use super::error::RegionError;
+
+pub const MAX_NAME_BYTES: usize = 1024;
+/// The name of the child that has a region's overlapping calls. No escaped name is like it.
+pub const OVERLAPPING_PART: &str = r"\overlap";
 /// Up to this length a name is told apart by its two ends, in a few loads and with no `memcmp`.
 const SHORT: usize = 16;
+
+/// A name as it stands in a path. Different names stay different.
+pub fn escape_name(name: &[u8]) -> String {
+    let mut escaped = String::new();
+    for chunk in name.utf8_chunks() {
+        escaped += &chunk.valid().replace('\\', r"\\").replace('/', r"\/");
+        chunk.invalid().iter().for_each(|byte| _ = write!(escaped, r"\x{byte:02x}"));
+    }
+    escaped
+}
+
+pub fn check_name(name: &[u8]) -> Result<(), RegionError> {
+    if (1..=MAX_NAME_BYTES).contains(&name.len()) { Ok(()) } else { Err(RegionError::BadName) }
+}
 
 pub struct Name {
     ends: [u64; 2],
@@ -11,6 +32,10 @@ pub struct Name {
 impl Name {
     pub fn new(text: &[u8]) -> Self {
         Self { ends: ends(text), bytes: text.into() }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     #[inline(always)]

@@ -1,87 +1,29 @@
 //! What the threads of a process have in common: the paths, the limits and the mistakes made.
 
 use std::collections::HashMap;
-use std::fmt::Write;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
+use super::error::RegionError;
 use super::lane::Lane;
 use super::last_words::LastWords;
+use super::mistakes::Mistakes;
+use super::name::{OVERLAPPING_PART, check_name, escape_name};
+use super::parallel::Parallel;
+use super::ranges::Ranges;
 use super::slot::Slot;
-use crate::Error;
 use crate::clock::{MILLISECOND, Nanos};
 use crate::host::lock;
 use crate::occupancy::{LIFE, OUTSIDE, RegionId};
+use crate::timeline::Span;
 
-const MAX_NAME_BYTES: usize = 1024;
 pub const MAX_PATH_BYTES: usize = 8192;
 pub const MAX_DEPTH: usize = 256;
-const MAX_PATHS: usize = 16_384;
+pub const MAX_PATHS: usize = 16_384;
 const MAX_TRACED_CALLS: u64 = 1_000_000;
 /// The collector makes the lanes' grain coarser than this while they are too busy.
 pub(super) const FINEST_GRAIN: Nanos = MILLISECOND / 10;
-
-/// Why a region call did nothing. The report mentions a program's own mistakes too.
-#[derive(Debug, Clone, Copy, thiserror::Error)]
-#[non_exhaustive]
-pub enum RegionError {
-    /// A name or unit is empty or too long.
-    #[error("a region's name or a unit of work must have 1 to {MAX_NAME_BYTES} bytes")]
-    BadName,
-    /// The name isn't that of this thread's innermost open region.
-    #[error(
-        "the region to end is not this thread's innermost open one; end regions in reverse order, on the thread that began them"
-    )]
-    NotInnermost,
-    /// Work was added outside all regions.
-    #[error("work can be added only while this thread has a region open")]
-    NoneOpen,
-    /// An amount of work is negative, not a number, or absurdly large.
-    #[error("an amount of work must be a number from 0 to 1e100")]
-    BadAmount,
-    /// Regions nest too deeply.
-    #[error(
-        "regions nest at most {MAX_DEPTH} deep, in a path of at most {MAX_PATH_BYTES} bytes; is an end missing?"
-    )]
-    TooDeep,
-    /// There are too many different paths.
-    #[error(
-        "a process has at most {MAX_PATHS} different regions; keep step numbers out of their names"
-    )]
-    TooManyRegions,
-    /// A region has too many units of work.
-    #[error("a region has at most 8 units of work")]
-    TooManyUnits,
-    /// No region has the path asked for.
-    #[error(
-        "no region has this path; a path is the names of a region's ancestors and its own, joined by /"
-    )]
-    UnknownPath,
-    /// The process has already reported.
-    #[error("this process has finished measuring, and reports only once")]
-    Finished,
-    /// A `PMLIB_*` variable is not understood.
-    #[error(transparent)]
-    Setting(&'static Error),
-    /// The report or the recording could not be written.
-    #[error("{0}")]
-    Output(&'static str),
-}
-
-/// A name as it stands in a path. Different names stay different.
-pub fn escape_name(name: &[u8]) -> String {
-    let mut escaped = String::new();
-    for chunk in name.utf8_chunks() {
-        escaped += &chunk.valid().replace('\\', r"\\").replace('/', r"\/");
-        chunk.invalid().iter().for_each(|byte| _ = write!(escaped, r"\x{byte:02x}"));
-    }
-    escaped
-}
-
-pub fn check_name(name: &[u8]) -> Result<(), RegionError> {
-    if (1..=MAX_NAME_BYTES).contains(&name.len()) { Ok(()) } else { Err(RegionError::BadName) }
-}
 
 #[derive(Clone, Default)]
 pub struct Path {
@@ -115,16 +57,12 @@ pub struct Progress {
     pub latest: Nanos,
 }
 
-struct Mistake {
-    error: RegionError,
-    first_name: String,
-    count: u64,
-}
-
 pub struct Registry {
     paths: Mutex<Paths>,
-    lanes: Mutex<Vec<Arc<Lane>>>,
-    mistakes: Mutex<Vec<Mistake>>,
+    /// Each thread's, with its lane.
+    ranges: Mutex<Vec<Arc<Ranges>>>,
+    pub(super) mistakes: Mistakes,
+    pub(super) parallel: Parallel,
     /// Where the first slots lie, if there is memory that outlives the process.
     pub(super) last_words: Option<Mutex<LastWords<'static>>>,
     pub traces: bool,
@@ -140,8 +78,9 @@ impl Registry {
                 paths: vec![Path::default(); OUTSIDE + 1],
                 ids: HashMap::new(),
             }),
-            lanes: Mutex::default(),
-            mistakes: Mutex::default(),
+            ranges: Mutex::default(),
+            mistakes: Mistakes::default(),
+            parallel: Parallel::default(),
             traces,
             traced_calls: AtomicU64::new(0),
             closed: AtomicBool::new(false),
@@ -150,10 +89,18 @@ impl Registry {
 
     pub(super) fn intern(&self, parent: RegionId, name: &[u8]) -> Result<RegionId, RegionError> {
         check_name(name)?;
+        self.intern_escaped(parent, &escape_name(name))
+    }
+
+    pub(super) fn intern_overlapping_part(&self, of: RegionId) -> Result<RegionId, RegionError> {
+        self.intern_escaped(of, OVERLAPPING_PART)
+    }
+
+    fn intern_escaped(&self, parent: RegionId, name: &str) -> Result<RegionId, RegionError> {
         let Paths { paths, ids } = &mut *lock(&self.paths);
         let (above, separator) = (&paths[parent], if parent == LIFE { "" } else { "/" });
         let path = Path {
-            text: [&above.text, separator, &escape_name(name)].concat().into(),
+            text: [&above.text, separator, name].concat().into(),
             parent,
             depth: above.depth + 1,
             slots: Vec::new(),
@@ -179,17 +126,23 @@ impl Registry {
         lock(&self.paths).ids.get(path).copied()
     }
 
+    pub(super) fn parent(&self, region: RegionId) -> RegionId {
+        lock(&self.paths).paths[region].parent
+    }
+
     pub(super) fn paths_from(&self, first: RegionId) -> Vec<Path> {
         let without_slots =
             |path: &Path| Path { text: path.text.clone(), slots: Vec::new(), ..*path };
         lock(&self.paths).paths[first..].iter().map(without_slots).collect()
     }
 
-    pub(super) fn add_slot(&self, region: RegionId) -> Slot<'static> {
+    pub(super) fn add_slot(&self, region: RegionId, is_borrowed: bool) -> Slot<'static> {
         let lasting = self.last_words.as_ref().and_then(|it| lock(it).add_slot());
         let slot = lasting.unwrap_or_else(Slot::private);
-        slot.set_region(region);
-        lock(&self.paths).paths[region].slots.push(slot);
+        slot.set_region(region, is_borrowed);
+        if !is_borrowed {
+            lock(&self.paths).paths[region].slots.push(slot);
+        }
         slot
     }
 
@@ -207,48 +160,39 @@ impl Registry {
         })
     }
 
-    pub(super) fn add_lane(&self) -> Arc<Lane> {
+    /// Ranges are not in the memory that outlives the process.
+    pub(super) fn note_ranges(&self) {
+        self.last_words.iter().for_each(|it| lock(it).note_omission());
+    }
+
+    pub(super) fn add_lane(&self) -> (Arc<Lane>, Arc<Ranges>) {
         let lane = Arc::new(Lane::new());
         lane.grain.store(FINEST_GRAIN, Relaxed);
-        lock(&self.lanes).push(lane.clone());
-        lane
+        let mut all = lock(&self.ranges);
+        let ranges = Arc::new(Ranges::new(all.len(), lane.clone()));
+        all.push(ranges.clone());
+        (lane, ranges)
     }
 
-    pub(super) fn lanes_from(&self, first: usize) -> Vec<Arc<Lane>> {
-        lock(&self.lanes)[first..].to_vec()
+    pub(super) fn ranges_of(&self, thread: usize) -> Option<Arc<Ranges>> {
+        lock(&self.ranges).get(thread).cloned()
     }
 
-    pub(super) fn may_trace_a_call(&self) -> bool {
-        self.traced_calls.fetch_add(1, Relaxed) < MAX_TRACED_CALLS
-    }
-
-    #[cold]
-    pub(super) fn refuse(&self, error: RegionError, name: &[u8]) -> RegionError {
-        let mut mistakes = lock(&self.mistakes);
-        match mistakes
-            .iter_mut()
-            .find(|it| std::mem::discriminant(&it.error) == std::mem::discriminant(&error))
-        {
-            Some(mistake) => mistake.count += 1,
-            None => mistakes.push(Mistake {
-                error,
-                first_name: escape_name(&name[..name.len().min(40)]),
-                count: 1,
-            }),
+    pub(super) fn trace(&self, lane: &Lane, region: RegionId, call: Span) {
+        if self.traces && self.traced_calls.fetch_add(1, Relaxed) < MAX_TRACED_CALLS {
+            lock(&lane.traced).push((region, call));
         }
-        error
     }
 
     /// What the report should say about calls that were refused or left out.
     pub fn notes(&self) -> Vec<String> {
-        let describe = |Mistake { error, first_name, count }: &Mistake| match count {
-            1 => format!("A call for \"{first_name}\" was ignored: {error}."),
-            _ => format!("{count} calls were ignored, the first for \"{first_name}\": {error}."),
-        };
         let dropped = self.traced_calls.load(Relaxed).saturating_sub(MAX_TRACED_CALLS);
         let trace = (dropped > 0).then(|| {
             format!("The trace reached its limit of {MAX_TRACED_CALLS} calls and lacks {dropped} more. The figures include them.")
         });
-        lock(&self.mistakes).iter().map(describe).chain(trace).collect()
+        let teams = self.parallel.has_several_primaries.load(Relaxed).then(|| {
+            "Several threads start OpenMP teams, and a worker isn't told whose it is in. So workers' regions are listed as outermost ones.".to_owned()
+        });
+        self.mistakes.notes().into_iter().chain(trace).chain(teams).collect()
     }
 }

@@ -41,12 +41,17 @@ const COUNT: usize = 0;
 /// current, so the collector can read even while the thread is preempted halfway.
 const EDGES: usize = 1;
 const REGION: usize = 5;
-/// Its thread ended while it was open.
+/// A call of it never got its end.
 const ABANDONED: usize = 6;
+/// It stands for an OpenMP worker's time in another thread's region, and has no calls.
+const IS_BORROWED: usize = 7;
 /// The bits of each unit's sum.
 const WORK: usize = 8;
-/// The collector's words: the last edge and the work that it has passed on.
+/// The last edge that the collector has passed on.
 const COLLECTED_EDGE: usize = 16;
+/// A call of it was cut off, and its end may yet come.
+const AWAITS_ITS_END: usize = 19;
+/// The work that the collector has passed on.
 const COLLECTED_WORK: usize = 24;
 
 /// Plain words, so that they can lie in memory that outlives the process.
@@ -70,8 +75,21 @@ impl Slot<'_> {
         self.0[REGION].load(Relaxed) as RegionId
     }
 
-    pub fn set_region(self, region: RegionId) {
+    pub fn is_borrowed(self) -> bool {
+        self.0[IS_BORROWED].load(Relaxed) != 0
+    }
+
+    pub fn set_region(self, region: RegionId, is_borrowed: bool) {
         self.0[REGION].store(region as u64, Relaxed);
+        self.0[IS_BORROWED].store(is_borrowed.into(), Relaxed);
+    }
+
+    pub fn awaits_its_end(self) -> bool {
+        self.0[AWAITS_ITS_END].load(Relaxed) != 0
+    }
+
+    pub fn set_awaits_its_end(self, awaits: bool) {
+        self.0[AWAITS_ITS_END].store(awaits.into(), Relaxed);
     }
 
     pub fn was_abandoned(self) -> bool {

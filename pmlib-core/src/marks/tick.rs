@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::annotations::Annotations;
 use crate::clock::Nanos;
 use crate::estimator::Flags;
 use crate::occupancy::{Occupancy, RegionId};
@@ -17,14 +18,20 @@ pub struct Counts {
     pub worker_time: Nanos,
     pub flags: Flags,
     pub work: Vec<(String, f64)>,
+    /// The part of `worker_time` that OpenMP workers spent in their own regions under it.
+    pub borrowed_time: Nanos,
+    /// In an overlapping part: the calls that it has only the rest of, and that aren't in `calls`.
+    pub resumed: u64,
 }
-wire_record!(Counts { calls, time, worker_time, flags, work });
+wire_record!(Counts { calls, time, worker_time, flags, work; borrowed_time, resumed });
 
 impl Counts {
     pub fn add(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.time = self.time.saturating_add(other.time);
         self.worker_time = self.worker_time.saturating_add(other.worker_time);
+        self.borrowed_time = self.borrowed_time.saturating_add(other.borrowed_time);
+        self.resumed = self.resumed.saturating_add(other.resumed);
         self.flags |= other.flags;
         other.work.iter().for_each(|(unit, amount)| add_work(&mut self.work, unit, *amount));
     }
@@ -39,5 +46,7 @@ pub struct Tick {
     pub occupancy: Occupancy,
     /// What was added to each region's.
     pub counts: BTreeMap<RegionId, Counts>,
+    /// Those that have given regions so far.
+    pub annotations: Annotations,
 }
-wire_struct!(Tick { until, paths, occupancy, counts });
+wire_struct!(Tick { until, paths, occupancy, counts, annotations });

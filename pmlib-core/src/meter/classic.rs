@@ -25,6 +25,7 @@ impl Classic {
     /// A Cray node's counters contain all others, so no other backend is opened there unless it
     /// is named. That spares the program threads and a GPU driver.
     pub fn open(settings: &Settings) -> Result<Self, Error> {
+        settings.require_enabled()?;
         let on_cray = || Node::discover_here(&settings.clone().backends([Backend::Cray]).config);
         let may_be_cray = settings.config.backends.as_ref().is_none_or(|it| it == &[Backend::Cray]);
         let cray = may_be_cray.then(on_cray);

@@ -77,6 +77,7 @@ impl Meter {
 
     /// Opens the sensors that `settings` choose. It fails, saying why, if none can be read.
     pub fn with_settings(settings: &Settings) -> Result<Self, Error> {
+        settings.require_enabled()?;
         Self::from_node(Node::discover(&settings.config))
     }
 

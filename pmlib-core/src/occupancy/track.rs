@@ -85,6 +85,35 @@ impl Track {
         }
     }
 
+    /// The same for a piece that may lie anywhere.
+    pub fn insert(&mut self, piece: Piece) {
+        if self.0.last().is_none_or(|last| last.span.end <= piece.span.start) {
+            self.push(piece);
+        } else {
+            self.add(Self::from_iter([piece]));
+        }
+    }
+
+    /// Where this track has workers, `level` makes a new number of them from its own and `other`'s.
+    pub fn combine(&self, other: &Self, level: impl Fn(f64, f64) -> f64) -> Self {
+        let mut combined = Self::default();
+        for own in &self.0 {
+            let mut add = |span: Span, others: f64, blur: Nanos| {
+                let time = (level(own.workers(), others) * span.length() as f64).round() as Nanos;
+                combined.push(Piece { span, time, blur: blur.max(own.blur) });
+            };
+            let mut from = own.span.start;
+            for piece in other.near(own.span) {
+                let common = piece.span.within(own.span);
+                add(Span::new(from, common.start), 0.0, 0);
+                add(common, piece.workers(), piece.blur);
+                from = common.end;
+            }
+            add(Span::new(from, own.span.end), 0.0, 0);
+        }
+        combined
+    }
+
     /// Adds up pieces that may overlap, and come in any order.
     pub fn sum(mut pieces: Vec<Piece>) -> Self {
         /// Workers are counted in whole parts of this, so that sums of exact pieces stay exact.

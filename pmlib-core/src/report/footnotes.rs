@@ -3,7 +3,7 @@
 use super::resolved::Report;
 use crate::estimator::{Energy, Flags, Why};
 
-const FOOTNOTES: [(Flags, &str); 6] = [
+const FOOTNOTES: [(Flags, &str); 7] = [
     (
         Flags::FITTED,
         "fitted: the calls are short beside the sensor's updates, or workers were in different regions at once, so the energy (~) is fitted over many calls.",
@@ -20,7 +20,11 @@ const FOOTNOTES: [(Flags, &str); 6] = [
     ),
     (
         Flags::UNFINISHED,
-        "unfinished: the region was never ended, and counts until its thread or process ended.",
+        "unfinished: a call got no end. It counts until a region around it ended, it began again, or its thread or process ended.",
+    ),
+    (
+        Flags::OVERLAPPING,
+        "overlapping: it overlaps other regions without nesting in them. They have that energy too, so no sum includes it.",
     ),
 ];
 

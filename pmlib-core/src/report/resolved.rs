@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::by_name::add_all_work;
 use super::summary::{DomainSum, NodeNote, NodeRow, RegionSum, Summary};
+use super::view::View;
 use crate::estimator::{Amount, Energy, Flags};
 use crate::node::Coverage;
 use crate::power::Peak;
@@ -28,10 +29,11 @@ pub struct Report {
     pub domains: Vec<DomainReport>,
     pub work: Vec<(String, f64)>,
     pub nodes: Vec<NodeReport>,
-    /// Each after its parent, in the order of first calls.
+    /// Each after its parent, in the view's order.
     pub regions: Vec<RegionReport>,
     pub outside: RegionReport,
     pub notes: Vec<String>,
+    pub view: View,
 }
 
 #[derive(Debug, Clone)]
@@ -69,13 +71,8 @@ pub struct RegionReport {
     /// What was added to it, and the same with its descendants'.
     pub work: Vec<(String, f64)>,
     pub work_within: Vec<(String, f64)>,
-}
-
-impl RegionReport {
-    /// Its own name, as escaped in the path.
-    pub(super) fn name(&self) -> &str {
-        parent_of(&self.path).map_or(&self.path, |parent| &self.path[parent.len() + 1..])
-    }
+    /// The best guess at its joules, for ranking only, since it may be unresolved.
+    pub weight: f64,
 }
 
 impl Energy {
@@ -125,6 +122,16 @@ pub(crate) fn parent_of(path: &str) -> Option<&str> {
     separators.last().map(|(index, _)| &path[..index])
 }
 
+/// The nearest comes first.
+pub(super) fn ancestors_of(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(parent_of(path), |path| parent_of(path))
+}
+
+/// A region's own name, as escaped in its path.
+pub(super) fn name_of(path: &str) -> &str {
+    parent_of(path).map_or(path, |parent| &path[parent.len() + 1..])
+}
+
 fn domains(sums: &[DomainSum], seconds: f64) -> Vec<DomainReport> {
     let resolve = |sum: &DomainSum| DomainReport {
         name: sum.name.clone(),
@@ -148,7 +155,8 @@ fn node(row: &NodeRow) -> NodeReport {
 fn region(sum: &RegionSum, flags: Flags) -> RegionReport {
     let seconds = sum.seconds / sum.processes.max(1) as f64;
     let lacks_a_node = (1..sum.nodes).contains(&sum.watts_count) && sum.calls > 0;
-    let flags = flags | Flags::PARTIAL.when(lacks_a_node);
+    let overlaps = Flags::OVERLAPPING.when(sum.flags.has(Flags::OVERLAPPING));
+    let flags = flags | overlaps | Flags::PARTIAL.when(lacks_a_node);
     let energy = sum.energy.flagged(flags).resolve(seconds);
     let own_seconds = sum.own_seconds.map(|own| own / sum.processes.max(1) as f64);
     let own_energy = own_seconds.map(|seconds| sum.own_energy.flagged(flags).resolve(seconds));
@@ -167,6 +175,7 @@ fn region(sum: &RegionSum, flags: Flags) -> RegionReport {
         domains: domains(&sum.domains, seconds),
         work: sum.work.clone(),
         work_within: sum.work.clone(),
+        weight: sum.energy.joules,
     }
 }
 
@@ -199,7 +208,15 @@ fn as_a_tree(regions: Vec<RegionReport>) -> Vec<RegionReport> {
 }
 
 impl Summary {
-    pub fn report(&self) -> Report {
+    pub fn report(self) -> Report {
+        self.report_as(View::default())
+    }
+
+    pub fn report_as(self, view: View) -> Report {
+        self.with_overlaps_joined().arranged(view).resolve(view)
+    }
+
+    fn resolve(&self, view: View) -> Report {
         let node_count = self.rows.len() + self.lost_nodes as usize;
         let with_energy = self.rows.iter().filter(|row| row.energy.is_measured()).count();
         let partial = Flags::PARTIAL.when((1..node_count).contains(&with_energy));
@@ -249,7 +266,9 @@ impl Summary {
                 .iter()
                 .map(node_note)
                 .chain(self.notes.iter().cloned())
+                .chain(self.annotations.notes(self.asked_for))
                 .collect(),
+            view,
         };
         if self.lacks_nodes {
             report.mark_partial();

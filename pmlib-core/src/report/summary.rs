@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::by_name::{add_all_work, add_by_name};
 use super::source::duration;
+use crate::annotations::Annotations;
 use crate::clock::seconds;
 use crate::estimator::{Amount, Flags};
 use crate::node::Coverage;
@@ -97,6 +98,20 @@ impl RegionSum {
         }
     }
 
+    /// Adds more calls by the same processes, on the same nodes.
+    pub(super) fn add_calls(&mut self, other: &Self) {
+        let (processes, nodes) = (self.processes.max(other.processes), self.nodes.max(other.nodes));
+        let watts_count = self.watts_count.max(other.watts_count);
+        let measured = [&*self, other].into_iter().filter(|it| it.watts_count > 0);
+        let (joules, time) = measured.fold((0.0, 1e-12), |(joules, time), it| {
+            (joules + it.seconds * it.watts_sum / it.watts_count as f64, time + it.seconds)
+        });
+        self.absorb(other);
+        (self.processes, self.nodes) = (processes, nodes);
+        (self.watts_sum, self.watts_count) = (joules / time * watts_count as f64, watts_count);
+    }
+
+    /// Adds those of other processes.
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.seconds += other.seconds;
@@ -147,6 +162,9 @@ pub struct Summary {
     pub(crate) profile: Profile,
     pub(super) notes: Vec<String>,
     pub(super) node_notes: Vec<NodeNote>,
+    /// Those that gave regions, and those that should have.
+    pub(crate) annotations: Annotations,
+    pub asked_for: Annotations,
 }
 wire_struct!(Summary {
     rows,
@@ -165,6 +183,8 @@ wire_struct!(Summary {
     profile,
     notes,
     node_notes,
+    annotations,
+    asked_for,
 });
 
 fn remark(remarks: &mut Vec<String>, text: String) {
@@ -191,6 +211,8 @@ impl Summary {
         self.processes += other.processes;
         self.lost_nodes += other.lost_nodes;
         self.lacks_nodes |= other.lacks_nodes;
+        self.annotations |= other.annotations;
+        self.asked_for |= other.asked_for;
         other.sources.into_iter().for_each(|source| self.add_source(source));
         other.conditions.into_iter().for_each(|text| remark(&mut self.conditions, text));
         other.notes.into_iter().for_each(|text| self.add_note(text));
@@ -270,6 +292,7 @@ impl Summary {
             (self.run, self.program) = (header.run.clone(), header.program.clone());
         }
         self.simulated |= header.simulated;
+        self.asked_for |= header.annotations;
         self.sysroot = self.sysroot.take().or_else(|| header.sysroot.clone());
         header.notes.iter().for_each(|note| self.add_node_note(&header.host, note.clone()));
         let frequency: Vec<_> =

@@ -4,13 +4,17 @@ use std::collections::HashSet;
 
 use super::footnotes::Footnote;
 use super::layout::{Block, lay_out};
-use super::resolved::{DomainReport, NodeReport, RegionReport, Report, parent_of};
+use super::resolved::{DomainReport, NodeReport, RegionReport, Report, name_of, parent_of};
 use super::unit::{Unit, with_prefix};
 use super::words::{printable, significant};
 use crate::estimator::{Energy, Flags};
 use crate::node::Coverage;
 
-const MAX_REGION_ROWS: usize = 200;
+/// Deeper regions are indented no further, and get their depth as a number.
+const MAX_INDENT: usize = 12;
+/// Beside a longer name, the EDP column would push the figures to a second line.
+const SHORT_NAME: usize = 28;
+const MAX_SLIPS: usize = 4;
 const MAX_NODE_ROWS: usize = 8;
 const MAX_DOMAIN_COLUMNS: usize = 7;
 
@@ -80,7 +84,9 @@ fn label(region: &RegionReport) -> String {
     if region.path.is_empty() {
         "(no region)".to_owned()
     } else {
-        "  ".repeat(region.depth.min(12)) + &printable(region.name())
+        let depth = (region.depth > MAX_INDENT).then(|| format!("({}) ", region.depth + 1));
+        let indent = "  ".repeat(region.depth.min(MAX_INDENT)) + &depth.unwrap_or_default();
+        indent + &printable(name_of(&region.path))
     }
 }
 
@@ -100,11 +106,18 @@ impl Report {
         self.heading(&mut sheet);
         self.total(&mut sheet);
         if !self.regions.is_empty() {
-            self.region_table(&mut sheet);
-            let resolved = self.shown_regions().filter(|it| it.energy.joules.is_some());
-            sheet.domain_table("by domain", &self.main_domains(), resolved);
-            let unresolved = self.shown_regions().filter(|it| it.has_only_parts());
-            sheet.domain_table("parts only", &self.resolved_parts(), unresolved);
+            self.slips(&mut sheet);
+            let mut shown = self.shown_regions();
+            shown.push(&self.outside);
+            self.region_table(&mut sheet, &shown);
+            let resolved = shown.iter().copied().filter(|it| it.energy.joules.is_some());
+            sheet.domain_table("by domain", &self.main_domains(), self.with_ancestors(resolved));
+            let unresolved = shown.iter().copied().filter(|it| it.has_only_parts());
+            sheet.domain_table(
+                "parts only",
+                &self.resolved_parts(),
+                self.with_ancestors(unresolved),
+            );
         }
         if self.nodes.len() > 1 {
             self.node_table(&mut sheet, max_node_rows);
@@ -225,11 +238,26 @@ impl Report {
         Some(with_prefix(energy.work_per_joule(*amount)?, &format!("{unit}/J")))
     }
 
-    fn shown_regions(&self) -> impl Iterator<Item = &RegionReport> {
-        self.regions.iter().take(MAX_REGION_ROWS).chain([&self.outside])
+    /// Names the regions whose ends were missing or out of order, which a long table could hide.
+    fn slips(&self, sheet: &mut Sheet) {
+        for (flag, lead) in
+            [(Flags::UNFINISHED, "Lacks an end: "), (Flags::OVERLAPPING, "Overlaps others: ")]
+        {
+            let mut flagged = self.regions.iter().filter(|region| region.energy.flags.has(flag));
+            let mut paths: Vec<_> =
+                flagged.by_ref().take(MAX_SLIPS).map(|it| it.path.clone()).collect();
+            paths.extend(
+                Some(flagged.count())
+                    .filter(|&more| more > 0)
+                    .map(|more| format!("and {more} more")),
+            );
+            if !paths.is_empty() {
+                sheet.paragraph(lead, &paths.join(", "));
+            }
+        }
     }
 
-    fn region_table(&self, sheet: &mut Sheet) {
+    fn region_table(&self, sheet: &mut Sheet, shown: &[&RegionReport]) {
         let unit = sheet.unit;
         let titles = [
             "region",
@@ -246,9 +274,13 @@ impl Report {
         ];
         let parents: HashSet<_> =
             self.regions.iter().filter_map(|it| parent_of(&it.path)).collect();
+        let has_room = shown.iter().all(|region| label(region).len() <= SHORT_NAME);
         let row = |region: &RegionReport| {
             let energy = &region.energy;
-            let own = Some(&region.own_energy).filter(|_| parents.contains(&*region.path));
+            let own = Some(&region.own_energy).filter(|own| {
+                parents.contains(&*region.path)
+                    || (self.view.is_flat && own.joules != energy.joules)
+            });
             let percent = energy.joules.zip(self.energy.joules.filter(|&total| total > 0.0));
             vec![
                 label(region),
@@ -263,17 +295,17 @@ impl Report {
                 }),
                 or_blank(region.node_watts, 3),
                 self.efficiency(energy, &region.work_within).unwrap_or_default(),
-                or_blank(energy.edp(region.seconds), 3),
+                or_blank(energy.edp(region.seconds).filter(|_| has_room), 3),
                 sheet.marks(energy),
             ]
         };
         let rows: Vec<_> = [titles.map(str::to_owned).to_vec()]
             .into_iter()
-            .chain(self.shown_regions().map(row))
+            .chain(shown.iter().copied().map(row))
             .collect();
         sheet.table(&rows);
-        if let Some(more @ 1..) = self.regions.len().checked_sub(MAX_REGION_ROWS) {
-            sheet.line(&format!("The JSON report has {more} more."));
+        if let Some(more @ 1..) = (self.regions.len() + 1).checked_sub(shown.len()) {
+            sheet.line(&format!("{more} regions with less energy are left out. The JSON has them, and so does `pmlib report --top`."));
         }
     }
 

@@ -99,7 +99,7 @@ impl Books {
                 (_, true) => TICK_IN_A_CROWD,
                 _ => LONGEST_TICK,
             };
-            let regions = self.collector.times().len() as Nanos;
+            let regions = self.collector.uses().len() as Nanos;
             let shortest = (regions * TICK_PER_REGION).clamp(SHORTEST_TICK, TICK_IN_A_CROWD);
             self.tick = until_due.min(4 * self.tick).min(longest).max(shortest);
         }
@@ -143,7 +143,7 @@ impl Books {
             self.sharing.post(&Message::Tick(recent.start, Tick { paths, ..Tick::default() }));
         }
         self.sharing.post(&Message::Tick(recent.start, tick));
-        self.recorder.iter_mut().for_each(|it| it.note_progress(&self.collector, is_last));
+        self.recorder.iter_mut().for_each(|it| it.note_progress(&mut self.collector, is_last));
     }
 
     fn take_samples(&mut self) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::annotations::Annotations;
 use crate::backend::label;
 use crate::host::errand::in_background;
 use crate::host::identity::{allowed_cores, boot_id, host_name, program_name};
@@ -21,6 +22,7 @@ pub struct Purpose {
     pub program: Option<String>,
     /// The same in the ranks of one MPI communicator, and otherwise 0.
     pub team: u64,
+    pub annotations: Annotations,
 }
 
 /// For the power caps and the frequency settings, which a report can do without.
@@ -46,6 +48,7 @@ pub fn describe(node: &Arc<Node>, config: &Config, purpose: Purpose, token: u64)
         rank: purpose.launch.rank,
         extent: purpose.launch.extent,
         role: purpose.role,
+        annotations: purpose.annotations,
         program: purpose.program.unwrap_or_else(program_name),
         sysroot: config.sysroot.as_ref().map(|root| root.display().to_string()),
         simulated: node.is_simulated(),

@@ -48,16 +48,20 @@ impl Recorder {
     }
 
     /// Takes the traced calls and the work done so far.
-    pub fn note_progress(&mut self, collector: &Collector, at_the_end: bool) {
+    pub fn note_progress(&mut self, collector: &mut Collector, at_the_end: bool) {
         for traced in collector.take_traced(at_the_end).chunks(CALLS_PER_RECORD) {
             let (mut record, mut places) = (Calls::default(), HashMap::new());
             for call in traced {
-                let (text, depth) = collector.path(call.region);
                 let path = *places.entry(call.region).or_insert_with(|| {
-                    record.paths.push(text.to_owned());
+                    record.paths.push(collector.path(call.region).to_owned());
                     record.paths.len() - 1
                 });
-                record.calls.push(Call { thread: call.lane, path, depth, span: call.span });
+                record.calls.push(Call {
+                    thread: call.thread,
+                    path,
+                    depth: call.depth,
+                    span: call.span,
+                });
             }
             self.put(self.process, Record::Calls(&record));
         }

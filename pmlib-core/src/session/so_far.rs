@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use super::books::Books;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND, seconds};
 use crate::estimator::{Amount, Energy, Flags};
-use crate::marks::Registry;
+use crate::marks::{RegionUse, Registry};
 use crate::occupancy::RegionId;
 use crate::timeline::Span;
 
@@ -36,6 +36,7 @@ struct Region {
     /// For how long any thread had had it open, and the busiest thread.
     time: Nanos,
     busiest: Nanos,
+    range_calls: u64,
 }
 
 #[derive(Default)]
@@ -70,7 +71,7 @@ impl Preview {
             (self.regions.get(id).copied().unwrap_or_default(), registry.progress(id, now));
         let amount = then.amount.flagged(Flags::PROVISIONAL.when(progress.latest > self.until));
         RegionSoFar {
-            calls: progress.calls,
+            calls: progress.calls + then.range_calls,
             seconds: seconds(then.time + progress.busiest.saturating_sub(then.busiest)),
             energy: amount.resolve(seconds(then.time)),
             simulated,
@@ -83,12 +84,13 @@ impl Books {
     pub fn preview(&mut self, registry: &Registry, until: Option<Nanos>) -> Preview {
         let (now, before) = (clock::now(), clock::thread_cpu_time());
         self.collect(now, false);
-        let region = |(id, (_, time))| Region {
-            time,
+        let region = |(id, used): (_, RegionUse)| Region {
+            time: used.time,
+            range_calls: used.range_calls,
             busiest: registry.progress(id, now).busiest,
             ..Region::default()
         };
-        let mut regions: Vec<_> = self.collector.times().enumerate().map(region).collect();
+        let mut regions: Vec<_> = self.collector.uses().enumerate().map(region).collect();
         self.post_samples(until.is_some());
         let leads = self.lead(now, Some(now));
         if let Some(until) = until.filter(|&until| until > self.state(leads).until()) {
@@ -98,8 +100,9 @@ impl Books {
         let state = self.state(records);
         let (until, team) = (state.until(), state.team_of(key, start));
         let summary = team.map(|team| team.figures(true).summary()).unwrap_or_default();
+        let summary = summary.with_overlaps_joined();
         let amounts: HashMap<_, _> = summary.region_amounts().collect();
-        for (region, (path, _)) in regions.iter_mut().zip(self.collector.times()) {
+        for (region, RegionUse { path, .. }) in regions.iter_mut().zip(self.collector.uses()) {
             region.amount = amounts.get(path).copied().unwrap_or_default();
         }
         let period = SHORTEST_PERIOD.max(THRIFT * (clock::thread_cpu_time() - before));

@@ -151,6 +151,7 @@ impl NodeState {
             return;
         };
         let Some(team) = member.team.and_then(|start| self.teams.get_mut(&start)) else { return };
+        team.annotations |= tick.annotations;
         for (own, parent, name) in tick.paths {
             let parent = member.numbers.get(&parent).filter(|_| !member.numbers.contains_key(&own));
             if let Some(region) = parent.and_then(|&parent| self.paths.number_of(parent, &name)) {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::account::{LiveAccount, MeanTime, RegionTotals, TeamStretch};
+use crate::annotations::Annotations;
 use crate::clock::Nanos;
 use crate::estimator::Flags;
 use crate::marks::Counts;
@@ -29,11 +30,22 @@ pub struct Team {
     pub is_closed: bool,
     /// Some process's marks are lost.
     pub lacks_marks: bool,
+    pub annotations: Annotations,
     pub uncut: Vec<Occupancy>,
     regions: BTreeMap<RegionId, Region>,
     pub live: LiveAccount,
 }
-wire_struct!(Team { key, running, life, is_closed, lacks_marks, uncut, regions, live });
+wire_struct!(Team {
+    key,
+    running,
+    life,
+    is_closed,
+    lacks_marks,
+    annotations,
+    uncut,
+    regions,
+    live
+});
 
 impl Team {
     pub fn new(key: u64, start: Nanos) -> Self {
@@ -43,6 +55,7 @@ impl Team {
             life: Span::new(start, start),
             is_closed: false,
             lacks_marks: false,
+            annotations: Annotations::default(),
             uncut: Vec::new(),
             regions: BTreeMap::new(),
             live: LiveAccount::new(start),
@@ -87,6 +100,6 @@ impl Team {
             })
         });
         let life = Span::new(start, until.min(self.life.end));
-        TeamStretch { life, occupancy, totals: changed.collect() }
+        TeamStretch { life, occupancy, totals: changed.collect(), annotations: self.annotations }
     }
 }

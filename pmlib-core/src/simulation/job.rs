@@ -10,7 +10,7 @@ use super::random::Random;
 use super::sensors::{Device, Kind, Values};
 use crate::clock::{Nanos, SECOND, seconds};
 use crate::estimator::{Energy, Estimator, Evidence, Usage};
-use crate::marks::{Collector, Marker, Registry};
+use crate::marks::{Collector, Marker, Registry, StackDepth};
 use crate::occupancy::{LIFE, OUTSIDE, Occupancy, RegionId};
 use crate::own_clock::OwnClock;
 use crate::power::NodePower;
@@ -85,7 +85,12 @@ impl Job {
 
     pub fn mark(&mut self, Mark { time, worker, name, begins }: Mark) {
         let (marker, name) = (&mut self.markers[worker], name.as_bytes());
-        if begins { marker.begin(name, || time) } else { marker.end(name, || time) }.unwrap();
+        if begins {
+            marker.begin(name, StackDepth::ALWAYS_ENDED, || time)
+        } else {
+            marker.end(Some(name), time)
+        }
+        .unwrap();
     }
 
     pub fn collect(&mut self, now: Nanos) {
@@ -173,7 +178,8 @@ impl Job {
         let evidence = evidence(&self.parents, &self.occupancy, &life);
         let estimate = self.estimator.clone().finish(evidence, &self.usage);
         let figure = |id: RegionId| {
-            let (region, Usage { calls, worker_time }) = (&estimate.regions[id], self.usage[id]);
+            let (region, Usage { calls, worker_time, .. }) =
+                (&estimate.regions[id], self.usage[id]);
             let worker_seconds = seconds(if id == LIFE { life[0].length() } else { worker_time });
             let energy = region.whole[0].resolve(worker_seconds);
             let figure = Figure { energy, own_joules: region.own[0].joules, calls, worker_seconds };

@@ -8,7 +8,7 @@ mod job;
 mod loads;
 mod poller;
 mod program;
-mod random;
+pub mod random;
 mod score;
 mod sensors;
 
@@ -17,6 +17,7 @@ mod bounds;
 mod costs;
 mod epochs;
 mod gpus;
+mod overlaps;
 mod recordings;
 mod refusals;
 mod soak;

@@ -21,7 +21,8 @@ int main(void)
     CHECK(pm_begin("a") == PM_OK && pm_begin("b") == PM_OK);
     CHECK(pm_end("a") == PM_ERROR_NESTING && SAYS("\"a\"") && SAYS("innermost"));
     CHECK(pm_add_work(NULL, 1) == PM_ERROR_ARGUMENT && pm_add_work("flop", -1) == PM_ERROR_ARGUMENT);
-    CHECK(pm_end("b") == PM_OK);
+    CHECK(pm_end("b") == PM_OK && pm_end("b") == PM_ERROR_NESTING);
+    CHECK(pm_begin("µ") == PM_OK);
 
     CHECK(pm_finish() == PM_OK && pm_finish() == PM_ERROR_FINISHED);
     CHECK(pm_begin("late") == PM_ERROR_FINISHED && pm_end("a") == PM_ERROR_FINISHED);

@@ -7,6 +7,7 @@ program regions
    character(30) :: name = "step"
    type(pm_figures) :: figures
    integer :: i, stat
+   integer(pm_i64) :: timer
 
    do i = 1, 3
       call pm_begin(name)
@@ -25,6 +26,15 @@ program regions
       call pm_end("halo swap   ")
       call pm_end("step")
    end do
+   call pm_range_begin(timer)
+   call pm_range_end(timer, "advect  ", stat)
+   if (stat /= PM_OK) error stop "a name at the end"
+   call pm_range_begin(timer, "advect", stat)
+   call pm_range_end(timer, stat=stat)
+   if (stat /= PM_OK) error stop "a name at the begin"
+   call pm_begin("popped")
+   call pm_pop(stat)
+   if (stat /= PM_OK) error stop "pop"
    call pm_begin("   ", stat)
    if (stat /= PM_ERROR_ARGUMENT) error stop "a blank name"
    stat = pm_region_settled("step/halo swap ", figures)

@@ -9,12 +9,21 @@ use crate::tree::{Tree, source};
 /// Each comes after those that it uses.
 const MODULES: [&str; 3] = ["pm_lib_c", "pm_lib_regions", "pm_lib"];
 
+/// The same modules over calls that do nothing, to make one file that a project can keep.
+const DISABLED: [&str; 4] = [
+    include_str!("../../../fortran/pm_lib_c_disabled.f90"),
+    include_str!("../../../fortran/pm_lib_regions.f90"),
+    include_str!("../../../fortran/pm_lib.f90"),
+    include_str!("../../../fortran/pm_mpi_lib_disabled.f90"),
+];
+
 pub fn compiler() -> Command {
     tool::named_by("FC", "gfortran")
 }
 
 pub fn install(tree: &Tree) -> Result {
     install_sources(tree, &MODULES)?;
+    tree.write("share/pmlib/fortran/pm_lib_disabled.f90", &DISABLED.join("\n"))?;
     if !tool::is_present(&mut compiler()) {
         let name = compiler().get_program().display().to_string();
         println!("Leaving out the compiled Fortran module: {name} is not found. Set FC to add it.");

@@ -1,5 +1,6 @@
 //! One file for each part of the installed tree.
 
+mod adapters;
 mod command;
 mod fortran;
 mod library;
@@ -10,9 +11,10 @@ use crate::tool::Result;
 use crate::tree::{Tree, VERSION, source};
 
 pub fn all(tree: &Tree) -> Result {
-    tree.build(&["pmlib-ffi", "pmlib-cli"])?;
+    tree.build(&["pmlib-ffi", "pmlib-cli", "pmlib-adapters"])?;
     library::install(tree)?;
     plugin::install(tree)?;
+    adapters::install(tree)?;
     fortran::install(tree)?;
     mpi::install(tree)?;
     command::install(tree)?;

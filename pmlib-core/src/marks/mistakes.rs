@@ -1,0 +1,65 @@
+//! A program's mistakes with regions, for the report to mention.
+
+use std::mem::{Discriminant, discriminant};
+use std::sync::Mutex;
+
+use super::error::RegionError;
+use super::name::escape_name;
+use crate::host::lock;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    Refused(Discriminant<RegionError>),
+    OutOfOrder,
+    BegunAgain,
+}
+
+/// Of each kind: the words for the first, and how many there were.
+#[derive(Default)]
+pub struct Mistakes(Mutex<Vec<(Kind, String, u64)>>);
+
+fn quoted(name: &[u8]) -> String {
+    format!("\"{}\"", escape_name(&name[..name.len().min(40)]))
+}
+
+impl Mistakes {
+    fn note(&self, kind: Kind, describe: impl FnOnce() -> String) {
+        let mut mistakes = lock(&self.0);
+        match mistakes.iter_mut().find(|(known, ..)| *known == kind) {
+            Some((.., count)) => *count += 1,
+            None => mistakes.push((kind, describe(), 1)),
+        }
+    }
+
+    #[cold]
+    pub fn refuse(&self, error: RegionError, name: &[u8]) -> RegionError {
+        let describe = || format!("A call for {} was ignored: {error}.", quoted(name));
+        self.note(Kind::Refused(discriminant(&error)), describe);
+        error
+    }
+
+    pub fn note_out_of_order(&self, inner: &[u8], outer: &[u8]) {
+        self.note(Kind::OutOfOrder, || {
+            format!(
+                "{} was still open when {} ended. It counts until its own end if one came, and \
+                 otherwise until then.",
+                quoted(inner),
+                quoted(outer)
+            )
+        });
+    }
+
+    pub fn note_begun_again(&self, name: &[u8]) {
+        self.note(Kind::BegunAgain, || {
+            format!("{} began again without an end. That call counts until then.", quoted(name))
+        });
+    }
+
+    pub fn notes(&self) -> Vec<String> {
+        let describe = |(_, first, count): &(Kind, String, u64)| match count {
+            1 => first.clone(),
+            _ => format!("{first} There were {count} such calls."),
+        };
+        lock(&self.0).iter().map(describe).collect()
+    }
+}

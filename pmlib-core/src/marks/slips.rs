@@ -1,0 +1,77 @@
+//! Ends that are missing or out of order. They spoil one call at most, and lengthen no later path.
+//!
+//! A region that is still open when an outer one ends is cut off there. If its own end comes later,
+//! the time between is added as overlapping. If none comes, it is unfinished.
+
+use std::collections::HashSet;
+
+use super::node::{Link, Node, StackDepth};
+
+/// Ends are awaited for this many regions on each thread.
+const MOST_CUT_OFF: usize = 256;
+
+/// What it means that a name is begun while it is open.
+pub enum Reentry {
+    Recursion,
+    /// It is taken for recursion, but looked at again the next time.
+    Doubtful,
+    MissedEnd,
+}
+
+#[derive(Default)]
+pub struct Slips {
+    cut_off: Vec<&'static Node>,
+    recursive: HashSet<Box<[u8]>>,
+}
+
+impl Slips {
+    /// A recursive call lies deeper on the stack. At the same depth, as in a loop or an interpreter,
+    /// only the region's history tells recursion from a missed end.
+    pub fn judge(&mut self, open: &'static Node, name: &[u8], depth: StackDepth) -> Reentry {
+        if [depth, open.depth.get()].contains(&StackDepth::ALWAYS_ENDED)
+            || self.recursive.contains(name)
+        {
+            return Reentry::Recursion;
+        }
+        let (call, reentered_in) = (open.count(), open.reentered_in.replace(open.count()));
+        let has_ended_after_a_reentry = ![0, call].contains(&reentered_in);
+        if depth > open.depth.get() || open.is_doubtful.get() || has_ended_after_a_reentry {
+            self.recursive.insert(name.into());
+            Reentry::Recursion
+        } else if call > 1 || reentered_in == call || open.stray_end_in.get() == call {
+            Reentry::MissedEnd
+        } else {
+            Reentry::Doubtful
+        }
+    }
+
+    /// Call it just before the node is closed.
+    pub fn cut_off(&mut self, node: &'static Node) {
+        node.cut_off_at.set(node.count() + 1);
+        node.reentered_in.set(0);
+        if node.slot.awaits_its_end() {
+            node.slot.abandon();
+            self.cut_off.retain(|&known| !std::ptr::eq(known, node));
+        }
+        node.slot.set_awaits_its_end(true);
+        self.cut_off.drain(..self.cut_off.len().saturating_sub(MOST_CUT_OFF));
+        self.cut_off.push(node);
+    }
+
+    /// The region of this name that was cut off last, if its end is still awaited.
+    pub fn take_cut_off(&mut self, name: &[u8]) -> Link {
+        let node = self.cut_off.remove(self.cut_off.iter().rposition(|it| it.name.is(name))?);
+        node.slot.set_awaits_its_end(false);
+        Some(node)
+    }
+
+    /// For a name that was cut off as a missed end, and got its end after all.
+    pub fn note_recursive(&mut self, name: &[u8]) {
+        self.recursive.insert(name.into());
+    }
+
+    /// When the thread ends.
+    pub fn clear(&mut self) {
+        self.cut_off.drain(..).for_each(|node| node.slot.abandon());
+    }
+}
