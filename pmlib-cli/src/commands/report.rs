@@ -34,9 +34,8 @@ pub struct Args {
     counters: bool,
     #[command(flatten)]
     json: JsonOption,
-    /// Also write a page with the tables and power over time, which opens offline
-    #[arg(long, value_name = "FILE")]
-    html: Option<PathBuf>,
+    #[command(flatten)]
+    drawings: page::Drawings,
 }
 
 #[derive(clap::Args)]
@@ -91,5 +90,5 @@ pub fn run(args: Args) -> Result<()> {
     }
     // Either may fail, and the other must still keep the figures.
     let emitted = args.json.emit_report(&report, &supplements);
-    args.html.map_or(Ok(()), |path| page::timeline(&run, &report)?.write(&path)).and(emitted)
+    args.drawings.write(&run, &report).and(emitted)
 }
