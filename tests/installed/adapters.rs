@@ -124,7 +124,8 @@ fn roctx_ranges_nest_in_the_programs_own_regions_and_still_reach_roctx() {
 #[test]
 fn parallel_regions_are_named_by_function_and_line_or_else_by_offset() {
     let Some(runtime) = llvm_openmp() else { return };
-    for (flag, name) in [("-g", "solve (openmp.c:7)"), ("-g0", "solve+0x"), ("-s", "program+0x")] {
+    // GCC gives the runtime's call the line of the statement before the pragma.
+    for (flag, name) in [("-g", "solve (openmp.c:6)"), ("-g0", "solve+0x"), ("-s", "program+0x")] {
         let Some(program) = build("gcc", "openmp.c", &["-fopenmp", flag]) else { return };
         let Some((report, _)) =
             run_program("openmp", &program, &[("LD_PRELOAD", runtime.as_ref())])

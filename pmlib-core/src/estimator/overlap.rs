@@ -75,7 +75,14 @@ impl Setting<'_> {
             let (parents, occupancy) =
                 (vec![LIFE; parents.len()], Occupancy { tracks: tracks.collect() });
             let all = self.epoch(&parents, &occupancy, 0).tallies_given(learnt);
-            let whole = |(region, it): (RegionId, RegionTallies)| (region, it.whole);
+            // With no fit, the rows' means hide part of each step in power at an edge.
+            let widen = |mut tally: Tally| {
+                tally.add_bias(Bias::NoRoom, tally.biases.iter().sum());
+                tally
+            };
+            let whole = |(region, it): (RegionId, RegionTallies)| {
+                (region, it.whole.into_iter().map(widen).collect())
+            };
             tallies.extend(all.into_iter().filter(|it| it.0 != LIFE).map(whole));
         }
         tallies

@@ -139,6 +139,10 @@ impl Marker {
             return Ok(());
         }
         let is_twin = name.is_none_or(|name| innermost.name.is(name));
+        let is_open = name.is_some_and(|name| innermost.open_namesake(name).is_some());
+        if let Some(node) = name.filter(|_| !is_open).and_then(|it| self.slips.take_cut_off(it)) {
+            return self.end_late(node, now);
+        }
         if innermost.refused.get() > 0 {
             if name.is_some()
                 && is_twin
@@ -160,9 +164,6 @@ impl Marker {
             self.cut_off_inside(open, now);
             self.trace_and_close(now);
             return Err(RegionError::NotInnermost);
-        }
-        if let Some(node) = self.slips.take_cut_off(name) {
-            return self.end_late(node, now);
         }
         innermost.stray_end_in.set(innermost.count());
         let error = check_name(name).err().unwrap_or(RegionError::NotInnermost);

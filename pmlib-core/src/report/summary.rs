@@ -236,7 +236,8 @@ impl Summary {
 
     /// Each region's path and energy.
     pub(crate) fn region_amounts(&self) -> impl Iterator<Item = (&str, Amount)> {
-        self.regions.iter().map(|region| (&*region.path, region.energy))
+        let overlaps = |it: &RegionSum| Flags::OVERLAPPING.when(it.flags.has(Flags::OVERLAPPING));
+        self.regions.iter().map(move |it| (&*it.path, it.energy.flagged(overlaps(it))))
     }
 
     /// Counts a node of which nothing is known.

@@ -158,14 +158,14 @@ fn timers_that_get_their_name_at_the_end_are_fitted_as_regions() {
 fn overlapping_timers_and_ranges_each_get_the_energy_of_their_time() {
     let as_timers = ([Mark::Begin, Mark::End], [("halo", false), ("halo/interior", true)]);
     let as_ranges = ([Mark::Start, Mark::Stop], [("halo", true), ("interior", true)]);
-    for ([begin, end], paths) in [as_timers, as_ranges] {
-        for kind in [Kind::rapl(), Kind::late(0.1, 0.02)] {
-            let mut script = Script::new(2).repeat(60, |script| {
-                script.mark(begin, "halo").work(0.0, 30.0).mark(begin, "interior").work(0.8, 50.0);
-                script.mark(end, "halo").work(1.0, 50.0).mark(end, "interior").work(0.3, 40.0);
-            });
-            script.assert_true(kind, &paths, 5.0);
-        }
+    // As a timer, `halo` is one region with very uneven power, which a slow sensor can't resolve.
+    let (fast, slow) = (Kind::rapl(), Kind::late(0.1, 0.02));
+    for (([begin, end], paths), kind) in [(as_timers, fast), (as_ranges, fast), (as_ranges, slow)] {
+        let mut script = Script::new(2).repeat(60, |script| {
+            script.mark(begin, "halo").work(0.0, 30.0).mark(begin, "interior").work(0.8, 50.0);
+            script.mark(end, "halo").work(1.0, 50.0).mark(end, "interior").work(0.3, 40.0);
+        });
+        script.assert_true(kind, &paths, 5.0);
     }
 }
 

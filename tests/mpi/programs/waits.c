@@ -1,6 +1,7 @@
 /* Knows nothing of pmlib. Rank 1 computes for 1.5 s before its first blocking call,
  * while rank 0 waits for it. Built as a library, it is for a program that loads MPI late. */
 #include <mpi.h>
+#include <stddef.h>
 
 int main(void)
 {
