@@ -36,6 +36,8 @@ module pm_lib
 
    public :: pm_begin, pm_end, pm_add_work, pm_finish, pm_figures
    public :: pm_pop, pm_range_begin, pm_range_end, pm_region_so_far, pm_region_settled
+   public :: pm_measure_begin, pm_measure_end, pm_measure_figures, pm_measure_path
+   public :: pm_measure_json, pm_measure_free
    public :: PM_FLAG_FITTED, PM_FLAG_UNRESOLVED, PM_FLAG_INCOMPLETE, PM_FLAG_SHARED
    public :: PM_FLAG_UNFINISHED, PM_FLAG_PROVISIONAL, PM_FLAG_OVERLAPPING
 

@@ -205,6 +205,72 @@ module pm_lib_c
          integer(c_int), value :: atomic
          integer(c_int) :: c_pm_get_counters_firstn
       end function c_pm_get_counters_firstn
+      function c_pm_measure_begin() &
+            bind(c, name="pm_measure_begin")
+         import
+         integer(c_long_long) :: c_pm_measure_begin
+      end function c_pm_measure_begin
+      function c_pm_measure_end(measurement) &
+            bind(c, name="pm_measure_end")
+         import
+         integer(c_long_long), value :: measurement
+         integer(c_int) :: c_pm_measure_end
+      end function c_pm_measure_end
+      function c_pm_measure_figures(measurement, path, out) &
+            bind(c, name="pm_measure_figures")
+         import
+         integer(c_long_long), value :: measurement
+         character(kind=c_char), intent(in) :: path(*)
+         type(pm_figures), intent(inout) :: out
+         integer(c_int) :: c_pm_measure_figures
+      end function c_pm_measure_figures
+      function c_pm_measure_path(measurement, index) &
+            bind(c, name="pm_measure_path")
+         import
+         integer(c_long_long), value :: measurement
+         integer(c_int), value :: index
+         type(c_ptr) :: c_pm_measure_path
+      end function c_pm_measure_path
+      function c_pm_measure_json(measurement) &
+            bind(c, name="pm_measure_json")
+         import
+         integer(c_long_long), value :: measurement
+         type(c_ptr) :: c_pm_measure_json
+      end function c_pm_measure_json
+      function c_pm_measure_free(measurement) &
+            bind(c, name="pm_measure_free")
+         import
+         integer(c_long_long), value :: measurement
+         integer(c_int) :: c_pm_measure_free
+      end function c_pm_measure_free
+      function c_pm_range_begin(name) &
+            bind(c, name="pm_range_begin")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_long_long) :: c_pm_range_begin
+      end function c_pm_range_begin
+      function c_pm_range_end(range, name) &
+            bind(c, name="pm_range_end")
+         import
+         integer(c_long_long), value :: range
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_int) :: c_pm_range_end
+      end function c_pm_range_end
+      function c_pm_range_begin_n(name, length) &
+            bind(c, name="pm_range_begin_n")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_long_long) :: c_pm_range_begin_n
+      end function c_pm_range_begin_n
+      function c_pm_range_end_n(range, name, length) &
+            bind(c, name="pm_range_end_n")
+         import
+         integer(c_long_long), value :: range
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_int) :: c_pm_range_end_n
+      end function c_pm_range_end_n
       function c_pm_begin(name) &
             bind(c, name="pm_begin")
          import
@@ -270,34 +336,6 @@ module pm_lib_c
          type(pm_figures), intent(inout) :: out
          integer(c_int) :: c_pm_region_settled
       end function c_pm_region_settled
-      function c_pm_range_begin(name) &
-            bind(c, name="pm_range_begin")
-         import
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_long_long) :: c_pm_range_begin
-      end function c_pm_range_begin
-      function c_pm_range_end(range, name) &
-            bind(c, name="pm_range_end")
-         import
-         integer(c_long_long), value :: range
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_int) :: c_pm_range_end
-      end function c_pm_range_end
-      function c_pm_range_begin_n(name, length) &
-            bind(c, name="pm_range_begin_n")
-         import
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_size_t), value :: length
-         integer(c_long_long) :: c_pm_range_begin_n
-      end function c_pm_range_begin_n
-      function c_pm_range_end_n(range, name, length) &
-            bind(c, name="pm_range_end_n")
-         import
-         integer(c_long_long), value :: range
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_size_t), value :: length
-         integer(c_int) :: c_pm_range_end_n
-      end function c_pm_range_end_n
       function c_pm_error_message() &
             bind(c, name="pm_error_message")
          import

@@ -216,6 +216,79 @@ contains
          values(1:min(n, PM_NCOUNTERS)) = 0
          c_pm_get_counters_firstn = 0
       end function c_pm_get_counters_firstn
+      function c_pm_measure_begin()
+         integer(c_long_long) :: c_pm_measure_begin
+         c_pm_measure_begin = 1
+      end function c_pm_measure_begin
+      function c_pm_measure_end(measurement)
+         integer(c_long_long), value :: measurement
+         integer(c_int) :: c_pm_measure_end
+         associate (unused => measurement); end associate
+         c_pm_measure_end = 0
+      end function c_pm_measure_end
+      function c_pm_measure_figures(measurement, path, out)
+         integer(c_long_long), value :: measurement
+         character(kind=c_char), intent(in) :: path(*)
+         type(pm_figures), intent(inout) :: out
+         integer(c_int) :: c_pm_measure_figures
+         associate (unused => measurement); end associate
+         associate (unused => path(1:0)); end associate
+         associate (unused => out); end associate
+         out = pm_figures(out%size, 0, 0, nan(), nan(), nan(), nan(), nan(), 0, 0)
+         c_pm_measure_figures = PM_ERROR_UNKNOWN_VALUE
+      end function c_pm_measure_figures
+      function c_pm_measure_path(measurement, index)
+         integer(c_long_long), value :: measurement
+         integer(c_int), value :: index
+         type(c_ptr) :: c_pm_measure_path
+         associate (unused => measurement); end associate
+         associate (unused => index); end associate
+         c_pm_measure_path = c_loc(no_text)
+      end function c_pm_measure_path
+      function c_pm_measure_json(measurement)
+         integer(c_long_long), value :: measurement
+         type(c_ptr) :: c_pm_measure_json
+         associate (unused => measurement); end associate
+         c_pm_measure_json = c_loc(no_text)
+      end function c_pm_measure_json
+      function c_pm_measure_free(measurement)
+         integer(c_long_long), value :: measurement
+         integer(c_int) :: c_pm_measure_free
+         associate (unused => measurement); end associate
+         c_pm_measure_free = 0
+      end function c_pm_measure_free
+      function c_pm_range_begin(name)
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_long_long) :: c_pm_range_begin
+         associate (unused => name(1:0)); end associate
+         c_pm_range_begin = 1
+      end function c_pm_range_begin
+      function c_pm_range_end(range, name)
+         integer(c_long_long), value :: range
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_int) :: c_pm_range_end
+         associate (unused => range); end associate
+         associate (unused => name(1:0)); end associate
+         c_pm_range_end = 0
+      end function c_pm_range_end
+      function c_pm_range_begin_n(name, length)
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_long_long) :: c_pm_range_begin_n
+         associate (unused => name(1:0)); end associate
+         associate (unused => length); end associate
+         c_pm_range_begin_n = 1
+      end function c_pm_range_begin_n
+      function c_pm_range_end_n(range, name, length)
+         integer(c_long_long), value :: range
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_int) :: c_pm_range_end_n
+         associate (unused => range); end associate
+         associate (unused => name(1:0)); end associate
+         associate (unused => length); end associate
+         c_pm_range_end_n = 0
+      end function c_pm_range_end_n
       function c_pm_begin(name)
          character(kind=c_char), intent(in) :: name(*)
          integer(c_int) :: c_pm_begin
@@ -288,38 +361,6 @@ contains
          out = pm_figures(out%size, 0, 0, nan(), nan(), nan(), nan(), nan(), 0, 0)
          c_pm_region_settled = PM_ERROR_UNKNOWN_VALUE
       end function c_pm_region_settled
-      function c_pm_range_begin(name)
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_long_long) :: c_pm_range_begin
-         associate (unused => name(1:0)); end associate
-         c_pm_range_begin = 1
-      end function c_pm_range_begin
-      function c_pm_range_end(range, name)
-         integer(c_long_long), value :: range
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_int) :: c_pm_range_end
-         associate (unused => range); end associate
-         associate (unused => name(1:0)); end associate
-         c_pm_range_end = 0
-      end function c_pm_range_end
-      function c_pm_range_begin_n(name, length)
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_size_t), value :: length
-         integer(c_long_long) :: c_pm_range_begin_n
-         associate (unused => name(1:0)); end associate
-         associate (unused => length); end associate
-         c_pm_range_begin_n = 1
-      end function c_pm_range_begin_n
-      function c_pm_range_end_n(range, name, length)
-         integer(c_long_long), value :: range
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_size_t), value :: length
-         integer(c_int) :: c_pm_range_end_n
-         associate (unused => range); end associate
-         associate (unused => name(1:0)); end associate
-         associate (unused => length); end associate
-         c_pm_range_end_n = 0
-      end function c_pm_range_end_n
       function c_pm_error_message()
          type(c_ptr) :: c_pm_error_message
          c_pm_error_message = c_loc(no_text)

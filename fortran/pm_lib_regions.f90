@@ -3,14 +3,16 @@
 !> `stat` is optional, and is 0 or a negative PM_ERROR_*. A failure never stops the program.
 !> Names go to C with their length, so they are never copied.
 module pm_lib_regions
-   use, intrinsic :: iso_c_binding, only: c_double, c_float, c_int, c_long_long, c_null_char, &
-      c_size_t, c_sizeof
+   use, intrinsic :: iso_c_binding, only: c_char, c_double, c_f_pointer, c_float, c_int, &
+      c_long_long, c_null_char, c_ptr, c_size_t, c_sizeof
    use, intrinsic :: iso_fortran_env, only: real128
    use pm_lib_c
    implicit none
    private
    public :: pm_begin, pm_end, pm_add_work, pm_finish, pm_region_so_far, pm_region_settled
    public :: pm_pop, pm_range_begin, pm_range_end
+   public :: pm_measure_begin, pm_measure_end, pm_measure_figures, pm_measure_path
+   public :: pm_measure_json, pm_measure_free
 
    ! Those that end in _8 take the 64-bit `stat` of -fdefault-integer-8.
    interface pm_begin
@@ -33,6 +35,15 @@ module pm_lib_regions
    end interface
    interface pm_add_work
       module procedure work_4, work_8
+   end interface
+   interface pm_measure_end
+      module procedure measure_end_4, measure_end_8
+   end interface
+   interface pm_measure_free
+      module procedure measure_free_4, measure_free_8
+   end interface
+   interface pm_measure_path
+      module procedure measure_path_4, measure_path_8
    end interface
 
 contains
@@ -181,4 +192,78 @@ contains
       figures%size = c_sizeof(figures)
       pm_region_settled = c_pm_region_settled(trim(path)//c_null_char, figures)
    end function pm_region_settled
+
+   !> `measurement` is 0 at a failure.
+   subroutine pm_measure_begin(measurement)
+      integer(c_long_long), intent(out) :: measurement
+      measurement = c_pm_measure_begin()
+   end subroutine pm_measure_begin
+
+   subroutine measure_end_4(measurement, stat)
+      integer(c_long_long), intent(in) :: measurement
+      integer(c_int), intent(out), optional :: stat
+      call give(c_pm_measure_end(measurement), stat)
+   end subroutine measure_end_4
+
+   subroutine measure_end_8(measurement, stat)
+      integer(c_long_long), intent(in) :: measurement
+      integer(c_long_long), intent(out) :: stat
+      stat = c_pm_measure_end(measurement)
+   end subroutine measure_end_8
+
+   subroutine measure_free_4(measurement, stat)
+      integer(c_long_long), intent(in) :: measurement
+      integer(c_int), intent(out), optional :: stat
+      call give(c_pm_measure_free(measurement), stat)
+   end subroutine measure_free_4
+
+   subroutine measure_free_8(measurement, stat)
+      integer(c_long_long), intent(in) :: measurement
+      integer(c_long_long), intent(out) :: stat
+      stat = c_pm_measure_free(measurement)
+   end subroutine measure_free_8
+
+   !> A blank `path` gives the figures of all of the measurement's time. Returns a status.
+   integer(c_int) function pm_measure_figures(measurement, path, figures)
+      integer(c_long_long), intent(in) :: measurement
+      character(*), intent(in) :: path
+      type(pm_figures), intent(out) :: figures
+      figures%size = c_sizeof(figures)
+      pm_measure_figures = c_pm_measure_figures(measurement, trim(path)//c_null_char, figures)
+   end function pm_measure_figures
+
+   !> Indices count from 0, as in C. The path is empty past the last region.
+   function measure_path_4(measurement, index) result(path)
+      integer(c_long_long), intent(in) :: measurement
+      integer(c_int), intent(in) :: index
+      character(:), allocatable :: path
+      call copy_whole(c_pm_measure_path(measurement, index), path)
+   end function measure_path_4
+
+   function measure_path_8(measurement, index) result(path)
+      integer(c_long_long), intent(in) :: measurement, index
+      character(:), allocatable :: path
+      integer(c_long_long), parameter :: most = huge(0_c_int)
+      call copy_whole(c_pm_measure_path(measurement, int(max(-most, min(index, most)), c_int)), path)
+   end function measure_path_8
+
+   function pm_measure_json(measurement) result(json)
+      integer(c_long_long), intent(in) :: measurement
+      character(:), allocatable :: json
+      call copy_whole(c_pm_measure_json(measurement), json)
+   end function pm_measure_json
+
+   subroutine copy_whole(address, text)
+      type(c_ptr), intent(in) :: address
+      character(:), allocatable, intent(out) :: text
+      character(kind=c_char), pointer :: letters(:)
+      integer :: length
+      call c_f_pointer(address, letters, [huge(0_c_int)])
+      length = 0
+      do while (letters(length + 1) /= c_null_char)
+         length = length + 1
+      end do
+      allocate (character(length) :: text)
+      if (length > 0) text = transfer(letters(:length), text)
+   end subroutine copy_whole
 end module pm_lib_regions

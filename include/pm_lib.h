@@ -98,7 +98,7 @@
 #define PM_ERROR_NOT_OPEN -2
 
 /**
- * There is no such counter, region or open range.
+ * There is no such counter, region, open range or measurement.
  */
 #define PM_ERROR_NOT_FOUND -3
 
@@ -409,6 +409,62 @@ int pm_get_counters(int n, const pm_counter_e *counters, pm_counter_value *value
 int pm_get_counters_firstn(int n, pm_counter_value *values, int atomic);
 
 /**
+ * Begins to measure, for a report on this part of the run only. Measurements may overlap and
+ * repeat. Returns the measurement's number, or 0 at a failure.
+ */
+unsigned long long pm_measure_begin(void);
+
+/**
+ * Ends a measurement, without waiting for the sensors. Returns a status.
+ */
+int pm_measure_end(unsigned long long measurement);
+
+/**
+ * The figures of the region at `path` in a measurement, or with null or "" those of all its time.
+ * The first call for figures, paths or JSON ends it and waits for the sensors, and must come before
+ * pm_finish. Returns a status, as pm_region_so_far does.
+ */
+int pm_measure_figures(unsigned long long measurement, const char *path, struct pm_figures *out);
+
+/**
+ * The path of a measurement's region at `index`, counting from 0. It is "" past the last one, and at
+ * a failure. The text lasts until pm_measure_free.
+ */
+const char *pm_measure_path(unsigned long long measurement,
+                            int index);
+
+/**
+ * A measurement's whole report as JSON, or "" at a failure. The text lasts until pm_measure_free.
+ */
+const char *pm_measure_json(unsigned long long measurement);
+
+/**
+ * Forgets a measurement. Returns a status.
+ */
+int pm_measure_free(unsigned long long measurement);
+
+/**
+ * Opens a range under this thread's innermost open region. It needn't nest, and may end on another
+ * thread. `name` may be null if the end gives one. Returns the range's number, or 0 at a failure.
+ */
+unsigned long long pm_range_begin(const char *name);
+
+/**
+ * Ends a range, and names it unless its begin did. `name` may then be null. Returns a status.
+ */
+int pm_range_end(unsigned long long range, const char *name);
+
+/**
+ * pm_range_begin for text that has a length. A length of 0 gives no name.
+ */
+unsigned long long pm_range_begin_n(const char *name, size_t length);
+
+/**
+ * pm_range_end for text that has a length. A length of 0 gives no name.
+ */
+int pm_range_end_n(unsigned long long range, const char *name, size_t length);
+
+/**
  * Opens a region inside this thread's innermost open one. The first call starts measuring, and
  * needs no pm_init. Returns a status.
  */
@@ -461,27 +517,6 @@ int pm_region_so_far(const char *path, struct pm_figures *out);
  * The same once the sensors have shown every call that has ended.
  */
 int pm_region_settled(const char *path, struct pm_figures *out);
-
-/**
- * Opens a range under this thread's innermost open region. It needn't nest, and may end on another
- * thread. `name` may be null if the end gives one. Returns the range's number, or 0 at a failure.
- */
-unsigned long long pm_range_begin(const char *name);
-
-/**
- * Ends a range, and names it unless its begin did. `name` may then be null. Returns a status.
- */
-int pm_range_end(unsigned long long range, const char *name);
-
-/**
- * pm_range_begin for text that has a length. A length of 0 gives no name.
- */
-unsigned long long pm_range_begin_n(const char *name, size_t length);
-
-/**
- * pm_range_end for text that has a length. A length of 0 gives no name.
- */
-int pm_range_end_n(unsigned long long range, const char *name, size_t length);
 
 /**
  * Why this thread's last failed call failed, or "". It is valid until the thread's next call.
@@ -576,6 +611,46 @@ static inline int pm_get_counters_firstn(int n, pm_counter_value *values, int at
     while (n > 0) if (--n < PM_NCOUNTERS) values[n] = 0;
     return 0;
 }
+static inline unsigned long long pm_measure_begin(void) {
+    return 1;
+}
+static inline int pm_measure_end(unsigned long long measurement) {
+    (void)measurement;
+    return 0;
+}
+static inline int pm_measure_figures(unsigned long long measurement, const char *path, struct pm_figures *out) {
+    (void)measurement; (void)path; (void)out;
+    pm_no_figures(out);
+    return PM_ERROR_UNKNOWN_VALUE;
+}
+static inline const char *pm_measure_path(unsigned long long measurement, int index) {
+    (void)measurement; (void)index;
+    static char none[1]; return none;
+}
+static inline const char *pm_measure_json(unsigned long long measurement) {
+    (void)measurement;
+    static char none[1]; return none;
+}
+static inline int pm_measure_free(unsigned long long measurement) {
+    (void)measurement;
+    return 0;
+}
+static inline unsigned long long pm_range_begin(const char *name) {
+    (void)name;
+    return 1;
+}
+static inline int pm_range_end(unsigned long long range, const char *name) {
+    (void)range; (void)name;
+    return 0;
+}
+static inline unsigned long long pm_range_begin_n(const char *name, size_t length) {
+    (void)name; (void)length;
+    return 1;
+}
+static inline int pm_range_end_n(unsigned long long range, const char *name, size_t length) {
+    (void)range; (void)name; (void)length;
+    return 0;
+}
 static inline int pm_begin(const char *name) {
     (void)name;
     return 0;
@@ -615,22 +690,6 @@ static inline int pm_region_settled(const char *path, struct pm_figures *out) {
     (void)path; (void)out;
     pm_no_figures(out);
     return PM_ERROR_UNKNOWN_VALUE;
-}
-static inline unsigned long long pm_range_begin(const char *name) {
-    (void)name;
-    return 1;
-}
-static inline int pm_range_end(unsigned long long range, const char *name) {
-    (void)range; (void)name;
-    return 0;
-}
-static inline unsigned long long pm_range_begin_n(const char *name, size_t length) {
-    (void)name; (void)length;
-    return 1;
-}
-static inline int pm_range_end_n(unsigned long long range, const char *name, size_t length) {
-    (void)range; (void)name; (void)length;
-    return 0;
 }
 static inline const char *pm_error_message(void) {
     static char none[1]; return none;

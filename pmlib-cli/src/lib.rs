@@ -14,6 +14,7 @@ pub mod page;
 mod recordings;
 pub mod study;
 pub mod table;
+mod window;
 mod wrapper;
 
 use std::process::ExitCode;

@@ -19,6 +19,8 @@ mod job;
 mod launch;
 mod marks;
 #[warn(missing_docs)]
+pub mod measure;
+#[warn(missing_docs)]
 mod meter;
 mod node;
 mod occupancy;
@@ -57,7 +59,8 @@ pub mod internal {
     pub use crate::dynamics::{Dynamics, Limits};
     pub use crate::estimator::Amount;
     pub use crate::global::{
-        add_work_quickly, begin_quickly, end_quickly, finish, is_disabled, running, start,
+        add_work_quickly, begin_quickly, close_task, end_quickly, finish, is_disabled, open_task,
+        running, start, with_task,
     };
     pub use crate::host::errand::{Errand, in_background, in_background_while};
     pub use crate::host::fork::{PerProcess, fork_count};

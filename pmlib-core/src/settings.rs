@@ -52,6 +52,8 @@ pub struct Config {
     pub is_disabled: bool,
     /// Whether Kokkos is to go on without waiting for its devices at each region.
     pub skips_kokkos_fences: bool,
+    /// Processes that have the same count as forked from one. The Python module sets it.
+    pub family: Option<String>,
 }
 
 impl Config {
@@ -93,6 +95,7 @@ impl Config {
             output: variables.path("PMLIB_OUTPUT"),
             trace: variables.parse("PMLIB_TRACE", "1 or 0", parse_switch)?.unwrap_or(false),
             is_disabled: variables.parse("PMLIB_DISABLE", "1 or 0", parse_switch)? == Some(true),
+            family: variables.text("PMLIB_FAMILY"),
             skips_kokkos_fences: variables.parse("PMLIB_KOKKOS_FENCE", "1 or 0", parse_switch)?
                 == Some(false),
             report: variables.text("PMLIB_REPORT").and_then(|text| {

@@ -12,10 +12,10 @@ pub struct Stub {
 /// `result` is `None` for text, which is empty.
 pub fn stub(function: &str) -> Stub {
     let (result, c, fortran) = match function {
-        "pm_error_message" | "pm_get_counter_label" => {
+        "pm_error_message" | "pm_get_counter_label" | "pm_measure_path" | "pm_measure_json" => {
             return Stub { result: None, c: "", fortran: "" };
         }
-        "pm_range_begin" | "pm_range_begin_n" => ("1", "", ""),
+        "pm_range_begin" | "pm_range_begin_n" | "pm_measure_begin" => ("1", "", ""),
         "pm_catalogue_entry" | "pm_catalogue_find" => ("PM_ERROR_NOT_OPEN", "", ""),
         "pm_get_counters" => ("0", "while (n > 0) values[--n] = 0;", "values(1:n) = 0"),
         "pm_get_counters_firstn" => (
@@ -33,7 +33,7 @@ pub fn stub(function: &str) -> Stub {
             "while (n > 0) pm_no_reading(&readings[--n]);",
             "readings(1:n) = pm_reading(0, 0, 0, PM_ERROR_NOT_OPEN, 0, 0)",
         ),
-        "pm_region_so_far" | "pm_region_settled" => (
+        "pm_region_so_far" | "pm_region_settled" | "pm_measure_figures" => (
             "PM_ERROR_UNKNOWN_VALUE",
             "pm_no_figures(out);",
             "out = pm_figures(out%size, 0, 0, nan(), nan(), nan(), nan(), nan(), 0, 0)",

@@ -11,9 +11,9 @@ use pmlib_core::internal::is_disabled;
 
 use crate::adapter::annotate_here;
 use crate::mpi::{job_finish, job_start, pm_internal_ranks};
-use crate::range;
 use crate::region::{self, pm_figures};
 use crate::status::{error_message, say_formatted};
+use crate::{measure, python, range};
 
 /// Any change to `Calls` needs a new name.
 const NAME: &CStr = c"pmlib-calls-2";
@@ -29,6 +29,8 @@ pub(crate) struct Calls {
     pub annotate: extern "C" fn(c_int) -> c_int,
     pub finish: extern "C" fn() -> c_int,
     pub query: Query,
+    pub measure: unsafe extern "C" fn(c_ulonglong, measure::Request) -> c_int,
+    pub python: unsafe extern "C" fn(python::Call) -> c_int,
     pub job_start: extern "C" fn(&pm_internal_ranks) -> c_int,
     pub job_finish: extern "C" fn(&pm_internal_ranks) -> c_int,
     error_message: extern "C" fn() -> *const c_char,
@@ -41,6 +43,8 @@ static OWN: Calls = Calls {
     annotate: annotate_here,
     finish: region::finish_here,
     query: region::query_here,
+    measure: measure::answer_here,
+    python: python::call_here,
     job_start,
     job_finish,
     error_message,

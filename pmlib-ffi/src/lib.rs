@@ -19,9 +19,12 @@ mod copies;
 pub mod guard;
 /// cbindgen:ignore
 mod heap;
+pub mod measure;
 /// cbindgen:ignore
 pub mod mpi;
 pub mod open;
+/// cbindgen:ignore
+pub mod python;
 pub mod range;
 pub mod region;
 /// cbindgen:ignore

@@ -76,8 +76,12 @@ fn status_of(error: RegionError) -> c_int {
         RegionError::TooDeep
         | RegionError::TooManyRegions
         | RegionError::TooManyUnits
-        | RegionError::TooManyRanges => PM_ERROR_LIMIT,
-        RegionError::UnknownPath | RegionError::UnknownRange => PM_ERROR_NOT_FOUND,
+        | RegionError::TooManyRanges
+        | RegionError::TooManyTasks
+        | RegionError::LostMeasurement => PM_ERROR_LIMIT,
+        RegionError::UnknownPath | RegionError::UnknownRange | RegionError::UnknownMeasurement => {
+            PM_ERROR_NOT_FOUND
+        }
         RegionError::Finished => PM_ERROR_FINISHED,
         RegionError::Setting(_) => PM_ERROR_SETTING,
         RegionError::Output(_) => PM_ERROR_OUTPUT,
@@ -245,12 +249,18 @@ pub(crate) unsafe extern "C" fn query_here(
         // SAFETY: the caller passes closed text and one struct.
         let (path, output) = unsafe { (argument::text(path)?, Output::sized(out, 1)?) };
         let found = ask(&String::from_utf8_lossy(path)).map_err(|error| refusal(path, error))?;
-        output.set(0, to_c(&found));
-        found.energy.joules.map(|_| PM_OK).ok_or_else(|| {
-            let why =
-                c"the region's energy is not known: it is too short so far, or no sensor is read";
-            Failure::new(PM_ERROR_UNKNOWN_VALUE, why)
-        })
+        give_figures(&found, output)
+    })
+}
+
+pub(crate) fn give_figures(
+    found: &RegionSoFar,
+    output: Output<pm_figures>,
+) -> Result<c_int, Failure> {
+    output.set(0, to_c(found));
+    found.energy.joules.map(|_| PM_OK).ok_or_else(|| {
+        let why = c"the region's energy is not known: it is too short so far, or no sensor is read";
+        Failure::new(PM_ERROR_UNKNOWN_VALUE, why)
     })
 }
 

@@ -12,7 +12,7 @@ pub const PM_OK: c_int = 0;
 pub const PM_ERROR_ARGUMENT: c_int = -1;
 /// `pm_init` has not succeeded, or `pm_close` has been called since.
 pub const PM_ERROR_NOT_OPEN: c_int = -2;
-/// There is no such counter, region or open range.
+/// There is no such counter, region, open range or measurement.
 pub const PM_ERROR_NOT_FOUND: c_int = -3;
 /// A sensor could not be read.
 pub const PM_ERROR_SENSOR: c_int = -4;

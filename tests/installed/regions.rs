@@ -174,6 +174,15 @@ fn a_running_program_can_ask_for_a_regions_energy() {
 }
 
 #[test]
+fn a_measurement_has_the_figures_of_its_own_time() {
+    let (Some(node), Some(program)) = (FakeNode::new(STEADY_RAPL), program("measure.c", &[]))
+    else {
+        return;
+    };
+    passes(node.command(program.path()).env("PMLIB_REPORT", "none"));
+}
+
+#[test]
 fn a_running_program_is_told_that_the_memorys_counter_is_dead() {
     let node = "
         /sys/class/powercap/intel-rapl:0/name\tpackage-0

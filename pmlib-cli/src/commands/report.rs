@@ -4,13 +4,14 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use pmlib_core::internal::{Order, View, summarise};
+use pmlib_core::internal::{Order, View, summarise_within};
 
 use crate::output::JsonOption;
 use crate::page;
 use crate::recordings::Recordings;
 use crate::study::counters::Totals;
 use crate::study::idle::Baseline;
+use crate::window::WindowOptions;
 
 /// Report on recordings, also those of a killed job, and merge their nodes
 #[derive(clap::Args)]
@@ -24,6 +25,8 @@ Examples:
 pub struct Args {
     #[command(flatten)]
     recordings: Recordings,
+    #[command(flatten)]
+    window: WindowOptions,
     #[command(flatten)]
     view: ViewOptions,
     /// Split the energy into idle and dynamic parts, by a file from `pmlib idle --json`
@@ -80,7 +83,7 @@ impl ViewOptions {
 
 pub fn run(args: Args) -> Result<()> {
     let run = args.recordings.open()?;
-    let report = summarise(&run)?.report_as(args.view.view());
+    let report = summarise_within(&run, &args.window.limits()?)?.0.report_as(args.view.view());
     let mut supplements = Vec::new();
     if let Some(path) = &args.idle {
         supplements.push(Baseline::read(path)?.split(&report)?.supplement());

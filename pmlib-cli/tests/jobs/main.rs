@@ -12,6 +12,7 @@ mod signals;
 mod synthetic;
 mod transparency;
 mod views;
+mod windows;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -81,7 +81,7 @@ impl Account {
         let describe = |(stream, estimate): (&Stream, &Estimate)| {
             describe_dynamics(stream, estimate.found, estimate.has_own_clock)
         };
-        NodeFigures {
+        let mut figures = NodeFigures {
             facts,
             dynamics: streams.iter().zip(&estimates).map(describe).collect(),
             streams,
@@ -91,7 +91,9 @@ impl Account {
             outside,
             regions,
             ..NodeFigures::default()
-        }
+        };
+        self.window.iter().for_each(|window| window.qualify(&mut figures));
+        figures
     }
 
     /// By region, over all teams.

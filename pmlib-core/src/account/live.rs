@@ -27,6 +27,24 @@ impl LiveAccount {
         Self { account: Account::default(), streams, clocks, power: NodePower::live(start) }
     }
 
+    /// An account of the same node from `start` on, until [`Self::close_window`]. A stretch must have
+    /// ended at `start`.
+    pub fn continued_from(&self, start: Nanos, omits_regions: bool) -> Self {
+        let account = self.account.continued_from(start, omits_regions);
+        let mut power = NodePower::live(start);
+        self.streams.iter().for_each(|stream| power.add_stream(stream));
+        for (stream, sensor) in account.sensors.iter().enumerate() {
+            let samples = sensor.estimator.samples().iter();
+            samples.for_each(|sample| power.add((stream, stream), sample, ALWAYS, |_| {}));
+        }
+        Self { account, streams: self.streams.clone(), clocks: self.clocks.clone(), power }
+    }
+
+    pub fn close_window(&mut self, end: Nanos) {
+        self.account.window.iter_mut().for_each(|window| window.span.end = end);
+        self.power.end_at(end);
+    }
+
     /// Returns the index of each of the process's streams.
     pub fn add_process(&mut self, header: &Header) -> Vec<usize> {
         self.account.facts.add_header(header);

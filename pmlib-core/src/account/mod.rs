@@ -7,6 +7,7 @@ mod mean_time;
 mod paths;
 mod splice;
 mod stretch;
+mod window;
 
 use std::collections::BTreeMap;
 
@@ -15,6 +16,7 @@ pub use mean_time::MeanTime;
 pub use paths::PathTree;
 pub use splice::Splice;
 pub use stretch::{Ending, GroupNames, Names, RegionTotals, Stretch, StretchHead, TeamStretch};
+pub use window::Window;
 
 use crate::clock::{Nanos, SECOND};
 use crate::estimator::{Estimator, Evidence, Flags};
@@ -64,6 +66,8 @@ pub struct Account {
     time_in_regions: Nanos,
     /// The furthest that coarsening has moved any call's time.
     blur: Nanos,
+    /// The only time that it is for. Set it before anything is added.
+    pub window: Option<Window>,
 }
 wire_struct!(Account {
     facts,
@@ -74,7 +78,8 @@ wire_struct!(Account {
     teams,
     lacking,
     time_in_regions,
-    blur
+    blur,
+    window
 });
 
 impl Account {
@@ -84,6 +89,10 @@ impl Account {
 
     /// Says that a process which saw `streams` was running for `life`. It may be said again.
     pub fn add_life(&mut self, life: Span, streams: &[usize]) {
+        let life = match self.window.as_ref().map(|window| life.within(window.span)) {
+            Some(part) if part.length() == 0 => return,
+            part => part.unwrap_or(life),
+        };
         life.add_to(&mut self.alive);
         streams.iter().for_each(|&stream| life.add_to(&mut self.sensors[stream].watched));
     }
@@ -95,7 +104,10 @@ impl Account {
             if std::mem::take(&mut sensor.resumes_at) > 0 {
                 sample.gaps = DomainSet::ALL;
             }
-            sensor.estimator.add(sample, is_retimed);
+            match &self.window {
+                Some(window) => sensor.estimator.add_near(window.span, sample, is_retimed),
+                None => sensor.estimator.add(sample, is_retimed),
+            }
         }
     }
 
@@ -119,6 +131,10 @@ impl Account {
 
     /// `names` are those of the `group`.
     pub fn add_stretch(&mut self, group: u64, stretch: TeamStretch, names: &Names) {
+        let stretch = match &mut self.window {
+            Some(window) => window.cut(group, stretch),
+            None => stretch,
+        };
         let team = self.teams.entry((stretch.life.start, group)).or_default();
         team.life = stretch.life;
         self.facts.summary.annotations |= stretch.annotations;

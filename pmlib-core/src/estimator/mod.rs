@@ -26,6 +26,7 @@ mod tally;
 mod trial;
 mod verdict;
 mod why;
+mod window;
 
 pub use amount::{Amount, Energy, Flags, PLAUSIBLE};
 pub use bounds::{Bounds, Reach};

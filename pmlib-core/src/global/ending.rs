@@ -12,8 +12,7 @@ use crate::host::output::{write_file, write_stderr};
 use crate::host::sanitizer::find_sanitizer;
 use crate::host::thread::MaskedTraps;
 use crate::marks::RegionError;
-use crate::report::Report;
-use crate::session::Outcome;
+use crate::report::{Report, Summary};
 use crate::settings::ReportTo;
 
 /// How long an exit without `pm_finish` may be held up: enough for a stalled recording and then a
@@ -63,20 +62,20 @@ pub fn finish_and_report() -> Result<(), RegionError> {
     match (to.unwrap_or_default(), &outcome.recording_fault) {
         (ReportTo::Nowhere, Some(fault)) => Err(RegionError::Output(fault.clone().leak())),
         (ReportTo::Nowhere, None) => Ok(()),
-        (to, _) => deliver(&own_report(&outcome), &to),
+        (to, _) => deliver(&own_report(outcome.summary()), &to),
     }
 }
 
 /// A rank that reports for itself gives its node's figures, as its neighbours do.
-fn own_report(outcome: &Outcome) -> Report {
-    let mut report = outcome.summary().report();
+pub fn own_report(summary: Summary) -> Report {
+    let mut report = summary.report();
     if let Some(launch) = launch().filter(|launch| launch.has_peers) {
         if launch.spans_nodes() {
             report.mark_partial();
         }
         report.notes.push(format!(
             "This is all of {}, which each of its ranks reports: don't add their reports. For the job's energy, use pm_mpi_start and pm_mpi_finish, or PMLIB_OUTPUT and `pmlib report`.",
-            outcome.header.host
+            report.nodes.first().map_or("the node", |node| &node.host)
         ));
     }
     report
@@ -115,6 +114,6 @@ fn finish_at_exit() {
         && to != ReportTo::Nowhere
         && !is_in_a_job()
     {
-        let _ = deliver(&own_report(&outcome), &to);
+        let _ = deliver(&own_report(outcome.summary()), &to);
     }
 }

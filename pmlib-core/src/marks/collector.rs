@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::cursor::{Cursor, Threads};
-use super::lane::{KNOTS, Lane};
+use super::lane::Lane;
 use super::name::OVERLAPPING_PART;
 use super::ranges::{Collected, Counted, Ranges};
 use super::registry::{FINEST_GRAIN, Path, Registry};
@@ -134,7 +134,9 @@ impl Collector {
     }
 
     fn adjust_grain(&mut self, knots: &[usize], elapsed: Nanos) {
-        self.fullness = knots.iter().copied().max().unwrap_or(0) as f64 / KNOTS as f64;
+        let capacities = self.lanes.iter().map(|(ranges, _)| ranges.lane.capacity() as f64);
+        let fullness = knots.iter().zip(capacities).map(|(&knots, room)| knots as f64 / room);
+        self.fullness = fullness.fold(0.0, f64::max);
         let rate = knots.iter().sum::<usize>() as u64 * SECOND / elapsed.max(SECOND / 50);
         if rate > KNOTS_PER_SECOND {
             self.grain = (self.grain * (2 * rate / KNOTS_PER_SECOND).min(16)).min(2 * SECOND);

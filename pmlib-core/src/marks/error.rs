@@ -1,5 +1,6 @@
 //! What can go wrong with a region call.
 
+use super::marker::MAX_TASKS;
 use super::name::MAX_NAME_BYTES;
 use super::ranges::MAX_OPEN_RANGES;
 use super::registry::{MAX_DEPTH, MAX_PATH_BYTES, MAX_PATHS};
@@ -32,6 +33,17 @@ pub enum RegionError {
     /// A thread has too many ranges open.
     #[error("a thread has at most {MAX_OPEN_RANGES} ranges open; is an end missing?")]
     TooManyRanges,
+    /// Too many of a Python program's tasks have regions open.
+    #[error("at most {MAX_TASKS} tasks can have regions open at once; mark one around them all")]
+    TooManyTasks,
+    /// The measurement is not this process's.
+    #[error("this process has no such measurement; it was freed, or begun before a fork")]
+    UnknownMeasurement,
+    /// A measurement's figures are gone.
+    #[error(
+        "the measurement's figures were not kept; read or free earlier measurements, and check that /dev/shm has room"
+    )]
+    LostMeasurement,
     /// Work was added outside all regions.
     #[error("work can be added only while this thread has a region open")]
     NoneOpen,

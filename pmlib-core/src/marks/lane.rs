@@ -29,15 +29,20 @@ pub struct Lane {
 impl Lane {
     const COUNT_BITS: u32 = 48;
 
-    pub fn new() -> Self {
+    /// With a ring of so many `knots`.
+    pub fn new(knots: usize) -> Self {
         Self {
             grain: AtomicU64::new(0),
             written: AtomicU64::new(0),
             read: AtomicU64::new(0),
-            knots: (0..KNOTS).map(|_| Default::default()).collect(),
+            knots: (0..knots).map(|_| Default::default()).collect(),
             slots: Mutex::default(),
             traced: Mutex::default(),
         }
+    }
+
+    pub fn capacity(&self) -> usize {
+        self.knots.len()
     }
 
     /// When the thread last began or ended a region, for another thread to ask.
@@ -51,11 +56,11 @@ impl Lane {
     #[cold]
     pub fn try_push(&self, slot: usize, edge: Edge, time: Nanos) -> bool {
         let written = self.written.load(Relaxed);
-        if written - self.read.load(Acquire) >= KNOTS as u64 {
+        if written - self.read.load(Acquire) >= self.knots.len() as u64 {
             return false;
         }
         let values = [(slot as u64) << Self::COUNT_BITS | edge.count, edge.time, edge.total, time];
-        self.knots[written as usize % KNOTS]
+        self.knots[written as usize % self.knots.len()]
             .iter()
             .zip(values)
             .for_each(|(word, value)| word.store(value, Relaxed));
@@ -67,8 +72,9 @@ impl Lane {
     pub fn drain(&self, mut visit: impl FnMut(usize, Edge)) -> usize {
         let waiting = self.read.load(Relaxed)..self.written.load(Acquire);
         for number in waiting.clone() {
-            let [key, time, total, next] =
-                self.knots[number as usize % KNOTS].each_ref().map(|word| word.load(Relaxed));
+            let [key, time, total, next] = self.knots[number as usize % self.knots.len()]
+                .each_ref()
+                .map(|word| word.load(Relaxed));
             let edge = Edge { count: key & ((1 << Self::COUNT_BITS) - 1), time, total };
             [edge, edge.next(next)]
                 .into_iter()

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::RegionError;
-use super::lane::Lane;
+use super::lane::{KNOTS, Lane};
 use super::name::{Name, check_name, escape_name};
 use super::node::{Link, Node, StackDepth};
 use super::parallel::{LEVELS, Position, Shown};
@@ -18,6 +18,10 @@ use crate::clock::Nanos;
 use crate::host::{lock, openmp};
 use crate::occupancy::{LIFE, RegionId};
 use crate::timeline::Span;
+
+pub const MAX_TASKS: usize = 4096;
+/// Tasks share one thread's time, and there may be thousands, so each has a smaller ring.
+const KNOTS_OF_A_TASK: usize = KNOTS / 16;
 
 #[repr(align(128))]
 pub struct Marker {
@@ -46,7 +50,15 @@ fn level() -> usize {
 
 impl Marker {
     pub fn new(registry: Arc<Registry>) -> Self {
-        let (lane, ranges) = registry.add_lane();
+        Self::with_knots(registry, KNOTS)
+    }
+
+    pub fn for_a_task(registry: Arc<Registry>) -> Self {
+        Self::with_knots(registry, KNOTS_OF_A_TASK)
+    }
+
+    fn with_knots(registry: Arc<Registry>, knots: usize) -> Self {
+        let (lane, ranges) = registry.add_lane(knots);
         let root = Node::new(b"", None, registry.add_slot(LIFE, true), &lane);
         Self {
             innermost: root,
@@ -68,6 +80,20 @@ impl Marker {
         if !self.is_worker {
             self.registry.parallel.suggest_primary(self.shown, is_main_thread);
         }
+    }
+
+    /// Puts the next region under `parent`, which another marker has open. This one has none.
+    pub fn go_under(&mut self, parent: RegionId) {
+        self.innermost = self.borrow(parent);
+    }
+
+    pub fn innermost_region(&self) -> RegionId {
+        self.innermost.region
+    }
+
+    /// Has the report mention a call that was ignored.
+    pub fn refuse(&self, error: RegionError, name: &[u8]) -> RegionError {
+        self.registry.mistakes.refuse(error, name)
     }
 
     #[inline]
@@ -101,11 +127,7 @@ impl Marker {
     /// The same for work in a unit that the region has had before.
     #[inline(always)]
     pub fn add_work_quickly(&mut self, unit: &[u8], amount: f64) -> bool {
-        let (node, units) = (self.innermost, self.innermost.units.borrow());
-        let known = units.iter().position(|known| known.is(unit));
-        let Some(unit) = known.filter(|_| is_an_amount(amount)) else { return false };
-        node.slot.add_work(unit, amount);
-        true
+        add_known_work(self.innermost, unit, amount)
     }
 
     pub fn begin(
@@ -342,15 +364,26 @@ impl Marker {
     }
 
     pub fn add_work(&mut self, unit: &[u8], amount: f64) -> Result<(), RegionError> {
-        if !self.add_work_quickly(unit, amount) {
-            let added = self.add_unit(unit, amount);
-            added.map_err(|error| self.registry.mistakes.refuse(error, unit))?;
+        self.add_work_to(self.innermost.region, unit, amount)
+    }
+
+    /// `region` must be open here.
+    pub fn add_work_to(
+        &mut self,
+        region: RegionId,
+        unit: &[u8],
+        amount: f64,
+    ) -> Result<(), RegionError> {
+        let mut open = std::iter::successors(Some(self.innermost), |node| node.parent);
+        let node = open.find(|node| node.region == region).unwrap_or(self.root);
+        if !add_known_work(node, unit, amount) {
+            self.add_unit(node, unit, amount).map_err(|error| self.refuse(error, unit))?;
         }
         Ok(())
     }
 
-    fn add_unit(&self, unit: &[u8], amount: f64) -> Result<(), RegionError> {
-        let (node, mut units) = (self.innermost, self.innermost.units.borrow_mut());
+    fn add_unit(&self, node: &Node, unit: &[u8], amount: f64) -> Result<(), RegionError> {
+        let mut units = node.units.borrow_mut();
         if !is_an_amount(amount) {
             return Err(RegionError::BadAmount);
         }
@@ -373,10 +406,18 @@ impl Marker {
     /// Its ranges stay open, for other threads to end.
     pub fn abandon(&mut self, now: Nanos) {
         self.cut_off_inside(self.root, now);
+        self.innermost.refused.set(0);
+        self.innermost = self.root;
         self.root.refused.set(0);
         self.slips.clear();
         self.registry.parallel.forget(self.shown);
     }
+}
+
+#[inline(always)]
+fn add_known_work(node: &Node, unit: &[u8], amount: f64) -> bool {
+    let known = node.units.borrow().iter().position(|known| known.is(unit));
+    known.filter(|_| is_an_amount(amount)).map(|unit| node.slot.add_work(unit, amount)).is_some()
 }
 
 /// Compared as bits, because comparing a NaN may trap in the host. So may an overflowing sum.

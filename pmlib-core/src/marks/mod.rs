@@ -26,7 +26,7 @@ pub use collector::{Collector, RegionUse};
 pub use counter_clock::{CounterClock, kernel_trusts_the_counter};
 pub use error::RegionError;
 pub use last_words::LastWords;
-pub use marker::Marker;
+pub use marker::{MAX_TASKS, Marker};
 pub use name::OVERLAPPING_PART;
 pub use node::StackDepth;
 pub use ranges::RangeId;

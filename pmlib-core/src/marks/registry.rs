@@ -165,8 +165,8 @@ impl Registry {
         self.last_words.iter().for_each(|it| lock(it).note_omission());
     }
 
-    pub(super) fn add_lane(&self) -> (Arc<Lane>, Arc<Ranges>) {
-        let lane = Arc::new(Lane::new());
+    pub(super) fn add_lane(&self, knots: usize) -> (Arc<Lane>, Arc<Ranges>) {
+        let lane = Arc::new(Lane::new(knots));
         lane.grain.store(FINEST_GRAIN, Relaxed);
         let mut all = lock(&self.ranges);
         let ranges = Arc::new(Ranges::new(all.len(), lane.clone()));

@@ -1,6 +1,6 @@
 //! The number of workers in one region, over time.
 
-use crate::clock::Nanos;
+use crate::clock::{MICROSECOND, Nanos};
 use crate::timeline::Span;
 
 /// A stretch of time over which the number of workers is taken as constant.
@@ -65,6 +65,28 @@ impl Track {
     pub fn near(&self, window: Span) -> &[Piece] {
         let later = &self.0[self.0.partition_point(|piece| piece.span.end <= window.start)..];
         &later[..later.partition_point(|piece| piece.span.start < window.end)]
+    }
+
+    pub fn within(&self, window: Span) -> Self {
+        self.near(window).iter().map(|piece| piece.within(window)).collect()
+    }
+
+    /// When each of the `calls` began that a stretch from `start` has, if all can be told apart.
+    pub fn begins(&self, start: Nanos, calls: u64) -> Option<Vec<Nanos>> {
+        let (mut begins, mut last) = (Vec::new(), (0, 0));
+        for piece in &self.0 {
+            let workers = piece.workers().round() as u64;
+            let before = if last.0 == piece.span.start { last.1 } else { 0 };
+            // Workers who are there at the start, give or take its rounding, began earlier.
+            let is_new = piece.span.start > start.saturating_add(2 * MICROSECOND);
+            let new = if is_new { workers.saturating_sub(before) } else { 0 };
+            if piece.blur > 0 || new > (calls - begins.len() as u64).min(1 << 12) {
+                return None;
+            }
+            begins.extend(std::iter::repeat_n(piece.span.start, new as usize));
+            last = (piece.span.end, workers);
+        }
+        (begins.len() as u64 == calls).then_some(begins)
     }
 
     pub fn is_empty(&self) -> bool {

@@ -17,6 +17,8 @@ pub enum RecordingError {
     Ruined(PathBuf),
     #[error("{} is past a limit: it has more than {limit}", path.display())]
     TooLarge { path: PathBuf, limit: &'static str },
+    #[error("{0}")]
+    NoWindow(String),
 }
 
 impl RecordingError {

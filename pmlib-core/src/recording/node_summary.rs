@@ -21,20 +21,23 @@ const UNRECORDED: Nanos = 3 * SECOND;
 
 impl NodeRecording {
     pub fn summarise(&self) -> Result<Summary, RecordingError> {
-        self.summarise_onto(None)
+        self.summarise_onto(None, None)
     }
 
-    /// The summary's profile is `profile` with this node added.
+    /// The summary's profile is `profile` with this node added. The job must have been running
+    /// for some of the `window`.
     pub(super) fn summarise_onto(
         &self,
         profile: Option<Profile>,
+        window: Option<Span>,
     ) -> Result<Summary, RecordingError> {
-        let mut power = NodePower::recorded(&self.streams, &self.alive, profile);
+        let alive = window.map_or(self.alive.clone(), |it| it.parts_of(&self.alive).collect());
+        let mut power = NodePower::recorded(&self.streams, &alive, profile);
         let mut add_to_power = |item: &Item| self.add_to_power(item, &mut power, |_| {});
-        let mut figures = if self.has_figures {
+        let mut figures = if self.has_figures && window.is_none() {
             self.stored_figures(add_to_power)?
         } else {
-            let mut account = RecordedAccount::new(self);
+            let mut account = RecordedAccount::new(self, window);
             self.for_each_item(|item| {
                 add_to_power(&item);
                 account.add(item);
@@ -42,7 +45,13 @@ impl NodeRecording {
             account.passed_limit.map_or(Ok(()), |limit| Err(self.too_large(limit)))?;
             account.figures()
         };
-        (figures.peak, figures.profile) = power.finish(self.is_cut_short(), |_| {});
+        let has_workers = self.processes.iter().any(|it| it.header.role == Role::Instrumented);
+        if self.has_figures && window.is_some() && has_workers {
+            figures.lose_marks();
+            figures.facts.add_note("a recording of format 1 has regions' figures only for the whole run, so they are left out");
+        }
+        let is_cut_short = self.is_cut_short() && window.is_none_or(|it| it.end >= self.span().end);
+        (figures.peak, figures.profile) = power.finish(is_cut_short, |_| {});
         self.note_losses(&mut figures.facts);
         Ok(figures.summary())
     }

@@ -7,7 +7,7 @@ use super::groups::stretch_head;
 use super::index::NodeRecording;
 use super::node_summary::{MAX_REGION_FIGURES, MAX_UNITS, TOO_MANY_REGIONS, TOO_MANY_UNITS};
 use super::replay::Item;
-use crate::account::{Account, Splice, Stretch};
+use crate::account::{Account, Splice, Stretch, Window};
 use crate::clock::{Nanos, SECOND};
 use crate::estimator::{Flags, PLAUSIBLE};
 use crate::process::Role;
@@ -47,8 +47,9 @@ pub struct RecordedAccount<'a> {
 }
 
 impl<'a> RecordedAccount<'a> {
-    pub fn new(node: &'a NodeRecording) -> Self {
+    pub fn new(node: &'a NodeRecording, window: Option<Span>) -> Self {
         let mut account = Account::default();
+        account.window = window.map(Window::new);
         node.streams.iter().for_each(|stream| account.add_stream(stream.clone()));
         let (mut heard, mut lives) = (BTreeMap::new(), BTreeMap::<u64, Vec<Span>>::new());
         for process in &node.processes {
@@ -197,8 +198,9 @@ impl<'a> RecordedAccount<'a> {
 
     pub fn figures(mut self) -> NodeFigures {
         let mut figures = self.account.figures(false, Vec::new());
+        let time = self.account.window.as_ref().map_or(self.node.span(), |window| window.span);
         let workers = self.node.processes.iter().filter(|it| it.header.role == Role::Instrumented);
-        for process in workers.filter(|process| !process.finished) {
+        for process in workers.filter(|it| !it.finished && it.life.end <= time.end) {
             figures.outside.sum.flags |= Flags::INCOMPLETE;
             // If its group went on, the stretches say which regions it had.
             if self
@@ -212,10 +214,11 @@ impl<'a> RecordedAccount<'a> {
             }
         }
         for (stream, amounts) in figures.total.iter_mut().enumerate() {
-            let flags = Flags::INCOMPLETE.when(self.node.breaks_off(stream));
+            let breaks_off = time.end >= self.node.span().end && self.node.breaks_off(stream);
+            let flags = Flags::INCOMPLETE.when(breaks_off);
             amounts.iter_mut().for_each(|amount| amount.flags |= flags);
         }
-        if !self.holes.is_empty() {
+        if self.holes.iter().any(|hole| hole.start <= time.end && time.start <= hole.end) {
             figures.lose_marks();
         }
         figures

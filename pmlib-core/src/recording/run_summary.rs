@@ -6,8 +6,10 @@ use super::error::RecordingError;
 use super::folder::Run;
 use super::index::NodeRecording;
 use super::node_summary::{MAX_REGION_FIGURES, TOO_MANY_REGIONS};
+use super::window::{WindowEnds, Windows};
 use crate::launch::Extent;
 use crate::report::Summary;
+use crate::timeline::Span;
 
 /// Sums of ever fewer nodes, each with its count of nodes and of figures. Adding like to like
 /// avoids a pass over all regions for each node, which is slow where each has regions of its own.
@@ -70,14 +72,27 @@ impl Census {
 
 /// Adds up a run, one node at a time.
 pub fn summarise(run: &Run) -> Result<Summary, RecordingError> {
+    Ok(summarise_within(run, &WindowEnds::default())?.0)
+}
+
+/// The same for a part of it. Also gives that part's time from the run's start, if it has limits.
+pub fn summarise_within(
+    run: &Run,
+    limits: &WindowEnds,
+) -> Result<(Summary, Option<Span>), RecordingError> {
+    let mut windows = Windows::new(limits);
     let (mut sums, mut census) = (PartialSums::default(), Census::default());
     // One profile passes from node to node, since one for each partial sum would be too large.
     let mut profile = run.new_profile();
     for node in run.nodes() {
         let node = node?;
         census.add(&node);
+        let window = windows.place(&node)?;
+        if window.is_some_and(|window| window.length() == 0) {
+            continue;
+        }
         let is_summed = profile.is_some();
-        let mut summary = node.summarise_onto(profile)?;
+        let mut summary = node.summarise_onto(profile, window)?;
         profile = is_summed.then(|| std::mem::take(&mut summary.profile));
         if !sums.add(summary) {
             return Err(node.too_large(TOO_MANY_REGIONS));
@@ -86,10 +101,11 @@ pub fn summarise(run: &Run) -> Result<Summary, RecordingError> {
     let mut summary = sums.take();
     summary.profile = profile.unwrap_or_default();
     run.lost_files.iter().for_each(|why| summary.add_lost_node(why));
-    summary.expect_nodes(census.most_nodes);
+    summary.expect_nodes(census.most_nodes.saturating_sub(windows.nodes_outside));
     census.ranks_heard.into_iter().for_each(|(all, heard)| summary.expect_ranks(heard, all));
     for why in &run.strays {
         summary.add_note(format!("{why}. It is of another run, which may be a later one."));
     }
-    Ok(summary)
+    let window = windows.describe(&mut summary)?;
+    Ok((summary, window))
 }

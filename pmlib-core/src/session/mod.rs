@@ -7,6 +7,7 @@ mod leaving;
 mod recorder;
 mod scribe;
 mod so_far;
+mod window;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
@@ -15,6 +16,7 @@ use std::sync::{Arc, LazyLock, Mutex, OnceLock};
 
 pub use header::Purpose;
 pub use so_far::RegionSoFar;
+pub use window::OwnWindow;
 
 use crate::clock::{self, Nanos, SECOND};
 use crate::group::Group;
@@ -88,7 +90,8 @@ fn group_key(config: &Config, launch: &Launch, has_sensor: bool) -> u64 {
     // A run is "one command with all that it starts", and they have one process group. With neither
     // a real sensor nor a recording, programs that merely run side by side have nothing to share.
     let shares = config.output.is_some() || (has_sensor && !config.is_simulated());
-    let command = if shares { process_group() as u64 } else { FAMILY.load(Relaxed) };
+    let family = config.family.as_ref().map_or(FAMILY.load(Relaxed), digest);
+    let command = if shares { process_group() as u64 } else { family };
     let owner = launch.run.clone().or_else(|| launch.job.clone()).ok_or(command);
     // A group's evidence must stand in order in one file, and the file's name has the host's.
     let file = config.output.as_ref().map(|folder| (folder, host_name()));
@@ -143,6 +146,10 @@ impl Session {
 
     pub(crate) fn new_marker(&self) -> Marker {
         Marker::new(self.shared.registry.clone())
+    }
+
+    pub(crate) fn new_task_marker(&self) -> Marker {
+        Marker::for_a_task(self.shared.registry.clone())
     }
 
     /// Adds points to the recording, if there is one.

@@ -1,5 +1,6 @@
 //! What a group's processes tell each other.
 
+use super::windows::WindowEvent;
 use crate::account::Ending;
 use crate::clock::Nanos;
 use crate::marks::Tick;
@@ -24,6 +25,8 @@ pub enum Message {
     Rescue(Nanos, Tick, Ending),
     /// Ends a stretch within this time, as late as all have told what they did.
     Cut(Span),
+    /// With the process's number for the window, and the time.
+    Window(u64, WindowEvent, Nanos),
 }
 
 impl Wire for Message {
@@ -51,6 +54,7 @@ impl Wire for Message {
                 ending.put(out);
             }
             Self::Cut(within) => (5_u64, *within).put(out),
+            Self::Window(number, event, at) => (16_u64, (*number, *event, *at)).put(out),
         }
     }
 
@@ -66,6 +70,7 @@ impl Wire for Message {
             3 => Self::End(input.get()?),
             4 => Self::Rescue(input.get()?, input.get()?, input.get()?),
             5 => Self::Cut(input.get()?),
+            16 => Self::Window(input.get()?, input.get()?, input.get()?),
             _ => return Err(Malformed),
         })
     }

@@ -10,6 +10,7 @@ mod message;
 mod snapshots;
 mod state;
 mod team;
+mod windows;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 pub use message::Message;
 pub use state::{CROWD, NodeState, pieces_per_second};
+pub use windows::WindowEvent;
 
 use crate::account::Ending;
 use crate::clock::{self, Nanos, SECOND};

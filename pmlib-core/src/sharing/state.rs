@@ -107,6 +107,12 @@ impl NodeState {
                 }
             }
             Message::Cut(within) => self.cut(process, within, record),
+            Message::Window(number, event, at) => {
+                let start = self.members.get(&process).and_then(|member| member.team);
+                if let Some(team) = start.and_then(|start| self.teams.get_mut(&start)) {
+                    team.windows.apply((process, number), (event, at), (&team.live, team.running));
+                }
+            }
         }
     }
 
@@ -132,6 +138,7 @@ impl NodeState {
             team.life = Span::new(team.life.start.min(life.start), team.life.end.max(life.end));
             let known = team.live.streams.len();
             (member.team, member.streams) = (Some(start), team.live.add_process(header));
+            team.windows.accounts().for_each(|live| _ = live.add_process(header));
             for stream in known..team.live.streams.len() {
                 let Some((_, recent)) = self.streams.get(&team.live.streams[stream].id) else {
                     continue;
@@ -139,7 +146,8 @@ impl NodeState {
                 let earlier = recent.partition_point(|it| it.timing.latest <= life.start);
                 for (index, sample) in recent.range(earlier.saturating_sub(3)..).enumerate() {
                     let gaps = if index == 0 { DomainSet::ALL } else { sample.gaps };
-                    team.live.add_sample(stream, Sample { gaps, ..sample.clone() });
+                    let sample = Sample { gaps, ..sample.clone() };
+                    team.accounts().for_each(|live| live.add_sample(stream, sample.clone()));
                 }
             }
         }
@@ -187,7 +195,10 @@ impl NodeState {
         for &region in member.numbers.values().filter(|&&region| region != LIFE) {
             team.change(region).time.leave(member.life.end, 1);
         }
-        ending.notes.iter().for_each(|note| team.live.account.facts.summary.add_note(note.clone()));
+        team.windows.forget_those_of(process);
+        for live in team.accounts() {
+            ending.notes.iter().for_each(|note| live.account.facts.summary.add_note(note.clone()));
+        }
         team.running -= 1;
         if team.running == 0 {
             team.live.power.end_at(team.life.end);
@@ -207,7 +218,7 @@ impl NodeState {
             splice.add(previous.replace(sample.timing), sample.clone(), |sample| {
                 for (team, stream) in &mut takers {
                     if team.running > 0 || sample.timing.earliest < team.life.end + AFTERMATH {
-                        team.live.add_sample(*stream, sample.clone());
+                        team.accounts().for_each(|live| live.add_sample(*stream, sample.clone()));
                     }
                 }
                 recent.drain(..recent.len().saturating_sub(RECENT_SAMPLES));
@@ -225,7 +236,8 @@ impl NodeState {
             if let Some(team) = member.team.and_then(|start| self.teams.get_mut(&start)) {
                 let end = if member.has_ended { member.life.end.min(span.end) } else { span.end };
                 team.life.end = team.life.end.max(end);
-                team.live.account.add_life(Span::new(member.life.start, end), &member.streams);
+                let life = Span::new(member.life.start, end);
+                team.accounts().for_each(|live| live.account.add_life(life, &member.streams));
             }
         }
         let processes = self.members.len();
@@ -243,8 +255,11 @@ impl NodeState {
         // Encoding rounds the times, and the live figures must be those of the recording.
         for part in Stretch::from_bytes(&stretch.to_bytes()).unwrap_or(stretch).teams {
             if let Some(team) = self.teams.get_mut(&part.life.start) {
-                team.live.account.add_stretch(self.head.group, part, &self.paths.names);
-                team.live.account.settle(span.end);
+                let copies = std::iter::repeat_n(part, team.accounts().count());
+                for (live, part) in team.accounts().zip(copies) {
+                    live.account.add_stretch(self.head.group, part, &self.paths.names);
+                    live.account.settle(span.end);
+                }
             }
         }
         self.forget_ended_teams();
@@ -280,6 +295,7 @@ impl NodeState {
 impl Member {
     fn lose_marks(&self, team: &mut Team) {
         team.lacks_marks = true;
+        team.windows.lose_marks();
         for &region in self.numbers.values().filter(|&&region| region != LIFE) {
             team.change(region).counts.flags |= Flags::INCOMPLETE;
         }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::windows::{Windows, note_lost_marks};
 use crate::account::{LiveAccount, MeanTime, RegionTotals, TeamStretch};
 use crate::annotations::Annotations;
 use crate::clock::Nanos;
-use crate::estimator::Flags;
 use crate::marks::Counts;
 use crate::occupancy::{Occupancy, RegionId};
 use crate::report::NodeFigures;
@@ -34,6 +34,7 @@ pub struct Team {
     pub uncut: Vec<Occupancy>,
     regions: BTreeMap<RegionId, Region>,
     pub live: LiveAccount,
+    pub windows: Windows,
 }
 wire_struct!(Team {
     key,
@@ -44,7 +45,8 @@ wire_struct!(Team {
     annotations,
     uncut,
     regions,
-    live
+    live,
+    windows
 });
 
 impl Team {
@@ -59,6 +61,7 @@ impl Team {
             uncut: Vec::new(),
             regions: BTreeMap::new(),
             live: LiveAccount::new(start),
+            windows: Windows::default(),
         }
     }
 
@@ -68,6 +71,11 @@ impl Team {
         region
     }
 
+    /// Its own, and its windows'. They all take the same evidence.
+    pub fn accounts(&mut self) -> impl Iterator<Item = &mut LiveAccount> {
+        std::iter::once(&mut self.live).chain(self.windows.accounts())
+    }
+
     pub fn has_company(&self) -> bool {
         self.live.account.facts.summary.processes > 1
     }
@@ -75,8 +83,7 @@ impl Team {
     pub fn figures(&mut self, is_preview: bool) -> NodeFigures {
         let mut figures = self.live.figures(is_preview);
         if self.lacks_marks {
-            figures.outside.sum.flags |= Flags::INCOMPLETE;
-            figures.facts.add_note("a process was killed, and its last moments are missing");
+            note_lost_marks(&mut figures);
         }
         if self.running > 0 {
             figures.facts.add_note(

@@ -7,7 +7,7 @@ program regions
    character(30) :: name = "step"
    type(pm_figures) :: figures
    integer :: i, stat
-   integer(pm_i64) :: timer
+   integer(pm_i64) :: timer, part
 
    do i = 1, 3
       call pm_begin(name)
@@ -32,9 +32,17 @@ program regions
    call pm_range_begin(timer, "advect", stat)
    call pm_range_end(timer, stat=stat)
    if (stat /= PM_OK) error stop "a name at the begin"
+   call pm_measure_begin(part)
    call pm_begin("popped")
    call pm_pop(stat)
    if (stat /= PM_OK) error stop "pop"
+   call pm_measure_end(part, stat)
+   if (stat /= PM_OK .or. pm_measure_path(part, 0) /= "popped") error stop "a measurement's path"
+   if (len(pm_measure_path(part, 1)) /= 0) error stop "the end of its paths"
+   if (index(pm_measure_json(part), '"path": "popped"') == 0) error stop "its JSON"
+   stat = pm_measure_figures(part, "popped ", figures)
+   if (figures%calls /= 1) error stop "its figures"
+   call pm_measure_free(part)
    call pm_begin("   ", stat)
    if (stat /= PM_ERROR_ARGUMENT) error stop "a blank name"
    stat = pm_region_settled("step/halo swap ", figures)

@@ -55,7 +55,7 @@ fn read_a_slot_while_it_is_written() {
 }
 
 pub fn drain_knots_while_they_are_pushed() {
-    let lane = Arc::new(Lane::new());
+    let lane = Arc::new(Lane::new(lane::KNOTS));
     let shared = lane.clone();
     let writer = spawn(move || {
         let is_taken = |&count: &u64| shared.try_push(5, edge(count), edge(count + 1).time);

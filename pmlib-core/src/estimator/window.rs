@@ -1,0 +1,42 @@
+//! Keeps only the samples that a window of time needs.
+
+use super::Estimator;
+use crate::clock::Nanos;
+use crate::timeline::{Sample, Span};
+
+/// So many samples on each side show the power just outside a window.
+const MARGIN: usize = 3;
+
+impl Estimator {
+    /// A new one, with what this one has learnt of the sensor and its samples around `start`.
+    pub fn continued_from(&self, start: Nanos) -> Self {
+        let first = self.first_needed(start);
+        Self {
+            faults: self.faults.clone(),
+            samples: self.samples[first..].to_vec(),
+            are_retimed: self.are_retimed[first..].to_vec(),
+            learnt: self.learnt.clone(),
+            ..Self::new(self.stream.clone())
+        }
+    }
+
+    /// Those of the open epoch.
+    pub fn samples(&self) -> &[Sample] {
+        &self.samples
+    }
+
+    /// [`Self::add`] for an account of `window` only.
+    pub fn add_near(&mut self, window: Span, sample: Sample, is_retimed: bool) {
+        let shown_by = window.end.saturating_add(self.stream.wait_for_age());
+        if self.samples.iter().nth_back(MARGIN - 1).is_none_or(|it| it.timing.earliest < shown_by) {
+            self.add(sample, is_retimed);
+            let first = self.first_needed(window.start);
+            self.samples.drain(..first);
+            self.are_retimed.drain(..first);
+        }
+    }
+
+    fn first_needed(&self, start: Nanos) -> usize {
+        self.samples.partition_point(|it| it.timing.latest <= start).saturating_sub(MARGIN)
+    }
+}

@@ -1,0 +1,198 @@
+//! Finds when a region's Nth call began or ended: in the trace, or else in the stretches.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::error::RecordingError;
+use super::groups::stretch_head;
+use super::index::NodeRecording;
+use super::replay::{Event, Item};
+use crate::account::{Names, Stretch};
+use crate::clock::Nanos;
+use crate::marks::MAX_DEPTH;
+use crate::occupancy::{LIFE, RegionId, Track};
+use crate::timeline::Span;
+
+/// A time, and how far from it the true one may be.
+#[derive(Clone, Copy)]
+pub(super) struct Placed {
+    pub at: Nanos,
+    pub doubt: Nanos,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Side {
+    Begin,
+    End,
+}
+
+impl NodeRecording {
+    /// With several processes, it is the time of the last one's call.
+    pub(super) fn place_call(
+        &self,
+        region: &str,
+        number: u64,
+        side: Side,
+    ) -> Result<Placed, RecordingError> {
+        let is_candidate = |path: &str| {
+            path.strip_suffix(region).is_some_and(|it| it.is_empty() || it.ends_with('/'))
+        };
+        // By path, then process.
+        let mut traced = BTreeMap::<String, BTreeMap<usize, Vec<Span>>>::new();
+        self.replay(|event| {
+            let Event::Calls { process, calls } = event else { return };
+            for call in calls.calls.iter().filter(|call| is_candidate(&calls.paths[call.path])) {
+                let processes = traced.entry(calls.paths[call.path].clone()).or_default();
+                processes.entry(process).or_default().push(call.span);
+            }
+        })?;
+        let groups: BTreeSet<_> = self.processes.iter().map(|it| it.header.group).collect();
+        let mut named = Vec::new();
+        for (token, group) in groups.iter().filter_map(|&it| Some((it, self.groups.get(it)?))) {
+            let paths = group.names.keys().map(|&id| (path_of(id, &group.names), (token, id)));
+            named.extend(paths.filter(|(path, _)| is_candidate(path)));
+        }
+        let paths: BTreeSet<_> = traced.keys().chain(named.iter().map(|it| &it.0)).collect();
+        let path = self.one_path(region, paths)?.clone();
+
+        let nth = |mut spans: Vec<Span>| {
+            spans.sort_unstable();
+            let call = spans.get(usize::try_from(number.checked_sub(1)?).ok()?)?;
+            Some(if side == Side::Begin { call.start } else { call.end })
+        };
+        let processes = traced.remove(&path).unwrap_or_default();
+        let most_traced = processes.values().map(|spans| spans.len() as u64).max().unwrap_or(0);
+        if let Some(at) = processes.into_values().filter_map(nth).max() {
+            return Ok(Placed { at, doubt: 0 });
+        }
+        let ids = named.into_iter().filter(|it| it.0 == path).map(|it| it.1).collect();
+        let mut search = CallSearch::new(number, side);
+        self.for_each_stretch_of(&ids, |calls, track, span| search.add(calls, track, span))?;
+        search.result().ok_or_else(|| {
+            let (host, calls) = (self.host(), most_traced.max(search.calls as u64));
+            RecordingError::NoWindow(format!(
+                "{path} has {calls} calls on {host}, so there is no call {number}; choose one from 1 to {calls}"
+            ))
+        })
+    }
+
+    /// A region may be given by the end of its path, if only one has that.
+    fn one_path<'a>(
+        &self,
+        region: &str,
+        paths: BTreeSet<&'a String>,
+    ) -> Result<&'a String, RecordingError> {
+        let whole = paths.iter().find(|path| **path == region);
+        whole.or(paths.first().filter(|_| paths.len() == 1)).copied().ok_or_else(|| {
+            let some: Vec<_> = paths.iter().take(4).map(|path| path.as_str()).collect();
+            RecordingError::NoWindow(match some[..] {
+                [] => format!(
+                    "the recording of {} has no calls of a region {region}; give a path from the report, or a time such as 10s",
+                    self.host()
+                ),
+                _ => format!("several regions are called {region}; give one's path: {}", some.join(", ")),
+            })
+        })
+    }
+
+    fn host(&self) -> &str {
+        self.processes.first().map_or("", |process| &process.header.host)
+    }
+
+    /// Visits what each stretch added to a region, which has these `ids` in its groups: its calls for
+    /// each process, its track, and the stretch's time.
+    fn for_each_stretch_of(
+        &self,
+        ids: &BTreeMap<u64, RegionId>,
+        mut visit: impl FnMut(f64, &Track, Span),
+    ) -> Result<(), RecordingError> {
+        let (mut last_stretches, mut earlier_calls) = (BTreeMap::new(), BTreeMap::new());
+        self.for_each_item(|item| {
+            let Item::Stretch(frame) = item else { return };
+            let Some((head, id)) =
+                stretch_head(frame).and_then(|it| Some((it, ids.get(&it.group)?)))
+            else {
+                return;
+            };
+            let last = last_stretches.entry(head.group).or_insert(0);
+            if std::mem::replace(last, head.number.max(*last)) >= head.number {
+                return;
+            }
+            for mut team in frame.decode::<Stretch>().unwrap_or_default().teams {
+                let calls = team.totals.get(id).map_or(0.0, |totals| {
+                    let earlier =
+                        earlier_calls.insert((head.group, team.life.start), totals.counts.calls);
+                    let added = totals.counts.calls.saturating_sub(earlier.unwrap_or(0));
+                    added as f64 / totals.processes.max(1) as f64
+                });
+                visit(calls, &team.occupancy.tracks.remove(id).unwrap_or_default(), head.span);
+            }
+        })
+    }
+}
+
+fn path_of(region: RegionId, names: &Names) -> String {
+    let lineage = std::iter::successors(names.get(&region), |(parent, _)| {
+        names.get(parent).filter(|_| *parent != LIFE)
+    });
+    let mut parts: Vec<_> = lineage.take(MAX_DEPTH + 1).map(|(_, name)| name.as_str()).collect();
+    parts.reverse();
+    parts.join("/")
+}
+
+/// Finds a call that was not traced. A call's end is the region's last moment before the next begin.
+struct CallSearch {
+    number: u64,
+    side: Side,
+    /// So far, for each process.
+    calls: f64,
+    last_open: Nanos,
+    found: Option<Placed>,
+}
+
+impl CallSearch {
+    fn new(number: u64, side: Side) -> Self {
+        Self { number, side, calls: 0.0, last_open: 0, found: None }
+    }
+
+    fn add(&mut self, calls: f64, track: &Track, stretch: Span) {
+        let wanted = self.number as f64 + f64::from(self.side == Side::End);
+        let before = self.calls;
+        self.calls += calls;
+        if self.found.is_some() {
+            return;
+        }
+        let begin = (self.calls + 1e-6 >= wanted)
+            .then(|| place_begin(wanted - before, (before, calls), track, stretch));
+        let earlier = track.within(Span::new(0, begin.map_or(Nanos::MAX, |it| it.at)));
+        self.last_open = earlier.pieces().last().map_or(self.last_open, |piece| piece.span.end);
+        self.found = match self.side {
+            Side::Begin => begin,
+            Side::End => begin.map(|begin| Placed { at: self.last_open, ..begin }),
+        };
+    }
+
+    fn result(&self) -> Option<Placed> {
+        let is_last_call = self.side == Side::End && self.calls + 1e-6 >= self.number as f64;
+        self.found.or(is_last_call.then_some(Placed { at: self.last_open, doubt: 0 }))
+    }
+}
+
+/// The `nth` of the `calls` that began in a stretch, after `before` earlier ones. Calls that follow
+/// each other with no pause can't be told apart in the track, and are taken as equally long.
+fn place_begin(nth: f64, (before, calls): (f64, f64), track: &Track, stretch: Span) -> Placed {
+    let begins = track.begins(stretch.start, calls as u64).filter(|_| calls.fract() == 0.0);
+    if let Some(&at) = begins.as_ref().and_then(|it| it.get((nth.round() as usize).checked_sub(1)?))
+    {
+        return Placed { at, doubt: 0 };
+    }
+    let under_way = if before > 0.0 { 0.5 } else { 0.0 };
+    let mut time_left = ((nth - 1.0 + under_way) / calls).clamp(0.0, 1.0) * track.time() as f64;
+    let doubt = if before == 0.0 && nth <= 1.0 { 0 } else { stretch.length() };
+    for piece in track.pieces() {
+        if time_left < piece.time as f64 {
+            return Placed { at: piece.span.start + (time_left / piece.workers()) as Nanos, doubt };
+        }
+        time_left -= piece.time as f64;
+    }
+    Placed { at: stretch.end, doubt }
+}

@@ -1,0 +1,114 @@
+//! Opens and closes the window of time of a measurement, and gets its figures.
+
+use std::sync::MutexGuard;
+
+use super::Session;
+use super::books::Books;
+use super::leaving::wait_until;
+use crate::clock::{self, Nanos, SECOND};
+use crate::host::identity::{digest, unique_number};
+use crate::host::lock;
+use crate::host::thread::MaskedTraps;
+use crate::marks::RegionError;
+use crate::report::Summary;
+use crate::sharing::{Message, WindowEvent};
+use crate::timeline::Span;
+
+/// How long the node's other processes are waited for. They may have been stopped.
+const PATIENCE_AT_AN_END: Nanos = SECOND / 4;
+const PATIENCE_FOR_FIGURES: Nanos = 3 * SECOND / 2;
+
+/// What a process keeps of a window that it opened.
+#[derive(Debug)]
+pub struct OwnWindow {
+    number: u64,
+    end: Option<Nanos>,
+    /// The notes on the process's mistakes before it.
+    earlier_notes: Vec<String>,
+}
+
+impl Session {
+    /// The same in all processes whose regions are in one account.
+    pub fn account_key(&self) -> u64 {
+        digest((self.header.group, lock(&self.shared.books).team))
+    }
+
+    pub(crate) fn open_window(&self) -> Result<OwnWindow, RegionError> {
+        let _masked = MaskedTraps::new();
+        self.hear_the_others(clock::now(), PATIENCE_AT_AN_END);
+        let mut books = self.open_books()?;
+        let (number, earlier_notes) = (unique_number(), books.collector.notes());
+        let now = clock::now();
+        books.collect(now, false);
+        books.sharing.post(&Message::Cut(Span::new(now, now)));
+        books.sharing.post(&Message::Window(number, WindowEvent::Open, now));
+        Ok(OwnWindow { number, end: None, earlier_notes })
+    }
+
+    /// Returns its end, also if it was closed before.
+    pub(crate) fn close_window(&self, window: &mut OwnWindow) -> Result<Nanos, RegionError> {
+        if let Some(end) = window.end {
+            return Ok(end);
+        }
+        let _masked = MaskedTraps::new();
+        let mut books = self.open_books()?;
+        let now = *window.end.insert(clock::now());
+        books.collect(now, false);
+        books.sharing.post(&Message::Window(window.number, WindowEvent::Close, now));
+        if self.shared.group.size() > 1 {
+            drop(books);
+            self.hear_the_others(now, PATIENCE_AT_AN_END);
+            books = self.open_books()?;
+        }
+        books.sharing.post(&Message::Cut(Span::new(now, now)));
+        Ok(now)
+    }
+
+    /// Closes the window if need be, and waits until the sensors have shown all of it.
+    pub(crate) fn window_summary(&self, window: &mut OwnWindow) -> Result<Summary, RegionError> {
+        let _masked = MaskedTraps::new();
+        let end = self.close_window(window)?;
+        self.wait_for_samples(end);
+        self.hear_the_others(end, PATIENCE_FOR_FIGURES);
+        let mut books = self.open_books()?;
+        books.post_samples(true);
+        wait_until(PATIENCE_FOR_FIGURES, || {
+            books.lead(clock::now(), None);
+            books.sharing.flush()
+        });
+        let (leads, key) = (books.sharing.is_leader(), (books.sharing.process, window.number));
+        books.cut(Span::new(end, clock::now()), 0, leads);
+        let (team, notes) = (books.team, books.collector.notes());
+        let team = books.state(leads).team_of(team, self.header.start);
+        let live = team.and_then(|team| team.windows.get(key)).cloned();
+        // The fit takes a while, and the bookkeeper must go on meanwhile.
+        drop(books);
+        let mut summary = live.ok_or(RegionError::LostMeasurement)?.figures().summary();
+        let new_notes = notes.into_iter().filter(|note| !window.earlier_notes.contains(note));
+        new_notes.for_each(|note| summary.add_note(note));
+        Ok(summary)
+    }
+
+    pub(crate) fn forget_window(&self, window: &OwnWindow) {
+        if let Ok(mut books) = self.open_books() {
+            books.sharing.post(&Message::Window(window.number, WindowEvent::Forget, 0));
+        }
+    }
+
+    fn open_books(&self) -> Result<MutexGuard<'_, Books>, RegionError> {
+        Some(lock(&self.shared.books)).filter(|it| it.ending.is_none()).ok_or(RegionError::Finished)
+    }
+
+    /// Waits until the node's other processes have told what they did up to `time`.
+    fn hear_the_others(&self, time: Nanos, patience: Nanos) {
+        wait_until(patience, || {
+            self.open_books().ok().is_none_or(|mut books| {
+                if books.collector.life.end < time {
+                    books.collect(clock::now(), false);
+                }
+                let records = books.sharing.is_leader();
+                books.has_heard_all_until(time, records)
+            })
+        });
+    }
+}
