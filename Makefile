@@ -98,6 +98,7 @@ lint:
 bench: $(patsubst %.c,$(PROGRAMS)/%,$(wildcard benches/*.c))
 	@$(MAKE) --no-print-directory install PREFIX=$(PROGRAMS)/installed DESTDIR= >/dev/null
 	@for program in $^; do PMLIB_PREFIX=$(PROGRAMS)/installed $$program && echo || exit; done
+	@LD_LIBRARY_PATH=$(PROGRAMS)/installed/lib PYTHONPATH=python python3 -B benches/python.py && echo
 	$(if $(wildcard benches/*.rs */benches/*.rs),@$(CARGO) bench --quiet --workspace --bench '*')
 
 demo: $(PROGRAMS)/examples/demo

@@ -13,6 +13,7 @@ mod hostile;
 mod install;
 mod packages;
 mod packaging;
+mod python;
 mod reading;
 mod regions;
 mod scorep;

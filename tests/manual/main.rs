@@ -3,7 +3,7 @@
 //! | A block that opens with | Is |
 //! |---|---|
 //! | `sh` | Run by bash. A page's blocks share one shell and one folder, and must all succeed |
-//! | `c`, `cpp`, `fortran`, `cmake`, `rust` | Built and run by `stage/bin/sample` |
+//! | `c`, `cpp`, `fortran`, `cmake`, `rust`, `python` | Built and run by `stage/bin/sample` |
 //! | `text`, `json` | Only shown: output, or the shape of a file |
 //! | `LANGUAGE needs-THING` | Not run, for want of that tool or hardware, as in `sh needs-gpu` |
 //!
@@ -35,7 +35,7 @@ fn script_of(page: &str) -> Result<String, String> {
         }
         let step = match fence[indent + 3..].split_whitespace().collect::<Vec<_>>()[..] {
             ["sh"] => body,
-            [language @ ("c" | "cpp" | "fortran" | "cmake" | "rust")] => {
+            [language @ ("c" | "cpp" | "fortran" | "cmake" | "rust" | "python")] => {
                 format!("sample {language} <<'END_OF_SAMPLE'\n{body}END_OF_SAMPLE\n")
             }
             ["text" | "json"] => continue,

@@ -20,6 +20,7 @@ mod epcc_log;
 mod failures;
 mod launch;
 mod outsiders;
+mod python;
 mod totals;
 mod waiting;
 

@@ -10,6 +10,7 @@ mod fakenode;
 mod installed;
 pub mod lines;
 mod needs;
+mod python;
 mod tree;
 
 pub use checks::{assert_has, has_flag, number};
@@ -18,6 +19,7 @@ pub use installed::{
     Program, build_lock, installed, make, pkg_config, profile, stdout_of, succeed, with_build_lock,
 };
 pub use needs::{has_lab, has_tool, is_available, shared};
+pub use python::python_path;
 pub use tree::Tree;
 
 use std::path::{Path, PathBuf};
