@@ -28,7 +28,7 @@ class Region:
 
     def __init__(self, name: str, sync: Sync | None = None) -> None:
         self._name = encode(name)
-        self._length = c_size_t(len(self._name))
+        self._length = c_size_t.from_param(len(self._name))
         self._sync = sync
         self._calls: dict[_tasks.Call, None] = {}
         """Those that began inside an event loop, in order."""
