@@ -5,7 +5,9 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use pmlib_core::internal::{Event, NodeRecording, Report, Span, runs_in, summarise};
+use pmlib_core::internal::{
+    Event, Moment, NodeRecording, Report, Span, WindowEnds, runs_in, summarise_within,
+};
 
 const MAGIC: &[u8] = b"PMLB";
 const HEAD: usize = 26;
@@ -45,8 +47,13 @@ pub fn check(input: &[u8]) {
         }
     }
     for run in runs_in(&FOLDER).unwrap_or_default() {
-        if let Ok(summary) = summarise(&run) {
-            check_report(&summary.report());
+        let call = Moment::Call { region: "step".into(), number: 2 };
+        let ends = [Some(Moment::After(300_000_000)), Some(call)];
+        let windows = ends.map(|from| WindowEnds { from, to: Some(Moment::After(2_500_000_000)) });
+        for ends in windows.iter().chain([&WindowEnds::default()]) {
+            if let Ok((summary, _)) = summarise_within(&run, ends) {
+                check_report(&summary.report());
+            }
         }
         run.nodes().flatten().for_each(|node| check_timeline(&node));
     }

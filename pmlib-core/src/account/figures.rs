@@ -117,12 +117,12 @@ impl Account {
         is_preview: bool,
         latest: Vec<Vec<(Sample, bool)>>,
     ) -> Vec<Estimate> {
-        let mut latest = latest.into_iter();
+        let (mut latest, window) = (latest.into_iter(), self.window.as_ref().map(|it| it.span));
         let (parents, occupancy, alive) = (&self.paths.parents, &self.occupancy, &self.alive);
         let estimate = |Sensor { estimator, watched, resumes_at }: &mut Sensor| {
             let mut copy = if is_preview { estimator.preview() } else { estimator.clone() };
             let samples = latest.next().filter(|_| *resumes_at == 0).into_iter().flatten();
-            samples.for_each(|(sample, is_retimed)| copy.add(sample, is_retimed));
+            samples.for_each(|(sample, is_retimed)| copy.add_near(window, sample, is_retimed));
             let mut estimate = copy.finish(Evidence { parents, occupancy, alive, watched }, usage);
             if is_preview {
                 estimator.learn_from(copy);

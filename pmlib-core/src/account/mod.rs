@@ -104,10 +104,7 @@ impl Account {
             if std::mem::take(&mut sensor.resumes_at) > 0 {
                 sample.gaps = DomainSet::ALL;
             }
-            match &self.window {
-                Some(window) => sensor.estimator.add_near(window.span, sample, is_retimed),
-                None => sensor.estimator.add(sample, is_retimed),
-            }
+            sensor.estimator.add_near(self.window.as_ref().map(|it| it.span), sample, is_retimed);
         }
     }
 

@@ -26,6 +26,8 @@ const FEWEST_COLUMNS: usize = 4;
 /// and all of them less than this of the rows from the first to the last.
 const SLIGHT: f64 = 0.5;
 const SLIGHTLY_FILLED: f64 = 0.02;
+/// With fewer rows, a window's ends say more of the response than its inside does.
+const FEWEST_INNER_ROWS: usize = 16;
 
 pub struct Epoch<'a> {
     rows: &'a Rows<'a>,
@@ -84,7 +86,11 @@ impl<'a> Epoch<'a> {
 
     pub fn tallies(&self, learnt: &mut Learnt) -> Tallies {
         let (rows, essential) = (self.rows, self.rows.stream.essential());
-        let series = rows.series(essential, &rows.known(essential));
+        let mut known = rows.known(essential);
+        if learnt.has_busy_ends {
+            self.leave_out_ends(&mut known);
+        }
+        let series = rows.series(essential, &known);
         let on = Fitting { model: &self.model, rows, series: &series };
         let responses = learnt.responses(on, &self.scene, &self.by_time, &self.range);
         let (tallies, is_uneven) = self.tallies_for(&responses);
@@ -92,6 +98,17 @@ impl<'a> Epoch<'a> {
             learnt.note_uneven_power();
         }
         tallies
+    }
+
+    /// Rows that may show time outside the job would make every response seem to fit badly.
+    fn leave_out_ends(&self, known: &mut [bool]) {
+        let is_inside = |row: usize| {
+            let (from, to) = self.reaches.span_of(row);
+            self.scene.alive.area(from, to) > to - from - 1e-6
+        };
+        if (0..known.len()).filter(|&row| is_inside(row)).count() >= FEWEST_INNER_ROWS {
+            known.iter_mut().enumerate().for_each(|(row, known)| *known &= is_inside(row));
+        }
     }
 
     /// The same with no search for the sensor's response.

@@ -36,6 +36,8 @@ pub struct Learnt {
     /// The epochs since a fit last needed spares, and since one was checked.
     steady: u64,
     unchecked: u64,
+    /// The account is of a window, around which the job went on with power that no region explains.
+    pub has_busy_ends: bool,
 }
 wire_struct!(Learnt {
     responses,
@@ -45,7 +47,8 @@ wire_struct!(Learnt {
     epochs_left,
     checked,
     steady,
-    unchecked
+    unchecked,
+    has_busy_ends
 });
 
 /// What the program did in an epoch.

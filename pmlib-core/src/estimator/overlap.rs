@@ -75,14 +75,7 @@ impl Setting<'_> {
             let (parents, occupancy) =
                 (vec![LIFE; parents.len()], Occupancy { tracks: tracks.collect() });
             let all = self.epoch(&parents, &occupancy, 0).tallies_given(learnt);
-            // With no fit, the rows' means hide part of each step in power at an edge.
-            let widen = |mut tally: Tally| {
-                tally.add_bias(Bias::NoRoom, tally.biases.iter().sum());
-                tally
-            };
-            let whole = |(region, it): (RegionId, RegionTallies)| {
-                (region, it.whole.into_iter().map(widen).collect())
-            };
+            let whole = |(region, it): (RegionId, RegionTallies)| (region, it.whole);
             tallies.extend(all.into_iter().filter(|it| it.0 != LIFE).map(whole));
         }
         tallies
@@ -109,17 +102,25 @@ impl Setting<'_> {
         let share = |track: &Track| track.combine(workers, |own, all| own / all.max(1.0));
         let (own_share, mut doubt) = (share(calls), 0);
         let mut neighbours: Vec<_> = neighbours.collect();
-        neighbours.sort_by_key(|(region, _)| region);
+        let parent_of = |region: RegionId| self.evidence.parents[region];
+        neighbours.sort_by_key(|&&(region, _)| (parent_of(region) == OUTSIDE, region));
+        let mut free = workers.clone();
         let mut parents = vec![LIFE; CALLS + 1];
         let mut tracks = vec![workers.clone(), Track::default(), calls.clone()];
         for (region, track) in &neighbours {
-            let parent = neighbours.iter().position(|it| it.0 == self.evidence.parents[*region]);
+            let parent = neighbours.iter().position(|it| it.0 == parent_of(*region));
+            let mut track = track.clone();
+            // Siblings can't share a worker, so one that overlaps gets only those that are left.
+            if parent.is_none() {
+                track = track.combine(&free, f64::min);
+                free = free.combine(&track, |free, taken| free - taken);
+            }
             parents.extend(
                 parent.map_or([CALLS, LIFE], |it| [1, 2].map(|half| CALLS + 2 * it + half)),
             );
             tracks.push(track.combine(&own_share, |own, during| own * during));
             tracks.push(track.combine(&own_share, |own, during| own * (1.0 - during)));
-            doubt += own_share.combine(&share(track), |a, b| a.min(b) - a * b).time();
+            doubt += own_share.combine(&share(&track), |a, b| a.min(b) - a * b).time();
         }
         (parents, Occupancy { tracks: tracks.into_iter().enumerate().collect() }, seconds(doubt))
     }

@@ -25,8 +25,11 @@ impl Estimator {
         &self.samples
     }
 
-    /// [`Self::add`] for an account of `window` only.
-    pub fn add_near(&mut self, window: Span, sample: Sample, is_retimed: bool) {
+    /// [`Self::add`] for an account that may be of a `window` only.
+    pub fn add_near(&mut self, window: Option<Span>, sample: Sample, is_retimed: bool) {
+        let Some(window) = window else { return self.add(sample, is_retimed) };
+        self.learnt.has_busy_ends = true;
+        self.learnt_from_overlaps.has_busy_ends = true;
         let shown_by = window.end.saturating_add(self.stream.wait_for_age());
         if self.samples.iter().nth_back(MARGIN - 1).is_none_or(|it| it.timing.earliest < shown_by) {
             self.add(sample, is_retimed);

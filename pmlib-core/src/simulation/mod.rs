@@ -10,6 +10,7 @@ mod poller;
 mod program;
 pub mod random;
 mod score;
+mod script;
 mod sensors;
 
 mod accuracy;
@@ -23,4 +24,5 @@ mod refusals;
 mod soak;
 mod stalls;
 mod threads;
+mod windows;
 mod workers;

@@ -7,6 +7,7 @@ int main(void)
     CHECK(pm_end("early") == PM_ERROR_NESTING && pm_add_work("flop", 1) == PM_ERROR_NESTING);
     CHECK(pm_begin(NULL) == PM_ERROR_ARGUMENT && pm_end(NULL) == PM_ERROR_ARGUMENT);
     CHECK(pm_begin_n(NULL, 3) == PM_ERROR_ARGUMENT && pm_begin("") == PM_ERROR_ARGUMENT);
+    CHECK(pm_end("") == PM_ERROR_NESTING);
     CHECK(pm_region_so_far(NULL, &figures) == PM_ERROR_ARGUMENT);
     CHECK(pm_region_so_far("a", NULL) == PM_ERROR_ARGUMENT);
     CHECK(pm_region_so_far("a", &figures) == PM_ERROR_NOT_FOUND);

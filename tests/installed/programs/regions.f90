@@ -37,7 +37,8 @@ program regions
    call pm_pop(stat)
    if (stat /= PM_OK) error stop "pop"
    call pm_measure_end(part, stat)
-   if (stat /= PM_OK .or. pm_measure_path(part, 0) /= "popped") error stop "a measurement's path"
+   if (stat /= PM_OK) error stop "a measurement's end"
+   if (pm_measure_path(part, 0) /= "popped") error stop "its path"
    if (len(pm_measure_path(part, 1)) /= 0) error stop "the end of its paths"
    if (index(pm_measure_json(part), '"path": "popped"') == 0) error stop "its JSON"
    stat = pm_measure_figures(part, "popped ", figures)
