@@ -37,7 +37,7 @@ module pm_lib
    public :: pm_begin, pm_end, pm_add_work, pm_finish, pm_figures
    public :: pm_pop, pm_range_begin, pm_range_end, pm_region_so_far, pm_region_settled
    public :: PM_FLAG_FITTED, PM_FLAG_UNRESOLVED, PM_FLAG_INCOMPLETE, PM_FLAG_SHARED
-   public :: PM_FLAG_UNFINISHED, PM_FLAG_PROVISIONAL, PM_FLAG_OVERLAPPING
+   public :: PM_FLAG_UNFINISHED, PM_FLAG_PROVISIONAL, PM_FLAG_OVERLAPPING, PM_FLAG_CROWDED
 
    public :: pm_error_message, PM_OK, PM_ERROR_ARGUMENT, PM_ERROR_NOT_OPEN, PM_ERROR_NOT_FOUND
    public :: PM_ERROR_SENSOR, PM_ERROR_UNKNOWN_VALUE, PM_ERROR_INCONSISTENT, PM_ERROR_SETTING

@@ -18,6 +18,7 @@ module pm_lib_c
    integer(c_int), parameter :: PM_FLAG_UNFINISHED = 1024
    integer(c_int), parameter :: PM_FLAG_PROVISIONAL = 2048
    integer(c_int), parameter :: PM_FLAG_OVERLAPPING = 4096
+   integer(c_int), parameter :: PM_FLAG_CROWDED = 8192
    integer(c_int), parameter :: PM_OK = 0
    integer(c_int), parameter :: PM_ERROR_ARGUMENT = -1
    integer(c_int), parameter :: PM_ERROR_NOT_OPEN = -2
@@ -205,6 +206,34 @@ module pm_lib_c
          integer(c_int), value :: atomic
          integer(c_int) :: c_pm_get_counters_firstn
       end function c_pm_get_counters_firstn
+      function c_pm_range_begin(name) &
+            bind(c, name="pm_range_begin")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_long_long) :: c_pm_range_begin
+      end function c_pm_range_begin
+      function c_pm_range_end(range, name) &
+            bind(c, name="pm_range_end")
+         import
+         integer(c_long_long), value :: range
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_int) :: c_pm_range_end
+      end function c_pm_range_end
+      function c_pm_range_begin_n(name, length) &
+            bind(c, name="pm_range_begin_n")
+         import
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_long_long) :: c_pm_range_begin_n
+      end function c_pm_range_begin_n
+      function c_pm_range_end_n(range, name, length) &
+            bind(c, name="pm_range_end_n")
+         import
+         integer(c_long_long), value :: range
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_int) :: c_pm_range_end_n
+      end function c_pm_range_end_n
       function c_pm_begin(name) &
             bind(c, name="pm_begin")
          import
@@ -270,34 +299,6 @@ module pm_lib_c
          type(pm_figures), intent(inout) :: out
          integer(c_int) :: c_pm_region_settled
       end function c_pm_region_settled
-      function c_pm_range_begin(name) &
-            bind(c, name="pm_range_begin")
-         import
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_long_long) :: c_pm_range_begin
-      end function c_pm_range_begin
-      function c_pm_range_end(range, name) &
-            bind(c, name="pm_range_end")
-         import
-         integer(c_long_long), value :: range
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_int) :: c_pm_range_end
-      end function c_pm_range_end
-      function c_pm_range_begin_n(name, length) &
-            bind(c, name="pm_range_begin_n")
-         import
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_size_t), value :: length
-         integer(c_long_long) :: c_pm_range_begin_n
-      end function c_pm_range_begin_n
-      function c_pm_range_end_n(range, name, length) &
-            bind(c, name="pm_range_end_n")
-         import
-         integer(c_long_long), value :: range
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_size_t), value :: length
-         integer(c_int) :: c_pm_range_end_n
-      end function c_pm_range_end_n
       function c_pm_error_message() &
             bind(c, name="pm_error_message")
          import

@@ -18,6 +18,7 @@ module pm_lib_c
    integer(c_int), parameter :: PM_FLAG_UNFINISHED = 1024
    integer(c_int), parameter :: PM_FLAG_PROVISIONAL = 2048
    integer(c_int), parameter :: PM_FLAG_OVERLAPPING = 4096
+   integer(c_int), parameter :: PM_FLAG_CROWDED = 8192
    integer(c_int), parameter :: PM_OK = 0
    integer(c_int), parameter :: PM_ERROR_ARGUMENT = -1
    integer(c_int), parameter :: PM_ERROR_NOT_OPEN = -2
@@ -216,6 +217,38 @@ contains
          values(1:min(n, PM_NCOUNTERS)) = 0
          c_pm_get_counters_firstn = 0
       end function c_pm_get_counters_firstn
+      function c_pm_range_begin(name)
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_long_long) :: c_pm_range_begin
+         associate (unused => name(1:0)); end associate
+         c_pm_range_begin = 1
+      end function c_pm_range_begin
+      function c_pm_range_end(range, name)
+         integer(c_long_long), value :: range
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_int) :: c_pm_range_end
+         associate (unused => range); end associate
+         associate (unused => name(1:0)); end associate
+         c_pm_range_end = 0
+      end function c_pm_range_end
+      function c_pm_range_begin_n(name, length)
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_long_long) :: c_pm_range_begin_n
+         associate (unused => name(1:0)); end associate
+         associate (unused => length); end associate
+         c_pm_range_begin_n = 1
+      end function c_pm_range_begin_n
+      function c_pm_range_end_n(range, name, length)
+         integer(c_long_long), value :: range
+         character(kind=c_char), intent(in) :: name(*)
+         integer(c_size_t), value :: length
+         integer(c_int) :: c_pm_range_end_n
+         associate (unused => range); end associate
+         associate (unused => name(1:0)); end associate
+         associate (unused => length); end associate
+         c_pm_range_end_n = 0
+      end function c_pm_range_end_n
       function c_pm_begin(name)
          character(kind=c_char), intent(in) :: name(*)
          integer(c_int) :: c_pm_begin
@@ -288,38 +321,6 @@ contains
          out = pm_figures(out%size, 0, 0, nan(), nan(), nan(), nan(), nan(), 0, 0)
          c_pm_region_settled = PM_ERROR_UNKNOWN_VALUE
       end function c_pm_region_settled
-      function c_pm_range_begin(name)
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_long_long) :: c_pm_range_begin
-         associate (unused => name(1:0)); end associate
-         c_pm_range_begin = 1
-      end function c_pm_range_begin
-      function c_pm_range_end(range, name)
-         integer(c_long_long), value :: range
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_int) :: c_pm_range_end
-         associate (unused => range); end associate
-         associate (unused => name(1:0)); end associate
-         c_pm_range_end = 0
-      end function c_pm_range_end
-      function c_pm_range_begin_n(name, length)
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_size_t), value :: length
-         integer(c_long_long) :: c_pm_range_begin_n
-         associate (unused => name(1:0)); end associate
-         associate (unused => length); end associate
-         c_pm_range_begin_n = 1
-      end function c_pm_range_begin_n
-      function c_pm_range_end_n(range, name, length)
-         integer(c_long_long), value :: range
-         character(kind=c_char), intent(in) :: name(*)
-         integer(c_size_t), value :: length
-         integer(c_int) :: c_pm_range_end_n
-         associate (unused => range); end associate
-         associate (unused => name(1:0)); end associate
-         associate (unused => length); end associate
-         c_pm_range_end_n = 0
-      end function c_pm_range_end_n
       function c_pm_error_message()
          type(c_ptr) :: c_pm_error_message
          c_pm_error_message = c_loc(no_text)

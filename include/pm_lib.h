@@ -83,6 +83,11 @@
 #define PM_FLAG_OVERLAPPING 4096
 
 /**
+ * Of a region: work that wasn't this job's took over 5 % of the node's CPU capacity.
+ */
+#define PM_FLAG_CROWDED 8192
+
+/**
  * The call succeeded.
  */
 #define PM_OK 0
@@ -409,6 +414,27 @@ int pm_get_counters(int n, const pm_counter_e *counters, pm_counter_value *value
 int pm_get_counters_firstn(int n, pm_counter_value *values, int atomic);
 
 /**
+ * Opens a range under this thread's innermost open region. It needn't nest, and may end on another
+ * thread. `name` may be null if the end gives one. Returns the range's number, or 0 at a failure.
+ */
+unsigned long long pm_range_begin(const char *name);
+
+/**
+ * Ends a range, and names it unless its begin did. `name` may then be null. Returns a status.
+ */
+int pm_range_end(unsigned long long range, const char *name);
+
+/**
+ * pm_range_begin for text that has a length. A length of 0 gives no name.
+ */
+unsigned long long pm_range_begin_n(const char *name, size_t length);
+
+/**
+ * pm_range_end for text that has a length. A length of 0 gives no name.
+ */
+int pm_range_end_n(unsigned long long range, const char *name, size_t length);
+
+/**
  * Opens a region inside this thread's innermost open one. The first call starts measuring, and
  * needs no pm_init. Returns a status.
  */
@@ -461,27 +487,6 @@ int pm_region_so_far(const char *path, struct pm_figures *out);
  * The same once the sensors have shown every call that has ended.
  */
 int pm_region_settled(const char *path, struct pm_figures *out);
-
-/**
- * Opens a range under this thread's innermost open region. It needn't nest, and may end on another
- * thread. `name` may be null if the end gives one. Returns the range's number, or 0 at a failure.
- */
-unsigned long long pm_range_begin(const char *name);
-
-/**
- * Ends a range, and names it unless its begin did. `name` may then be null. Returns a status.
- */
-int pm_range_end(unsigned long long range, const char *name);
-
-/**
- * pm_range_begin for text that has a length. A length of 0 gives no name.
- */
-unsigned long long pm_range_begin_n(const char *name, size_t length);
-
-/**
- * pm_range_end for text that has a length. A length of 0 gives no name.
- */
-int pm_range_end_n(unsigned long long range, const char *name, size_t length);
 
 /**
  * Why this thread's last failed call failed, or "". It is valid until the thread's next call.
@@ -576,6 +581,22 @@ static inline int pm_get_counters_firstn(int n, pm_counter_value *values, int at
     while (n > 0) if (--n < PM_NCOUNTERS) values[n] = 0;
     return 0;
 }
+static inline unsigned long long pm_range_begin(const char *name) {
+    (void)name;
+    return 1;
+}
+static inline int pm_range_end(unsigned long long range, const char *name) {
+    (void)range; (void)name;
+    return 0;
+}
+static inline unsigned long long pm_range_begin_n(const char *name, size_t length) {
+    (void)name; (void)length;
+    return 1;
+}
+static inline int pm_range_end_n(unsigned long long range, const char *name, size_t length) {
+    (void)range; (void)name; (void)length;
+    return 0;
+}
 static inline int pm_begin(const char *name) {
     (void)name;
     return 0;
@@ -615,22 +636,6 @@ static inline int pm_region_settled(const char *path, struct pm_figures *out) {
     (void)path; (void)out;
     pm_no_figures(out);
     return PM_ERROR_UNKNOWN_VALUE;
-}
-static inline unsigned long long pm_range_begin(const char *name) {
-    (void)name;
-    return 1;
-}
-static inline int pm_range_end(unsigned long long range, const char *name) {
-    (void)range; (void)name;
-    return 0;
-}
-static inline unsigned long long pm_range_begin_n(const char *name, size_t length) {
-    (void)name; (void)length;
-    return 1;
-}
-static inline int pm_range_end_n(unsigned long long range, const char *name, size_t length) {
-    (void)range; (void)name; (void)length;
-    return 0;
 }
 static inline const char *pm_error_message(void) {
     static char none[1]; return none;

@@ -17,6 +17,7 @@ mod group;
 mod host;
 mod job;
 mod launch;
+mod load;
 mod marks;
 #[warn(missing_docs)]
 mod meter;
@@ -70,6 +71,7 @@ pub mod internal {
     };
     pub use crate::job::{Cause, JobError, Link, Log, Ranks, finish_job, merge_job, start_job};
     pub use crate::launch::{Extent, Launch};
+    pub use crate::load::{Load, NodeLoad};
     pub use crate::marks::{Counts, StackDepth};
     pub use crate::meter::{CLASSIC_COUNTERS, Classic, flag};
     pub use crate::node::*;

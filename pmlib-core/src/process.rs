@@ -50,6 +50,10 @@ pub struct Header {
     pub group: u64,
     /// Those that a wrapper has asked its job's runtimes for.
     pub annotations: Annotations,
+    /// The measured command as a shell would take it, or else empty.
+    pub command: String,
+    /// Within which `pid` has its meaning, or 0.
+    pub pid_namespace: u64,
 }
 wire_record!(Header {
     run,
@@ -71,7 +75,9 @@ wire_record!(Header {
     notes,
     extent;
     group,
-    annotations
+    annotations,
+    command,
+    pid_namespace
 });
 
 impl Header {

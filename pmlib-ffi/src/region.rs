@@ -28,8 +28,10 @@ pub const PM_FLAG_UNFINISHED: c_int = 1024;
 pub const PM_FLAG_PROVISIONAL: c_int = 2048;
 /// Of a region: it overlaps others without nesting in them, so no sum includes it.
 pub const PM_FLAG_OVERLAPPING: c_int = 4096;
+/// Of a region: work that wasn't this job's took over 5 % of the node's CPU capacity.
+pub const PM_FLAG_CROWDED: c_int = 8192;
 
-const FLAGS: [(Flags, c_int); 9] = [
+const FLAGS: [(Flags, c_int); 10] = [
     (Flags::PARTIAL, PM_FLAG_PARTIAL),
     (Flags::INTEGRATED, PM_FLAG_INTEGRATED),
     (Flags::FITTED, PM_FLAG_FITTED),
@@ -39,6 +41,7 @@ const FLAGS: [(Flags, c_int); 9] = [
     (Flags::UNFINISHED, PM_FLAG_UNFINISHED),
     (Flags::PROVISIONAL, PM_FLAG_PROVISIONAL),
     (Flags::OVERLAPPING, PM_FLAG_OVERLAPPING),
+    (Flags::CROWDED, PM_FLAG_CROWDED),
 ];
 
 /// A region's figures while the program runs. A number that is not known is NaN.

@@ -5,6 +5,7 @@
 
 mod compare;
 mod completions;
+mod diff;
 mod doctor;
 mod export;
 mod idle;
@@ -38,6 +39,7 @@ Examples:
   pmlib doctor                              what can be measured here, and why not the rest
   pmlib run -o energy -- ./app              the energy of a whole job
   pmlib report energy --html energy.html    its power over time, as a page
+  pmlib diff before after                   whether a change cost energy
   pmlib sweep --values 1,2,4 -- ./app {}    the setting that uses least energy
 
 `pmlib help COMMAND` shows a command's options and examples.";
@@ -47,6 +49,7 @@ pub enum Command {
     Run(run::Args),
     Record(record::Args),
     Report(report::Args),
+    Diff(diff::Args),
     Export(export::Args),
     List(list::Args),
     Doctor(doctor::Args),
@@ -69,6 +72,7 @@ impl Command {
             Self::Run(args) => return Ok(run::run(args)),
             Self::Record(args) => record::run(args)?,
             Self::Report(args) => report::run(args)?,
+            Self::Diff(args) => return Ok(diff::run(args)),
             Self::Export(args) => export::run(args)?,
             Self::List(args) => list::run(args)?,
             Self::Doctor(args) => doctor::run(args)?,

@@ -2,28 +2,39 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::Result;
-use pmlib_core::internal::{Order, View, summarise};
+use anyhow::{Result, ensure};
+use pmlib_core::internal::{Order, Run, View, summarise};
 
-use crate::output::JsonOption;
-use crate::page;
+use crate::output::{Assumptions, JsonOption, RunList, watch};
 use crate::recordings::Recordings;
 use crate::study::counters::Totals;
 use crate::study::idle::Baseline;
+use crate::{arguments, export, page};
 
-/// Report on recordings, also those of a killed job, and merge their nodes
+/// Report on recordings, also those of a running or killed job, and merge their nodes
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   pmlib report energy                       the latest run in the folder
   pmlib report energy --html energy.html    its power over time, as a page
   pmlib report energy --flat --sort own     where the energy went, by name
+  pmlib report energy --csv regions.csv     the regions, for a spreadsheet
+  pmlib report energy --watch               a running job, until it ends
   pmlib report energy --run job-4711.0      an earlier one
-  pmlib report rack1 rack2 --json job.json  several folders as one job")]
+  pmlib report rack1 rack2 --json job.json  several folders as one job
+  pmlib report energy --all-runs --pue 1.2 --price 0.25 --carbon 300")]
 pub struct Args {
     #[command(flatten)]
     recordings: Recordings,
+    /// Add up all runs in the folders, and list them
+    #[arg(long, conflicts_with_all = ["run", "watch"])]
+    all_runs: bool,
+    /// Show a running job's recent power and its regions so far, this often, until it ends
+    #[arg(long, value_name = "EVERY", value_parser = arguments::duration)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "2s")]
+    watch: Option<Duration>,
     #[command(flatten)]
     view: ViewOptions,
     /// Split the energy into idle and dynamic parts, by a file from `pmlib idle --json`
@@ -33,7 +44,15 @@ pub struct Args {
     #[arg(long)]
     counters: bool,
     #[command(flatten)]
+    assumptions: Assumptions,
+    #[command(flatten)]
     json: JsonOption,
+    /// Write a row for each region as CSV; - is standard output, in the table's place
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// With --csv, also write a row for each node
+    #[arg(long, requires = "csv")]
+    nodes: bool,
     #[command(flatten)]
     drawings: page::Drawings,
 }
@@ -79,16 +98,35 @@ impl ViewOptions {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    let run = args.recordings.open()?;
-    let report = summarise(&run)?.report_as(args.view.view());
-    let mut supplements = Vec::new();
+    let csv_takes_stdout = args.csv.as_ref().is_some_and(|path| path.as_os_str() == "-");
+    ensure!(
+        !(csv_takes_stdout && args.json.takes_stdout()),
+        "--csv and --json can't both go to standard output: give one a file's name"
+    );
+    let report_on = |run: &Run| Ok(summarise(run)?.report_as(args.view.view()));
+    let list = args.all_runs.then(|| RunList::of(&args.recordings.folders)).transpose()?;
+    let run = match (&list, args.watch) {
+        (Some(list), _) => list.as_one()?,
+        (_, Some(interval)) => {
+            let stdout_is_taken = csv_takes_stdout || args.json.takes_stdout();
+            watch::follow(&args.recordings, interval, stdout_is_taken, report_on)?.open()?
+        }
+        _ => args.recordings.open()?,
+    };
+    let mut report = report_on(&run)?;
+    let mut supplements = Vec::from_iter(list.map(|it| it.supplement(&mut report)).transpose()?);
     if let Some(path) = &args.idle {
         supplements.push(Baseline::read(path)?.split(&report)?.supplement());
     }
     if args.counters {
         supplements.push(Totals::recorded(&run)?.supplement());
     }
-    // Either may fail, and the other must still keep the figures.
-    let emitted = args.json.emit_report(&report, &supplements);
-    args.drawings.write(&run, &report).and(emitted)
+    supplements.extend(args.assumptions.supplements(&report));
+    // Any may fail, and the others must still keep the figures.
+    let emitted = match csv_takes_stdout {
+        true => args.json.write_report(&report, &supplements),
+        false => args.json.emit_report(&report, &supplements),
+    };
+    let tabled = args.csv.map_or(Ok(()), |path| export::regions::write(&report, args.nodes, &path));
+    args.drawings.write(&run, &report).and(tabled).and(emitted)
 }

@@ -19,7 +19,8 @@ use crate::study::workspace::{self, Workspace};
 ///
 /// {} in the command stands for the value. The figures come from the recordings that the command
 /// makes, on whichever nodes, or else from this node. No system setting is changed. After an
-/// interruption, the same call goes on where it stopped.
+/// interruption, the same call goes on where it stopped, unless a file that the command names has
+/// changed.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -59,10 +60,10 @@ pub fn run(args: Args) -> Result<()> {
         ensure!(!values[..index].contains(value), "--values has {value} twice: use --repeat");
     }
     let launcher = Launcher::new(&args.command)?;
-    let workspace = Workspace::open("sweep", args.output.as_deref(), &args.command)?;
-    let place = workspace.folder.display();
+    let mut workspace = Workspace::open("sweep", args.output.as_deref(), &args.command)?;
+    let place = workspace.folder.display().to_string();
     let mut tally = Tally::new(&args.subject);
-    run_all(&args, &values, &launcher, &workspace, &mut tally).map_err(|error| {
+    run_all(&args, &values, &launcher, &mut workspace, &mut tally).map_err(|error| {
         anyhow!("{error:#}. The finished runs are kept in {place}, and the sweep goes on from them")
     })?;
     workspace::mark_finished(&workspace.folder)?;
@@ -84,7 +85,7 @@ fn run_all(
     args: &Args,
     values: &[&str],
     launcher: &Launcher,
-    workspace: &Workspace,
+    workspace: &mut Workspace,
     tally: &mut Tally,
 ) -> Result<()> {
     let plan =
@@ -111,7 +112,8 @@ fn run_all(
             workspace::clear(folder)?;
             let (mut progress, done) = (Progress::default(), index as f64 / plan.len() as f64);
             let tick = || progress.redraw(format_args!("running {value}"), done);
-            let ending = launcher.run(value, folder, None, tick)?;
+            let ending =
+                workspace.with_same_inputs(value, || launcher.run(value, folder, None, tick))?;
             drop(progress);
             if let Ending::Failed(how) = ending {
                 tally.fail(value, *repeat, folder, how);

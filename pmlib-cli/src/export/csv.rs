@@ -1,18 +1,17 @@
 //! One tidy table: a row for each step of power, and for each traced call.
 
 use std::borrow::Cow;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use pmlib_core::internal::{Nanos, SECOND};
+use pmlib_core::internal::{Nanos, SECOND, Step};
 
 use super::draft::write_one;
 use super::plan::Plan;
 use super::tracks::{Item, stream};
 
-const COLUMNS: &str =
-    "kind,host,name,inside,in_total,rank,pid,thread,start_seconds,end_seconds,joules,watts,flags";
+const COLUMNS: &str = "kind,host,name,inside,in_total,rank,pid,thread,start_seconds,end_seconds,joules,watts,flags,joules_error";
 
 pub fn write(plan: &Plan, path: &Path) -> Result<()> {
     write_one(path, |out, scratch| {
@@ -21,7 +20,7 @@ pub fn write(plan: &Plan, path: &Path) -> Result<()> {
         // The cells that a track's or a thread's rows have in common.
         let mut shared: [String; 8] = Default::default();
         stream(plan, scratch, |item| {
-            let (span, step, flags) = match item {
+            let (span, step, flags, error): (_, _, Vec<_>, _) = match item {
                 Item::Track(track) => {
                     shared = Default::default();
                     shared[0] = track.domain.map_or("total", |_| "domain").into();
@@ -44,11 +43,12 @@ pub fn write(plan: &Plan, path: &Path) -> Result<()> {
                 }
                 Item::Step { track, step, .. } => {
                     let gap = (!step.is_whole).then_some("incomplete");
-                    (step.span, Some(step), track.flags.iter().copied().chain(gap).collect())
+                    (step.span, Some(step), track.flags.iter().copied().chain(gap).collect(), None)
                 }
-                Item::Enter { thread, path, span, .. } => {
+                Item::Enter { path, span, energy, flags, .. } => {
                     inert(path).as_ref().clone_into(&mut shared[2]);
-                    (span, None, Vec::from_iter(thread.node.simulated.then_some("simulated")))
+                    let step = energy.map(|it| Step::measured(span, it.joules));
+                    (span, step, flags.to_vec(), energy.map(|it| it.error))
                 }
                 Item::Node(_) | Item::Leave { .. } => return Ok(()),
             };
@@ -58,13 +58,22 @@ pub fn write(plan: &Plan, path: &Path) -> Result<()> {
                 step.and_then(|it| it.joules).map(decimal).unwrap_or_default(),
                 step.and_then(|it| it.watts()).map(decimal).unwrap_or_default(),
                 flags.join(" "),
+                error.map(decimal).unwrap_or_default(),
             ];
-            table.write_record(shared.iter().chain(&own)).map_err(|error| match error.kind() {
-                csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
-                _ => error.into(),
-            })
+            write_row(&mut table, shared.iter().chain(&own))
         })?;
         Ok(table.flush()?)
+    })
+}
+
+/// A failure keeps its kind, by which a reader that has gone is told from a full disk.
+pub(super) fn write_row(
+    table: &mut csv::Writer<impl Write>,
+    cells: impl IntoIterator<Item = impl AsRef<[u8]>>,
+) -> io::Result<()> {
+    table.write_record(cells).map_err(|error| match error.kind() {
+        csv::ErrorKind::Io(cause) => io::Error::new(cause.kind(), error),
+        _ => error.into(),
     })
 }
 
@@ -78,7 +87,7 @@ fn decimal(value: f64) -> String {
 
 /// Puts `'` before whatever a spreadsheet would run as a formula. Some split cells at semicolons
 /// or tabs whatever the quotes say, so what follows those counts too.
-fn inert(name: &str) -> Cow<'_, str> {
+pub(super) fn inert(name: &str) -> Cow<'_, str> {
     const OPENS_A_FORMULA: [char; 4] = ['=', '+', '-', '@'];
     if !name.contains(OPENS_A_FORMULA) && !name.contains('\0') {
         return name.into();

@@ -1,11 +1,13 @@
 //! A run in other tools' formats. `tracks` turns it into a stream of items, and each format writes them.
 
+mod call_energy;
 pub(crate) mod csv;
 mod draft;
 pub(crate) mod otf2;
 pub mod paraver;
 pub(crate) mod perfetto;
 pub(crate) mod plan;
+pub(crate) mod regions;
 mod sorter;
 mod tracks;
 

@@ -8,6 +8,7 @@ use anyhow::Result;
 use pmlib_core::internal::{Nanos, Span};
 use serde_json::{Value, json};
 
+use super::call_energy::CallEnergy;
 use super::draft::{Out, write_one};
 use super::plan::Plan;
 use super::tracks::{Item, Track, stream};
@@ -86,9 +87,16 @@ impl Trace<'_> {
                 self.name("thread_name", format!("thread {}", thread.number))
             }
             // As pairs, because the engine drops a whole slice that rounding makes overlap another.
-            Item::Enter { path, span, .. } => {
+            Item::Enter { path, span, energy, flags, .. } => {
                 let (time, name) = (Micros(span.start), Value::from(path));
-                self.event(format_args!(r#""ph":"B","ts":{time},"cat":"region","name":{name}"#))
+                let args = energy.map_or(String::new(), |CallEnergy { joules, error }| {
+                    let args =
+                        json!({"joules": joules, "joules_error": error, "flags": flags.join(" ")});
+                    format!(r#","args":{args}"#)
+                });
+                self.event(format_args!(
+                    r#""ph":"B","ts":{time},"cat":"region","name":{name}{args}"#
+                ))
             }
             Item::Leave { time, .. } => {
                 self.event(format_args!(r#""ph":"E","ts":{}"#, Micros(time)))

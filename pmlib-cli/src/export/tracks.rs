@@ -1,5 +1,6 @@
 //! Turns a run into tracks of power and threads of calls, each of them whole and in order of time.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use pmlib_core::internal::{
 };
 
 use super::Names;
+use super::call_energy::{CallEnergy, EnergyCurve};
 use super::plan::Plan;
 use super::sorter::{Sorted, Sorter};
 use crate::output::{Progress, process_name};
@@ -27,10 +29,13 @@ pub enum Item<'a> {
     Thread(&'a Thread<'a>),
     /// `level` counts the thread's other calls that are open.
     Enter {
-        thread: &'a Thread<'a>,
         path: &'a str,
         span: Span,
         level: usize,
+        /// The whole node's, if the call is long enough.
+        energy: Option<CallEnergy>,
+        /// Those of the total, and `shared` if other threads' calls may have the same energy.
+        flags: &'a [&'static str],
     },
     Leave {
         path: &'a str,
@@ -96,6 +101,25 @@ impl Thread<'_> {
 /// `[thread's key, start, depth, end, path]`, so that a call sorts before those inside it.
 type Record = [u64; 5];
 
+/// What a node's calls have in common.
+struct NodeCalls {
+    paths: Vec<String>,
+    curve: EnergyCurve,
+    flags: Vec<&'static str>,
+    /// When each thread's first call began, and when its last ended. Each is sorted.
+    starts: Vec<Nanos>,
+    ends: Vec<Nanos>,
+}
+
+impl NodeCalls {
+    fn flags_of(&self, call: Span, has_energy: bool) -> Vec<&'static str> {
+        let begun = self.starts.partition_point(|&start| start < call.end);
+        let is_shared = begun > 1 + self.ends.partition_point(|&end| end <= call.start);
+        let all = self.flags.iter().copied().chain(is_shared.then_some("shared"));
+        all.filter(|&flag| has_energy || flag == "simulated").collect()
+    }
+}
+
 /// The total's track. Each domain's follows, and then come the threads.
 const TOTAL: u64 = 0;
 
@@ -121,11 +145,20 @@ pub fn stream(
             monotonic_start: planned.monotonic.start,
             simulated: recording.processes.iter().any(|process| process.header.simulated),
         };
-        let (mut records, paths) = sort(&recording, &node, scratch)?;
+        let (mut records, mut calls) = sort(&recording, &node, scratch)?;
         take(Item::Node(&node))?;
         for (key, track) in (TOTAL..).zip(tracks_of(&recording, &node)) {
+            let feeds_calls = key == TOTAL && !calls.paths.is_empty();
+            if feeds_calls {
+                calls.flags.clone_from(&track.flags);
+            }
             if track.members > 0 {
-                give_track(&track, key, &mut records, &mut take)?;
+                give_track(&track, key, &mut records, &mut |item| {
+                    if let (Item::Step { step, .. }, true) = (&item, feeds_calls) {
+                        calls.curve.add(*step);
+                    }
+                    take(item)
+                })?;
             }
         }
         let mut last_process = None;
@@ -137,7 +170,7 @@ pub fn stream(
                 number: u64::from(key as u32),
                 opens_process: last_process.replace(process) != Some(process),
             };
-            give_thread(&thread, key, &mut records, &paths, &mut take)?;
+            give_thread(&thread, key, &mut records, &calls, &mut take)?;
         }
     }
     Ok(())
@@ -166,12 +199,8 @@ fn tracks_of<'a>(recording: &'a NodeRecording, node: &'a Node) -> Vec<Track<'a>>
     std::iter::once(total).chain(each).collect()
 }
 
-/// The node's steps and calls, and the paths that the calls refer to.
-fn sort(
-    recording: &NodeRecording,
-    node: &Node,
-    scratch: &Path,
-) -> Result<(Sorted<5>, Vec<String>)> {
+/// The node's steps and calls.
+fn sort(recording: &NodeRecording, node: &Node, scratch: &Path) -> Result<(Sorted<5>, NodeCalls)> {
     let (mut sorter, mut fault) = (Sorter::new(scratch), None);
     let mut push = |record: Record| {
         if fault.is_none() {
@@ -202,19 +231,26 @@ fn sort(
     recording.replay_power(|stream, domain, step| {
         records_of(stream, domain, step).for_each(&mut push)
     })?;
-    let mut paths = Names::default();
+    let (mut paths, mut threads) = (Names::default(), HashMap::new());
     recording.replay(|event| match event {
         Event::Calls { process, calls } => {
             let numbers: Vec<_> = calls.paths.iter().map(|path| paths.number(path)).collect();
             for call in calls.calls.iter().filter(|call| call.span.start <= window.end) {
                 let (start, end) = (on_axis(call.span.start), on_axis(call.span.end));
                 let key = thread_key(process, call.thread);
+                let life = threads.entry(key).or_insert((start, end));
+                *life = (life.0.min(start), life.1.max(end));
                 push([key, start, call.depth as u64, end, numbers[call.path]]);
             }
         }
         Event::Sample { .. } | Event::Series { .. } => {}
     })?;
-    Ok((fault.map_or_else(|| sorter.finish(), Err)?, paths.list))
+    let (mut starts, mut ends): (Vec<_>, Vec<_>) = threads.into_values().unzip();
+    starts.sort_unstable();
+    ends.sort_unstable();
+    let curve = EnergyCurve::new(&recording.streams, node.span.start);
+    let calls = NodeCalls { paths: paths.list, curve, flags: Vec::new(), starts, ends };
+    Ok((fault.map_or_else(|| sorter.finish(), Err)?, calls))
 }
 
 fn give_track(
@@ -250,7 +286,7 @@ fn give_thread(
     thread: &Thread,
     key: u64,
     records: &mut Sorted<5>,
-    paths: &[String],
+    calls: &NodeCalls,
     take: &mut impl FnMut(Item) -> io::Result<()>,
 ) -> io::Result<()> {
     take(Item::Thread(thread))?;
@@ -268,8 +304,9 @@ fn give_thread(
         }
         let Some([_, start, depth, end, path]) = record else { return Ok(()) };
         let span = Span::new(start, open.last().map_or(end, |outer| end.min(outer.1)));
-        let path = &paths[path as usize];
-        take(Item::Enter { thread, path, span, level: open.len() })?;
+        let (path, energy) = (&calls.paths[path as usize], calls.curve.during(span));
+        let flags = &calls.flags_of(span, energy.is_some());
+        take(Item::Enter { path, span, level: open.len(), energy, flags })?;
         open.push((depth, span.end, path));
     }
 }

@@ -30,7 +30,7 @@ impl Supplement {
 }
 
 impl JsonOption {
-    fn takes_stdout(&self) -> bool {
+    pub fn takes_stdout(&self) -> bool {
         self.path.as_ref().is_some_and(|path| path.as_os_str() == "-")
     }
 

@@ -1,9 +1,12 @@
 //! All that the command shows. Figures go to standard output, and the rest to standard error.
 
+mod footprint;
 mod json;
 pub mod number;
 mod progress;
+mod run_list;
 mod table;
+pub mod watch;
 
 use std::fmt::Display;
 use std::fs::File;
@@ -11,18 +14,25 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+pub use footprint::Assumptions;
 pub use json::{JsonOption, Supplement};
 pub use pmlib_core::internal::printable as escaped;
 use pmlib_core::internal::{Header, Nanos, is_a_recording};
 pub use progress::Progress;
+pub use run_list::RunList;
 pub use table::Table;
 
 /// Writes to standard output. A reader that has gone, as `head` does, is no failure.
 pub fn print(text: impl AsRef<[u8]>) -> Result<()> {
+    print_if_read(text).map(drop)
+}
+
+/// The same, and whether there is still a reader.
+fn print_if_read(text: impl AsRef<[u8]>) -> Result<bool> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_ref()).and_then(|()| stdout.flush()) {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        result => result.context("can't write to standard output"),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(false),
+        result => result.map(|()| true).context("can't write to standard output"),
     }
 }
 

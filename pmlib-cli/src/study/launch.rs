@@ -124,7 +124,7 @@ impl Launcher {
     }
 }
 
-fn substitute(word: &OsString, value: &str) -> OsString {
+pub(super) fn substitute(word: &OsString, value: &str) -> OsString {
     let (mut rest, mut filled) = (word.as_bytes(), Vec::new());
     while let Some(at) = rest.windows(2).position(|pair| pair == b"{}") {
         filled.extend([&rest[..at], value.as_bytes()].concat());

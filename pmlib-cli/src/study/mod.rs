@@ -3,8 +3,10 @@
 pub mod align;
 pub mod comparison;
 pub mod counters;
+pub mod difference;
 pub mod findings;
 pub mod idle;
+mod inputs;
 pub mod launch;
 pub mod meter_log;
 pub mod meter_recording;

@@ -16,9 +16,13 @@ impl Summary {
         Self { count, mean, spread: (count > 1).then(|| (squares / (count - 1) as f64).sqrt()) }
     }
 
-    /// Welch's test at 95 %. A single value is taken to scatter as the other side does, and two
-    /// single values give no answer.
     pub fn differs_from(self, other: Self) -> Option<bool> {
+        Some((self.mean - other.mean).abs() > self.least_difference(other)?)
+    }
+
+    /// That which counts in Welch's test at 95 %. A single value is taken to scatter as the other
+    /// side does, and two single values give no answer.
+    pub fn least_difference(self, other: Self) -> Option<f64> {
         let (n, m) = (self.count as f64, other.count as f64);
         let a = self.spread.or(other.spread)?.powi(2) / n;
         let b = other.spread.or(self.spread)?.powi(2) / m;
@@ -28,7 +32,7 @@ impl Summary {
         } else {
             n.max(m) - 1.0
         };
-        Some((self.mean - other.mean).abs() > student_95(freedom) * (a + b).sqrt())
+        Some(student_95(freedom) * (a + b).sqrt())
     }
 }
 

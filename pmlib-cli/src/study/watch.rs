@@ -16,6 +16,7 @@ impl Watch {
         let purpose = Purpose {
             role: Role::Monitor,
             program: Some(program.to_owned()),
+            command: vec![program.to_owned()],
             ..Purpose::default()
         };
         Ok(Self(Session::start(&config, purpose)))

@@ -10,7 +10,9 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::output::write_file;
+use super::inputs::Inputs;
+use super::launch::substitute;
+use crate::output::{self, listed, write_file};
 use crate::table::read_whole;
 
 const MANIFEST: &str = "study.json";
@@ -26,16 +28,18 @@ struct Manifest {
 
 pub struct Workspace {
     pub folder: PathBuf,
+    command: Vec<OsString>,
+    inputs: Inputs,
     /// Locked for as long as the study runs.
     _manifest: File,
 }
 
 impl Workspace {
-    /// Opens `given`. Without it, takes an unfinished `pmlib-<study>-N` of the same command, or
-    /// else a new one, under `PMLIB_OUTPUT` or here.
+    /// Opens `given`. Without it, takes an unfinished `pmlib-<study>-N` of the same command and
+    /// files, or else a new one, under `PMLIB_OUTPUT` or here.
     pub fn open(study: &str, given: Option<&Path>, command: &[OsString]) -> Result<Self> {
-        let command = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
-        let manifest = Manifest { format: 1, study: study.to_owned(), command };
+        let words = command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+        let manifest = Manifest { format: 1, study: study.to_owned(), command: words };
         let folder = match given {
             Some(folder) => folder.to_owned(),
             None => {
@@ -43,14 +47,54 @@ impl Workspace {
                 let numbered = |number: usize| parent.join(format!("pmlib-{study}-{number}"));
                 let will_do = |folder: &PathBuf| {
                     let is_same = read_manifest(folder).is_some_and(|found| found == manifest);
-                    !folder.exists() || (is_same && !is_finished(folder))
+                    let is_current =
+                        || Inputs::read(folder).is_none_or(|mut it| it.changed().is_none());
+                    !folder.exists() || (is_same && !is_finished(folder) && is_current())
                 };
                 (1..).map(numbered).find(will_do).unwrap_or_default()
             }
         };
         let file =
             claim(&folder, &manifest).with_context(|| format!("can't use {}", folder.display()))?;
-        Ok(Self { folder, _manifest: file })
+        let inputs = Inputs::read(&folder);
+        let has_runs = fs::read_dir(&folder)?.flatten().any(|entry| is_finished(&entry.path()));
+        if has_runs && inputs.is_none() {
+            output::warning(format_args!(
+                "{} doesn't say which files its runs used; if the program has changed since, give another -o",
+                folder.display()
+            ));
+        }
+        // With no run to keep, a program that failed may well have been mended.
+        let inputs = inputs.filter(|_| has_runs).unwrap_or_default();
+        let mut workspace = Self { folder, command: command.to_vec(), inputs, _manifest: file };
+        workspace.check_inputs()?;
+        Ok(workspace)
+    }
+
+    fn check_inputs(&mut self) -> Result<()> {
+        let Some(file) = self.inputs.changed() else { return Ok(()) };
+        bail!(
+            "{file} has changed since the runs in {} were made: give another -o, or remove that folder",
+            self.folder.display()
+        )
+    }
+
+    /// Calls `run`, which runs the command for `value`, unless the command's files have changed.
+    pub fn with_same_inputs<T>(
+        &mut self,
+        value: &str,
+        run: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        self.check_inputs()?;
+        let command: Vec<_> = self.command.iter().map(|word| substitute(word, value)).collect();
+        let (result, rebuilt) = self.inputs.around(&self.folder, &command, run)?;
+        if !rebuilt.is_empty() {
+            output::warning(format_args!(
+                "{} changed during this run; unless the command itself did that, start again with another -o",
+                listed(rebuilt)
+            ));
+        }
+        result
     }
 
     /// Distinct values get distinct folders, whatever characters they hold.

@@ -118,8 +118,14 @@ impl<'a> Wrapper<'a> {
         let program = Some(program.to_string_lossy().into_owned());
         let annotations =
             if config.is_disabled { Annotations::default() } else { adapters.asked_for };
-        let purpose =
-            Purpose { role: Role::Monitor, launch: launch.clone(), program, team: 0, annotations };
+        let purpose = Purpose {
+            role: Role::Monitor,
+            launch: launch.clone(),
+            program,
+            command: command.iter().map(|word| word.to_string_lossy().into_owned()).collect(),
+            team: 0,
+            annotations,
+        };
         let session = Session::start(&config, purpose);
         let has_run = Cell::new(false);
         Self {

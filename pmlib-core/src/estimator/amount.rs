@@ -29,8 +29,10 @@ impl Flags {
     pub const PROVISIONAL: Self = Self(128);
     /// It overlaps others without nesting in them, so no sum includes it.
     pub const OVERLAPPING: Self = Self(256);
+    /// Work that wasn't this job's took over 5 % of the node's CPU capacity.
+    pub const CROWDED: Self = Self(512);
 
-    const NAMES: [&'static str; 9] = [
+    const NAMES: [&'static str; 10] = [
         "fitted",
         "unresolved",
         "integrated",
@@ -40,6 +42,7 @@ impl Flags {
         "unfinished",
         "provisional",
         "overlapping",
+        "crowded",
     ];
 
     /// Whether any of `flags` is set.

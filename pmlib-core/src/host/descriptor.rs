@@ -35,6 +35,13 @@ pub fn above_the_standard_streams(file: File) -> io::Result<File> {
     }
 }
 
+/// Gives this thread an empty table of descriptors, so that it can open and close files at any time
+/// without meeting the host's. Before Linux 5.9 it does nothing.
+pub fn take_own_table() {
+    // SAFETY: with this flag, only the calling thread's copies are closed, and it uses none of them.
+    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+}
+
 impl GuardedFile {
     pub fn new(file: File) -> io::Result<Self> {
         let file = above_the_standard_streams(file)?;

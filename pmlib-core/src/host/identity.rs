@@ -38,10 +38,16 @@ pub fn process_group() -> i32 {
 
 /// The cores that this thread may run on, in rising order.
 pub fn allowed_cores() -> Vec<usize> {
+    allowed_cores_of(0)
+}
+
+/// The same for another process's main thread. None if it is gone.
+pub fn allowed_cores_of(pid: u32) -> Vec<usize> {
     let mut mask = [0u64; 128];
     // SAFETY: the size is that of the mask, which is writable.
-    unsafe { libc::sched_getaffinity(0, size_of_val(&mask), mask.as_mut_ptr().cast()) };
-    (0..mask.len() * 64).filter(|core| mask[core / 64] >> (core % 64) & 1 == 1).collect()
+    unsafe { libc::sched_getaffinity(pid as _, size_of_val(&mask), mask.as_mut_ptr().cast()) };
+    let words = mask.iter().rposition(|&word| word != 0).map_or(0, |last| last + 1);
+    (0..words * 64).filter(|core| mask[core / 64] >> (core % 64) & 1 == 1).collect()
 }
 
 /// The same in every process that runs this build. Never 0.

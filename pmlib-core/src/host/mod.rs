@@ -10,6 +10,7 @@ pub mod identity;
 pub mod openmp;
 pub mod output;
 pub mod perf_event;
+pub mod procfs;
 pub mod sanitizer;
 pub mod shared_file;
 pub mod thread;

@@ -1,6 +1,7 @@
 //! Recordings: one append-only file for each node of a run. `docs/recording.md` has the format.
 
 mod error;
+mod fate;
 mod folder;
 mod format_1;
 mod frame;

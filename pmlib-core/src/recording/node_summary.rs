@@ -4,7 +4,7 @@ use super::error::RecordingError;
 use super::index::{NodeRecording, RecordedProcess};
 use super::recorded_account::RecordedAccount;
 use super::replay::Item;
-use crate::clock::{Nanos, SECOND, seconds};
+use crate::clock::{Nanos, SECOND};
 use crate::power::{NodePower, Profile};
 use crate::process::Role;
 use crate::report::{NodeFacts, Summary, figures_for};
@@ -77,13 +77,7 @@ impl NodeRecording {
     }
 
     fn note_losses(&self, facts: &mut NodeFacts) {
-        let unfinished = self.processes.iter().filter(|process| !process.finished);
-        if let Some(last) = unfinished.map(|process| process.life.end).max() {
-            facts.add_note(format!(
-                "a process was killed or is still running; its recording ends {:.1} s into the job",
-                seconds(last - self.span().start)
-            ));
-        }
+        self.note_fate(facts);
         if self.damaged_bytes > 0 {
             let bytes = self.damaged_bytes;
             facts.add_note(format!(

@@ -7,6 +7,7 @@ use super::frame::{Frame, put_frame};
 use crate::account::{Ending, GroupNames, Stretch};
 use crate::clock::{LAST_TIME, Nanos};
 use crate::fault::Faults;
+use crate::load::Load;
 use crate::process::Header;
 use crate::sensor::MAX_DOMAINS;
 use crate::timeline::{DomainSet, Sample, Span, Timing};
@@ -20,6 +21,7 @@ pub const SERIES: u8 = 5;
 pub const STRETCH: u8 = 6;
 pub const NAMES: u8 = 7;
 pub const ENDING: u8 = 8;
+pub const LOAD: u8 = 9;
 
 pub enum Record<'a> {
     Header(&'a Header),
@@ -33,6 +35,7 @@ pub enum Record<'a> {
     Stretch(&'a Stretch),
     Names(&'a GroupNames),
     Ending(&'a Ending),
+    Load(&'a Load),
 }
 
 impl Record<'_> {
@@ -48,6 +51,7 @@ impl Record<'_> {
             Self::Stretch(stretch) => (STRETCH, stretch.to_bytes()),
             Self::Names(names) => (NAMES, names.to_bytes()),
             Self::Ending(ending) => (ENDING, ending.to_bytes()),
+            Self::Load(load) => (LOAD, load.to_bytes()),
         };
         put_frame(out, kind, process, &payload)
     }

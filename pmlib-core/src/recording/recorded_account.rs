@@ -6,6 +6,7 @@ use super::frame::Frame;
 use super::groups::stretch_head;
 use super::index::NodeRecording;
 use super::node_summary::{MAX_REGION_FIGURES, MAX_UNITS, TOO_MANY_REGIONS, TOO_MANY_UNITS};
+use super::record::LOAD;
 use super::replay::Item;
 use crate::account::{Account, Splice, Stretch};
 use crate::clock::{Nanos, SECOND};
@@ -93,6 +94,10 @@ impl<'a> RecordedAccount<'a> {
             }
             Item::EndOfChain(chain) => self.end_chain(chain),
             Item::Stretch(frame) => self.add_stretch(frame),
+            Item::Other { frame, .. } if frame.kind == LOAD => {
+                let sum = &mut self.account.facts.load;
+                frame.decode().inspect(|load| sum.add(load, &self.node.alive));
+            }
             Item::Other { .. } => {}
         }
     }

@@ -1,9 +1,10 @@
 //! What the flags mean, in the words of both the table and the JSON.
 
 use super::resolved::Report;
+use super::summary::RunState;
 use crate::estimator::{Energy, Flags, Why};
 
-const FOOTNOTES: [(Flags, &str); 7] = [
+const FOOTNOTES: [(Flags, &str); 8] = [
     (
         Flags::FITTED,
         "fitted: the calls are short beside the sensor's updates, or workers were in different regions at once, so the energy (~) is fitted over many calls.",
@@ -26,7 +27,13 @@ const FOOTNOTES: [(Flags, &str); 7] = [
         Flags::OVERLAPPING,
         "overlapping: it overlaps other regions without nesting in them. They have that energy too, so no sum includes it.",
     ),
+    (
+        Flags::CROWDED,
+        "crowded: work that wasn't this job's took over 5% of a node's CPU capacity, and its energy is in these figures. Ask for whole nodes to measure the job alone.",
+    ),
 ];
+const INCOMPLETE_SO_FAR: &str =
+    "incomplete: the job is still running, and these are its figures up to its last record.";
 
 /// Format 1 kept no cause.
 pub fn cause_of(why: Option<Why>) -> String {
@@ -84,8 +91,11 @@ impl Report {
             }
         }
         let of_flags = FOOTNOTES.into_iter().filter(|&(flag, _)| flags.has(flag));
-        let mut footnotes: Vec<_> =
-            of_flags.map(|(flag, text)| Footnote::Flag(flag, text)).collect();
+        let footnote = |(flag, text)| match (flag, self.state) {
+            (Flags::INCOMPLETE, RunState::Running) => Footnote::Flag(flag, INCOMPLETE_SO_FAR),
+            _ => Footnote::Flag(flag, text),
+        };
+        let mut footnotes: Vec<_> = of_flags.map(footnote).collect();
         let after_fitted = usize::from(flags.has(Flags::FITTED));
         footnotes.splice(after_fitted..after_fitted, causes.into_iter().map(Footnote::Unresolved));
         footnotes

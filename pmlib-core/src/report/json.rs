@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use super::footnotes::cause_of;
 use super::resolved::{DomainReport, NodeReport, RegionReport, Report};
-use super::words::coverage_name;
+use super::summary::RunState;
+use super::words::{coverage_name, iso_8601};
 use crate::clock::seconds;
 use crate::estimator::{Energy, Flags};
 
@@ -84,13 +85,21 @@ fn work(work: &[(String, f64)], figure: impl Fn(f64) -> Option<f64>) -> String {
 }
 
 fn node(node: &NodeReport) -> String {
-    object([
+    let share = node.job_share().map(|share| {
+        object([
+            ("joules_by_cpu_time", number(share.joules_by_cpu_time)),
+            ("joules_by_cores", number(share.joules_by_cores)),
+        ])
+    });
+    let always = [
         ("host", text(&node.host)),
         ("coverage", optional_text(node.coverage.map(coverage_name))),
         ("seconds", number(node.seconds)),
         ("energy", energy(&node.energy)),
         ("domains", domains(&node.domains)),
-    ])
+        ("other_load", number(node.load.map(|load| load.other))),
+    ];
+    object(always.into_iter().chain(share.map(|share| ("job_share", share))))
 }
 
 fn time_and_energy(region: &RegionReport) -> [(&'static str, String); 5] {
@@ -120,10 +129,19 @@ fn region(region: &RegionReport) -> String {
 impl Report {
     pub fn to_json(&self) -> String {
         let advice = self.footnotes().into_iter().map(|footnote| footnote.text());
+        let running = match self.state {
+            RunState::Ended => "false",
+            RunState::Silent => "null",
+            RunState::Running => "true",
+        };
         let members = [
             ("format", FORMAT.to_string()),
+            ("version", text(env!("CARGO_PKG_VERSION"))),
             ("run", text(&self.run)),
             ("program", text(&self.program)),
+            ("command", optional_text(self.command.as_deref())),
+            ("started", optional_text(self.unix_start.map(iso_8601).as_deref())),
+            ("running", running.to_owned()),
             ("simulated", self.simulated.to_string()),
             ("sysroot", optional_text(self.sysroot.as_deref())),
             ("sources", list(self.sources.iter().map(|source| text(source)))),
@@ -133,6 +151,7 @@ impl Report {
             ("peak_window_seconds", number(self.peak.map(|peak| seconds(peak.window)))),
             ("edp", number(self.energy.edp(self.seconds))),
             ("energy", energy(&self.energy)),
+            ("kwh", number(self.kwh())),
             ("work", work(&self.work, Some)),
             ("work_per_joule", work(&self.work, |amount| self.energy.work_per_joule(amount))),
             ("node_count", self.node_count.to_string()),

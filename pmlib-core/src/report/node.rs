@@ -5,6 +5,7 @@ use super::summary::{DomainSum, NodeRow, RegionSum, Summary};
 use crate::clock::{Nanos, seconds};
 use crate::estimator::{Amount, Flags};
 use crate::fault::Faults;
+use crate::load::{LoadSum, NodeLoad};
 use crate::node::Coverage;
 use crate::power::{Peak, Profile};
 use crate::process::{Header, Role};
@@ -20,9 +21,10 @@ pub struct NodeFacts {
     pub host: String,
     coverage: Option<Coverage>,
     pub partial: bool,
+    pub load: LoadSum,
     pub summary: Summary,
 }
-wire_struct!(NodeFacts { host, coverage, partial, summary });
+wire_struct!(NodeFacts { host, coverage, partial, load, summary });
 
 impl NodeFacts {
     pub fn add_header(&mut self, header: &Header) {
@@ -41,6 +43,7 @@ impl NodeFacts {
     pub fn absorb(&mut self, other: Self) {
         self.coverage = self.coverage.or(other.coverage);
         self.partial |= other.partial;
+        self.load = self.load.or_longer(other.load);
         self.summary.absorb(other.summary);
     }
 }
@@ -89,11 +92,14 @@ wire_struct!(NodeFigures {
 struct Domains {
     checked: Checked,
     is_partial: bool,
+    /// Those that hold for all of the node's figures.
+    flags: Flags,
 }
 
 impl Domains {
     /// The total, and each domain.
     fn sums(&self, amounts: &Amounts, flags: Flags) -> (Amount, Vec<DomainSum>) {
+        let flags = flags | self.flags;
         let sum = |(index, (domain, &amount)): (usize, (&StreamDomain, &Amount))| {
             let unknown = Amount::default().flagged(Flags::PARTIAL);
             let amount = if self.checked.refused.contains(&index) { unknown } else { amount };
@@ -139,7 +145,9 @@ impl NodeFigures {
         let checked = Checked::new(&streams, &self.faults, &self.total.concat(), self.time);
         checked.notes.iter().for_each(|note| facts.add_note(note));
         let is_total_changed = checked.is_total_changed;
-        let domains = Domains { checked, is_partial: facts.partial || is_total_changed };
+        let load = facts.load.over(self.time);
+        let flags = Flags::CROWDED.when(load.is_some_and(NodeLoad::is_crowded));
+        let domains = Domains { checked, is_partial: facts.partial || is_total_changed, flags };
         let (energy, of_domains) = domains.sums(&self.total, Flags::default());
         let row = NodeRow {
             host: facts.host,
@@ -147,6 +155,7 @@ impl NodeFigures {
             seconds: seconds(self.time),
             energy,
             domains: of_domains,
+            load,
         };
         facts.summary.add_sources(&streams, &self.dynamics, row.seconds);
         Summary {

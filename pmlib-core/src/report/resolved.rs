@@ -3,16 +3,24 @@
 use std::collections::HashMap;
 
 use super::by_name::add_all_work;
-use super::summary::{DomainSum, NodeNote, NodeRow, RegionSum, Summary};
+use super::summary::{DomainSum, NodeNote, NodeRow, RegionSum, RunState, Summary};
 use super::view::View;
+use crate::clock::Nanos;
 use crate::estimator::{Amount, Energy, Flags};
+use crate::load::NodeLoad;
 use crate::node::Coverage;
 use crate::power::Peak;
+
+pub const JOULES_PER_KWH: f64 = 3.6e6;
 
 #[derive(Debug, Clone, Default)]
 pub struct Report {
     pub run: String,
     pub program: String,
+    pub command: Option<String>,
+    /// In nanoseconds since 1970.
+    pub unix_start: Option<Nanos>,
+    pub state: RunState,
     pub simulated: bool,
     pub sysroot: Option<String>,
     /// The instrumented ones.
@@ -51,6 +59,7 @@ pub struct NodeReport {
     pub seconds: f64,
     pub energy: Energy,
     pub domains: Vec<DomainReport>,
+    pub load: Option<NodeLoad>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -87,6 +96,11 @@ impl Energy {
 }
 
 impl Report {
+    /// The total in kilowatt-hours.
+    pub fn kwh(&self) -> Option<f64> {
+        self.energy.joules.map(|joules| joules / JOULES_PER_KWH)
+    }
+
     /// Says that these are the figures of only some of the job's nodes.
     pub fn mark_partial(&mut self) {
         let regions = self.regions.iter_mut().chain([&mut self.outside]);
@@ -149,6 +163,7 @@ fn node(row: &NodeRow) -> NodeReport {
         seconds: row.seconds,
         energy: row.energy.resolve(row.seconds),
         domains: domains(&row.domains, row.seconds),
+        load: row.load,
     }
 }
 
@@ -244,6 +259,9 @@ impl Summary {
         let mut report = Report {
             run: self.run.clone(),
             program: self.program.clone(),
+            command: (!self.command.is_empty()).then(|| self.command.clone()),
+            unix_start: self.unix_start,
+            state: self.state,
             simulated: self.simulated,
             sysroot: self.sysroot.clone(),
             processes: self.processes,
@@ -283,10 +301,13 @@ impl Report {
     /// Names the nodes and domains that lack time.
     fn gaps(&self) -> Vec<String> {
         let mut gaps = self.nodes.iter().flat_map(|node| {
-            let lacking = node
-                .domains
-                .iter()
-                .filter(|it| it.in_total && it.energy.flags.has(Flags::INCOMPLETE));
+            // A running job's samples lag a little behind its time.
+            let is_only_late = |energy: &Energy| {
+                self.state == RunState::Running && energy.covered_seconds > node.seconds - 2.0
+            };
+            let lacking = node.domains.iter().filter(move |it| {
+                it.in_total && it.energy.flags.has(Flags::INCOMPLETE) && !is_only_late(&it.energy)
+            });
             lacking.map(move |domain| (node, domain))
         });
         let describe = |(node, domain): (&NodeReport, &DomainReport)| {

@@ -5,13 +5,14 @@ use std::collections::HashMap;
 use super::by_name::{add_all_work, add_by_name};
 use super::source::duration;
 use crate::annotations::Annotations;
-use crate::clock::seconds;
+use crate::clock::{Nanos, seconds};
 use crate::estimator::{Amount, Flags};
+use crate::load::NodeLoad;
 use crate::node::Coverage;
 use crate::power::{Peak, Profile};
 use crate::process::Header;
 use crate::timeline::{Stream, StreamDomain};
-use crate::wire::wire_struct;
+use crate::wire::{wire_enum, wire_struct};
 
 /// Each list of remarks stops here, so that a summary doesn't grow with the job.
 const MAX_REMARKS: usize = 40;
@@ -47,8 +48,20 @@ pub struct NodeRow {
     pub seconds: f64,
     pub energy: Amount,
     pub domains: Vec<DomainSum>,
+    pub load: Option<NodeLoad>,
 }
-wire_struct!(NodeRow { host, coverage, seconds, energy, domains });
+wire_struct!(NodeRow { host, coverage, seconds, energy, domains, load });
+
+/// Whether more of a job is to come.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RunState {
+    #[default]
+    Ended,
+    /// It is on another node, and has lately recorded nothing.
+    Silent,
+    Running,
+}
+wire_enum!(RunState { Ended = 0, Silent = 1, Running = 2 });
 
 #[derive(Debug, Clone, Default)]
 pub struct RegionSum {
@@ -146,6 +159,10 @@ pub struct Summary {
     pub rows: Vec<NodeRow>,
     pub(super) run: String,
     pub(super) program: String,
+    pub(super) command: String,
+    /// The earliest process's start, in nanoseconds since 1970.
+    pub(super) unix_start: Option<Nanos>,
+    pub(crate) state: RunState,
     pub(super) simulated: bool,
     pub(super) sysroot: Option<String>,
     pub(crate) processes: u64,
@@ -170,6 +187,9 @@ wire_struct!(Summary {
     rows,
     run,
     program,
+    command,
+    unix_start,
+    state,
     simulated,
     sysroot,
     processes,
@@ -206,6 +226,8 @@ impl Summary {
         if self.run.is_empty() {
             (self.run, self.program) = (other.run, other.program);
         }
+        self.add_origin(&other.command, other.unix_start);
+        self.state = self.state.max(other.state);
         self.simulated |= other.simulated;
         self.sysroot = self.sysroot.take().or(other.sysroot);
         self.processes += other.processes;
@@ -291,6 +313,7 @@ impl Summary {
         if self.run.is_empty() {
             (self.run, self.program) = (header.run.clone(), header.program.clone());
         }
+        self.add_origin(&header.command, Some(header.unix_start).filter(|&start| start > 0));
         self.simulated |= header.simulated;
         self.asked_for |= header.annotations;
         self.sysroot = self.sysroot.take().or_else(|| header.sysroot.clone());
@@ -304,6 +327,13 @@ impl Summary {
                 remark(&mut self.conditions, format!("{title}: {}.", items.join(", ")));
             }
         }
+    }
+
+    fn add_origin(&mut self, command: &str, unix_start: Option<Nanos>) {
+        if self.command.is_empty() {
+            command.clone_into(&mut self.command);
+        }
+        self.unix_start = self.unix_start.into_iter().chain(unix_start).min();
     }
 
     fn add_source(&mut self, source: (String, String)) {

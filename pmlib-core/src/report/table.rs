@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::footnotes::Footnote;
 use super::layout::{Block, lay_out};
 use super::resolved::{DomainReport, NodeReport, RegionReport, Report, name_of, parent_of};
+use super::summary::RunState;
 use super::unit::{Unit, with_prefix};
 use super::words::{printable, significant};
 use crate::estimator::{Energy, Flags};
@@ -105,6 +106,7 @@ impl Report {
         };
         self.heading(&mut sheet);
         self.total(&mut sheet);
+        self.crowding().iter().for_each(|words| sheet.paragraph("Crowded: ", words));
         if !self.regions.is_empty() {
             self.slips(&mut sheet);
             let mut shown = self.shown_regions();
@@ -153,10 +155,11 @@ impl Report {
         } else {
             "Energy report"
         };
+        let so_far = if self.state == RunState::Running { " so far" } else { "" };
         sheet.paragraph(
             "",
             &format!(
-                "{title}: {}, run {}. {facts}, {} s",
+                "{title}: {}, run {}. {facts}, {} s{so_far}",
                 self.program,
                 self.run,
                 significant(self.seconds, 4)
@@ -188,10 +191,9 @@ impl Report {
             range.map(|(low, high)| {
                 format!("between {} and {}", with_prefix(low, "J"), with_prefix(high, "J"))
             }),
-            energy
-                .joules
-                .filter(|&joules| joules >= 36e3)
-                .map(|joules| format!("({} kWh)", significant(joules / 3.6e6, 3))),
+            self.kwh()
+                .filter(|&kwh| kwh >= 0.01)
+                .map(|kwh| format!("({} kWh)", significant(kwh, 3))),
             energy.watts().map(|watts| format!("mean {} W", significant(watts, 3))),
             self.peak.map(|peak| {
                 let window = peak.longer_window().map(|window| format!(" over {window}"));

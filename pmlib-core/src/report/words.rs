@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::clock::{Nanos, SECOND};
 use crate::node::Coverage;
 
 /// As all JSON spells it.
@@ -39,5 +40,26 @@ pub fn significant(value: f64, digits: usize) -> String {
             format!("{value:.*}", (digits as i32 - 1 - exponent).max(0) as usize)
         }
         _ => scientific,
+    }
+}
+
+/// A time since 1970, in UTC and to the second.
+pub fn iso_8601(unix: Nanos) -> String {
+    let (mut day, second) = (unix / SECOND / 86_400, unix / SECOND % 86_400);
+    let (mut year, mut month) = (1970_u64, 1);
+    loop {
+        let is_leap =
+            year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+        let days = match month {
+            2 => 28 + u64::from(is_leap),
+            4 | 6 | 9 | 11 => 30,
+            _ => 31,
+        };
+        if day < days {
+            let (day, hour, minute, second) =
+                (day + 1, second / 3600, second / 60 % 60, second % 60);
+            return format!("{year}-{month:02}-{day:02}T{hour:02}:{minute:02}:{second:02}Z");
+        }
+        (day, year, month) = (day - days, year + month / 12, month % 12 + 1);
     }
 }

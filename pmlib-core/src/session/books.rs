@@ -9,6 +9,7 @@ use crate::account::{Ending, LiveAccount};
 use crate::clock::{self, MICROSECOND, MILLISECOND, Nanos, SECOND};
 use crate::group::Group;
 use crate::host::thread::helpers_panic;
+use crate::load::{Load, LoadWatcher};
 use crate::marks::{Collector, Registry, Tick};
 use crate::process::{Header, Role};
 use crate::recording::Record;
@@ -45,6 +46,8 @@ pub struct Books {
     pub recorder: Option<Recorder>,
     /// A monitor's account of its own life, in which it knows of no regions.
     pub watch: Option<LiveAccount>,
+    /// It is started once, when the process first leads.
+    load: Option<Option<LoadWatcher>>,
     /// The process's CPU time at the last collection, plus our own since.
     cpu_time: Nanos,
     tick: Nanos,
@@ -70,6 +73,7 @@ impl Books {
             backlogs: header.streams.iter().map(|it| Backlog::new(it.id.clone())).collect(),
             recorder: file.map(|path| Recorder::start(&header, sharing.process, path)),
             watch,
+            load: None,
             cpu_time: clock::process_cpu_time(),
             tick: SHORTEST_TICK,
             last_flush: 0,
@@ -109,6 +113,9 @@ impl Books {
         }
         self.group.beat(now);
         let leads = self.lead(now, is_due.then_some(now));
+        if is_due && leads && self.ending.is_none() {
+            self.watch_load();
+        }
         if is_due {
             self.last_flush = now;
             let receipt = leads.then(|| self.sharing.receipt());
@@ -144,6 +151,27 @@ impl Books {
         }
         self.sharing.post(&Message::Tick(recent.start, tick));
         self.recorder.iter_mut().for_each(|it| it.note_progress(&mut self.collector, is_last));
+    }
+
+    fn watch_load(&mut self) {
+        let namespace = self.header.pid_namespace;
+        let members = self.state(true).running().map(|(_, member)| member.pid_in(namespace));
+        let members = members.collect();
+        let loads = match &self.load {
+            Some(watcher) => watcher.as_ref().map(|it| it.take(members)),
+            None => {
+                self.load = Some(LoadWatcher::start(&self.header, members));
+                None
+            }
+        };
+        loads.into_iter().flatten().for_each(|load| self.post_load(load));
+    }
+
+    fn post_load(&mut self, load: Load) {
+        if let Some(watch) = &mut self.watch {
+            watch.account.facts.load.add(&load, &[Span::new(self.header.start, Nanos::MAX)]);
+        }
+        self.sharing.post(&Message::Load(load));
     }
 
     fn take_samples(&mut self) {
@@ -207,6 +235,11 @@ impl Books {
     pub fn stop_the_clock(&mut self) -> Nanos {
         self.sampler.keep_place();
         self.collect(clock::now(), true);
+        for mut load in self.load.take().flatten().map(LoadWatcher::finish).unwrap_or_default() {
+            // The last reading comes a moment after the end, and stands for it.
+            load.span = Span::new(load.span.start, load.span.end.min(self.collector.life.end));
+            self.post_load(load);
+        }
         let fault = self.group.fault.as_ref().map(ToString::to_string);
         let fault = fault.or((!self.sharing.is_shared && self.group.size() > 1)
             .then(|| "no room in /dev/shm".into()));

@@ -7,6 +7,7 @@ use crate::annotations::Annotations;
 use crate::backend::label;
 use crate::host::errand::in_background;
 use crate::host::identity::{allowed_cores, boot_id, host_name, program_name};
+use crate::host::procfs::{arguments, pid_namespace};
 use crate::launch::Launch;
 use crate::node::{Finding, FindingKind, Node};
 use crate::process::{Header, Role};
@@ -20,6 +21,8 @@ pub struct Purpose {
     pub launch: Launch,
     /// The measured program's name, if it isn't this one.
     pub program: Option<String>,
+    /// Its command line, if that isn't this process's.
+    pub command: Vec<String>,
     /// The same in the ranks of one MPI communicator, and otherwise 0.
     pub team: u64,
     pub annotations: Annotations,
@@ -27,6 +30,8 @@ pub struct Purpose {
 
 /// For the power caps and the frequency settings, which a report can do without.
 const PATIENCE: Duration = Duration::from_secs(1);
+/// Each process records its command, so a long one is cut.
+const LONGEST_COMMAND: usize = 1000;
 const FREQUENCY_FILES: [&str; 5] = [
     "scaling_driver",
     "scaling_governor",
@@ -40,7 +45,10 @@ pub fn describe(node: &Arc<Node>, config: &Config, purpose: Purpose, token: u64)
     let (own_node, own_config, cores) = (node.clone(), config.clone(), allowed_cores());
     let read = move || Ok((power_caps(&own_node), cpu_frequency(&own_config, &cores)));
     let (power_caps, cpu_frequency) = in_background(PATIENCE, read).unwrap_or_default();
+    let command = if purpose.role == Role::Instrumented { arguments() } else { purpose.command };
     Header {
+        command: shell_line(&command),
+        pid_namespace: pid_namespace(),
         run: purpose.launch.run.clone().unwrap_or_else(|| purpose.launch.name_run(token)),
         host: host_name(),
         boot: boot_id(),
@@ -59,6 +67,18 @@ pub fn describe(node: &Arc<Node>, config: &Config, purpose: Purpose, token: u64)
         notes: notes(node),
         ..Header::default()
     }
+}
+
+fn shell_line(words: &[String]) -> String {
+    let is_plain = |c: char| c.is_alphanumeric() || "_-+=/.,:@%".contains(c);
+    let quoted = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.clone(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    };
+    let line = words.iter().map(quoted).collect::<Vec<_>>().join(" ");
+    line.char_indices()
+        .nth(LONGEST_COMMAND)
+        .map_or(line.clone(), |(at, _)| format!("{}...", &line[..at]))
 }
 
 fn notes(node: &Node) -> Vec<String> {

@@ -2,12 +2,13 @@
 
 use crate::account::Ending;
 use crate::clock::Nanos;
+use crate::load::Load;
 use crate::marks::Tick;
 use crate::process::Header;
 use crate::timeline::Span;
 use crate::wire::{Decoder, Malformed, Wire, put_bytes};
 
-/// All but `Cut` are about one process.
+/// All but `Cut` and `Load` are about one process.
 pub enum Message {
     /// With its place in the group, and the key of its team.
     Join {
@@ -24,6 +25,7 @@ pub enum Message {
     Rescue(Nanos, Tick, Ending),
     /// Ends a stretch within this time, as late as all have told what they did.
     Cut(Span),
+    Load(Load),
 }
 
 impl Wire for Message {
@@ -51,6 +53,7 @@ impl Wire for Message {
                 ending.put(out);
             }
             Self::Cut(within) => (5_u64, *within).put(out),
+            Self::Load(load) => (6_u64, *load).put(out),
         }
     }
 
@@ -66,6 +69,7 @@ impl Wire for Message {
             3 => Self::End(input.get()?),
             4 => Self::Rescue(input.get()?, input.get()?, input.get()?),
             5 => Self::Cut(input.get()?),
+            6 => Self::Load(input.get()?),
             _ => return Err(Malformed),
         })
     }

@@ -33,6 +33,8 @@ const AFTERMATH: Nanos = 5 * SECOND;
 
 pub struct Member {
     pub place: usize,
+    /// With its namespace.
+    pid: (u64, u64),
     /// Up to its last tick, or its end.
     pub life: Span,
     has_ended: bool,
@@ -42,7 +44,7 @@ pub struct Member {
     /// The group's number for each of its regions.
     numbers: BTreeMap<RegionId, RegionId>,
 }
-wire_struct!(Member { place, life, has_ended, team, streams, numbers });
+wire_struct!(Member { place, pid, life, has_ended, team, streams, numbers });
 
 #[derive(Default)]
 pub struct NodeState {
@@ -107,6 +109,13 @@ impl NodeState {
                 }
             }
             Message::Cut(within) => self.cut(process, within, record),
+            Message::Load(load) => {
+                record(process, Record::Load(&load));
+                for team in self.teams.values_mut() {
+                    let end = if team.running > 0 { Nanos::MAX } else { team.life.end };
+                    team.live.account.facts.load.add(&load, &[Span::new(team.life.start, end)]);
+                }
+            }
         }
     }
 
@@ -117,8 +126,9 @@ impl NodeState {
             self.apply(former, Message::Rescue(at, Tick::default(), ending), record);
         }
         let (life, numbers) = (Span::new(header.start, header.start), [(LIFE, LIFE)].into());
+        let pid = (header.pid, header.pid_namespace);
         let mut member =
-            Member { place, life, has_ended: false, team: None, streams: Vec::new(), numbers };
+            Member { place, pid, life, has_ended: false, team: None, streams: Vec::new(), numbers };
         if self.head.number == 0 && self.members.is_empty() {
             self.head.span = life;
         }
@@ -278,6 +288,11 @@ impl NodeState {
 }
 
 impl Member {
+    /// `None` if it can't be seen from that namespace.
+    pub fn pid_in(&self, namespace: u64) -> Option<u32> {
+        (self.pid.1 == namespace).then_some(self.pid.0 as u32)
+    }
+
     fn lose_marks(&self, team: &mut Team) {
         team.lacks_marks = true;
         for &region in self.numbers.values().filter(|&&region| region != LIFE) {

@@ -11,6 +11,7 @@ use crate::export::Names;
 
 const CLOCK: u8 = 5;
 const STRING: u8 = 10;
+const ATTRIBUTE: u8 = 11;
 const TREE_NODE: u8 = 12;
 const GROUP: u8 = 13;
 const LOCATION: u8 = 14;
@@ -21,8 +22,8 @@ const METRIC_INSTANCE: u8 = 21;
 const TREE_NODE_DOMAIN: u8 = 27;
 
 /// Each kind refers only to those before it. Instances are numbered and listed among the classes.
-const ORDER: [u8; 7] =
-    [TREE_NODE, TREE_NODE_DOMAIN, GROUP, LOCATION, REGION, METRIC_MEMBER, METRIC_CLASS];
+const ORDER: [u8; 8] =
+    [ATTRIBUTE, TREE_NODE, TREE_NODE_DOMAIN, GROUP, LOCATION, REGION, METRIC_MEMBER, METRIC_CLASS];
 
 pub const DOUBLE: Field = Byte(10);
 const MACHINE: u64 = 0;
@@ -104,6 +105,20 @@ impl Definitions {
             self.define(REGION, &[&source[..], &CODE_BY_THE_USER].concat());
         }
         number
+    }
+
+    /// Those of a call's joules and of their error.
+    pub fn call_attributes(&mut self) -> [u64; 2] {
+        if self.list(ATTRIBUTE).is_empty() {
+            for (name, about) in [
+                ("joules", "The node's energy during the call"),
+                ("joules_error", "How far the call's edges may have put that off"),
+            ] {
+                let fields = [self.string(name), DOUBLE, self.string(about)];
+                self.define(ATTRIBUTE, &fields);
+            }
+        }
+        [0, 1]
     }
 
     /// A metric of `node` that `location` records. Returns the number by which events name it.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use pmlib_core::internal::{Nanos, unique_number};
 
+use super::call_energy::CallEnergy;
 use super::draft::{Draft, refuse_unless_ours};
 use super::plan::Plan;
 use super::tracks::{Item, stream};
@@ -20,6 +21,7 @@ use encoding::{ChunkFile, Field, put, put_record};
 const TIME: Field = Byte(0x05);
 const ENTER: Field = Byte(0x0c);
 const LEAVE: Field = Byte(0x0d);
+const ATTRIBUTE_LIST: u8 = 6;
 const METRIC: u8 = 31;
 
 /// Writes `folder/traces.otf2`, and returns that path.
@@ -134,14 +136,28 @@ impl Archive {
                 }
                 self.open_location(format!("thread {}", thread.number), None)
             }
-            Item::Enter { path, span, .. } => self.edge(ENTER, span.start, path),
-            Item::Leave { path, time, .. } => self.edge(LEAVE, time, path),
+            Item::Enter { path, span, energy, .. } => self.edge(ENTER, span.start, path, energy),
+            Item::Leave { path, time, .. } => self.edge(LEAVE, time, path, None),
         }
     }
 
-    fn edge(&mut self, kind: Field, time: Nanos, path: &str) -> io::Result<()> {
+    fn edge(
+        &mut self,
+        kind: Field,
+        time: Nanos,
+        path: &str,
+        energy: Option<CallEnergy>,
+    ) -> io::Result<()> {
         self.event.clear();
-        put(&mut self.event, &[TIME, Plain(time), kind, Packed(self.definitions.region(path))]);
+        put(&mut self.event, &[TIME, Plain(time)]);
+        if let Some(CallEnergy { joules, error }) = energy {
+            let values = self.definitions.call_attributes().into_iter().zip([joules, error]);
+            let fields = values
+                .flat_map(|(attribute, value)| [Packed(attribute), DOUBLE, Plain(value.to_bits())]);
+            let fields: Vec<_> = [Packed(2)].into_iter().chain(fields).collect();
+            put_record(&mut self.event, ATTRIBUTE_LIST, &fields);
+        }
+        put(&mut self.event, &[kind, Packed(self.definitions.region(path))]);
         self.open[0].events.add(&self.event)
     }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use pmlib_core::internal::{Nanos, Step};
+use pmlib_core::internal::{Nanos, Span, Step};
 
 use crate::export::Names;
 use crate::export::sorter::{Sorted, Sorter};
@@ -16,6 +16,8 @@ pub const CLOCK: u64 = 40_000_050;
 pub const OUR_TYPES: Range<u64> = REGIONS..96_000_000;
 /// One type for each level of nesting.
 const REGIONS: u64 = 94_000_000;
+/// The same for the node's energy during a call.
+const CALL_ENERGIES: u64 = 94_500_000;
 /// Each track's power, then its energy.
 const TRACKS: u64 = 95_000_000;
 /// No event has this type. Its label stands in for a comment, which not every reader allows.
@@ -37,6 +39,7 @@ pub struct Events {
     joules: f64,
     regions: Names,
     levels: u64,
+    levels_with_energy: u64,
 }
 
 impl Events {
@@ -50,6 +53,7 @@ impl Events {
             joules: 0.0,
             regions: Names::default(),
             levels: 0,
+            levels_with_energy: 0,
         }
     }
 
@@ -69,7 +73,6 @@ impl Events {
 
     /// `track_end` is where the track's last step ends.
     pub fn step(&mut self, step: Step, track_end: Nanos) -> io::Result<()> {
-        let thousandths = |value: f64| (value * 1e3).round() as u64;
         let power = step.watts().map_or(NOTHING, |watts| thousandths(watts).max(NOTHING + 1));
         self.add(step.span.start, self.power_type, power)?;
         if step.span.end == track_end {
@@ -86,12 +89,23 @@ impl Events {
         self.add(time, REGIONS + level as u64, value)
     }
 
+    /// It holds for as long as the call lasts.
+    pub fn call_energy(&mut self, call: Span, level: usize, joules: f64) -> io::Result<()> {
+        self.levels_with_energy = self.levels_with_energy.max(level as u64 + 1);
+        self.add(call.start, CALL_ENERGIES + level as u64, thousandths(joules).max(NOTHING + 1))?;
+        self.add(call.end, CALL_ENERGIES + level as u64, NOTHING)
+    }
+
     /// Our part of a `.pcf` file.
     pub fn write_labels(&self, title: &str, out: &mut impl Write) -> io::Result<()> {
         writeln!(out, "EVENT_TYPE\n0    {TITLE}    {}\n\n", one_line(title))?;
         for (kind, label) in (TRACKS..).zip(&self.labels.list) {
             let values = if kind % 2 == 0 { "VALUES\n0    No data\n" } else { "" };
             writeln!(out, "EVENT_TYPE\n0    {kind}    {}\n{values}\n", one_line(label))?;
+        }
+        for (level, kind) in (1..=self.levels_with_energy).zip(CALL_ENERGIES..) {
+            let label = format!("Node energy in the call at level {level} [mJ]");
+            writeln!(out, "EVENT_TYPE\n0    {kind}    {label}\nVALUES\n0    No data\n\n")?;
         }
         if self.levels > 0 {
             writeln!(out, "EVENT_TYPE")?;
@@ -110,6 +124,10 @@ impl Events {
     pub fn in_order(self) -> io::Result<InOrder> {
         Ok(InOrder { sorted: self.sorter.finish()?, places: self.places })
     }
+}
+
+fn thousandths(value: f64) -> u64 {
+    (value * 1e3).round() as u64
 }
 
 /// Readers take a label to be the rest of its line, without the spaces around it, and `ptd` takes

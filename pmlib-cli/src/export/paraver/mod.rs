@@ -42,8 +42,9 @@ pub(crate) fn write(plan: &Plan, base: &Path) -> Result<PathBuf> {
             }
             Item::Track(track) => return events.start_track(track, track.node.span.start),
             Item::Step { track, step, .. } => return events.step(step, track.node.span.end),
-            Item::Enter { path, span, level, .. } => {
-                return events.region(span.start, level, Some(path));
+            Item::Enter { path, span, level, energy, .. } => {
+                events.region(span.start, level, Some(path))?;
+                return energy.map_or(Ok(()), |it| events.call_energy(span, level, it.joules));
             }
             Item::Leave { time, level, .. } => return events.region(time, level, None),
         };

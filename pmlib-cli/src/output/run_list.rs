@@ -1,0 +1,89 @@
+//! `report --all-runs`: many runs as one, and a row for each.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use pmlib_core::internal::{Report, Run, iso_8601, runs_in, summarise};
+use serde_json::json;
+
+use super::number::{self, or_unknown, significant};
+use super::{Supplement, Table};
+use crate::recordings::IMPORTED;
+
+/// The earliest first.
+pub struct RunList(Vec<Run>);
+
+impl RunList {
+    /// A run that is in several of the folders is listed once.
+    pub fn of(folders: &[PathBuf]) -> Result<Self> {
+        let mut by_id = BTreeMap::<String, Run>::new();
+        for folder in folders {
+            for run in runs_in(folder)? {
+                match by_id.entry(run.id.clone()) {
+                    Entry::Occupied(mut known) => known.get_mut().absorb(run),
+                    Entry::Vacant(place) => _ = place.insert(run),
+                }
+            }
+        }
+        let imported = by_id.keys().filter(|id| id.starts_with(IMPORTED)).count();
+        ensure!(
+            imported == 0 || imported == by_id.len(),
+            "an imported meter can't be added to jobs' own recordings: their energy would count \
+             twice. Keep them in separate folders"
+        );
+        let mut runs: Vec<_> = by_id.into_values().collect();
+        runs.sort_by_key(|run| run.unix_start);
+        Ok(Self(runs))
+    }
+
+    /// Time in which several of them were on one node counts once.
+    pub fn as_one(&self) -> Result<Run> {
+        let mut runs = self.0.iter().cloned();
+        let mut all = runs.next().context("no folder was given")?;
+        runs.for_each(|run| all.absorb(run));
+        Ok(all)
+    }
+
+    /// Also corrects `all`, the report of [`Self::as_one`], by what only each run's own can tell.
+    pub fn supplement(&self, all: &mut Report) -> Result<Supplement> {
+        let mut table = Table::new(&["started", "program", ">nodes", ">time", ">kWh", "flags"]);
+        let mut rows = Vec::new();
+        for run in &self.0 {
+            let report = summarise(run)?.report();
+            if report.energy.flags.has(pmlib_core::region::Flags::PARTIAL) {
+                all.mark_partial();
+            }
+            let started = report.unix_start.map(iso_8601);
+            let flags: Vec<_> = report.energy.flags.names().collect();
+            table.row([
+                or_unknown(started.clone(), |it| it),
+                report.program.clone(),
+                report.node_count.to_string(),
+                number::seconds(report.seconds),
+                or_unknown(report.kwh(), |kwh| significant(kwh, 4)),
+                flags.join(" "),
+            ]);
+            rows.push(json!({
+                "run": report.run,
+                "started": started,
+                "command": report.command,
+                "node_count": report.node_count,
+                "seconds": report.seconds,
+                "kwh": report.kwh(),
+                "flags": flags,
+            }));
+        }
+        if self.0.len() > 1 {
+            // Nodes' power is added up from each one's start, as if the runs had been side by side.
+            all.peak = None;
+            all.run = format!("{} and {} more", all.run, self.0.len() - 1);
+            all.notes.push(format!(
+                "These are {} runs added up. Time in which several were on one node counts once.",
+                self.0.len()
+            ));
+        }
+        Ok(Supplement { key: "runs", json: json!(rows), text: table.to_string() })
+    }
+}

@@ -1,0 +1,149 @@
+//! The files that a study's command names, so that kept runs are never taken for those of a
+//! changed program.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::fs::{self, File, Metadata};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::output::write_file;
+
+const FILE: &str = "inputs.json";
+/// A larger file goes by its size and time, since reading it could take minutes.
+const MOST_BYTES_READ: u64 = 512 << 20;
+const LONGEST_SCRIPT: u64 = 64 << 10;
+const MOST_FILES: usize = 1000;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Inputs {
+    /// What each file was when a run first used it.
+    digests: BTreeMap<String, String>,
+    /// Those that changed during a run: the command's results, or a program that it builds itself.
+    written: BTreeSet<String>,
+    /// Of the files that were found as `digests` has them, so that each is read only once.
+    #[serde(skip)]
+    checked: BTreeMap<String, Stamp>,
+}
+
+/// It changes with any write.
+type Stamp = (u64, u64, i64, i64);
+
+fn stamp_of(file: &str) -> Option<Stamp> {
+    let found = fs::metadata(file).ok().filter(Metadata::is_file)?;
+    Some((found.ino(), found.len(), found.mtime(), found.mtime_nsec()))
+}
+
+impl Inputs {
+    pub fn read(folder: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(folder.join(FILE)).ok()?).ok()
+    }
+
+    /// The first file that is no longer what the kept runs used.
+    pub fn changed(&mut self) -> Option<&str> {
+        let is_changed = |(file, digest): &(&String, &String)| {
+            let stamp = stamp_of(file);
+            if stamp.is_none() || self.checked.get(*file) != stamp.as_ref() {
+                if digest_of(file).ok().as_ref() != Some(digest) {
+                    return true;
+                }
+                self.checked.extend(stamp.map(|stamp| ((*file).clone(), stamp)));
+            }
+            false
+        };
+        self.digests.iter().find(is_changed).map(|(file, _)| &**file)
+    }
+
+    /// Notes what the files of `command` are, around `run`. Returns its result, and any programs
+    /// that were inputs until they changed in it.
+    pub fn around<T>(
+        &mut self,
+        folder: &Path,
+        command: &[OsString],
+        run: impl FnOnce() -> T,
+    ) -> Result<(T, Vec<String>)> {
+        let before: BTreeMap<_, _> =
+            files_of(command).into_iter().map(|it| (it.clone(), stamp_of(&it))).collect();
+        let result = run();
+        let mut rebuilt = Vec::new();
+        for file in files_of(command).into_iter().chain(before.keys().cloned()) {
+            if before.get(&file) != Some(&stamp_of(&file)) {
+                let was_an_input = self.digests.remove(&file).is_some();
+                rebuilt.extend((was_an_input && is_a_program(file.as_ref())).then(|| file.clone()));
+                self.written.insert(file);
+            } else if !self.written.contains(&file) && !self.digests.contains_key(&file) {
+                self.digests.extend(digest_of(&file).ok().map(|digest| (file, digest)));
+            }
+        }
+        write_file(&folder.join(FILE), |file| {
+            Ok(writeln!(file, "{}", serde_json::to_string(self)?)?)
+        })?;
+        Ok((result, rebuilt))
+    }
+}
+
+fn digest_of(file: &str) -> io::Result<String> {
+    let found = fs::metadata(file)?;
+    if found.len() > MOST_BYTES_READ || !found.is_file() {
+        return Ok(format!("{} bytes at {}", found.len(), found.mtime()));
+    }
+    let (mut input, mut hasher) =
+        (BufReader::with_capacity(1 << 20, File::open(file)?), crc32fast::Hasher::new());
+    while let bytes @ [_, ..] = input.fill_buf()? {
+        let length = bytes.len();
+        hasher.update(bytes);
+        input.consume(length);
+    }
+    Ok(format!("{} bytes with CRC {:08x}", found.len(), hasher.finalize()))
+}
+
+/// The files that the command's words name, as paths or on `PATH`, and those that its scripts do.
+fn files_of(command: &[OsString]) -> BTreeSet<String> {
+    let mut texts: Vec<_> =
+        command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
+    let mut files = BTreeSet::new();
+    let ours = std::env::current_exe().ok();
+    let is_ours = |file: &Path| file.canonicalize().ok() == ours;
+    while let Some(text) = texts.pop().filter(|_| files.len() < MOST_FILES) {
+        let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=,".contains(c));
+        for word in words.chain([&*text]).collect::<BTreeSet<_>>() {
+            let on_path = on_path(word);
+            // An installed script's own tools are not the user's program.
+            texts.extend(script_in(word).filter(|_| !files.contains(word)));
+            let found = [Some(PathBuf::from(word)), on_path].into_iter().flatten();
+            let found = found.filter(|file| is_stored(file) && !is_ours(file));
+            files.extend(found.filter_map(|file| file.into_os_string().into_string().ok()));
+        }
+    }
+    files
+}
+
+/// The kernel's files change by themselves.
+fn is_stored(file: &Path) -> bool {
+    file.is_file() && !["/proc", "/sys", "/dev"].iter().any(|it| file.starts_with(it))
+}
+
+fn is_a_program(file: &Path) -> bool {
+    file.metadata().is_ok_and(|it| it.is_file() && it.mode() & 0o111 != 0)
+}
+
+fn on_path(word: &str) -> Option<PathBuf> {
+    let folders = std::env::var_os("PATH").filter(|_| !word.is_empty() && !word.contains('/'))?;
+    std::env::split_paths(&folders).map(|folder| folder.join(word)).find(|it| is_a_program(it))
+}
+
+/// A shell or batch script's lines, without its comments.
+fn script_in(file: &str) -> Option<String> {
+    let mut text = String::new();
+    let script = is_stored(file.as_ref()).then(|| File::open(file))?.ok()?;
+    script.take(LONGEST_SCRIPT).read_to_string(&mut text).ok()?;
+    let is_for_a_shell =
+        text.lines().next().is_some_and(|it| it.starts_with("#!") && it.contains("sh"));
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    (is_for_a_shell || [".sh", ".bash", ".sbatch", ".slurm"].iter().any(|it| file.ends_with(it)))
+        .then(|| lines.collect::<Vec<_>>().join("\n"))
+}

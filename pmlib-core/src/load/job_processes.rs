@@ -1,0 +1,128 @@
+//! Finds a job's processes where no control group holds them, and adds up their CPU time.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::PathBuf;
+
+use super::gauge::Job;
+use crate::clock::Nanos;
+use crate::host::identity::allowed_cores_of;
+use crate::host::procfs::Process;
+
+/// How the names start of the programs that run a launch's tasks on a node.
+const LAUNCHERS: [&str; 11] = [
+    "slurmstepd",
+    "mpirun",
+    "mpiexec",
+    "orterun",
+    "orted",
+    "prterun",
+    "prted",
+    "hydra_pmi_proxy",
+    "pmi_proxy",
+    "palsd",
+    "flux-shell",
+];
+/// Bounds a walk up the tree, in which a reused pid could make a loop.
+const DEEPEST: usize = 256;
+
+fn is_launcher(process: &Process) -> bool {
+    LAUNCHERS.iter().any(|name| process.name.starts_with(name))
+}
+
+pub struct JobProcesses {
+    proc: PathBuf,
+    pid: u32,
+    /// Entries of the environment that only the job's tasks have.
+    marks: Vec<String>,
+    /// As of the last look. Strangers are read only once, so that a look costs little.
+    all: BTreeMap<u32, Process>,
+    own: BTreeSet<u32>,
+}
+
+impl JobProcesses {
+    pub fn new(proc: PathBuf, job: &Job) -> Self {
+        let of_slurm = job.slurm_id.iter().map(|id| format!("SLURM_JOB_ID={id}"));
+        let marks = of_slurm.chain([format!("PMLIB_RUN={}", job.run)]).collect();
+        Self { proc, pid: job.pid, marks, all: BTreeMap::new(), own: BTreeSet::new() }
+    }
+
+    /// Their CPU time with that of the children that they have waited for, and whether all that the
+    /// job did since the last call is the difference.
+    pub fn cpu_time(&mut self, members: &[u32]) -> Option<(Nanos, bool)> {
+        let before = std::mem::take(&mut self.all);
+        let mut fresh = BTreeSet::new();
+        for entry in fs::read_dir(&self.proc).ok()?.flatten() {
+            let Some(pid) = entry.file_name().to_str().and_then(|it| it.parse().ok()) else {
+                continue;
+            };
+            // A launcher's child has its parent's name until it becomes the task.
+            let stranger =
+                before.get(&pid).filter(|it| !self.own.contains(&pid) && !is_launcher(it));
+            fresh.extend(stranger.is_none().then_some(pid));
+            let process = stranger.cloned().or_else(|| Process::read(&self.proc, pid));
+            self.all.extend(process.map(|it| (pid, it)));
+        }
+        let is_same =
+            |pid: &u32| self.all.get(pid).map(|it| it.start) == before.get(pid).map(|it| it.start);
+        let (kept, gone): (BTreeSet<_>, BTreeSet<_>) = self.own.iter().copied().partition(is_same);
+        // Nobody of the job waits for an orphan, or for the step behind an `srun`.
+        let took_time_along = gone
+            .iter()
+            .filter_map(|pid| before.get(pid))
+            .any(|process| !self.own.contains(&process.parent) || process.name == "srun");
+
+        let mut roots = kept.clone();
+        roots.extend(members.iter().chain([&self.pid]));
+        roots.extend(self.lineage(self.pid).find(|pid| is_launcher(&self.all[pid])));
+        let descends = |roots: &BTreeSet<u32>, pid| self.lineage(pid).any(|it| roots.contains(&it));
+        let strays = fresh.iter().filter(|&&pid| !descends(&roots, pid));
+        let strays: Vec<_> = strays.filter_map(|&pid| self.root_of_stray(pid)).collect();
+        roots.extend(strays);
+        let has_new_roots = roots.len() > kept.len();
+        let candidates = self.all.keys().filter(|pid| has_new_roots || fresh.contains(pid));
+        let own: BTreeSet<_> = candidates.copied().filter(|&pid| descends(&roots, pid)).collect();
+
+        // One that was taken for a stranger brings time from before the last look.
+        let adopted: Vec<_> = own.difference(&kept).filter(|pid| is_same(pid)).copied().collect();
+        self.all
+            .extend(adopted.iter().filter_map(|&it| Some((it, Process::read(&self.proc, it)?))));
+        self.own = own;
+        let time = self.own.iter().map(|pid| self.all[pid].cpu_time).sum();
+        self.own.contains(&self.pid).then_some((time, !took_time_along && adopted.is_empty()))
+    }
+
+    /// How many CPUs the job's processes may run on. Launchers are seldom pinned as their tasks are.
+    pub fn cores(&self) -> Option<u64> {
+        let tasks = self.own.iter().filter(|pid| !is_launcher(&self.all[pid]));
+        let cores: BTreeSet<_> = tasks.flat_map(|&pid| allowed_cores_of(pid)).collect();
+        (!cores.is_empty()).then_some(cores.len() as u64)
+    }
+
+    /// The process and its ancestors, as far as they can be seen.
+    fn lineage(&self, pid: u32) -> impl Iterator<Item = u32> {
+        let line = std::iter::successors(Some(pid), |it| Some(self.all.get(it)?.parent));
+        line.take_while(|it| self.all.contains_key(it)).take(DEEPEST)
+    }
+
+    /// For a process that is the job's without descending from it: the top of its branch.
+    fn root_of_stray(&self, pid: u32) -> Option<u32> {
+        let (process, me) = (self.all.get(&pid)?, self.all.get(&self.pid)?);
+        match self.all.get(&process.parent) {
+            Some(parent) if is_launcher(parent) => self.is_marked(pid).then_some(process.parent),
+            // An orphan keeps its process group.
+            Some(parent) => {
+                let is_orphan = process.group == me.group && parent.group != me.group;
+                (is_orphan && pid != me.group && process.start >= me.start).then_some(pid)
+            }
+            // `hidepid` hides Slurm's daemons, which are root's.
+            None => (process.parent != 0 && self.is_marked(pid)).then_some(pid),
+        }
+    }
+
+    fn is_marked(&self, pid: u32) -> bool {
+        let environment = fs::read(self.proc.join(format!("{pid}/environ"))).unwrap_or_default();
+        let mut entries = environment.split(|&byte| byte == 0);
+        entries.any(|entry| self.marks.iter().any(|mark| mark.as_bytes() == entry))
+    }
+}
