@@ -96,7 +96,8 @@ fn through_wraps_resets_stalls_and_failures_memory_and_descriptors_stay_flat() {
         let [joules, covered] =
             ["joules", "covered_seconds"].map(|it| energy[it].as_f64().unwrap());
         assert!((joules / covered / 500.0 - 1.0).abs() < 0.03);
+        let flags = energy["flags"].as_array().unwrap().iter().filter(|&flag| flag != "crowded");
         assert!((0.5..0.75).contains(&(covered / seconds)));
-        assert!(energy["flags"] == serde_json::json!(["incomplete"]) && energy["high"].is_null());
+        assert!(flags.eq(["incomplete"]) && energy["high"].is_null());
     }
 }

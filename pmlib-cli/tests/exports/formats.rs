@@ -181,6 +181,7 @@ fn a_recording_whose_steps_would_fill_the_memory_is_exported_whole() {
     // The 800,000 steps alone are 32 MB.
     succeed(&mut export_within("ulimit -d 28000", folder.path(), "csv"));
     let table = fs::read_to_string(folder.path().join("out")).unwrap();
-    let rows = table.lines().filter(|row| row.ends_with(",0.1,100,") || row.ends_with(",0.05,50,"));
+    let rows =
+        table.lines().filter(|row| row.ends_with(",0.1,100,,") || row.ends_with(",0.05,50,,"));
     assert_eq!(rows.count(), 800_000);
 }

@@ -3,6 +3,7 @@
 #[path = "../../../tests/support/mod.rs"]
 mod support;
 
+mod calls;
 mod extrae;
 mod failures;
 mod formats;
@@ -53,7 +54,7 @@ fn assert_near(found: f64, wanted: f64) {
 #[derive(Deserialize)]
 struct Found {
     tracks: Vec<Track>,
-    calls: Vec<(String, String, f64, f64)>,
+    calls: Vec<(String, String, f64, f64, Option<f64>)>,
 }
 
 #[derive(Deserialize)]

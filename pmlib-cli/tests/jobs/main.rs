@@ -3,11 +3,15 @@
 #[path = "../../../tests/support/mod.rs"]
 mod support;
 
+mod answers;
 mod cluster;
+mod diff;
 mod faults;
 mod limits;
 mod measuring;
 mod recorded;
+mod running;
+mod shared_nodes;
 mod signals;
 mod synthetic;
 mod transparency;

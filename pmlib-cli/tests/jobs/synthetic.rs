@@ -13,6 +13,7 @@ const WATTS: u64 = 100;
 
 pub struct Synthetic {
     pub header: Header,
+    pub process: u64,
     pub seconds: u64,
     pub regions: usize,
     /// In the place of those: paths, with children after their parents, and their own milliseconds.
@@ -65,7 +66,8 @@ impl Synthetic {
             streams: streams.iter().map(stream).collect(),
             ..Header::default()
         };
-        Self { header, seconds, regions: 5, tree: Vec::new(), rounds: 1 }.on_node(0)
+        Self { header, process: PROCESS, seconds, regions: 5, tree: Vec::new(), rounds: 1 }
+            .on_node(0)
     }
 
     /// No two nodes agree on the time, by either clock.
@@ -89,9 +91,12 @@ impl Synthetic {
             let (parent, name) = path.rsplit_once('/').unwrap_or(("", path));
             (calls.iter().position(|it| it.0 == parent).map_or(0, |it| it + 2), name.to_owned())
         };
-        let names = GroupNames { group: 0, names: (2..).zip(calls.iter().map(name)).collect() };
+        let names = GroupNames {
+            group: self.header.group,
+            names: (2..).zip(calls.iter().map(name)).collect(),
+        };
         for record in [Record::Header(&self.header), Record::Names(&names)] {
-            record.put(PROCESS, &mut frames).unwrap();
+            record.put(self.process, &mut frames).unwrap();
         }
         let mut samples = Vec::new();
         for second in 0..self.seconds {
@@ -108,10 +113,11 @@ impl Synthetic {
                     sample.microwatts.resize(stream.domains.len(), Some(WATTS * 1_000_000));
                 }
                 let follows = first.checked_sub(1).map_or(0, at);
-                let batch = Batch { stream: &stream.id, sampler: 1, follows, samples: &samples };
-                Record::Samples(batch).put(PROCESS, &mut frames).unwrap();
+                let batch =
+                    Batch { stream: &stream.id, sampler: self.process, follows, samples: &samples };
+                Record::Samples(batch).put(self.process, &mut frames).unwrap();
             }
-            Record::Stretch(&self.stretch(second, &calls)).put(PROCESS, &mut frames).unwrap();
+            Record::Stretch(&self.stretch(second, &calls)).put(self.process, &mut frames).unwrap();
             if frames.len() > 1 << 20 {
                 writer.append(&std::mem::take(&mut frames)).unwrap();
             }
@@ -123,7 +129,7 @@ impl Synthetic {
         };
         for record in [Record::Ending(&ending), Record::Header(&self.header), Record::Names(&names)]
         {
-            record.put(PROCESS, &mut frames).unwrap();
+            record.put(self.process, &mut frames).unwrap();
         }
         writer.append(&frames).unwrap();
         path
@@ -163,7 +169,10 @@ impl Synthetic {
             let counts = Counts { calls, time, worker_time: time, ..Counts::default() };
             team.totals.insert(region, RegionTotals { counts, processes: 1 });
         }
-        Stretch { head: StretchHead { group: 0, number: second + 1, span }, teams: vec![team] }
+        Stretch {
+            head: StretchHead { group: self.header.group, number: second + 1, span },
+            teams: vec![team],
+        }
     }
 
     /// As format 1 has them. The regions take equal parts of the time.

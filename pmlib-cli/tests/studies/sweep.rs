@@ -1,4 +1,5 @@
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -159,4 +160,50 @@ fn a_region_is_compared_by_its_own_energy_and_work() {
     assert_near(&row["seconds"], 1.5, 0.31);
     assert_near(&row["joules"], 100.0 * row["seconds"].as_f64().unwrap(), 12.0);
     assert_near(&row["work_per_joule"], 1e9 / row["joules"].as_f64().unwrap(), 1.0);
+}
+
+#[test]
+fn a_changed_program_never_gets_the_old_results() {
+    for (script, changed) in [
+        ("sh job.sh {}", "job.sh"),
+        ("sh job.sh {}", "bin/solver"),
+        ("solver {}", "bin/solver"),
+        ("solver {} <{}.csv", "fast.csv"),
+    ] {
+        let folder = folder_of_jobs();
+        let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+        fs::create_dir(folder.path().join("bin")).unwrap();
+        write("job.sh", "bin/solver $1 >>log.txt\n");
+        write("bin/solver", &format!("#!/bin/sh\n{}\n", JOB.replace("{}", "$1")));
+        fs::set_permissions(folder.path().join("bin/solver"), PermissionsExt::from_mode(0o755))
+            .unwrap();
+        let call = || {
+            let mut call = sweep(folder.path(), "--values fast --repeat 2 -o runs", script);
+            call.env("PATH", format!("bin:{}", std::env::var("PATH").unwrap()));
+            call
+        };
+        call().json();
+        // Neither the command's own results, nor a build that changes nothing, are a change.
+        let text = fs::read_to_string(folder.path().join(changed)).unwrap();
+        write("log.txt", "");
+        write(changed, &text);
+        call().json();
+        write(changed, &format!("{text}\n"));
+        assert_has(&call().refusal(), &[changed, "has changed", "another -o"]);
+        assert_eq!(started(&folder), "fast fast ");
+    }
+}
+
+#[test]
+fn an_unfinished_sweep_of_a_changed_program_starts_again() {
+    let folder = folder_of_jobs();
+    let script = format!("{JOB}; if [ $(wc -l < started) = 2 ]; then kill -KILL $PPID; fi");
+    let call = || sweep(folder.path(), "--values fast,slow --repeat 1", &script);
+    assert!(!call().output().unwrap().status.success());
+    fs::write(folder.path().join("fast.csv"), power_log(0.0, 10.0, 1.0, |_| 50.0)).unwrap();
+    let figures = call().json();
+    assert_eq!(
+        (&figures["folder"], &figures["best"]["energy"]),
+        (&json!("pmlib-sweep-2"), &json!("fast"))
+    );
 }

@@ -38,6 +38,15 @@ impl Process {
     }
 }
 
+/// A process with much memory takes a while to go after SIGKILL.
+pub fn is_being_killed(pid: u32) -> bool {
+    let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let pending = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"));
+    let pending = pending.and_then(|bits| u128::from_str_radix(bits.trim(), 16).ok());
+    pending.is_some_and(|bits| bits >> (libc::SIGKILL - 1) & 1 == 1)
+}
+
 /// From the unit of `/proc`'s times.
 pub fn from_ticks(ticks: u64) -> Nanos {
     // SAFETY: `sysconf` only returns a number.

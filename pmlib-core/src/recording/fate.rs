@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::index::{NodeRecording, RecordedProcess};
 use crate::clock::{self, Nanos, SECOND, seconds};
 use crate::host::identity::boot_id;
-use crate::host::procfs::{Process, pid_namespace, shows_our_pids};
+use crate::host::procfs::{Process, is_being_killed, pid_namespace, shows_our_pids};
 use crate::report::{NodeFacts, RunState};
 
 /// A running job's last record is younger than this, if the clocks and the file system are prompt.
@@ -66,9 +66,11 @@ impl NodeRecording {
 fn is_alive(pid: u64, start: Nanos) -> Option<bool> {
     let pid = i32::try_from(pid).ok().filter(|&pid| pid > 0)?;
     match Process::read(Path::new("/proc"), pid as u32) {
-        Some(found) => {
-            Some(!found.has_ended && found.start <= start + clock::time_suspended() + SECOND)
-        }
+        Some(found) => Some(
+            !found.has_ended
+                && !is_being_killed(pid as u32)
+                && found.start <= start + clock::time_suspended() + SECOND,
+        ),
         // SAFETY: `getpgid` only returns a number.
         None => (unsafe { libc::getpgid(pid) } < 0).then_some(false),
     }

@@ -131,11 +131,11 @@ fn notes_on(sides: [(&Side, Figure); 2], simulated: bool) -> Vec<String> {
         let all = side.reports.len();
         let flagged = |flag| side.reports.iter().filter(|it| it.energy.has(flag)).count();
         for (count, words) in [
-            (all - total.runs, "left out: some of the energy is missing or unresolved"),
-            (flagged("partial"), "partial: a sensor or a node could not be read"),
-            (flagged("crowded"), "crowded: the energy includes that of others' work"),
+            (all - total.runs, "Left out, since some of their energy is missing or unresolved"),
+            (flagged("partial"), "Partial, since a sensor or a node could not be read"),
+            (flagged("crowded"), "Crowded, so their energy includes that of others' work"),
         ] {
-            notes.extend((count > 0).then(|| format!("{count} of {all} {name} runs, {words}.")));
+            notes.extend((count > 0).then(|| format!("{words}: {count} of {all} {name} runs.")));
         }
     }
     let [old_sensors, new_sensors] = [old, new].map(|side| sensors_of(&side.reports));

@@ -3,7 +3,7 @@
 usage: read.py FORMAT PATH
 
 Tracks are {host, name, about, joules, steps}, where a step is [start, end, watts or null].
-Calls are [host, path, start, end]. Times are in seconds.
+Calls are [host, path, start, end, joules or null]. Times are in seconds.
 """
 
 import csv
@@ -32,7 +32,7 @@ def read_csv(path):
         for row in csv.DictReader(file, strict=True):
             span = [float(row["start_seconds"]), float(row["end_seconds"])]
             if row["kind"] == "call":
-                calls.append([row["host"], row["name"], *span])
+                calls.append([row["host"], row["name"], *span, float(row["joules"]) if row["joules"] else None])
                 continue
             track = tracks[row["host"], row["name"]]
             track["about"] = f"inside {row['inside']} {row['flags']}"
@@ -106,7 +106,8 @@ def read_perfetto(path):
         else:
             track["joules"] = values[-1][1]
     for process, *call in query(
-        "select p.name as p, s.name as n, ts / 1e9 as s, (ts + dur) / 1e9 as e from slice s join "
+        "select p.name as p, s.name as n, ts / 1e9 as s, (ts + dur) / 1e9 as e, "
+        "extract_arg(s.arg_set_id, 'args.joules') as j from slice s join "
         "thread_track t on s.track_id = t.id join thread using (utid) join process p using (upid)"
     ):
         calls.append([process.split()[0], *call])
@@ -128,11 +129,12 @@ def read_otf2(path):
             assert (previous or 0) <= time and event.time <= clock.trace_length
             counts[location] += 1
             if isinstance(event, otf2.events.Enter):
-                stacks[location].append((event.region, time))
+                named = {key.name: value for key, value in (event.attributes or {}).items()}
+                stacks[location].append((event.region, time, named.get("joules")))
             elif isinstance(event, otf2.events.Leave):
-                region, start = stacks[location].pop()
+                region, start, joules = stacks[location].pop()
                 assert region == event.region
-                calls.append([host, region.name, start, time])
+                calls.append([host, region.name, start, time, joules])
             else:
                 member, value = event.metric.members[0], event.values[0]
                 if previous is None:
@@ -184,12 +186,16 @@ def read_paraver(path):
         for event, value in zip(rest[::2], rest[1::2]) if kind == 2 else []:
             if event >= 94_000_000:
                 points[names["NODE"][node - 1], task, thread, event].append((time / 1e9, value))
-    for (host, _, _, event), values in points.items():
+    for (host, task, thread, event), values in points.items():
         label, regions = labels[event]
+        if label.startswith("Node energy in the call"):
+            continue
         if label.startswith("Region"):
+            energies = points.get((host, task, thread, event + 500_000), [])
+            joules = {start: value / 1e3 for start, value in energies[::2]}
             for (start, region), (stop, zero) in zip(values[::2], values[1::2], strict=True):
                 assert zero == 0
-                calls.append([host, regions[str(region)], start, stop])
+                calls.append([host, regions[str(region)], start, stop, joules.get(start) if stop > start else None])
             continue
         track, is_power = track_of(host, label)
         if is_power:
