@@ -45,6 +45,11 @@ fn compare(args: &Args) -> Result<ExitCode> {
     let difference = Difference::between(&Side::read(&args.old)?, &Side::read(&args.new)?)?;
     args.json.emit(&difference, || difference.to_text())?;
     let Some(limit) = args.fail_above else { return Ok(ExitCode::SUCCESS) };
+    ensure!(
+        !difference.has_unlike_totals,
+        "the sides were measured by different sensors, so there can be no check: measure both on \
+         one kind of node"
+    );
     let above: Vec<_> =
         difference.all().filter(|it| it.is_above(limit)).map(Change::name).collect();
     if !above.is_empty() {

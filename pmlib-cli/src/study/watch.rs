@@ -16,7 +16,7 @@ impl Watch {
         let purpose = Purpose {
             role: Role::Monitor,
             program: Some(program.to_owned()),
-            command: vec![program.to_owned()],
+            command: std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect(),
             ..Purpose::default()
         };
         Ok(Self(Session::start(&config, purpose)))

@@ -116,7 +116,9 @@ fn what_cannot_be_compared_is_refused_with_its_cause() {
     record(&desk, ("simulated", "a"), 2, &[]);
     fs::write(desk.path("real.json"), report(json!({"joules": 1.0}))).unwrap();
     fs::write(desk.path("other.json"), "{\"rows\": []}").unwrap();
+    Synthetic::rapl(2).write(&desk.path("rapl"));
     for (new, cause) in [
+        ("rapl --fail-above 5 >&2", "measured by different sensors"),
         ("real.json", "some of the runs are simulated"),
         ("other.json", "other.json is not a report"),
         ("tmp", "neither a recording nor a JSON report"),

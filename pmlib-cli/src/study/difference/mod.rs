@@ -24,6 +24,9 @@ pub struct Difference {
     pub total: Change,
     pub regions: Vec<Change>,
     notes: Vec<String>,
+    /// The totals are sums of different domains.
+    #[serde(skip)]
+    pub has_unlike_totals: bool,
 }
 
 impl Difference {
@@ -45,7 +48,11 @@ impl Difference {
                 .map(|it| it.get(&*region.path).map(|it| Figure::of(it)));
             Change::between(Some(&region.path), old, new)
         });
+        let [old_domains, new_domains] = [old, new].map(|side| sensors_of(&side.reports).0);
         Ok(Self {
+            has_unlike_totals: old_domains != new_domains
+                && !old_domains.is_empty()
+                && !new_domains.is_empty(),
             simulated,
             total: Change::between(None, Some(old_total), Some(new_total)),
             regions: regions.collect(),

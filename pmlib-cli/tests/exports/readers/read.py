@@ -32,7 +32,8 @@ def read_csv(path):
         for row in csv.DictReader(file, strict=True):
             span = [float(row["start_seconds"]), float(row["end_seconds"])]
             if row["kind"] == "call":
-                calls.append([row["host"], row["name"], *span, float(row["joules"]) if row["joules"] else None])
+                joules = float(row["joules"]) if row["joules"] else None
+                calls.append([row["host"], row["name"], *span, joules])
                 continue
             track = tracks[row["host"], row["name"]]
             track["about"] = f"inside {row['inside']} {row['flags']}"
@@ -195,7 +196,8 @@ def read_paraver(path):
             joules = {start: value / 1e3 for start, value in energies[::2]}
             for (start, region), (stop, zero) in zip(values[::2], values[1::2], strict=True):
                 assert zero == 0
-                calls.append([host, regions[str(region)], start, stop, joules.get(start) if stop > start else None])
+                own = joules.get(start) if stop > start else None
+                calls.append([host, regions[str(region)], start, stop, own])
             continue
         track, is_power = track_of(host, label)
         if is_power:
