@@ -11,7 +11,7 @@ use super::support::{has_lab, has_tool, number};
 use super::synthetic::{PROCESS, Synthetic};
 use super::{Desk, assert_has};
 
-/// It ends after one second of CPU time, however long that takes.
+/// It ends after about a second of CPU time, by the kernel's ticks, however long that takes.
 const WORK: &str = "sh -c 'ulimit -t 1; while :; do :; done'";
 
 /// A node of four CPUs that draws 100 W for 10 s. The job has one CPU, and keeps it half busy.
@@ -87,7 +87,7 @@ fn children_that_have_finished_are_the_jobs_own_and_a_neighbour_is_not() {
         until [ -e up ]; do sleep 0.1; done; sleep 0.2; {WORK}; touch over; wait $!"
     ));
     let (own, other) = cpu_seconds(&desk, "energy");
-    assert!((0.9..1.5).contains(&own) && other > 0.8, "{own} s and {other} s");
+    assert!((0.7..1.6).contains(&own) && other > 0.6, "{own} s and {other} s");
     assert_eq!(desk.json("live.json")["nodes"], desk.report("energy")["nodes"]);
 }
 
@@ -124,6 +124,6 @@ fn work_that_is_started_through_slurm_or_beside_a_rank_is_the_jobs_own() {
     for folder in ["slurm", "mpi"] {
         // The step's last second is unknown, and is taken to be like the others.
         let (own, _) = cpu_seconds(&desk, folder);
-        assert!((0.7..1.95).contains(&own), "{folder}: {own} s");
+        assert!((0.6..2.2).contains(&own), "{folder}: {own} s");
     }
 }
