@@ -18,6 +18,7 @@ module pm_lib_c
    integer(c_int), parameter :: PM_FLAG_UNFINISHED = 1024
    integer(c_int), parameter :: PM_FLAG_PROVISIONAL = 2048
    integer(c_int), parameter :: PM_FLAG_OVERLAPPING = 4096
+   integer(c_int), parameter :: PM_FLAG_CROWDED = 8192
    integer(c_int), parameter :: PM_OK = 0
    integer(c_int), parameter :: PM_ERROR_ARGUMENT = -1
    integer(c_int), parameter :: PM_ERROR_NOT_OPEN = -2

@@ -83,6 +83,11 @@
 #define PM_FLAG_OVERLAPPING 4096
 
 /**
+ * Of a region: work that wasn't this job's took over 5 % of the node's CPU capacity.
+ */
+#define PM_FLAG_CROWDED 8192
+
+/**
  * The call succeeded.
  */
 #define PM_OK 0

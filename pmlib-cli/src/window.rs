@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use pmlib_core::internal::{Moment, Nanos, SECOND, WindowEnds, parse_duration};
 
 #[derive(clap::Args)]
+#[group(conflicts_with_all = ["all_runs", "watch", "counters"])]
 pub struct WindowOptions {
     /// Leave out what came before this time, such as 30s, or before a region's call, such as step:3
     #[arg(long, value_name = "T", value_parser = moment)]
@@ -14,7 +15,7 @@ pub struct WindowOptions {
 }
 
 impl WindowOptions {
-    pub fn limits(&self) -> Result<WindowEnds> {
+    pub fn ends(&self) -> Result<WindowEnds> {
         if let (Some(Moment::After(from)), Some(Moment::After(to))) = (&self.from, &self.to)
             && from >= to
         {

@@ -1,11 +1,10 @@
 //! Ranges: calls that needn't nest.
 
-use std::ffi::{c_char, c_int, c_ulonglong};
+use std::ffi::{CStr, c_char, c_int, c_ulonglong};
 use std::ptr;
 
 use pmlib_core::region;
 
-use crate::argument;
 use crate::copies::in_first_copy;
 use crate::guard::guard_status;
 use crate::region::{enough_memory, refusal};
@@ -61,8 +60,8 @@ impl Name {
 
 unsafe fn closed(name: *const c_char) -> Name {
     // SAFETY: the caller passes closed text, or null.
-    let length =
-        if name.is_null() { 0 } else { unsafe { argument::text(name) }.map_or(0, <[u8]>::len) };
+    let text = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
+    let length = text.map_or(0, CStr::count_bytes);
     Name { first: name.cast(), length }
 }
 

@@ -31,7 +31,7 @@ class Measurements(Case):
                 self.assert_near(run.watts, watts)
                 self.assert_near(run.report["peak_watts"], watts, 30)
                 self.assertLessEqual(step["low"], 1.02 * truth)
-                self.assertEqual(run.flags, [])
+                self.assertLessEqual(set(run.flags), {"crowded"})
 
     def test_they_nest_and_can_be_read_much_later(self):
         with pm_lib.measure() as outer:
@@ -160,7 +160,7 @@ class Recordings(Case):
             live = python(BLOCK + "pm_lib.finish(); print(run.joules)", **outputs)
             for place in outputs.values():
                 run = pm_lib.load(place)
-                self.assertEqual((calls(run), run.flags), ({"train": 1}, ["simulated"]))
+                self.assertEqual((calls(run), run.flags[-1]), ({"train": 1}, "simulated"))
                 self.assert_near(run.rows[0]["joules"], float(live.stdout), 25)
                 self.assertTrue("SIMULATED" in repr(run) and "SIMULATED" in run._repr_html_())
             self.assertRaisesRegex(pm_lib.Error, "no run other", pm_lib.load, folder, run="other")

@@ -39,6 +39,7 @@ fn a_window_has_the_energy_and_the_calls_of_its_time() {
         let mut rows = rows(&report);
         rows.sort_by_key(|row| row.0);
         assert_eq!(rows, [("io", 6, 150.0), ("step", 6, 550.0), ("step/halo", 8, 200.0)]);
+        assert_eq!([&report["from_seconds"], &report["to_seconds"]], [2.5, 6.0]);
         assert_has(&report["notes"], "from 2.500 s to 6.000 s of a run of 10.000 s");
     }
 }
@@ -64,6 +65,7 @@ fn a_window_that_cannot_be_had_is_refused_with_the_cause() {
         ("--from step:11", "has 10 calls"),
         ("--to solve:1", "no calls of a region solve"),
         ("--from step:0", "a number from 1"),
+        ("--from 1s --all-runs", "cannot be used with"),
         ("--from soon", "such as 30s"),
     ] {
         assert_has(&desk.shell(&format!("! pmlib report energy {options}")).1, cause);

@@ -20,6 +20,7 @@ pub use window::Window;
 
 use crate::clock::{Nanos, SECOND};
 use crate::estimator::{Estimator, Evidence, Flags};
+use crate::load::Load;
 use crate::marks::MAX_DEPTH;
 use crate::occupancy::{LIFE, Occupancy, RegionId, Track};
 use crate::report::NodeFacts;
@@ -106,6 +107,13 @@ impl Account {
             }
             sensor.estimator.add_near(self.window.as_ref().map(|it| it.span), sample, is_retimed);
         }
+    }
+
+    /// The job was running for the sorted, disjoint spans `alive`.
+    pub fn add_load(&mut self, load: &Load, alive: &[Span]) {
+        let window = self.window.as_ref().map_or(Span::new(0, Nanos::MAX), |it| it.span);
+        let counted: Vec<_> = load.span.within(window).parts_of(alive).collect();
+        self.facts.load.add(load, &counted);
     }
 
     pub fn region_count(&self) -> usize {

@@ -8,6 +8,7 @@ use std::mem::{replace, take};
 
 use super::{Account, RegionTotals, Sensor, TeamStretch};
 use crate::clock::{MICROSECOND, Nanos};
+use crate::load::LoadSum;
 use crate::marks::Counts;
 use crate::occupancy::{RegionId, Track};
 use crate::process::add_work;
@@ -169,8 +170,10 @@ impl Account {
             watched: Vec::new(),
             resumes_at: sensor.resumes_at,
         };
+        let mut facts = self.facts.clone();
+        facts.load = LoadSum::default();
         Self {
-            facts: self.facts.clone(),
+            facts,
             sensors: self.sensors.iter().map(sensor).collect(),
             window: Some(window),
             ..Self::default()

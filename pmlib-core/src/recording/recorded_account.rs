@@ -6,6 +6,7 @@ use super::frame::Frame;
 use super::groups::stretch_head;
 use super::index::NodeRecording;
 use super::node_summary::{MAX_REGION_FIGURES, MAX_UNITS, TOO_MANY_REGIONS, TOO_MANY_UNITS};
+use super::record::LOAD;
 use super::replay::Item;
 use crate::account::{Account, Splice, Stretch, Window};
 use crate::clock::{Nanos, SECOND};
@@ -94,6 +95,9 @@ impl<'a> RecordedAccount<'a> {
             }
             Item::EndOfChain(chain) => self.end_chain(chain),
             Item::Stretch(frame) => self.add_stretch(frame),
+            Item::Other { frame, .. } if frame.kind == LOAD => {
+                frame.decode().inspect(|load| self.account.add_load(load, &self.node.alive));
+            }
             Item::Other { .. } => {}
         }
     }

@@ -3,12 +3,13 @@
 use super::windows::WindowEvent;
 use crate::account::Ending;
 use crate::clock::Nanos;
+use crate::load::Load;
 use crate::marks::Tick;
 use crate::process::Header;
 use crate::timeline::Span;
 use crate::wire::{Decoder, Malformed, Wire, put_bytes};
 
-/// All but `Cut` are about one process.
+/// All but `Cut` and `Load` are about one process.
 pub enum Message {
     /// With its place in the group, and the key of its team.
     Join {
@@ -27,6 +28,7 @@ pub enum Message {
     Cut(Span),
     /// With the process's number for the window, and the time.
     Window(u64, WindowEvent, Nanos),
+    Load(Load),
 }
 
 impl Wire for Message {
@@ -54,7 +56,8 @@ impl Wire for Message {
                 ending.put(out);
             }
             Self::Cut(within) => (5_u64, *within).put(out),
-            Self::Window(number, event, at) => (16_u64, (*number, *event, *at)).put(out),
+            Self::Window(number, event, at) => (7_u64, (*number, *event, *at)).put(out),
+            Self::Load(load) => (6_u64, *load).put(out),
         }
     }
 
@@ -70,7 +73,8 @@ impl Wire for Message {
             3 => Self::End(input.get()?),
             4 => Self::Rescue(input.get()?, input.get()?, input.get()?),
             5 => Self::Cut(input.get()?),
-            16 => Self::Window(input.get()?, input.get()?, input.get()?),
+            6 => Self::Load(input.get()?),
+            7 => Self::Window(input.get()?, input.get()?, input.get()?),
             _ => return Err(Malformed),
         })
     }
