@@ -56,6 +56,7 @@ pub mod internal {
     pub use crate::clock::*;
     pub use crate::dynamics::{Dynamics, Limits};
     pub use crate::estimator::Amount;
+    pub use crate::fault::FaultKind;
     pub use crate::global::{
         add_work_quickly, begin_quickly, end_quickly, finish, is_disabled, running, start,
     };

@@ -5,8 +5,10 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::Plot;
+use super::svg::Svg;
 use crate::output::{self, Table};
 
 /// The browser itself holds the page to asking nothing of the network.
@@ -16,11 +18,15 @@ const POLICY: &str =
 const STYLE: &str = concat!(include_str!("uplot/uPlot.min.css"), include_str!("web/page.css"));
 
 /// Every page has these, in this order.
-const SCRIPTS: [&str; 4] = [
+const SCRIPTS: [&str; 8] = [
     concat!("/*\n", include_str!("uplot/LICENSE"), "*/\n", include_str!("uplot/uPlot.iife.min.js")),
     include_str!("web/dom.js"),
     include_str!("web/format.js"),
+    include_str!("web/zoom.js"),
+    include_str!("web/input.js"),
     include_str!("web/chart.js"),
+    include_str!("web/svg.js"),
+    include_str!("web/save.js"),
 ];
 
 /// Its parts appear in the order in which they are added.
@@ -76,7 +82,14 @@ impl Page {
     }
 
     pub fn plot(&mut self, plot: &Plot) -> Result<&mut Self> {
-        self.figure("plot", plot, &[include_str!("web/plot.js")])
+        self.figure("plot", &plot.data(), &[include_str!("web/plot.js")])
+    }
+
+    /// A chart that needs no script. `table` is what it saves as CSV.
+    pub(super) fn drawing(&mut self, title: &str, svg: &Svg, table: &[Value]) -> Result<&mut Self> {
+        let (data, svg) = (as_script(&json!({"title": title, "table": table}))?, svg.finish(title));
+        self.body += &format!("<div class=\"drawing\" tabindex=\"0\">{data}{svg}</div>\n");
+        Ok(self)
     }
 
     /// A place that `scripts` fill from `data`: they find both with `figures(kind)`.
@@ -86,11 +99,9 @@ impl Page {
         data: &impl Serialize,
         scripts: &[&'static str],
     ) -> Result<&mut Self> {
-        // Only a `<` can end a script element, and in JSON it can stand only inside a string.
-        let json = serde_json::to_string(data)?.replace('<', "\\u003c");
         self.body += &format!(
-            "<div class=\"{kind}\"><script type=\"application/json\">{json}</script>\
-             <noscript>The plots need JavaScript.</noscript></div>\n"
+            "<div class=\"{kind}\">{}<noscript>The plots need JavaScript.</noscript></div>\n",
+            as_script(data)?
         );
         for script in scripts {
             if !self.scripts.contains(script) {
@@ -128,9 +139,16 @@ impl Page {
     }
 }
 
-/// For an element's content. Nothing from a user goes into an attribute.
-fn as_text(text: &str) -> String {
-    output::escaped(text).replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+fn as_script(data: &impl Serialize) -> Result<String> {
+    // Only a `<` can end a script element, and in JSON it can stand only inside a string.
+    let json = serde_json::to_string(data)?.replace('<', "\\u003c");
+    Ok(format!("<script type=\"application/json\">{json}</script>"))
+}
+
+/// For an element's content, in HTML or SVG. XML has no way to write the last two characters.
+pub(super) fn as_text(text: &str) -> String {
+    let text = output::escaped(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}");
+    text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
 }
 
 #[cfg(test)]

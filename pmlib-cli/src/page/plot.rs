@@ -2,6 +2,8 @@
 
 use serde::Serialize;
 
+use super::labels::{AXIS_LETTERS, shortened};
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Plot {
     title: String,
@@ -10,6 +12,14 @@ pub struct Plot {
     categories: Vec<String>,
     from_zero: bool,
     lines: Vec<Line>,
+}
+
+#[derive(Serialize)]
+struct Data<'a> {
+    #[serde(flatten)]
+    plot: &'a Plot,
+    /// For each category and label, what is drawn of it.
+    short_labels: Vec<(&'a str, String)>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
@@ -29,7 +39,7 @@ pub struct Line {
     pub name: String,
     pub style: Style,
     pub points: Vec<(f64, f64)>,
-    /// Written beside the points, in their order. May be empty.
+    /// The points' names, in their order, written beside them where there is room. May be empty.
     pub labels: Vec<String>,
     /// The ends of the points' vertical error bars, in their order. May be empty.
     pub ranges: Vec<Option<(f64, f64)>>,
@@ -65,5 +75,12 @@ impl Plot {
 
     pub fn starting_at_zero(self) -> Self {
         Self { from_zero: true, ..self }
+    }
+
+    pub(super) fn data(&self) -> impl Serialize {
+        let labels = self.lines.iter().flat_map(|line| &line.labels);
+        let names = self.categories.iter().chain(labels).map(String::as_str);
+        let short_labels = names.clone().zip(shortened(names, AXIS_LETTERS)).collect();
+        Data { plot: self, short_labels }
     }
 }

@@ -8,22 +8,35 @@ use super::statistics::Summary;
 use crate::output::number::Scale;
 use crate::page::{Line, Plot, Style};
 
-/// More labels than this would cover each other, so only the best values get one.
-const MOST_LABELS: usize = 12;
+/// The number that a value starts with, and the rest: `2.4 GHz`.
+fn number_and_unit(value: &str) -> Option<(f64, &str)> {
+    let parse = |end: usize| Some((value.get(..end)?.parse::<f64>().ok()?, value[end..].trim()));
+    (1..=value.len().min(32)).rev().filter_map(parse).find(|(number, _)| number.is_finite())
+}
+
+/// Numbers in one unit rise, and are joined. Other values keep their order, which is no trend.
+fn arranged(rows: &[Row]) -> (Vec<&Row>, Style) {
+    let mut rows: Vec<_> = rows.iter().collect();
+    let unit = |row: &Row| number_and_unit(&row.value).map(|(_, unit)| unit.to_owned());
+    let mut units: Vec<_> = rows.iter().map(|row| unit(row)).collect();
+    let are_all_numbers = units.iter().all(Option::is_some);
+    units.retain(Option::is_some);
+    units.dedup();
+    if units.len() == 1 {
+        let number = |row: &Row| number_and_unit(&row.value).map_or(f64::INFINITY, |it| it.0);
+        rows.sort_by(|a, b| number(a).total_cmp(&number(b)));
+    }
+    (rows, if are_all_numbers && units.len() == 1 { Style::Joined } else { Style::Points })
+}
 
 pub fn of_comparison(comparison: &Comparison) -> Drawing {
-    let (rows, fastest) = (&comparison.rows, comparison.fastest());
+    let ((rows, style), fastest) = (arranged(&comparison.rows), comparison.fastest());
     let (time, energy) = (Scale::of_seconds(fastest.seconds.mean), Scale::of(fastest.joules.mean));
     let point = |row: &Row| (row.seconds.mean / time.factor, row.joules.mean / energy.factor);
     let range = |it: Summary, factor: f64| {
         it.spread.map(|by| ((it.mean - by) / factor, (it.mean + by) / factor))
     };
-    let best =
-        [Goal::Time, Goal::Energy, Goal::Edp].map(|goal| comparison.best(goal).unwrap_or(fastest));
-    let label = |row: &Row| {
-        let has_room = rows.len() <= MOST_LABELS || best.iter().any(|best| best.value == row.value);
-        if has_room { row.value.clone() } else { String::new() }
-    };
+    let best_edp = comparison.best(Goal::Edp).unwrap_or(fastest);
     let (x_label, y_label) =
         (format!("Time ({}s)", time.prefix), format!("Energy ({}J)", energy.prefix));
     let trade_off = Plot::new("Energy against time", &x_label, &y_label)
@@ -31,14 +44,14 @@ pub fn of_comparison(comparison: &Comparison) -> Drawing {
         .with(Line {
             name: comparison.setting.clone(),
             style: Style::Points,
-            points: rows.iter().map(point).collect(),
-            labels: rows.iter().map(label).collect(),
+            points: rows.iter().copied().map(point).collect(),
+            labels: rows.iter().map(|row| row.value.clone()).collect(),
             ranges: rows.iter().map(|row| range(row.joules, energy.factor)).collect(),
         })
         .with(Line {
             name: "best EDP".into(),
             style: Style::Rings,
-            points: vec![point(best[2])],
+            points: vec![point(best_edp)],
             ..Line::default()
         });
 
@@ -49,6 +62,7 @@ pub fn of_comparison(comparison: &Comparison) -> Drawing {
         let percent = figure(fastest).mean / 100.0;
         by_value = by_value.with(Line {
             name: name.to_owned(),
+            style,
             points: (0..)
                 .map(f64::from)
                 .zip(rows.iter().map(|row| figure(row).mean / percent))

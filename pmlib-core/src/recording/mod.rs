@@ -12,6 +12,7 @@ mod recorded_account;
 mod replay;
 mod run_power;
 mod run_summary;
+mod stretches;
 mod writer;
 
 pub use error::RecordingError;
@@ -22,4 +23,5 @@ pub use record::{Batch, Call, Calls, Record, Series, SeriesKind};
 pub(crate) use record::{BatchHead, for_each_sample};
 pub use replay::Event;
 pub use run_summary::summarise;
+pub use stretches::RegionStretch;
 pub use writer::{Writer, is_a_recording};

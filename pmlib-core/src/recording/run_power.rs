@@ -10,7 +10,7 @@ use crate::timeline::Span;
 
 impl NodeRecording {
     /// Whether the recording breaks off, where the job may well have gone on.
-    pub(super) fn is_cut_short(&self) -> bool {
+    pub fn is_cut_short(&self) -> bool {
         !self.processes.iter().any(|it| it.finished && it.life.end == self.span().end)
     }
 

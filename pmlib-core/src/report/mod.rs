@@ -26,5 +26,6 @@ pub use resolved::{DomainReport, NodeReport, RegionReport, Report};
 pub(crate) use source::describe_dynamics;
 pub use summary::Summary;
 pub(crate) use summary::{RegionSum, figures_for};
+pub use unit::Unit;
 pub use view::{Order, View};
 pub use words::{UNKNOWN, coverage_name, printable, significant};

@@ -112,7 +112,7 @@ fn flattened(regions: &[RegionSum]) -> Vec<RegionSum> {
 
 impl Report {
     /// The regions with most energy and their ancestors, for a table of `self.view.rows`.
-    pub(super) fn shown_regions(&self) -> Vec<&RegionReport> {
+    pub fn shown_regions(&self) -> Vec<&RegionReport> {
         let mut ranked: Vec<_> = self.regions.iter().collect();
         ranked.sort_by(|a, b| b.weight.total_cmp(&a.weight).then(b.seconds.total_cmp(&a.seconds)));
         let mut shown = HashSet::new();

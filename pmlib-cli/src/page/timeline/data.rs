@@ -1,28 +1,34 @@
 //! Goes through a run one node at a time, and keeps only what the page draws.
 
 use anyhow::Result;
-use pmlib_core::internal::{Event, NodeRecording, Profile, Report, Run, seconds};
+use pmlib_core::internal::{Event, NodeRecording, Profile, Report, Run, Span, seconds};
 use serde::Serialize;
 
+use super::effort::Effort;
 use super::envelope::{Envelope, Track};
 use super::histogram::{Histogram, HistogramData};
+use super::marks::{Kind, Mark, Marks};
+use super::paths::{PathData, Paths};
 use super::plan::Plan;
 use super::power::{self, PowerData, PowerLines};
-use super::regions::{Paths, RegionData, Regions};
+use super::regions::{RegionData, Regions};
 use super::work::{Work, WorkData};
 use crate::output::escaped;
+use crate::page::labels::{AXIS_LETTERS, LEGEND_LETTERS, shortened};
 
 const MOST_UNITS: usize = 3;
 
 #[derive(Serialize)]
 pub struct Timeline {
     seconds: f64,
+    /// What the charts show at first.
+    window: Option<(f64, f64)>,
     simulated: bool,
     node_count: usize,
     job: Option<JobData>,
     rows: Vec<HeatRow>,
     nodes: Vec<NodeData>,
-    paths: Vec<String>,
+    paths: Vec<PathData>,
     /// For each unit of work.
     histograms: Vec<HistogramData>,
 }
@@ -39,16 +45,22 @@ struct JobData {
 #[derive(Serialize)]
 struct HeatRow {
     name: String,
+    label: String,
+    is_shared: bool,
     power: Option<Track>,
+    marks: Vec<Mark>,
 }
 
 #[derive(Serialize)]
 struct NodeData {
     host: String,
+    label: String,
+    /// Whether its energy is the highest or the lowest.
+    extreme: Option<&'static str>,
     row: usize,
-    has_own_row: bool,
-    /// Only where it has no row of its own.
+    /// These two only where it has no row of its own.
     total: Option<Track>,
+    marks: Vec<Mark>,
     #[serde(flatten)]
     power: PowerData,
     #[serde(flatten)]
@@ -59,6 +71,7 @@ struct NodeData {
 struct Gatherer {
     plan: Plan,
     units: Vec<String>,
+    extremes: Vec<(String, &'static str)>,
     job: Profile,
     nodes_in_job: usize,
     paths: Paths,
@@ -66,78 +79,136 @@ struct Gatherer {
 }
 
 impl Timeline {
-    pub fn of(run: &Run, report: &Report) -> Result<Self> {
+    pub fn of(run: &Run, report: &Report, window: Option<(f64, f64)>) -> Result<Self> {
         let plan = Plan::of(run)?;
         let units: Vec<_> = report.work.iter().take(MOST_UNITS).map(|it| it.0.clone()).collect();
         let histogram = |unit: &String| Histogram::new(unit, report.processes as usize);
         let mut gatherer = Gatherer {
             job: Profile::new(plan.fine_grid().bin, plan.fine_grid().count()),
             nodes_in_job: 0,
+            extremes: extremes(report),
             paths: Paths::default(),
             histograms: units.iter().map(histogram).collect(),
             units,
             plan,
         };
-        let Plan { nodes: node_count, nodes_per_row, detail_stride, .. } = gatherer.plan;
         let (mut recordings, mut rows, mut nodes) = (run.nodes(), Vec::new(), Vec::new());
-        for first in (0..node_count).step_by(nodes_per_row) {
-            let members = nodes_per_row.min(node_count - first);
-            let mut row = Envelope::layered(gatherer.plan.total_grid(), members);
-            let mut hosts = Vec::new();
-            for (index, node) in (first..first + members).zip(&mut recordings) {
-                let node = node?;
-                hosts.push(escaped(&node.header().host).into_owned());
-                nodes.extend(gatherer.add(&node, index, &mut row, index % detail_stride == 0)?);
+        for first in (0..gatherer.plan.nodes).step_by(gatherer.plan.nodes_per_row) {
+            let count = gatherer.plan.nodes_per_row.min(gatherer.plan.nodes - first);
+            let mut row = Members::new(&gatherer.plan, rows.len(), count);
+            for node in recordings.by_ref().take(count) {
+                nodes.extend(gatherer.add(&node?, &mut row)?);
             }
-            let name = match &hosts[..] {
-                [first, .., last] => format!("{first} to {last}"),
-                one => one.concat(),
-            };
-            rows.push(HeatRow { name, power: row.track() });
+            rows.push(row.finish(&gatherer.plan));
         }
+        let labels = shortened(rows.iter().map(|row| row.name.as_str()), AXIS_LETTERS);
+        rows.iter_mut().zip(labels).for_each(|(row, label)| row.label = label);
+        let labels = shortened(nodes.iter().map(|node| node.host.as_str()), LEGEND_LETTERS);
+        nodes.iter_mut().zip(labels).for_each(|(node, label)| node.label = label);
+
         let Gatherer { plan, job, nodes_in_job, paths, histograms, .. } = gatherer;
         let mut sum = Envelope::new(plan.job_grid());
         let known = job.steps().filter_map(|step| Some((step.span, step.watts()?)));
         known.for_each(|(span, watts)| sum.add(span, watts));
         Ok(Self {
             seconds: seconds(plan.end),
+            window,
             simulated: report.simulated,
             node_count: report.node_count,
             job: sum.track().map(|power| JobData { nodes: nodes_in_job, power }),
             rows,
             nodes,
-            paths: paths.names,
+            paths: paths.finish(),
             histograms: histograms.into_iter().map(Histogram::finish).collect(),
         })
     }
 }
 
+/// The hosts that the report names as the highest and the lowest.
+fn extremes(report: &Report) -> Vec<(String, &'static str)> {
+    let known =
+        || report.measured_nodes().filter_map(|node| Some((&node.host, node.energy.joules?)));
+    let by_energy = |a: &(_, f64), b: &(_, f64)| a.1.total_cmp(&b.1);
+    match known().max_by(by_energy).zip(known().min_by(by_energy)) {
+        Some((high, low)) if high.1 > low.1 => {
+            vec![(high.0.clone(), "highest"), (low.0.clone(), "lowest")]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The nodes of one row of the heat map, so far.
+struct Members {
+    row: usize,
+    count: usize,
+    power: Envelope,
+    /// Each with its marks.
+    hosts: Vec<(String, Vec<Mark>)>,
+    has_one_in_detail: bool,
+}
+
+impl Members {
+    fn new(plan: &Plan, row: usize, count: usize) -> Self {
+        let power = Envelope::layered(plan.total_grid(), count);
+        Self { row, count, power, hosts: Vec::new(), has_one_in_detail: false }
+    }
+
+    fn finish(mut self, plan: &Plan) -> HeatRow {
+        let name = match &self.hosts[..] {
+            [(first, _), .., (last, _)] => format!("{first} to {last}"),
+            one => one.iter().map(|(host, _)| host.as_str()).collect(),
+        };
+        let is_shared = plan.nodes_per_row > 1;
+        let marks = match is_shared {
+            true => self.shared_marks(plan),
+            false => self.hosts.pop().unwrap_or_default().1,
+        };
+        HeatRow { name, label: String::new(), is_shared, power: self.power.track(), marks }
+    }
+
+    /// Some of the nodes' gaps, and the time from which all of them had finished.
+    fn shared_marks(&self, plan: &Plan) -> Vec<Mark> {
+        let gaps = self.hosts.iter().flat_map(|(host, marks)| {
+            marks.iter().filter(|it| it.kind == Kind::Gap).map(move |it| it.on(host))
+        });
+        let is_ending = |it: &&Mark| it.kind == Kind::Idle && it.to >= seconds(plan.end);
+        let endings: Option<Vec<_>> =
+            self.hosts.iter().map(|it| it.1.last().filter(is_ending)).collect();
+        let last = endings.into_iter().flatten().max_by(|a, b| a.from.total_cmp(&b.from));
+        gaps.take(plan.marks_per_node()).chain(last.cloned()).collect()
+    }
+}
+
 impl Gatherer {
     /// Every node counts in the sum, the heat map and the histograms.
-    fn add(
-        &mut self,
-        node: &NodeRecording,
-        index: usize,
-        row: &mut Envelope,
-        in_detail: bool,
-    ) -> Result<Option<NodeData>> {
-        let has_own_row = self.plan.nodes_per_row == 1;
+    fn add(&mut self, node: &NodeRecording, row: &mut Members) -> Result<Option<NodeData>> {
+        let host = &node.header().host;
+        let extreme = self.extremes.extract_if(.., |it| it.0 == *host).next().map(|it| it.1);
+        let is_last = row.hosts.len() + 1 == row.count;
+        let in_detail = extreme.is_some() || is_last && !row.has_one_in_detail;
+        row.has_one_in_detail |= in_detail;
+        let is_shared = self.plan.nodes_per_row > 1;
+
         let grid = self.plan.detail_grid(PowerLines::count(node) + self.units.len() + 1);
-        let mut lines = in_detail.then(|| PowerLines::new(node, grid));
-        let mut total = (!has_own_row).then(|| Envelope::new(grid));
+        let mut lines = in_detail.then(|| PowerLines::new(node, &Envelope::new(grid)));
+        let mut total = is_shared.then(|| Envelope::new(grid));
         let mut fine = Envelope::new(self.plan.fine_grid());
         power::replay(node, lines.as_mut(), |span, watts| {
-            [&mut fine, &mut *row].into_iter().chain(&mut total).for_each(|it| it.add(span, watts));
+            let all = [&mut fine, &mut row.power].into_iter().chain(&mut total);
+            all.for_each(|it| it.add(span, watts));
         })?;
         if self.plan.nodes > 1 && !fine.is_empty() {
             node.add_power_to(&mut self.job)?;
             self.nodes_in_job += 1;
         }
 
-        let mut work = Work::new(node, &fine, &self.units);
-        let mut regions = Regions::new(node, self.plan.region_bytes());
+        let efforts = Effort::of(node, fine.grid, &self.units)?;
+        let mut work = Work::new(node, &fine, &self.units, &efforts);
+        let mut marks = Marks::new(node, self.plan.marks_per_node());
+        let mut regions = Regions::new(node, Span::new(0, self.plan.end), self.plan.region_bytes());
         node.replay(|event| match event {
             Event::Sample { stream, counted, sample, .. } => {
+                marks.add(stream, counted, sample);
                 lines.iter_mut().for_each(|lines| lines.add_readings(stream, counted, sample));
             }
             Event::Calls { process, calls } if in_detail => {
@@ -146,12 +217,18 @@ impl Gatherer {
             Event::Calls { .. } => {}
             Event::Series { process, series } => work.add(process, series),
         })?;
-        let work = work.finish(grid, &mut self.histograms);
-        Ok(lines.map(|lines| NodeData {
-            host: escaped(&node.header().host).into(),
-            row: index / self.plan.nodes_per_row,
-            has_own_row,
+        let (work, marks) = (work.finish(grid, &mut self.histograms), marks.finish(self.plan.end));
+        let host = escaped(host).into_owned();
+        row.hosts.push((host.clone(), marks.clone()));
+        let Some(lines) = lines else { return Ok(None) };
+        regions.add_untraced(&mut self.paths)?;
+        Ok(Some(NodeData {
+            host,
+            label: String::new(),
+            extreme,
+            row: row.row,
             total: total.and_then(|total| total.track()),
+            marks: if is_shared { marks } else { Vec::new() },
             power: lines.finish(),
             work,
             regions: regions.finish(),

@@ -4,9 +4,12 @@ use pmlib_core::internal::{Grid, Nanos, Span, seconds};
 use serde::Serialize;
 
 use super::digits::{pack, round_step};
+use super::plan::since;
 
 /// What one bin takes in a page, at most.
 pub const BYTES_PER_BIN: usize = 7;
+/// What a track takes besides its bins.
+pub const BYTES_PER_TRACK: usize = 130;
 
 #[derive(Clone, Copy)]
 struct Bin {
@@ -26,8 +29,11 @@ impl Bin {
     }
 }
 
+#[derive(Clone)]
 pub struct Envelope {
     pub grid: Grid,
+    /// The time at which the first bin starts.
+    start: Nanos,
     /// How many series are laid over each other here.
     layers: u64,
     bins: Vec<Bin>,
@@ -54,7 +60,12 @@ impl Envelope {
     }
 
     pub fn layered(grid: Grid, layers: usize) -> Self {
-        Self { grid, layers: layers as u64, bins: vec![Bin::EMPTY; grid.count()] }
+        Self { grid, start: 0, layers: layers as u64, bins: vec![Bin::EMPTY; grid.count()] }
+    }
+
+    /// Leaves out all that is earlier.
+    pub fn starting_at(self, start: Nanos) -> Self {
+        Self { start, ..self }
     }
 
     pub fn add(&mut self, span: Span, value: f64) {
@@ -66,7 +77,7 @@ impl Envelope {
         if !value.is_finite() {
             return;
         }
-        for (index, part) in self.grid.parts(span) {
+        for (index, part) in self.grid.parts(since(self.start, span)) {
             let (bin, weight) = (&mut self.bins[index], weight * part.length() as f64);
             bin.weighted_sum += value * weight;
             bin.weight += weight;
@@ -81,6 +92,19 @@ impl Envelope {
         Some((bin.mean()?, bin.covered))
     }
 
+    /// The bins that have no gap, with their least, mean and greatest values.
+    pub fn whole_bins(&self) -> impl Iterator<Item = (Span, [f64; 3])> {
+        self.bins.iter().enumerate().filter_map(|(index, bin)| {
+            let Span { start, end } = self.grid.span(index);
+            let span = Span::new(self.start + start, self.start + end);
+            (bin.covered >= span.length()).then_some((span, [bin.low, bin.mean()?, bin.high]))
+        })
+    }
+
+    pub fn highest(&self) -> f64 {
+        self.known().map(|bin| bin.high).fold(f64::MIN, f64::max)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.known().next().is_none()
     }
@@ -92,7 +116,7 @@ impl Envelope {
     /// Values are rounded to a round step that divides their range in at most 4000: two digits.
     pub fn track(&self) -> Option<Track> {
         let low = self.known().map(|bin| bin.low).reduce(f64::min)?;
-        let high = self.known().map(|bin| bin.high).fold(low, f64::max);
+        let high = self.highest();
         let step = round_step(((high - low) / 4000.0).max(high.abs() * 1e-5).max(1e-30));
         let base = ((low / step).floor() - 1.0) * step;
         let codes = |value: fn(&Bin, f64) -> f64| {

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::digits::round_step;
 use crate::output::escaped;
+use crate::page::labels::{AXIS_LETTERS, shortened};
 
 const MOST_ROWS: usize = 256;
 const MOST_BINS: usize = 20;
@@ -64,6 +65,7 @@ pub struct Histogram {
 #[derive(Serialize)]
 struct RowData {
     name: String,
+    label: String,
     /// For each bin, then for all that lies above them.
     shares: Vec<f32>,
     unknown: f32,
@@ -113,10 +115,17 @@ impl Histogram {
                 shares[((efficiency / bin) as usize).min(bins)] += (seconds / whole) as f32;
             }
             let name = if members > 1 { format!("{name} and {} more", members - 1) } else { name };
-            RowData { name, shares, unknown: (tally.unknown_seconds / whole) as f32 }
+            RowData {
+                name,
+                label: String::new(),
+                shares,
+                unknown: (tally.unknown_seconds / whole) as f32,
+            }
         };
         let is_known = !all.seconds.is_empty();
-        let rows = self.rows.into_iter().filter(|_| is_known).map(data).collect();
+        let mut rows: Vec<_> = self.rows.into_iter().filter(|_| is_known).map(data).collect();
+        let labels = shortened(rows.iter().map(|row| row.name.as_str()), AXIS_LETTERS);
+        rows.iter_mut().zip(labels).for_each(|(row, label)| row.label = label);
         HistogramData { unit: self.unit, bin, rows }
     }
 }

@@ -2,27 +2,37 @@
 
 mod data;
 mod digits;
+mod effort;
 mod envelope;
+mod figure;
 mod histogram;
+mod marks;
+mod paths;
 mod plan;
 mod power;
 mod regions;
+mod row;
+mod windows;
 mod work;
 
 use anyhow::Result;
 use pmlib_core::internal::{Block, Report, Run};
 
 use self::data::Timeline;
-use super::Page;
+pub(super) use self::digits::round_step;
+pub(super) use self::figure::draw;
+use super::svg::Svg;
+use super::{Page, region_energy};
 use crate::output::Table;
 
 const MOST_NODE_ROWS: usize = 1024;
 
 /// Each needs only those before it.
-const SCRIPTS: [&str; 8] = [
+const SCRIPTS: [&str; 9] = [
     include_str!("../web/timeline/digits.js"),
     include_str!("../web/timeline/track.js"),
     include_str!("../web/timeline/time-axis.js"),
+    include_str!("../web/timeline/marks.js"),
     include_str!("../web/timeline/regions.js"),
     include_str!("../web/timeline/lines.js"),
     include_str!("../web/timeline/heat.js"),
@@ -30,8 +40,15 @@ const SCRIPTS: [&str; 8] = [
     include_str!("../web/timeline/main.js"),
 ];
 
-/// `report` is that of `run`.
-pub fn timeline(run: &Run, report: &Report) -> Result<Page> {
+/// `1.4 to 1.5 s`, with enough decimals to tell the ends apart.
+pub(super) fn range_text(from: f64, to: f64) -> String {
+    let scale = 10_f64.powi((2.0 - (to - from).log10()).ceil().clamp(0.0, 9.0) as i32);
+    let [from, to] = [from, to].map(|time| (time * scale).round() / scale);
+    format!("{from} to {to} s")
+}
+
+/// `report` is that of `run`, or of the `window` in it, which is in seconds from the run's start.
+pub fn timeline(run: &Run, report: &Report, window: Option<(f64, f64)>) -> Result<Page> {
     let mut page = Page::new(&format!("Energy of {}", report.program));
     if report.simulated {
         page.warning("These figures are simulated, not measured.");
@@ -49,7 +66,18 @@ pub fn timeline(run: &Run, report: &Report) -> Result<Page> {
             _ => add(&mut page, block, Page::note),
         };
     }
-    page.figure("timeline", &Timeline::of(run, report)?, &SCRIPTS)?;
+    if let Some((from, to)) = window {
+        page.paragraph(&format!(
+            "The figures are for {} of the run. The charts against time open on that window, and hold the whole run.",
+            range_text(from, to)
+        ));
+    }
+    if !report.regions.is_empty() {
+        let mut svg = Svg::default();
+        region_energy::draw(&mut svg, report);
+        page.drawing(region_energy::TITLE, &svg, &region_energy::table(report))?;
+    }
+    page.figure("timeline", &Timeline::of(run, report, window)?, &SCRIPTS)?;
     page.heading("Report");
     for block in &blocks[above.saturating_sub(1)..] {
         add(&mut page, block, Page::paragraph);

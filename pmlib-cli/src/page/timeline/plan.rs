@@ -3,14 +3,14 @@
 use anyhow::Result;
 use pmlib_core::internal::{Grid, Nanos, Run, SECOND, Span};
 
-use super::envelope::BYTES_PER_BIN;
+use super::envelope::{BYTES_PER_BIN, BYTES_PER_TRACK};
 
 const BYTES_FOR_TOTALS: usize = 2_000_000;
 const BYTES_FOR_DETAILS: usize = 4_600_000;
 const BYTES_FOR_REGIONS: usize = 2_000_000;
 
 const MOST_HEAT_ROWS: usize = 256;
-const MOST_DETAILED_NODES: usize = 128;
+const MOST_MARKS: usize = 2000;
 const MOST_BINS: usize = 40_000;
 /// For arithmetic between nodes and between quantities. These bins never reach the page.
 const FINE_BINS: usize = 1 << 17;
@@ -22,26 +22,18 @@ pub struct Plan {
     spacing: Nanos,
     pub nodes: usize,
     pub nodes_per_row: usize,
-    /// One node in this many is shown in detail.
-    pub detail_stride: usize,
 }
 
 impl Plan {
     pub fn of(run: &Run) -> Result<Self> {
-        let (mut end, mut spacing) = (1, SECOND);
+        let (mut end, mut spacing, mut nodes) = (1, SECOND, 0_usize);
         for node in run.nodes() {
             let node = node?;
-            end = node.span().length().max(end);
+            (end, nodes) = (node.span().length().max(end), nodes + 1);
             spacing = node.streams.iter().map(|stream| stream.spacing).fold(spacing, Nanos::min);
         }
-        let nodes = run.node_count().max(1);
-        Ok(Self {
-            end,
-            spacing,
-            nodes,
-            nodes_per_row: nodes.div_ceil(MOST_HEAT_ROWS),
-            detail_stride: nodes.div_ceil(MOST_DETAILED_NODES),
-        })
+        let nodes = nodes.max(1);
+        Ok(Self { end, spacing, nodes, nodes_per_row: nodes.div_ceil(MOST_HEAT_ROWS) })
     }
 
     pub fn fine_grid(&self) -> Grid {
@@ -54,24 +46,30 @@ impl Plan {
 
     /// For a node's total, which is also its row of the heat map.
     pub fn total_grid(&self) -> Grid {
-        self.grid_within(BYTES_FOR_TOTALS / self.nodes.div_ceil(self.nodes_per_row))
+        self.grid_within(BYTES_FOR_TOTALS / self.rows())
     }
 
     /// For each of a node's `count` other tracks.
     pub fn detail_grid(&self, count: usize) -> Grid {
-        self.grid_within(BYTES_FOR_DETAILS / self.detailed_nodes() / count.max(1))
+        self.grid_within(BYTES_FOR_DETAILS / self.rows() / count.max(1))
     }
 
     pub fn region_bytes(&self) -> usize {
-        BYTES_FOR_REGIONS / self.detailed_nodes()
+        BYTES_FOR_REGIONS / self.rows()
     }
 
-    fn detailed_nodes(&self) -> usize {
-        self.nodes.div_ceil(self.detail_stride)
+    pub fn marks_per_node(&self) -> usize {
+        (MOST_MARKS / self.rows()).max(1)
+    }
+
+    /// Of the heat map. One node of each is shown in detail.
+    fn rows(&self) -> usize {
+        self.nodes.div_ceil(self.nodes_per_row)
     }
 
     fn grid_within(&self, bytes: usize) -> Grid {
-        Grid::new(self.end, (bytes / BYTES_PER_BIN).min(MOST_BINS), self.spacing)
+        let bins = bytes.saturating_sub(BYTES_PER_TRACK) / BYTES_PER_BIN;
+        Grid::new(self.end, bins.min(MOST_BINS), self.spacing)
     }
 }
 

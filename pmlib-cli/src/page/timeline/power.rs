@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use pmlib_core::internal::{
-    Grid, Nanos, NodeRecording, Part, Sample, Span, Step, StepSum, StreamDomain, seconds,
+    Nanos, NodeRecording, Part, Sample, Span, Step, StepSum, StreamDomain, seconds,
 };
 use serde::Serialize;
 
@@ -143,17 +143,15 @@ impl<'a> PowerLines<'a> {
         2 * domains(node).count().min(MOST_DOMAINS) + 2
     }
 
-    pub fn new(node: &'a NodeRecording, grid: Grid) -> Self {
-        let lines = |(source, _)| DomainLines {
-            source,
-            power: Envelope::new(grid),
-            reading: Envelope::new(grid),
-        };
+    /// Each line starts as a copy of `blank`.
+    pub fn new(node: &'a NodeRecording, blank: &Envelope) -> Self {
+        let lines =
+            |(source, _)| DomainLines { source, power: blank.clone(), reading: blank.clone() };
         Self {
             node,
             domains: domains(node).take(MOST_DOMAINS).map(lines).collect(),
-            without_accelerators: Envelope::new(grid),
-            change: Envelope::new(grid),
+            without_accelerators: blank.clone(),
+            change: blank.clone(),
             last_total: None,
         }
     }
@@ -178,6 +176,20 @@ impl<'a> PowerLines<'a> {
                 domain.reading.add(span, microwatts as f64 / 1e6);
             }
         }
+    }
+
+    /// The names and power of the first `most` domains but the total, and how many there are.
+    pub fn parts(self, most: usize) -> (Vec<(String, Envelope)>, usize) {
+        let (total, unseen) =
+            (total_terms(self.node), domains(self.node).count() - self.domains.len());
+        let is_part = |it: &DomainLines| total != [(it.source, 1.0)] && !it.power.is_empty();
+        let named = |DomainLines { source: (stream, domain), power, .. }| {
+            (escaped(&self.node.streams[stream].domains[domain].name).into_owned(), power)
+        };
+        let mut parts: Vec<_> = self.domains.into_iter().filter(is_part).map(named).collect();
+        let count = parts.len() + unseen;
+        parts.truncate(most);
+        (parts, count)
     }
 
     pub fn finish(self) -> PowerData {

@@ -1,211 +1,215 @@
-//! A node's traced calls: each one where there is room, and otherwise each region's share of a bin.
+//! A node's regions over time: its traced calls and, where those are lacking, its workers' shares.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use pmlib_core::internal::{Calls, Nanos, NodeRecording, Span, seconds};
+use anyhow::Result;
+use pmlib_core::internal::{
+    Calls, MILLISECOND, Nanos, NodeRecording, RecordedProcess, RegionStretch, Role, Span,
+};
 use serde::Serialize;
 
-use super::digits::pack;
+use super::paths::Paths;
 use super::plan::since;
-use crate::output::{escaped, process_name};
+use super::row::{Row, RowData, Strip};
+use crate::output::process_name;
 
 const MOST_THREADS: usize = 8;
 const MOST_DEPTHS: usize = 6;
 /// A thread with less room than this would show too little to be of use.
 const LEAST_BYTES_PER_THREAD: usize = 24_000;
-const MOST_NAME_BYTES: usize = 200_000;
-/// A block's share of its time is kept in these parts.
-const WHOLE: u64 = 63;
-
-/// The page's region paths.
-#[derive(Default)]
-pub struct Paths {
-    numbers: HashMap<String, usize>,
-    pub names: Vec<String>,
-    bytes: usize,
-}
-
-impl Paths {
-    fn number(&mut self, path: &str) -> usize {
-        let has_room = self.bytes + path.len() <= MOST_NAME_BYTES;
-        let path = if has_room || self.numbers.contains_key(path) { path } else { "(others)" };
-        self.numbers.get(path).copied().unwrap_or_else(|| {
-            self.bytes += path.len();
-            self.numbers.insert(path.to_owned(), self.names.len());
-            self.names.push(escaped(path).into());
-            self.names.len() - 1
-        })
-    }
-}
-
-/// One thread's calls at one depth.
-#[derive(Default)]
-struct Row {
-    /// `None` while each block is a call.
-    bin: Option<Nanos>,
-    /// By start and path: the block's end, and the time in it for which the region was open.
-    blocks: BTreeMap<(Nanos, usize), (Nanos, Nanos)>,
-}
-
-#[derive(Serialize)]
-struct RowData {
-    thread: String,
-    depth: usize,
-    is_exact: bool,
-    /// In seconds. A start counts from the one before it.
-    tick: f64,
-    starts: String,
-    lengths: String,
-    paths: String,
-    shares: String,
-}
 
 #[derive(Serialize)]
 pub struct RegionData {
     rows: Vec<RowData>,
     has_more: bool,
+    is_traced: bool,
 }
 
-impl Row {
-    fn add(&mut self, path: usize, span: Span, open: Nanos) {
-        let mut put = |block: Span, open: Nanos| {
-            let (end, time) = self.blocks.entry((block.start, path)).or_default();
-            (*end, *time) = (block.end.max(*end), time.saturating_add(open));
-        };
-        let Some(bin) = self.bin else { return put(span, open) };
-        let bin_at = |time: Nanos| Span::new(time / bin * bin, (time / bin + 1) * bin);
-        let (first, last) = (bin_at(span.start), bin_at(span.end.saturating_sub(1)));
-        // Bins only ever double, so a block that is partly open stays within one.
-        if first >= last {
-            return put(first, open);
-        }
-        let whole_bins = Span::new(first.end, last.start);
-        for block in [first, whole_bins, last].into_iter().filter(|block| block.length() > 0) {
-            put(block, span.within(block).length());
-        }
-    }
-
-    fn coarsen(&mut self, finest_bin: Nanos) {
-        self.bin = Some(self.bin.map_or(finest_bin, |bin| 2 * bin));
-        for ((start, path), (end, open)) in std::mem::take(&mut self.blocks) {
-            self.add(path, Span::new(start, end), open);
-        }
-    }
-
-    /// About what it takes in the page.
-    fn bytes(&self) -> usize {
-        self.blocks.len() * if self.bin.is_some() { 6 } else { 14 }
-    }
-
-    fn data(&self, thread: String, depth: usize) -> RowData {
-        let (tick, mut previous) = (self.bin.unwrap_or(1), 0);
-        let blocks = || self.blocks.iter().map(|(&(start, _), &(end, open))| (end - start, open));
-        let starts = self.blocks.keys().map(|it| it.0 - std::mem::replace(&mut previous, it.0));
-        let share = |(length, open): (Nanos, Nanos)| {
-            ((WHOLE as f64 * open as f64 / length as f64).round() as u64).clamp(1, WHOLE)
-        };
-        RowData {
-            thread,
-            depth,
-            is_exact: self.bin.is_none(),
-            tick: seconds(tick),
-            starts: pack(starts.map(|time| time / tick)),
-            lengths: pack(blocks().map(|(length, _)| length / tick)),
-            paths: pack(self.blocks.keys().map(|&(_, path)| path as u64)),
-            shares: pack(blocks().map(share)),
-        }
-    }
+/// What a few rows, one for each depth, are about.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Lane {
+    /// The rank, the process and the thread. The recorder numbers overlapping calls' rows as threads.
+    Thread(Option<u64>, usize, usize),
+    /// All of the node's workers.
+    Workers,
+    /// The same for overlapping calls, with a row for each region.
+    Overlapping,
 }
-
-/// The rank, the process and the thread.
-type Thread = (Option<u64>, usize, usize);
 
 pub struct Regions<'a> {
     node: &'a NodeRecording,
+    /// From the node's start.
+    window: Span,
     most_bytes: usize,
-    /// The lowest ranks' first threads.
-    threads: BTreeMap<Thread, [Row; MOST_DEPTHS]>,
+    /// Of the threads, the lowest ranks' first.
+    lanes: BTreeMap<Lane, [Row; MOST_DEPTHS]>,
     has_more: bool,
+    /// The threads with traced calls, as long as there are at most two.
+    traced: BTreeSet<Lane>,
+    /// For each path that is drawn, the end of its last traced call.
+    traced_until: HashMap<usize, Nanos>,
+    /// The paths that have overlapping calls, in the order of their rows.
+    overlapping: Vec<usize>,
 }
 
 impl<'a> Regions<'a> {
-    pub fn new(node: &'a NodeRecording, most_bytes: usize) -> Self {
-        Self { node, most_bytes, threads: BTreeMap::new(), has_more: false }
+    pub fn new(node: &'a NodeRecording, window: Span, most_bytes: usize) -> Self {
+        let (lanes, traced, traced_until, overlapping) = Default::default();
+        Self { node, window, most_bytes, lanes, has_more: false, traced, traced_until, overlapping }
+    }
+
+    fn workers(&self) -> impl Iterator<Item = (usize, &'a RecordedProcess)> + use<'a> {
+        self.node.processes.iter().enumerate().filter(|it| it.1.header.role == Role::Instrumented)
+    }
+
+    fn shown(&self, span: Span) -> Span {
+        since(self.node.span().start, span.within(self.node.span())).within(self.window)
     }
 
     pub fn add(&mut self, process: usize, calls: &Calls, paths: &mut Paths) {
-        let (whole, rank) = (self.node.span(), self.node.processes[process].header.rank);
+        let rank = self.node.processes[process].header.rank;
         let most_threads = (self.most_bytes / LEAST_BYTES_PER_THREAD).clamp(1, MOST_THREADS);
         for call in &calls.calls {
-            let thread = (rank, process, call.thread);
-            let is_full = self.threads.len() >= most_threads;
-            let is_past = self.threads.last_key_value().is_some_and(|(last, _)| thread > *last);
+            let lane = Lane::Thread(rank, process, call.thread);
+            if self.traced.len() < 2 {
+                self.traced.insert(lane);
+            }
+            let is_full = self.lanes.len() >= most_threads;
+            let is_past = self.lanes.last_key_value().is_some_and(|(last, _)| lane > *last);
             if call.depth >= MOST_DEPTHS || is_full && is_past {
                 self.has_more = true;
                 continue;
             }
-            let span = since(whole.start, call.span.within(whole));
+            let span = self.shown(call.span);
             if span.length() > 0 {
                 let path = paths.number(&calls.paths[call.path]);
-                self.threads.entry(thread).or_default()[call.depth].add(path, span, span.length());
+                self.lanes.entry(lane).or_default()[call.depth].add(path, span, span.length());
+                let until = self.traced_until.entry(path).or_default();
+                *until = span.end.max(*until);
             }
-            if self.threads.len() > most_threads {
-                self.has_more |= self.threads.pop_last().is_some();
+            if self.lanes.len() > most_threads {
+                self.has_more |= self.lanes.pop_last().is_some();
+            }
+        }
+        self.shrink();
+    }
+
+    /// Call it after the last calls. A call is traced when it ends, so a process that was killed
+    /// lacks those that were open. The recording says only that some worker was in them.
+    pub fn add_untraced(&mut self, paths: &mut Paths) -> Result<()> {
+        let is_needed = self.traced.is_empty() || self.workers().any(|(_, it)| !it.finished);
+        let lane = match (&Vec::from_iter(self.workers())[..], &Vec::from_iter(&self.traced)[..]) {
+            ([_], &[&only_thread]) => only_thread,
+            (&[(process, only)], []) => Lane::Thread(only.header.rank, process, 0),
+            _ => Lane::Workers,
+        };
+        Ok(self.node.replay_regions(|region| {
+            if region.is_overlapping {
+                let path = paths.number(&region.path);
+                if !self.overlapping.contains(&path) {
+                    self.overlapping.push(path);
+                }
+            }
+            if is_needed && !region.path.is_empty() {
+                self.add_shares(lane, &region, paths);
+            }
+        })?)
+    }
+
+    fn add_shares(&mut self, lane: Lane, region: &RegionStretch, paths: &mut Paths) {
+        let others = |all: f64| if region.is_overlapping { 1.0 } else { all.max(1.0) };
+        let shares =
+            region.workers.combine(region.all_workers, |own, all| (own / others(all)).min(1.0));
+        if !shares.pieces().iter().any(|piece| self.shown(piece.span).length() > 0) {
+            return;
+        }
+        let path = paths.number(&region.path);
+        let traced_until = self.traced_until.get(&path).filter(|_| lane != Lane::Workers);
+        let untraced = Span::new(traced_until.copied().unwrap_or(0), Nanos::MAX);
+        let (lane, row) = match self.overlapping.iter().position(|&it| it == path) {
+            Some(row) if region.is_overlapping => (Lane::Overlapping, row),
+            _ => (lane, region.depth),
+        };
+        if row >= MOST_DEPTHS {
+            return self.has_more = true;
+        }
+        for piece in shares.pieces() {
+            let span = self.shown(piece.span).within(untraced);
+            // Rounding and blurring carry a region a little past its last call.
+            let is_leftover = untraced.start > 0
+                && span.start == untraced.start
+                && (piece.blur > 0 || span.length() < MILLISECOND);
+            if span.length() > 0 && !is_leftover {
+                let open = (piece.workers() * span.length() as f64).round() as Nanos;
+                self.lanes.entry(lane).or_default()[row].add_untraced(path, span, open);
             }
         }
         self.shrink();
     }
 
     fn shrink(&mut self) {
-        let end = self.node.span().length();
-        while self.threads.values().flatten().map(Row::bytes).sum::<usize>() > self.most_bytes {
-            let rows = self.threads.values_mut().flatten();
-            let can_shrink = rows.filter(|row| row.bin.is_none_or(|bin| bin < end));
-            let Some(largest) = can_shrink.max_by_key(|row| row.bytes()) else { return };
+        let end = self.window.length();
+        while self.lanes.values().flatten().map(Row::bytes).sum::<usize>() > self.most_bytes {
+            let rows = self.lanes.values_mut().flatten().filter(|row| row.can_coarsen(end));
+            let Some(largest) = rows.max_by_key(|row| row.bytes()) else { return };
             largest.coarsen(10_u64.pow((end >> 16).max(1).ilog10()));
         }
     }
 
-    pub fn finish(self) -> RegionData {
-        let mut data = RegionData { rows: Vec::new(), has_more: self.has_more };
-        for (&(_, process, thread), rows) in &self.threads {
-            let mut name = process_name(&self.node.processes[process].header);
-            if self.threads.keys().filter(|other| other.1 == process).count() > 1 {
-                name += &format!(", thread {thread}");
+    fn is_overlapping(&self, lane: Lane) -> bool {
+        let [outermost, deeper @ ..] = &self.lanes[&lane];
+        match lane {
+            Lane::Thread(_, _, 0) | Lane::Workers => false,
+            Lane::Thread(..) => {
+                deeper.iter().all(Row::is_empty)
+                    && outermost.paths().all(|path| self.overlapping.contains(&path))
             }
-            let used = rows.iter().enumerate().filter(|(_, row)| !row.blocks.is_empty());
-            data.rows.extend(used.map(|(depth, row)| row.data(name.clone(), depth)));
+            Lane::Overlapping => true,
         }
-        data
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
+    fn name(&self, lane: Lane) -> String {
+        let Lane::Thread(_, process, thread) = lane else {
+            return if lane == Lane::Workers { "all workers" } else { "overlapping" }.to_owned();
+        };
+        let name = process_name(&self.node.processes[process].header);
+        let is_sibling = |other: &&Lane| matches!(other, Lane::Thread(_, it, _) if *it == process);
+        let threads = self.lanes.keys().filter(is_sibling).filter(|it| !self.is_overlapping(**it));
+        match threads.count() {
+            _ if self.is_overlapping(lane) => format!("{name}, overlapping"),
+            1 => name,
+            _ => format!("{name}, thread {thread}"),
+        }
+    }
 
-    use super::*;
+    /// Each row that has any blocks, with its lane and depth.
+    fn rows(&self) -> impl Iterator<Item = (Lane, usize, &Row)> {
+        let lanes = self.lanes.iter();
+        let all =
+            lanes.flat_map(|(&lane, rows)| rows.iter().zip(0..).map(move |it| (lane, it.1, it.0)));
+        all.filter(|(.., row)| !row.is_empty())
+    }
 
-    proptest! {
-        #![proptest_config(crate::seeded(200))]
+    /// The rows of all workers if there are any, and otherwise those of the first thread.
+    pub fn strips(&self) -> Vec<Strip> {
+        let lanes = || self.lanes.keys().copied();
+        let shown = lanes().find(|&lane| lane == Lane::Workers).or(lanes().next());
+        let rows = self.rows().filter(|&(lane, ..)| Some(lane) == shown);
+        rows.map(|(lane, _, row)| row.strip(self.name(lane))).collect()
+    }
 
-        #[test]
-        fn each_region_keeps_its_time_however_coarse_its_row_gets(
-            calls in prop::collection::vec((0..3_usize, 0..50_u64, 1..400_u64, 0..20_u8), 1..100),
-        ) {
-            let (mut row, mut time, mut truth) = (Row::default(), 0, [0; 3]);
-            for (path, pause, length, dice) in calls {
-                row.add(path, Span::new(time + pause, time + pause + length), length);
-                (time, truth[path]) = (time + pause + length, truth[path] + length);
-                if dice == 0 {
-                    row.coarsen(7);
-                }
-            }
-            for (&(start, path), &(end, open)) in &row.blocks {
-                prop_assert!(open <= end - start);
-                truth[path] -= open;
-            }
-            prop_assert_eq!(truth, [0; 3]);
+    pub fn finish(self) -> RegionData {
+        let cut_off = |lane: Lane| {
+            let is_of = |index| !matches!(lane, Lane::Thread(_, process, _) if process != index);
+            let unfinished = self.workers().filter(|&(index, it)| is_of(index) && !it.finished);
+            unfinished.map(|(_, process)| self.shown(process.life).end).max()
+        };
+        let data =
+            |(lane, depth, row): (_, _, &Row)| row.data(self.name(lane), depth, cut_off(lane));
+        RegionData {
+            rows: self.rows().map(data).collect(),
+            has_more: self.has_more,
+            is_traced: !self.traced.is_empty(),
         }
     }
 }

@@ -2,66 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use pmlib_core::internal::{
-    Grid, Nanos, NodeRecording, Role, SECOND, Series, SeriesKind, Span, seconds,
-};
+use pmlib_core::internal::{Grid, NodeRecording, Role, Series, SeriesKind, Span, seconds};
 use serde::Serialize;
 
+use super::effort::Effort;
 use super::envelope::{Envelope, Track};
 use super::histogram::{Histogram, Tally};
 use super::plan::since;
+use super::windows::{Point, Windows};
 use crate::output::{escaped, process_name};
 
-/// Work is noted only a few times a second, so a shorter window would mostly show the rounding.
-const SHORTEST_WINDOW: Nanos = SECOND;
 /// A window with a larger gap in its power has no efficiency.
 const LEAST_COVERED: f64 = 0.9;
-
-/// A time, and a running total then.
-type Point = (Nanos, f64);
-
-/// Cuts a running total into windows that each end where it rose. A code that adds its work at the
-/// end of a long step did that work all through the step.
-struct Windows {
-    opened: Point,
-    risen: Point,
-    heard: Nanos,
-}
-
-impl Windows {
-    fn starting(time: Nanos) -> Self {
-        Self { opened: (time, 0.0), risen: (time, 0.0), heard: time }
-    }
-
-    fn add(&mut self, (time, total): Point, emit: &mut impl FnMut(Span, f64)) {
-        self.heard = self.heard.max(time);
-        if time >= self.risen.0 && total > self.risen.1 && total.is_finite() {
-            // Work from before a long pause must not be spread over it.
-            if time - self.risen.0 >= SHORTEST_WINDOW {
-                self.close(emit);
-            }
-            self.risen = (time, total);
-            if time - self.opened.0 >= SHORTEST_WINDOW {
-                self.close(emit);
-            }
-        }
-    }
-
-    fn close(&mut self, emit: &mut impl FnMut(Span, f64)) {
-        if self.risen.0 > self.opened.0 {
-            emit(Span::new(self.opened.0, self.risen.0), self.risen.1 - self.opened.1);
-            self.opened = self.risen;
-        }
-    }
-
-    /// A process that was killed may have been in the middle of a step.
-    fn finish(mut self, ended_well: bool, emit: &mut impl FnMut(Span, f64)) {
-        self.close(emit);
-        if ended_well && self.heard - self.opened.0 >= SHORTEST_WINDOW {
-            emit(Span::new(self.opened.0, self.heard), 0.0);
-        }
-    }
-}
 
 /// The sum of several processes' rates.
 struct Rate {
@@ -136,9 +88,10 @@ pub struct Work<'a> {
     node: &'a NodeRecording,
     total: &'a Envelope,
     units: &'a [String],
+    efforts: &'a [Effort],
     share: Share,
     /// By unit, then rank and process.
-    workers: BTreeMap<(usize, Option<u64>, usize), (Windows, Tally)>,
+    workers: BTreeMap<(usize, Option<u64>, usize), (Windows<'a>, Tally)>,
     rates: Vec<Rate>,
     last_instructions: BTreeMap<usize, Point>,
     instructions: Rate,
@@ -150,13 +103,19 @@ fn credit(rate: &mut Rate, tally: &mut Tally, share: &Share, span: Span, amount:
 }
 
 impl<'a> Work<'a> {
-    /// `total` is the node's power, in fine bins.
-    pub fn new(node: &'a NodeRecording, total: &'a Envelope, units: &'a [String]) -> Self {
+    /// `total` is the node's power, in fine bins. Each unit has an effort.
+    pub fn new(
+        node: &'a NodeRecording,
+        total: &'a Envelope,
+        units: &'a [String],
+        efforts: &'a [Effort],
+    ) -> Self {
         let none = Share { grid: total.grid, bins: Vec::new() };
         Self {
             node,
             total,
             units,
+            efforts,
             share: if units.is_empty() { none } else { Share::of(node, total) },
             workers: BTreeMap::new(),
             rates: units.iter().map(|_| Rate::new(total.grid)).collect(),
@@ -172,7 +131,9 @@ impl<'a> Work<'a> {
         match (series.kind, self.units.iter().position(|unit| *unit == series.name)) {
             (SeriesKind::Work, Some(unit)) => {
                 let (windows, tally) = (self.workers.entry((unit, header.rank, process)))
-                    .or_insert_with(|| (Windows::starting(start), Tally::default()));
+                    .or_insert_with(|| {
+                        (Windows::starting(start, &self.efforts[unit]), Tally::default())
+                    });
                 let rate = &mut self.rates[unit];
                 let mut emit = |span, amount| credit(rate, tally, &self.share, span, amount);
                 points.for_each(|point| windows.add(point, &mut emit));
@@ -218,33 +179,5 @@ impl<'a> Work<'a> {
             efficiency: self.rates.iter().map(efficiency).collect(),
             instructions: instructions.track(),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// The windows' ends in seconds and their work, from a total that is noted four times a second.
-    fn windows_of(total_at: impl Fn(u64) -> u64, ended_well: bool) -> Vec<(f64, f64)> {
-        let (mut windows, mut out) = (Windows::starting(0), Vec::new());
-        let mut emit = |span: Span, amount| out.push((seconds(span.end), amount));
-        (1..=32)
-            .for_each(|tick| windows.add((tick * SECOND / 4, total_at(tick) as f64), &mut emit));
-        windows.finish(ended_well, &mut emit);
-        out
-    }
-
-    #[test]
-    fn work_added_at_the_end_of_a_long_step_is_spread_over_the_step() {
-        let lumps = |tick| tick / 12 * 100;
-        assert_eq!(windows_of(lumps, true), [(3.0, 100.0), (6.0, 100.0), (8.0, 0.0)]);
-        assert_eq!(windows_of(lumps, false), [(3.0, 100.0), (6.0, 100.0)]);
-    }
-
-    #[test]
-    fn work_from_before_a_pause_stays_before_it() {
-        let paused = |tick: u64| tick.min(6) + tick.saturating_sub(27);
-        assert_eq!(windows_of(paused, true), [(1.0, 4.0), (1.5, 2.0), (7.0, 1.0), (8.0, 4.0)]);
     }
 }

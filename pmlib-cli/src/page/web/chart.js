@@ -17,6 +17,9 @@ const COLOURS = [
   "#6b7280",
 ];
 const INK = "#1f2933";
+const GRID = "#e9edf1";
+/** In pixels: what fits between the margins of A4 and of Letter. */
+const PRINT_WIDTH = 680;
 const FONT = getComputedStyle(document.body).fontFamily;
 
 const colourOf = (index) => COLOURS[index % COLOURS.length];
@@ -24,27 +27,46 @@ const colourOf = (index) => COLOURS[index % COLOURS.length];
 /** For drawing on a chart's canvas, whose pixels are the device's. */
 const canvasFont = (size) => `${Math.round(size * uPlot.pxRatio)}px ${FONT}`;
 
+const ruler = element("canvas").getContext("2d");
+
+function textWidth(text, size = 12) {
+  ruler.font = `${size}px ${FONT}`;
+  return ruler.measureText(text).width;
+}
+
+const widest = (texts) => texts.reduce((most, text) => Math.max(most, textWidth(text)), 0);
+
 function axis(options) {
   return {
     stroke: "#52606d",
     font: `12px ${FONT}`,
     labelFont: `13px ${FONT}`,
     labelSize: 20,
-    grid: { stroke: "#e9edf1", width: 1 },
+    grid: { stroke: GRID, width: 1 },
     ticks: { stroke: "#cbd2d9", width: 1, size: 4 },
     ...options,
   };
 }
 
-/** Each entry has a name and a colour. One with `toggle` can be switched off and on. */
+/**
+ * An entry has a name and a colour, or else a `ramp` of colours from `low` up to its name. One with
+ * `toggle` can be switched off and on.
+ */
 function legend(entries) {
-  const item = ({ name, colour, shape, toggle, off }) => {
+  const item = (entry) => {
+    const { name, colour, shape, toggle, ramp, low } = entry;
+    if (ramp) {
+      const bar = element("span", { className: "colour-bar" });
+      bar.style.background = `linear-gradient(to right, ${ramp.join()})`;
+      return element("span", {}, low, bar, name);
+    }
     const made = element(toggle ? "button" : "span", {}, swatch(colour, shape), name);
     if (toggle) {
-      made.ariaPressed = !off;
+      made.ariaPressed = !entry.off;
       made.onclick = () => {
-        made.ariaPressed = made.ariaPressed !== "true";
-        toggle(made.ariaPressed === "true");
+        entry.off = !entry.off;
+        made.ariaPressed = !entry.off;
+        toggle(!entry.off);
       };
     }
     return made;
@@ -52,37 +74,121 @@ function legend(entries) {
   return element("div", { className: "legend" }, ...entries.map(item));
 }
 
-/** `hover(plot, left, top)` gives the tooltip's title and rows for the cursor's place, or nothing. */
-function chart(place, options, data, hover) {
+/** Paper is narrower than a window, and a browser prints without waiting for a resize. */
+function followWidth(plot, place) {
+  const fit = (width) => {
+    if (width > 0 && width !== plot.width) plot.setSize({ width, height: plot.height });
+  };
+  const [resizes, listening] = [new ResizeObserver(() => fit(place.clientWidth)), new AbortController()];
+  resizes.observe(place);
+  addEventListener("beforeprint", () => fit(PRINT_WIDTH), { signal: listening.signal });
+  addEventListener("afterprint", () => fit(place.clientWidth), { signal: listening.signal });
+  plot.hooks.destroy.push(() => {
+    resizes.disconnect();
+    listening.abort();
+  });
+}
+
+/**
+ * Adds a chart under the heading of `place`. `options` are uPlot's, and `behaviour` has:
+ * - `extent`, the ends of the horizontal axis, or else a `zoom`;
+ * - `draw(plot, ctx, box)`, which paints inside the axes;
+ * - `hover(plot, left, top)`, which gives the tooltip's title and rows, or nothing;
+ * - `step(cursor, right, down)`, which moves the keyboard's `{ x, y }`, or gives its first place;
+ * - `table()`, which gives the rows of the CSV;
+ * - perhaps the legend's `entries`, `controls` beside them, and `notes` for below the chart;
+ * - perhaps `caption()`, which a saved picture adds to its title;
+ * - perhaps `pick(plot, top)` for a click, which returns a function that takes it back.
+ */
+function chart(place, options, behaviour) {
+  const { zoom, draw, table, entries = [], controls = [], notes = [] } = behaviour;
+  const key = legend(entries);
+  key.prepend(...controls);
+  place.append(key);
+  const ignore = () => null;
   const plot = new uPlot(
-    { width: place.clientWidth, legend: { show: false }, ...options },
-    data,
+    {
+      width: place.clientWidth,
+      legend: { show: false },
+      series: [{}, {}],
+      hooks: { draw: [(plot) => drawInsideAxes(plot, draw)], destroy: [] },
+      ...options,
+      scales: { x: { time: false, min: zoom?.from, max: zoom?.to }, ...options.scales },
+      cursor: {
+        x: false,
+        y: false,
+        points: { show: false },
+        bind: { mousedown: ignore, dblclick: ignore },
+        ...options.cursor,
+      },
+    },
+    [behaviour.extent ?? [zoom.start, zoom.end], [null, null]],
     place,
   );
-  plot.over.addEventListener("mousemove", (event) => {
-    const box = plot.over.getBoundingClientRect();
-    const shown = hover(plot, event.clientX - box.left, event.clientY - box.top);
-    if (shown) tooltip.show(event.clientX, event.clientY, shown.title, shown.rows);
-    else tooltip.hide();
-  });
-  plot.over.addEventListener("mouseleave", () => tooltip.hide());
-  const resizes = new ResizeObserver(() => {
-    const width = place.clientWidth;
-    if (width > 0 && width !== plot.width) plot.setSize({ width, height: plot.height });
-  });
-  resizes.observe(place);
-  (plot.hooks.destroy ??= []).push(() => resizes.disconnect());
+  zoom?.plots.push(plot);
+  place.append(...notes.map((text) => note(text)));
+
+  const title = place.querySelector("h3").textContent;
+  const svg = () =>
+    chartAsSvg(plot, {
+      title: behaviour.caption ? `${title}, ${behaviour.caption()}` : title,
+      entries: entries.filter((entry) => !entry.off),
+      notes: [...notes, ...pageWarnings()],
+      draw,
+    });
+  place.prepend(saveButtons(title, svg, table));
+  Object.assign(plot.over, { tabIndex: 0, role: "application", ariaLabel: `${title}. ${KEY_HINT}` });
+  followMouse(plot, behaviour);
+  followKeys(plot, behaviour);
+  followWidth(plot, place);
   place.plot = plot;
   return plot;
 }
 
-/** Runs `draw` on the chart's canvas, inside its axes. */
-function insideAxes(plot, draw) {
+function drawInsideAxes(plot, draw) {
   const { ctx, bbox } = plot;
   ctx.save();
   ctx.beginPath();
   ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
   ctx.clip();
-  draw(ctx, bbox);
+  draw(plot, ctx, bbox);
   ctx.restore();
+}
+
+/** Writes labels that don't cover each other. Those that find no room are left out. */
+class Labels {
+  constructor(ctx, box) {
+    Object.assign(this, { ctx, box, taken: [] });
+  }
+
+  /** Keeps labels off a rectangle. */
+  reserve(left, top, width, height) {
+    this.taken.push({ left, top, width, height });
+  }
+
+  /** `places(width, height)` gives the top left corners to try, in order. */
+  write(text, places) {
+    const { ctx, box } = this;
+    Object.assign(ctx, { font: canvasFont(12), textAlign: "left", textBaseline: "top" });
+    const [width, height] = [ctx.measureText(text).width, 13 * uPlot.pxRatio];
+    const isFree = ([left, top]) =>
+      left >= box.left &&
+      left + width <= box.left + box.width &&
+      top >= box.top &&
+      top + height <= box.top + box.height &&
+      this.taken.every(
+        (it) =>
+          left >= it.left + it.width ||
+          left + width <= it.left ||
+          top >= it.top + it.height ||
+          top + height <= it.top,
+      );
+    const place = places(width, height).find(isFree);
+    if (!place) return false;
+    ctx.fillStyle = INK;
+    ctx.fillText(text, ...place);
+    const margin = 3 * uPlot.pxRatio;
+    this.reserve(place[0] - margin, place[1], width + 2 * margin, height);
+    return true;
+  }
 }

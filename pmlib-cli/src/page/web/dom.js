@@ -21,12 +21,19 @@ function swatch(colour, shape = "") {
   return made;
 }
 
+const note = (...text) => element("p", { className: "note" }, ...text);
+
 const tooltip = {
-  box: document.body.appendChild(element("div", { className: "tooltip", hidden: true })),
+  box: document.body.appendChild(
+    element("div", { className: "tooltip", role: "status", hidden: true }),
+  ),
 
   /** Shows rows of cells beside a point of the window. */
   show(x, y, title, rows) {
-    const row = (cells) => element("tr", {}, ...cells.map((cell) => element("td", {}, cell)));
+    const row = (cells) => {
+      const colSpan = cells.length === 1 ? 5 : 1;
+      return element("tr", {}, ...cells.map((cell) => element("td", { colSpan }, cell)));
+    };
     this.box.replaceChildren(element("b", {}, title), element("table", {}, ...rows.map(row)));
     this.box.hidden = false;
     const { offsetWidth: width, offsetHeight: height } = this.box;

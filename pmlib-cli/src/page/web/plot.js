@@ -1,13 +1,36 @@
 // Draws the plots of plot.rs: a few lines or sets of points.
 "use strict";
 
-function pointsOf(line) {
+/** The dots of a line with more points would only thicken it. */
+const MOST_DOTS = 200;
+
+/** In the order of x. One with no y is a gap. */
+function pointsAndGaps(line) {
   return line.points
     .map(([x, y], index) => ({ x, y, label: line.labels[index], range: line.ranges[index] }))
     .filter(({ x }) => x !== null)
-    .sort((a, b) => a.x - b.x)
+    .sort((a, b) => a.x - b.x);
+}
+
+function pointsOf(line) {
+  return pointsAndGaps(line)
     .map((point, index, all) => ({ ...point, followsGap: all[index - 1]?.y === null }))
     .filter(({ y }) => y !== null);
+}
+
+/** The points of all lines, with those that coincide together. One that has a label leads. */
+function spotsOf(lines) {
+  const spots = new Map();
+  for (const line of lines) {
+    for (const point of line.points) {
+      const key = [point.x, point.y].map((it) => significant(it, 9)).join();
+      if (!spots.has(key)) spots.set(key, { x: point.x, y: point.y, points: [] });
+      spots.get(key).points.push({ ...point, line });
+    }
+  }
+  const all = [...spots.values()].sort((a, b) => a.x - b.x || a.y - b.y);
+  all.forEach(({ points }) => points.sort((a, b) => !a.label - !b.label));
+  return all;
 }
 
 function paddedRange(values, share) {
@@ -18,35 +41,62 @@ function paddedRange(values, share) {
   return [low - margin, high + margin];
 }
 
-function drawLine(plot, { points, style, colour }) {
-  const { ctx } = plot;
+const onCanvas = (plot, x, y) => [plot.valToPos(x, "x", true), plot.valToPos(y, "y", true)];
+
+function drawLine(plot, ctx, { points, style, colour }) {
   const pixel = uPlot.pxRatio;
-  const across = (x) => plot.valToPos(x, "x", true);
-  const up = (y) => plot.valToPos(y, "y", true);
-  Object.assign(ctx, { strokeStyle: colour, lineWidth: 1.5 * pixel, font: canvasFont(12) });
-  Object.assign(ctx, { textAlign: "left", textBaseline: "bottom" });
+  Object.assign(ctx, { strokeStyle: colour, fillStyle: colour, lineWidth: 1.5 * pixel });
   ctx.beginPath();
   for (const { x, y, followsGap } of style === "joined" ? points : []) {
-    if (followsGap) ctx.moveTo(across(x), up(y));
-    else ctx.lineTo(across(x), up(y));
+    ctx[followsGap ? "moveTo" : "lineTo"](...onCanvas(plot, x, y));
   }
   for (const { x, range } of points.filter(({ range }) => range?.every(Number.isFinite))) {
-    ctx.moveTo(across(x), up(range[0]));
-    ctx.lineTo(across(x), up(range[1]));
-    range.forEach((end) => ctx.rect(across(x) - 4 * pixel, up(end), 8 * pixel, 0));
+    const ends = range.map((y) => onCanvas(plot, x, y));
+    ctx.moveTo(...ends[0]);
+    ctx.lineTo(...ends[1]);
+    for (const [left, top] of ends) {
+      ctx.moveTo(left - 4 * pixel, top);
+      ctx.lineTo(left + 4 * pixel, top);
+    }
   }
   ctx.stroke();
-  // The dots of a dense line would only thicken it.
-  if (style === "joined" && points.length > 200) return;
-  for (const { x, y, label } of points) {
+  if (style === "joined" && points.length > MOST_DOTS) return;
+  for (const { x, y } of points) {
     ctx.beginPath();
-    ctx.arc(across(x), up(y), (style === "rings" ? 8 : 3.5) * pixel, 0, 2 * Math.PI);
-    ctx.fillStyle = colour;
-    if (style === "rings") ctx.stroke();
-    else ctx.fill();
-    ctx.fillStyle = INK;
-    if (label) ctx.fillText(label, across(x) + 7 * pixel, up(y) - 5 * pixel);
+    ctx.arc(...onCanvas(plot, x, y), (style === "rings" ? 8 : 3.5) * pixel, 0, 2 * Math.PI);
+    ctx[style === "rings" ? "stroke" : "fill"]();
   }
+}
+
+/** A point that other lines single out has the first claim on the room. */
+function drawLabels(plot, ctx, box, spots, shortLabels) {
+  const [labels, pixel] = [new Labels(ctx, box), uPlot.pxRatio];
+  const named = spots.filter(({ points }) => points[0].label);
+  for (const { x, y } of named) {
+    const [left, top] = onCanvas(plot, x, y);
+    labels.reserve(left - 4 * pixel, top - 4 * pixel, 8 * pixel, 8 * pixel);
+  }
+  for (const { x, y, points } of named.sort((a, b) => b.points.length - a.points.length)) {
+    const [left, top] = onCanvas(plot, x, y);
+    const text = shortLabels.get(points[0].label) ?? points[0].label;
+    labels.write(text, (width, height) =>
+      [top - 5 * pixel - height, top + 5 * pixel].flatMap((above) => [
+        [left + 7 * pixel, above],
+        [left - 7 * pixel - width, above],
+      ]),
+    );
+  }
+}
+
+/** Names that don't fit side by side are slanted. */
+function categoryAxis(names, place) {
+  const width = widest(names);
+  const isSlanted = (width + 12) * names.length > Math.min(place.clientWidth, PRINT_WIDTH) - 170;
+  return {
+    incrs: [1, 2, 5, 10, 20, 50, 100, 1000],
+    values: (_, ticks) => ticks.map((x) => names[x] ?? ""),
+    ...(isSlanted ? { rotate: 45, space: 18, size: 24 + 0.71 * width } : { space: width + 8 }),
+  };
 }
 
 function drawPlot({ place, data }) {
@@ -55,61 +105,73 @@ function drawPlot({ place, data }) {
     points: pointsOf(line),
     colour: colourOf(index),
   }));
-  const all = lines.flatMap((line) => line.points.map((point) => ({ ...point, line })));
+  const spots = spotsOf(lines);
+  const all = spots.flatMap(({ points }) => points);
   const heights = all.flatMap(({ y, range }) => [y, ...(range ?? [])]).filter(Number.isFinite);
   const [bottom, top] = paddedRange(heights, 0.12);
+  const shortLabels = new Map(data.short_labels);
   const named = data.categories.length > 0;
-  const xText = (x) => (named ? (data.categories[x] ?? "") : significant(x, 6));
-  const xTicks = named ? { incrs: [1, 2, 5, 10, 20, 50, 100, 1000] } : {};
+  const numbers = (_, ticks) => ticks.map((it) => significant(it, 6));
+  const ticks = data.categories.map((name) => shortLabels.get(name) ?? name);
+  const xAxis = axis({ size: 30, values: numbers, ...(named && categoryAxis(ticks, place)) });
 
   const hover = (plot, left, top) => {
     const distance = ({ x, y }) =>
       Math.hypot(plot.valToPos(x, "x") - left, plot.valToPos(y, "y") - top);
-    const [nearest] = all
+    const [nearest] = spots
       .filter((it) => distance(it) < 30)
       .sort((a, b) => distance(a) - distance(b));
-    return (
-      nearest && {
-        title: [nearest.line.name, nearest.label].filter(Boolean).join(": "),
-        rows: [
-          [data.x_label, xText(nearest.x)],
-          [data.y_label, significant(nearest.y)],
-        ],
-      }
+    if (!nearest) return undefined;
+    const { x, y, points } = nearest;
+    const [first, ...others] = points.map(({ line, label }) =>
+      label ? `${line.name}: ${label}` : line.name,
     );
+    const range = points.find((point) => point.range)?.range.map((it) => significant(it));
+    return {
+      title: first,
+      rows: [
+        [data.x_label, named ? (data.categories[x] ?? "") : significant(x, 6)],
+        [data.y_label, significant(y)],
+        ...(range ? [["error bar", range.join(" to ")]] : []),
+        ...(others.length > 0 ? [["also", [...new Set(others)].slice(0, 8).join(", ")]] : []),
+      ],
+    };
   };
+  const rowsOf = (line) =>
+    pointsAndGaps(line).map(({ label, x, y, range }) => {
+      return [line.name, label, named ? data.categories[x] : x, y, range?.[0], range?.[1]];
+    });
 
+  const places = spots.map(({ x }) => x);
+  const zoom = new Zoom(...paddedRange(places, 0.08));
   place.append(element("h3", {}, data.title));
-  if (lines.length > 1) {
-    place.append(legend(lines.map(({ name, colour, style }) => ({ name, colour, shape: style }))));
-  }
   chart(
     place,
     {
-      height: 320,
-      cursor: { x: false, y: false, points: { show: false } },
-      scales: { x: { time: false }, y: { range: [data.from_zero ? 0 : bottom, top] } },
+      height: 290 + xAxis.size,
+      scales: { y: { range: [data.from_zero ? 0 : bottom, top] } },
       axes: [
-        axis({ label: data.x_label, size: 30, values: (_, ticks) => ticks.map(xText), ...xTicks }),
-        axis({
-          label: data.y_label,
-          size: 64,
-          values: (_, ticks) => ticks.map((y) => significant(y, 6)),
-        }),
+        { ...xAxis, label: data.x_label },
+        axis({ label: data.y_label, size: 64, values: numbers }),
       ],
-      series: [{}, {}],
-      hooks: {
-        draw: [(plot) => insideAxes(plot, () => lines.forEach((it) => drawLine(plot, it)))],
-      },
     },
-    [
-      paddedRange(
-        all.map(({ x }) => x),
-        0.08,
-      ),
-      [null, null],
-    ],
-    hover,
+    {
+      zoom,
+      hover,
+      entries: lines.length > 1 ? lines.map((line) => ({ ...line, shape: line.style })) : [],
+      draw: (plot, ctx, box) => {
+        lines.forEach((line) => drawLine(plot, ctx, line));
+        drawLabels(plot, ctx, box, spots, shortLabels);
+      },
+      step: (cursor, right, down) => {
+        const index = cursor ? spots.indexOf(cursor) : spots.findIndex(({ x }) => x >= zoom.from);
+        return spots[clamp(index + right - down, 0, spots.length - 1)];
+      },
+      table: () => [
+        ["line", "label", data.x_label, data.y_label, "error_bar_low", "error_bar_high"],
+        ...data.lines.flatMap(rowsOf),
+      ],
+    },
   );
 }
 

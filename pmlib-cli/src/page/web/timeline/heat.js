@@ -9,48 +9,45 @@ const HEAT = [
   [170, 39, 92],
   [62, 17, 92],
 ];
-const GAP = [205, 210, 216];
+const GAP = "#cdd2d8";
+const BLANK = "#ffffff";
 
-function heatColour(share) {
-  const position = Math.max(0, Math.min(0.9999, share)) * (HEAT.length - 1);
+const SHADES = Array.from({ length: 64 }, (_, shade) => {
+  const position = Math.min(0.9999, shade / 63) * (HEAT.length - 1);
   const [below, above] = [HEAT[Math.floor(position)], HEAT[Math.floor(position) + 1]];
-  return below.map((value, channel) => value + (above[channel] - value) * (position % 1));
-}
+  const mix = (value, channel) => Math.round(value + (above[channel] - value) * (position % 1));
+  return `rgb(${below.map(mix).join()})`;
+});
 
-const cssColour = (channels) => `rgb(${channels.map(Math.round).join(" ")})`;
+const heatColour = (share) => SHADES[Math.round(63 * clamp(share, 0, 1))];
 
-function colourBar(low, high) {
-  const bar = element("span", { className: "colour-bar" });
-  bar.style.background = `linear-gradient(to right, ${HEAT.map(cssColour).join(", ")})`;
-  return element("span", {}, low, bar, high);
-}
-
-/** Stretches rows of colours over the chart. */
+/** Stretches rows of colours over the chart, one colour at a time. */
 function drawCells(ctx, box, rows) {
-  if (rows[0].length === 0) return;
-  const image = new ImageData(rows[0].length, rows.length);
-  rows.forEach((colours, row) =>
-    colours.forEach((colour, column) => {
-      const start = 4 * (row * image.width + column);
-      image.data.set(colour, start);
-      image.data[start + 3] = 255;
-    }),
-  );
-  const canvas = element("canvas", { width: image.width, height: image.height });
-  canvas.getContext("2d").putImageData(image, 0, 0);
-  ctx.imageSmoothingEnabled = false;
-  ctx.drawImage(canvas, box.left, box.top, box.width, box.height);
+  const across = (column) => Math.round(box.left + (column * box.width) / rows[0].length);
+  const down = (row) => Math.round(box.top + (row * box.height) / rows.length);
   // Where there is room, a white line parts the rows.
-  const height = box.height / rows.length;
-  ctx.fillStyle = "#fff";
-  for (let row = 1; row < rows.length && height >= 10 * uPlot.pxRatio; row++) {
-    ctx.fillRect(box.left, Math.round(box.top + row * height), box.width, 1);
+  const parting = box.height / rows.length >= 10 * uPlot.pxRatio ? 1 : 0;
+  const cells = new Map();
+  rows.forEach((colours, row) => {
+    for (const [first, count, colour] of runsOf(colours)) {
+      if (!cells.has(colour)) cells.set(colour, []);
+      const size = [across(first + count) - across(first), down(row + 1) - down(row) - parting];
+      cells.get(colour).push([across(first), down(row), ...size]);
+    }
+  });
+  for (const [colour, rectangles] of cells) {
+    ctx.fillStyle = colour;
+    rectangles.forEach((rectangle) => ctx.fillRect(...rectangle));
   }
 }
 
-const heatRowHeight = (rows) => Math.max(2, Math.min(22, Math.floor(330 / rows)));
+/** Three pixels are the least that a mouse can hit. */
+const heatRowHeight = (rows) => clamp(Math.floor(420 / rows), 3, 22);
 
-/** Each row has a name and a track. `onPick` gets the number of a row that is clicked. */
+/**
+ * Each row has a name, a label, a track and marks. `onPick` gets the number of a row that is
+ * clicked, and returns a function that takes that back.
+ */
 function nodeHeatMap(place, rows, onPick) {
   const wholes = rows.map(({ track }) => track?.over(0, timeAxis.end)).filter(Boolean);
   const low = Math.min(...wholes.map((it) => it.low));
@@ -61,50 +58,62 @@ function nodeHeatMap(place, rows, onPick) {
     { onchange: () => plot.redraw() },
     ...Object.entries(statistics).map(([value, name]) => element("option", { value }, name)),
   );
-  place.append(
-    element(
-      "div",
-      { className: "legend" },
-      element("label", {}, "Each pixel's ", choice),
-      colourBar(quantity(low, "W"), quantity(high, "W")),
-      element("span", {}, swatch(cssColour(GAP), "block"), "no data"),
-    ),
-  );
+  const isIdle = (marks, from, to) => marksOver(marks, from, to).some((mark) => !isGap(mark));
+  const colours = ({ track, marks }, columns, statistic) =>
+    columns.map(([from, to]) => {
+      const values = track?.over(from, to);
+      if (values) return heatColour((values[statistic] - low) / (high - low || 1));
+      return isIdle(marks, from, to) ? BLANK : GAP;
+    });
+  const entries = [
+    { ramp: SHADES, low: quantity(low, "W"), name: quantity(high, "W") },
+    { name: "no data", colour: GAP, shape: "block" },
+  ];
+  if (rows.some(({ marks }) => isIdle(marks, 0, timeAxis.end))) {
+    entries.push({ name: "blank: the job is not running there", colour: BLANK, shape: "block" });
+  }
+  const cellsOf = ({ name, track }) =>
+    shownBins([track]).map((time) => [name, ...time, ...tableCells(track.over(...time))]);
 
   const rowHeight = heatRowHeight(rows.length);
   const plot = timeChart(place, {
     height: rows.length * rowHeight,
     ...rowAxis(
-      rows.map(({ name }) => name),
+      rows.map(({ label }) => label),
       rowHeight,
     ),
+    entries,
+    controls: [element("label", {}, "Each pixel's ", choice)],
+    caption: () => `each pixel's ${statistics[choice.value]}`,
     draw: (plot, ctx, box) => {
-      const [columns, statistic] = [pixelColumns(plot), choice.value];
-      const colour = (values) =>
-        values ? heatColour((values[statistic] - low) / (high - low || 1)) : GAP;
-      drawCells(
-        ctx,
-        box,
-        rows.map(({ track }) => columns.map(([from, to]) => colour(track?.over(from, to)))),
-      );
+      const columns = pixelColumns(plot);
+      const cells = rows.map((row) => colours(row, columns, choice.value));
+      // A gap shorter than a bin would otherwise not show.
+      rows.forEach(({ marks }, row) => {
+        for (const mark of marksOver(marks, timeAxis.from, timeAxis.to)) {
+          const edges = markEdges(plot, mark).map((edge) => Math.round(edge - box.left));
+          if (mark.kind === "gap" && !rows[row].is_shared) cells[row].fill(GAP, ...edges);
+        }
+      });
+      drawCells(ctx, box, cells);
     },
     hover: (from, to, y) => {
       const row = rows[rowAt(y)];
-      const values = row?.track?.over(from, to);
+      if (!row) return undefined;
+      const values = row.track?.over(from, to);
       const time = spanText(values?.from ?? from, values?.to ?? to);
-      return (
-        row && {
-          title: row.name,
-          rows: [
-            [time, "min", "mean", "max"],
-            ["", ...rangeCells(values, "W")],
-          ],
-        }
-      );
+      const figures = [
+        [time, "min", "mean", "max"],
+        ["", ...rangeCells(values, "W")],
+      ];
+      const isBlank = !values && isIdle(row.marks, from, to);
+      return { title: row.name, rows: [...(isBlank ? [] : figures), ...markRows(row.marks, from, to)] };
     },
-  });
-  plot.over.addEventListener("click", (event) => {
-    onPick(rowAt(plot.posToVal(event.clientY - plot.over.getBoundingClientRect().top, "y")));
+    pick: (plot, top) => onPick(clamp(rowAt(plot.posToVal(top, "y")), 0, rows.length - 1)),
+    table: () => [
+      ["node", "start_seconds", "end_seconds", ...TABLE_HEADINGS.map((it) => `${it} (W)`)],
+      ...rows.filter(({ track }) => track).flatMap(cellsOf),
+    ],
   });
 }
 
@@ -127,48 +136,53 @@ function efficiencyHeatMap(place, { unit, bin, rows }) {
   columns.push(...extras.filter(({ share }) => rows.some(share)));
   const most = Math.max(...rows.flatMap((row) => columns.map(({ share }) => share(row))));
   const percent = (share) => `${significant(100 * share, 3)}%`;
-  place.append(
-    element("div", { className: "legend" }, colourBar("0%", `${percent(most)} of the time`)),
-  );
 
   const rowHeight = heatRowHeight(rows.length);
   const { yAxis, yRange } = rowAxis(
-    rows.map(({ name }) => name),
+    rows.map(({ label }) => label),
     rowHeight,
   );
   const splits = () => [
     ...Array(bins + 1).keys(),
     ...columns.slice(bins).map((_, index) => bins + index + 0.5),
   ];
-  const values = (_, ticks) =>
-    ticks.map((at) => (at % 1 ? columns[Math.floor(at)].tick : edge(at)));
-  const colour = (share) => (share > 0 ? heatColour(share / most) : [250, 250, 250]);
+  // On a narrow chart, only every other edge has room for its number.
+  const values = (plot, ticks) => {
+    const every = (plot.width - leftMargin) / columns.length < 40 ? 2 : 1;
+    const isNamed = (at) => at % every === 0 && (every === 1 || at < bins);
+    return ticks.map((at) => (at % 1 ? columns[Math.floor(at)].tick : isNamed(at) ? edge(at) : ""));
+  };
+  const colour = (share) => (share > 0 ? heatColour(share / most) : "#fafafa");
   const cells = rows.map((row) => columns.map(({ share }) => colour(share(row))));
   chart(
     place,
     {
       height: rows.length * rowHeight + 54,
       padding: [8, 24, 0, 0],
-      cursor: { x: false, y: false, points: { show: false }, drag: { x: false } },
-      scales: { x: { time: false }, y: { range: yRange } },
+      scales: { y: { range: yRange } },
       axes: [axis({ label: per, size: 26, space: 1, splits, values }), axis(yAxis)],
-      series: [{}, {}],
-      hooks: { draw: [(plot) => insideAxes(plot, (ctx, box) => drawCells(ctx, box, cells))] },
     },
-    [
-      [0, columns.length],
-      [null, null],
-    ],
-    (plot, left, top) => {
-      const row = rows[rowAt(plot.posToVal(top, "y"))];
-      const column = columns[Math.floor(plot.posToVal(left, "x"))];
-      return (
-        row &&
-        column && {
+    {
+      extent: [0, columns.length],
+      entries: [{ ramp: SHADES, low: "0%", name: `${percent(most)} of the time` }],
+      draw: (_, ctx, box) => drawCells(ctx, box, cells),
+      hover: (plot, left, top) => {
+        const row = rows[rowAt(plot.posToVal(top, "y"))];
+        const column = columns[Math.floor(plot.posToVal(left, "x"))];
+        if (!row || !column) return undefined;
+        return {
           title: row.name,
           rows: [[column.name, `${percent(column.share(row))} of the time`]],
-        }
-      );
+        };
+      },
+      step: (cursor, right, down) => ({
+        x: clamp((cursor?.x ?? 0.5) + right, 0.5, columns.length - 0.5),
+        y: stepRows(cursor?.y, down, rows.length),
+      }),
+      table: () => [
+        ["process", ...columns.map(({ name }) => name)],
+        ...rows.map((row) => [row.name, ...columns.map(({ share }) => share(row))]),
+      ],
     },
   );
 }

@@ -1,6 +1,10 @@
 // Charts of tracks: in each pixel, a line at the mean and a band from the least to the greatest.
 "use strict";
 
+/** By name, so that a line stays hidden from node to node. */
+const hiddenLines = new Set();
+const READINGS = "sensors' own readings";
+
 /** A pixel with any gap in it breaks the line. Its band still shows what is known. */
 function drawTrack(plot, ctx, box, { track, colour, isReading, width = 1.5 }) {
   const pixel = uPlot.pxRatio;
@@ -30,13 +34,14 @@ function drawTrack(plot, ctx, box, { track, colour, isReading, width = 1.5 }) {
 
 /**
  * Each line has a name, a colour, a track and perhaps the track of a `reading`. `regions` tint the
- * chart and join its tooltip.
+ * chart, and they and the `marks` join its tooltip.
  */
-function lineChart(place, { lines, unit, height, regions }) {
-  let showsReadings = true;
+function lineChart(place, { lines, unit, height, regions, marks = [] }) {
+  const hasLegend = lines.length > 1 || lines.some((line) => line.reading);
+  const isShown = (name) => !hasLegend || !hiddenLines.has(name);
   const visible = () =>
     lines
-      .filter((line) => !line.off)
+      .filter((line) => isShown(line.name))
       .flatMap((line) => {
         const reading = {
           ...line,
@@ -44,7 +49,7 @@ function lineChart(place, { lines, unit, height, regions }) {
           track: line.reading,
           isReading: true,
         };
-        return showsReadings && line.reading ? [line, reading] : [line];
+        return isShown(READINGS) && line.reading ? [line, reading] : [line];
       })
       .filter((line) => line.track);
 
@@ -55,7 +60,8 @@ function lineChart(place, { lines, unit, height, regions }) {
       .filter(Boolean);
     const low = Math.min(0, ...known.map((it) => it.low));
     const high = Math.max(0, ...known.map((it) => it.high));
-    return low === high ? [-1, 1] : [1.06 * low, 1.06 * high];
+    const forMarks = marks.some(isGap) ? (20 / height) * (high - low) : 0;
+    return low === high ? [-1, 1] : [1.06 * low, 1.06 * high + forMarks];
   };
   const values = (_, ticks) => {
     const scale = scaleOf(Math.max(...ticks.map(Math.abs)));
@@ -79,32 +85,45 @@ function lineChart(place, { lines, unit, height, regions }) {
     });
     const own = regions?.rows.filter((it) => it.thread === regions.rows[0].thread) ?? [];
     const open = own.map((it) => regions.describe(it, from, to)).findLast((it) => it.length > 0);
-    return { title: "", rows: [...rows, ...(open ?? []).map(([name, time]) => [name, time])] };
+    return { title: "", rows: [...rows, ...(open ?? []), ...markRows(marks, from, to)] };
+  };
+  const table = () => {
+    const shown = visible();
+    const headings = shown.flatMap(({ name }) =>
+      TABLE_HEADINGS.map((heading) => `${name} ${heading} (${unit})`),
+    );
+    const cells = (time) => shown.flatMap(({ track }) => tableCells(track.over(...time)));
+    const times = shown.length > 0 ? shownBins(shown.map(({ track }) => track)) : [];
+    return [
+      ["start_seconds", "end_seconds", ...headings],
+      ...times.map((time) => [...time, ...cells(time)]),
+    ];
   };
 
-  const entries = lines.map((line) => ({
-    ...line,
-    toggle: (on) => update(() => (line.off = !on)),
-  }));
-  if (lines.some((line) => line.reading)) {
-    const toggle = (on) => update(() => (showsReadings = on));
-    entries.push({ name: "sensors' own readings", colour: INK, shape: "dashed", toggle });
-  }
-  if (entries.length > 1) place.append(legend(entries));
+  const entry = ({ name, colour, shape }) => {
+    const toggle = (on) => {
+      hiddenLines[on ? "delete" : "add"](name);
+      plot.setScale("x", { min: timeAxis.from, max: timeAxis.to });
+    };
+    return { name, colour, shape, toggle, off: !isShown(name) };
+  };
+  const readings = lines.some((line) => line.reading)
+    ? [{ name: READINGS, colour: INK, shape: "dashed" }]
+    : [];
   const plot = timeChart(place, {
     height,
     yRange,
     yAxis: { values },
     hover,
+    table,
+    entries: hasLegend ? [...lines, ...readings].map(entry) : [],
+    notes: gapNotes(marks),
     draw: (plot, ctx, box) => {
       regions?.tint(plot, ctx, box);
+      drawMarks(plot, ctx, box, marks);
       visible()
         .reverse()
         .forEach((line) => drawTrack(plot, ctx, box, line));
     },
   });
-  function update(change) {
-    change();
-    plot.setScale("x", { min: timeAxis.from, max: timeAxis.to });
-  }
 }

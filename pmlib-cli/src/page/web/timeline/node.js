@@ -1,8 +1,6 @@
 // One node's charts.
 "use strict";
 
-const note = (...text) => element("p", { className: "note" }, ...text);
-
 /** Adds a place for a chart. Each says if it is simulated, since it may be copied on its own. */
 function panel(parent, data, name, title) {
   const place = element("section", { className: name }, element("h3", {}, title));
@@ -44,36 +42,29 @@ function powerLines(data, node, total) {
 }
 
 function showRegions(place, data, node) {
-  const { rows, has_more } = node.regions;
+  const { rows, has_more, is_traced } = node.regions;
+  const code = (text) => element("code", {}, text);
   if (rows.length === 0) {
     place.append(
       note(
         "No region calls were traced on this node. To see them beside the power, mark them with ",
-        element("code", {}, "pm_begin"),
-        " and ",
-        element("code", {}, "pm_end"),
-        ", and run with ",
-        element("code", {}, "PMLIB_TRACE=1"),
-        ".",
+        ...[code("pm_begin"), " and ", code("pm_end"), ", and run with ", code("PMLIB_TRACE=1"), "."],
       ),
     );
     return undefined;
   }
   const regions = new Regions(rows, data.paths);
-  regions.chart(
-    panel(
-      place,
-      data,
-      "regions",
-      has_more ? "Regions (first threads and outer levels only)" : "Regions",
-    ),
-  );
+  const title = has_more ? "Regions (first threads and outer levels only)" : "Regions";
+  const untraced =
+    "A region is as high as its share of the workers. PMLIB_TRACE=1 records each thread's calls.";
+  regions.chart(panel(place, data, "regions", title), is_traced ? [] : [untraced]);
   return regions;
 }
 
 function showNode(place, data, node) {
   timeAxis.clear(place);
-  const total = Track.of(node.has_own_row ? data.rows[node.row].power : node.total);
+  const row = data.rows[node.row];
+  const [total, marks] = row.is_shared ? [Track.of(node.total), node.marks] : [row.track, row.marks];
   const regions = showRegions(place, data, node);
   const lines = powerLines(data, node, total);
   if (lines.length > 0) {
@@ -84,6 +75,7 @@ function showNode(place, data, node) {
       unit: "W",
       height: 320,
       regions,
+      marks,
     });
   } else {
     place.append(

@@ -1,23 +1,14 @@
-// Draws the traced calls of regions.rs: a row for each thread and depth.
+// Draws the regions of regions.rs: a row for each thread and depth.
 "use strict";
 
-const REGION_COLOURS = [
-  "#9ecae9",
-  "#ffc184",
-  "#9fd89a",
-  "#c9d3dd",
-  "#f4a9b8",
-  "#c9b3e6",
-  "#f1e08a",
-  "#8fd6cf",
-  "#d9b99b",
-  "#b7c4ff",
-  "#d4e59b",
-  "#eab0e0",
-];
 const ROW_HEIGHT = 20;
+const MOST_IN_LEGEND = 24;
 
-const regionColour = (path) => REGION_COLOURS[path % REGION_COLOURS.length];
+/** A `#rrggbb` colour, thinned with white. */
+function tintOf(colour) {
+  const thin = (channel) => Math.round(255 - 0.22 * (255 - parseInt(channel, 16))).toString(16);
+  return colour.replace(/\w\w/g, thin);
+}
 
 /** The last name in a path, in which a name's own slashes are escaped. */
 const ownName = (path) => path.match(/(?:\\.|[^\\/])+/gs)?.at(-1) ?? path;
@@ -32,6 +23,8 @@ function blocksOf({ tick, ...row }) {
     return { from, to, path: paths[index], share: shares[index] / 63 };
   });
 }
+
+const isCall = (row, block) => row.is_exact && block.to <= (row.untraced_from ?? Infinity) + 1e-9;
 
 /** For each of `count` equal parts of the time, the share of it that each region was open. */
 function sharesOver(blocks, from, to, count) {
@@ -56,7 +49,7 @@ class Regions {
   /** The blocks that are all one region, and at least `width` pixels wide, with their edges. */
   *wideBlocks(plot, row, width) {
     const { min, max } = plot.scales.x;
-    const least = ((max - min) * width) / plot.over.clientWidth;
+    const least = ((max - min) * width) / (plot.bbox.width / uPlot.pxRatio);
     for (const { from, to, path, share } of row.blocks) {
       const [start, end] = [Math.max(from, min), Math.min(to, max)];
       if (share < 1 || end - start < least) continue;
@@ -72,7 +65,7 @@ class Regions {
     ctx.globalCompositeOperation = "destination-over";
     for (const row of this.rows.filter((it) => it.thread === this.rows[0].thread).reverse()) {
       for (const { left, right, path } of this.wideBlocks(plot, row, 4)) {
-        ctx.fillStyle = `color-mix(in srgb, ${regionColour(path)} 22%, white)`;
+        ctx.fillStyle = tintOf(this.paths[path].colour);
         ctx.fillRect(left, box.top, right - left, box.height);
       }
     }
@@ -85,18 +78,19 @@ class Regions {
     const top = Math.round(plot.valToPos(-index, "y", true));
     const height = (ROW_HEIGHT - 2) * pixel;
     const { min, max } = plot.scales.x;
-    sharesOver(row.blocks, min, max, Math.round(box.width)).forEach((shares, column) => {
+    const columns = sharesOver(row.blocks, min, max, Math.round(box.width));
+    for (const [left, width, shares] of runsOf(columns, String)) {
       let filled = 0;
       for (const [path, share] of shares) {
         const part = Math.min(share, 1 - filled);
-        ctx.fillStyle = regionColour(path);
-        ctx.fillRect(box.left + column, top + filled * height, 1, part * height);
+        ctx.fillStyle = this.paths[path].colour;
+        ctx.fillRect(box.left + left, top + filled * height, width, part * height);
         filled += part;
       }
-    });
+    }
     Object.assign(ctx, { font: canvasFont(12), textAlign: "center", textBaseline: "middle" });
     for (const { left, right, path } of this.wideBlocks(plot, row, 4)) {
-      const name = ownName(this.paths[path]);
+      const name = ownName(this.paths[path].name);
       ctx.fillStyle = "#fff";
       if (row.is_exact) ctx.fillRect(left, top, 1, height);
       ctx.fillStyle = INK;
@@ -110,9 +104,14 @@ class Regions {
   describe(row, from, to) {
     const touched = row.blocks.filter((block) => block.from < to && block.to > from);
     const named = (path) =>
-      element("span", {}, swatch(regionColour(path), "block"), this.paths[path]);
-    if (row.is_exact && touched.length === 1) {
-      return [[named(touched[0].path), quantity(touched[0].to - touched[0].from, "s")]];
+      element("span", {}, swatch(this.paths[path].colour, "block"), this.paths[path].name);
+    if (touched.length === 1 && touched[0].share === 1) {
+      const [block] = touched;
+      const length = quantity(block.to - block.from, "s");
+      if (Math.abs(block.to - (row.cut_off ?? Infinity)) < 1e-3) {
+        return [[named(block.path), "still open when its recording ends"]];
+      }
+      if (isCall(row, block)) return [[named(block.path), length]];
     }
     const percent = (share) => (share < 0.025 ? "under 3%" : `${Math.round(100 * share)}%`);
     const [shares] = sharesOver(touched, from, to, 1);
@@ -120,25 +119,34 @@ class Regions {
     return largest.map(([path, share]) => [named(path), `${percent(share)} of the time`]);
   }
 
-  chart(place) {
+  table() {
+    const cells = (row) =>
+      row.blocks
+        .filter(({ from, to }) => from < timeAxis.to && to > timeAxis.from)
+        .map((block) => {
+          const { from, to, path, share } = block;
+          const kind = isCall(row, block) ? "call" : "share";
+          return [row.thread, row.depth, this.paths[path].name, kind, from, to, share];
+        });
+    return [
+      ["thread", "depth", "path", "kind", "start_seconds", "end_seconds", "share_open"],
+      ...this.rows.flatMap(cells),
+    ];
+  }
+
+  chart(place, notes) {
     const { rows } = this;
     const used = new Set(rows.flatMap((row) => row.blocks.map((block) => block.path)));
-    const entry = (path) => ({
-      name: this.paths[path],
-      colour: regionColour(path),
-      shape: "block",
-    });
-    place.append(legend([...used].slice(0, 2 * REGION_COLOURS.length).map(entry)));
+    const entry = (path) => ({ ...this.paths[path], name: this.paths[path].label, shape: "block" });
     const names = rows.map(({ thread }, index) =>
       thread === rows[index - 1]?.thread ? "" : thread,
     );
     timeChart(place, {
       height: rows.length * ROW_HEIGHT,
-      showsTime: false,
-      ...rowAxis(
-        names.map((name) => name.replace(", thread ", "/")),
-        ROW_HEIGHT,
-      ),
+      ...rowAxis(names, ROW_HEIGHT),
+      entries: [...used].slice(0, MOST_IN_LEGEND).map(entry),
+      notes,
+      table: () => this.table(),
       draw: (plot, ctx, box) =>
         rows.forEach((row, index) => this.drawRow(plot, ctx, box, row, index)),
       hover: (from, to, y) => {

@@ -1,38 +1,11 @@
 // The time axis that all of the timeline's charts share, with its zoom.
 "use strict";
 
+const timeAxis = new Zoom(0, 1);
 /** The room left of each chart. It is the same for all, so that their times line up. */
-const LEFT_MARGIN = 96;
-
-const timeAxis = {
-  end: 1,
-  from: 0,
-  to: 1,
-  plots: [],
-  onChange() {},
-
-  /** Shows this much time, moved to lie within the run. */
-  zoom(from, to) {
-    const length = Math.min(this.end, Math.max(to - from, this.end * 1e-8));
-    this.from = Math.max(0, Math.min(from, this.end - length));
-    this.to = this.from + length;
-    for (const plot of this.plots) plot.setScale("x", { min: this.from, max: this.to });
-    tooltip.hide();
-    this.onChange();
-  },
-
-  reset() {
-    this.zoom(0, this.end);
-  },
-
-  /** Ends the charts inside `place`, and empties it. */
-  clear(place) {
-    const inside = this.plots.filter((plot) => place.contains(plot.root));
-    this.plots = this.plots.filter((plot) => !inside.includes(plot));
-    inside.forEach((plot) => plot.destroy());
-    place.replaceChildren();
-  },
-};
+let leftMargin = 96;
+/** A press of an arrow key moves the cursor by this share of what is shown. */
+const KEY_STEP = 0.01;
 
 /** With enough decimals to tell apart times that differ by `precision`. */
 function timeText(time, precision) {
@@ -53,84 +26,72 @@ function pixelColumns(plot) {
   return Array.from({ length: count }, (_, index) => [edge(index), edge(index + 1)]);
 }
 
-function followWheel(plot, event) {
-  const { from, to } = timeAxis;
-  const isSideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-  if (event.ctrlKey || event.metaKey) {
-    const pivot = plot.posToVal(event.clientX - plot.over.getBoundingClientRect().left, "x");
-    const factor = Math.exp(Math.max(-0.5, Math.min(0.5, event.deltaY / 100)));
-    timeAxis.zoom(pivot - (pivot - from) * factor, pivot + (to - pivot) * factor);
-  } else if (isSideways) {
-    const shift = ((to - from) * (event.deltaX || event.deltaY)) / plot.over.clientWidth;
-    timeAxis.zoom(from + shift, to + shift);
-  } else {
-    return;
-  }
-  event.preventDefault();
+/** Joins neighbours that have the same `keyOf`. Each run is its start, its length and an item. */
+function runsOf(items, keyOf = (item) => item) {
+  const runs = [];
+  let lastKey;
+  items.forEach((item, index) => {
+    const key = keyOf(item);
+    if (index > 0 && key === lastKey) runs.at(-1)[1]++;
+    else runs.push([index, 1, item]);
+    lastKey = key;
+  });
+  return runs;
 }
 
+/** The height of a row's middle, after a move `down` from the height `y`. */
+const stepRows = (y, down, count) => -clamp(rowAt(y ?? -0.5) + down, 0, count - 1) - 0.5;
+
 /**
- * A chart against time. `draw(plot, ctx, box)` paints it, and `hover(from, to, y)` gives the
- * tooltip for a pixel's time. `yAxis` and `yRange` are as uPlot takes them.
+ * A chart against time. `hover(from, to, y)` gives the tooltip for a pixel's time. `yAxis` and
+ * `yRange` are as uPlot takes them, and the rest as `chart` does.
  */
-function timeChart(place, { height, yAxis, yRange, draw, hover, showsTime = true }) {
-  const onSelect = (plot) => {
-    const { left, width } = plot.select;
-    if (width > 0) timeAxis.zoom(plot.posToVal(left, "x"), plot.posToVal(left + width, "x"));
-    plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-  };
+function timeChart(place, { height, yAxis, yRange, rowCount, hover, ...behaviour }) {
   const ticks = (_, times, _axis, _space, step) => times.map((time) => `${timeText(time, step)} s`);
-  const bottom = showsTime ? 26 : 0;
-  const plot = chart(
+  const step = (cursor, right, down) => {
+    const { from, to, end } = timeAxis;
+    const x = (cursor?.x ?? (from + to) / 2) + right * KEY_STEP * (to - from);
+    // The last moment has no pixel of its own.
+    const last = end - (to - from) / 500;
+    return { x: clamp(x, 0, last), y: rowCount ? stepRows(cursor?.y, down, rowCount) : 0 };
+  };
+  return chart(
     place,
     {
-      height: height + bottom + 8,
+      height: height + 34,
       padding: [8, 24, 0, 0],
       cursor: {
-        y: false,
-        points: { show: false },
-        drag: { setScale: false, dist: 4, click: (_, event) => event.stopPropagation() },
+        x: true,
         sync: { key: "time", filters: { pub: (type) => type.match(/^mouse(move|leave)$/) } },
-        bind: { dblclick: () => () => timeAxis.reset() },
       },
-      scales: { x: { time: false, min: timeAxis.from, max: timeAxis.to }, y: { range: yRange } },
-      axes: [
-        axis({ show: showsTime, size: bottom, space: 90, values: ticks }),
-        axis({ size: LEFT_MARGIN, ...yAxis }),
-      ],
-      series: [{}, {}],
-      hooks: {
-        setSelect: [onSelect],
-        draw: [(plot) => insideAxes(plot, (ctx, box) => draw(plot, ctx, box))],
-      },
+      scales: { y: { range: yRange } },
+      axes: [axis({ size: 26, space: 90, values: ticks }), axis({ size: leftMargin, ...yAxis })],
     },
-    [
-      [0, timeAxis.end],
-      [null, null],
-    ],
-    (plot, left, top) => {
-      const [from, to] = [Math.floor(left), Math.floor(left) + 1].map((x) => plot.posToVal(x, "x"));
-      return hover(from, to, plot.posToVal(top, "y"));
+    {
+      ...behaviour,
+      zoom: timeAxis,
+      step,
+      hover: (plot, left, top) => {
+        const time = (pixels) => plot.posToVal(Math.floor(left) + pixels, "x");
+        return hover(time(0), time(1), plot.posToVal(top, "y"));
+      },
     },
   );
-  plot.over.addEventListener("wheel", (event) => followWheel(plot, event), { passive: false });
-  timeAxis.plots.push(plot);
-  return plot;
 }
 
 /** An axis for rows that count down from the top, each 1 high. Names that would touch are left out. */
 function rowAxis(names, rowHeight) {
   const every = Math.ceil(14 / rowHeight);
   const shown = [...names.keys()].filter((row) => row % every === 0);
-  const short = (name) => ([...name].length > 13 ? `${[...name].slice(0, 12).join("")}…` : name);
   return {
+    rowCount: names.length,
     yRange: () => [-names.length, 0],
     yAxis: {
-      size: LEFT_MARGIN,
+      size: leftMargin,
       grid: { show: false },
       ticks: { show: false },
       splits: () => shown.map((row) => -row - 0.5),
-      values: () => shown.map((row) => short(names[row])),
+      values: () => shown.map((row) => names[row]),
     },
   };
 }

@@ -44,6 +44,20 @@ class Track {
   }
 }
 
+/** The times that a table of `tracks` has rows for: the finest one's bins, in what is shown. */
+function shownBins(tracks) {
+  const bin = Math.min(...tracks.map((track) => track.bin));
+  const first = Math.floor(timeAxis.from / bin + 1e-6);
+  const edge = (index) => Math.min(timeAxis.end, (first + index) * bin);
+  const length = Math.ceil(timeAxis.to / bin - 1e-6) - first;
+  return Array.from({ length }, (_, index) => [edge(index), edge(index + 1)]);
+}
+
+const TABLE_HEADINGS = ["min", "mean", "max"];
+
+/** A table's cells for what `over` gave. A mean stands for all of its time, or is left out. */
+const tableCells = (values) => [values?.low, values?.missing ? null : values?.mean, values?.high];
+
 /** The tooltip's cells for what `over` gave. */
 function rangeCells(values, unit) {
   if (!values) return ["", "no data", ""];
