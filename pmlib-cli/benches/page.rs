@@ -5,6 +5,7 @@
 #[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/page/browser.rs"]
 mod browser;
+#[allow(dead_code, reason = "the tests use the rest")]
 #[path = "../tests/page/job.rs"]
 mod job;
 
@@ -34,7 +35,7 @@ fn take_picture(folder: &Path, file: &Path) {
     Job { nodes: 8, ranks_per_node: 1, noise: 0.06, ..Job::default() }.write(folder);
     report(folder, &["--html", "page.html"]);
     let mut browser = Browser::start();
-    browser.resize(1100, 1266);
+    browser.resize(1100, 1590);
     browser.open(&folder.join("page.html"));
     browser.screenshot(file);
 }

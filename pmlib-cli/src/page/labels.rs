@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-/// What there is room for beside an axis, and in a legend or a menu.
+/// What there is room for beside an axis, and in a legend.
 pub const AXIS_LETTERS: usize = 22;
 pub const LEGEND_LETTERS: usize = 44;
 

@@ -7,8 +7,9 @@ use super::document::as_text;
 use super::timeline::round_step;
 
 /// In pixels. It prints 180 mm wide, which fills two columns and makes the text 9 pt.
-pub const WIDTH: f64 = 680.0;
-pub const LINE_HEIGHT: f64 = 16.0;
+pub const WIDTH: f64 = 676.0;
+const MARGIN: f64 = 2.0;
+const LINE_HEIGHT: f64 = 16.0;
 pub const INK: &str = "#1f2933";
 pub const FAINT_INK: &str = "#52606d";
 const GRID: &str = "#e4e7eb";
@@ -49,10 +50,10 @@ pub struct Svg {
     pub bottom: f64,
 }
 
-/// An estimate, on the safe side for Helvetica and Arial.
+/// An estimate, on the safe side for Helvetica and Arial, which a reader may replace by a wider font.
 pub fn text_width(text: &str) -> f64 {
     let wide = text.matches(|it: char| it.is_uppercase() || "mw…%@".contains(it)).count();
-    6.3 * text.width() as f64 + 3.0 * wide as f64
+    6.7 * text.width() as f64 + 3.0 * wide as f64
 }
 
 impl Svg {
@@ -123,7 +124,7 @@ impl Svg {
     }
 
     pub fn note(&mut self, text: &str) {
-        self.wrapped(text, &format!(r#"font-size="11" fill="{FAINT_INK}""#), 0.86);
+        self.wrapped(text, &format!(r#"font-size="11" fill="{FAINT_INK}""#), 0.82);
     }
 
     fn wrapped(&mut self, text: &str, style: &str, size: f64) {
@@ -143,7 +144,7 @@ impl Svg {
     pub fn legend<'a>(&mut self, entries: impl IntoIterator<Item = (Swatch, &'a str)>) {
         let mut left = WIDTH;
         for (swatch, name) in entries {
-            let width = text_width(name) + 26.0;
+            let width = text_width(name) + 31.0;
             if left + width > WIDTH {
                 (left, self.bottom) = (1.0, self.bottom + LINE_HEIGHT);
             }
@@ -183,12 +184,13 @@ impl Svg {
     /// An `svg` element, for a file or a page.
     pub fn finish(&self, title: &str) -> String {
         let height = self.bottom.ceil() + 4.0;
+        let width = WIDTH + 2.0 * MARGIN;
         format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"180mm\" height=\"{:.1}mm\" \
-             viewBox=\"0 0 {WIDTH} {height}\" font-family=\"Helvetica, Arial, sans-serif\" \
+             viewBox=\"-{MARGIN} 0 {width} {height}\" font-family=\"Helvetica, Arial, sans-serif\" \
              font-size=\"12\" aria-label=\"{}\">\n\
-             <rect width=\"{WIDTH}\" height=\"{height}\" fill=\"#fff\"/>\n{}</svg>\n",
-            180.0 * height / WIDTH,
+             <rect x=\"-{MARGIN}\" width=\"{width}\" height=\"{height}\" fill=\"#fff\"/>\n{}</svg>\n",
+            180.0 * height / width,
             as_text(title).replace('"', "&quot;"),
             self.body
         )

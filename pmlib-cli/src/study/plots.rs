@@ -89,10 +89,10 @@ pub fn of_predictions(rows: &[Prediction]) -> Plot {
 
 pub fn of_power(power: &Power, stop: Rise, sampled: Rise) -> Plot {
     let points = power.curve.iter().map(|point| (point.percent, point.watts));
-    let so_far = points
-        .clone()
-        .filter(|point| !point.1.is_nan())
-        .filter_map(|(percent, _)| Some((percent, power.rises(percent).last()?.watts)));
+    let so_far = points.clone().map(|(percent, watts)| {
+        let peak = power.rises(percent).last().filter(|_| !watts.is_nan());
+        (percent, peak.map_or(f64::NAN, |peak| peak.watts))
+    });
     let ring = |name: &str, at: Rise| Line {
         name: name.to_owned(),
         style: Style::Rings,

@@ -34,7 +34,7 @@ pub struct Browser {
 
 impl Browser {
     pub fn start() -> Self {
-        let profile = tempfile::tempdir().unwrap();
+        let profile = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         // SAFETY: the call has no preconditions.
         let is_root = unsafe { libc::geteuid() } == 0;
         let mut child = Command::new("sh")
@@ -138,12 +138,41 @@ impl Browser {
 
     /// A PNG of the window.
     pub fn screenshot(&mut self, file: &Path) {
-        let picture = self.call("Page.captureScreenshot", json!({}))["data"].take();
+        self.capture("Page.captureScreenshot", json!({}), file);
+    }
+
+    /// A PDF on A4, without backgrounds, as browsers print unless they are told otherwise.
+    pub fn print(&mut self, file: &Path) {
+        self.capture("Page.printToPDF", json!({"paperWidth": 8.27, "paperHeight": 11.69}), file);
+    }
+
+    fn capture(&mut self, method: &str, parameters: Value, file: &Path) {
+        let data = self.call(method, parameters)["data"].take();
         let mut decoder = Command::new("base64");
         decoder.arg("-d").stdin(Stdio::piped()).stdout(std::fs::File::create(file).unwrap());
         let mut decoder = decoder.spawn().unwrap();
-        decoder.stdin.take().unwrap().write_all(picture.as_str().unwrap().as_bytes()).unwrap();
+        decoder.stdin.take().unwrap().write_all(data.as_str().unwrap().as_bytes()).unwrap();
         assert!(decoder.wait().unwrap().success());
+    }
+
+    /// The name and the text of the file that `script` makes the page save.
+    pub fn download(&mut self, script: &str) -> (String, String) {
+        let folder = tempfile::tempdir().unwrap();
+        let behaviour = json!({"behavior": "allow", "downloadPath": folder.path()});
+        self.call("Page.setDownloadBehavior", behaviour);
+        self.events.retain(|event| event["params"]["state"] != "completed");
+        let parameters = json!({"expression": script, "userGesture": true});
+        let answer = self.call("Runtime.evaluate", parameters);
+        assert!(
+            answer["exceptionDetails"].is_null() && self.faults().is_empty(),
+            "{answer} {:?}",
+            self.faults()
+        );
+        while !self.events.iter().any(|event| event["params"]["state"] == "completed") {
+            self.events.push(self.receive());
+        }
+        let file = folder.path().read_dir().unwrap().next().unwrap().unwrap();
+        (file.file_name().into_string().unwrap(), std::fs::read_to_string(file.path()).unwrap())
     }
 }
 

@@ -9,6 +9,7 @@ use pmlib_core::internal::*;
 /// Samples are a tenth of a second apart, and all times here count them.
 const TICK: Nanos = 100 * MILLISECOND;
 const STEP_TICKS: u64 = 200;
+const GROUP: u64 = 1;
 
 /// Each phase of a step: its name, its ticks, and the watts of the CPU, the memory and each GPU.
 /// The rest of the node takes 200 W, so that its total is 2430, 1110 and 740 W.
@@ -35,8 +36,32 @@ pub struct Job {
     pub noise: f64,
     /// In this tick, node 0's first GPU takes 600 W more.
     pub spike: Option<u64>,
-    /// In these ticks, node 0's counters stand still.
+    /// In these ticks, node 0's sensors can't be read. If it is only one, they restart.
     pub gap: Range<u64>,
+    pub host: fn(u64) -> String,
+    /// This node takes 5000 W more.
+    pub hottest: Option<u64>,
+    /// Nodes that stop early.
+    pub stops: Vec<Stop>,
+    /// It stores figures for `step` alone, and doesn't say when regions were open.
+    pub is_format_1: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Stop {
+    pub node: u64,
+    pub second: u64,
+    pub is_killed: bool,
+}
+
+/// How many of the ticks before `tick` lie in that part of a step.
+fn ticks_in(part: &Range<u64>, tick: u64) -> u64 {
+    let last_step = (tick % STEP_TICKS).clamp(part.start, part.end) - part.start;
+    tick / STEP_TICKS * (part.end - part.start) + last_step
+}
+
+fn flop_until(rank: u64, tick: u64) -> f64 {
+    (rank + 1) as f64 * 1e11 * ticks_in(&PHASES[0].1, tick) as f64
 }
 
 impl Default for Job {
@@ -51,6 +76,10 @@ impl Default for Job {
             noise: 0.0,
             spike: None,
             gap: 0..0,
+            host: |node| format!("nid{node:06}"),
+            hottest: None,
+            stops: Vec::new(),
+            is_format_1: false,
         }
     }
 }
@@ -66,10 +95,13 @@ impl Job {
                 self.put_rank(node, rank, start, &mut frames);
             }
             // The first sample only starts the count.
-            for first in (0..=10 * self.seconds).step_by(10) {
+            for first in (0..=self.ticks(node)).step_by(10) {
+                if first > 0 && !self.is_format_1 {
+                    self.put_stretch(start, first, &mut frames);
+                }
                 for (index, stream) in streams.iter().enumerate() {
                     let domains = if self.has_parts_only { index + 1..index + 2 } else { 0..7 };
-                    let ticks = first..(first + 10).min(10 * self.seconds + 1);
+                    let ticks = first..(first + 10).min(self.ticks(node) + 1);
                     let samples: Vec<_> =
                         ticks.map(|tick| self.sample(node, start, tick, domains.clone())).collect();
                     let follows = if first == 0 { 0 } else { start + (first - 1) * TICK };
@@ -84,7 +116,55 @@ impl Job {
     }
 
     fn host(&self, node: u64) -> String {
-        format!("nid{node:06}{}", self.in_names)
+        (self.host)(node) + self.in_names
+    }
+
+    fn stop(&self, node: u64) -> Option<&Stop> {
+        self.stops.iter().find(|stop| stop.node == node)
+    }
+
+    fn ticks(&self, node: u64) -> u64 {
+        10 * self.stop(node).map_or(self.seconds, |stop| stop.second)
+    }
+
+    /// The outer region's, as it stands in paths.
+    fn step_name(&self) -> String {
+        format!("step{}", self.in_names.replace('\\', "\\\\").replace('/', "\\/"))
+    }
+
+    /// Of the second up to tick `end`. Region 2 is the step, and its phases follow.
+    fn put_stretch(&self, start: Nanos, end: u64, frames: &mut Vec<u8>) {
+        let mut put = |record: Record| record.put(0, frames).unwrap();
+        let (ranks, span) =
+            (self.ranks_per_node, Span::new(start + (end - 10) * TICK, start + end * TICK));
+        if end == 10 {
+            let phases = (3..).zip(PHASES).map(|(region, phase)| (region, (2, phase.0.to_owned())));
+            let names = phases.chain([(2, (0, self.step_name()))]).collect();
+            put(Record::Names(&GroupNames { group: GROUP, names }));
+        }
+        let mut team = TeamStretch { life: Span::new(start, span.end), ..TeamStretch::default() };
+        let everyone = Track::from_iter([Piece { span, time: ranks * span.length(), blur: 0 }]);
+        team.occupancy.tracks.insert(0, everyone.clone());
+        for (region, part) in (2..).zip(std::iter::once(0..STEP_TICKS).chain(PHASES.map(|it| it.1)))
+        {
+            if part.contains(&((end - 10) % STEP_TICKS)) {
+                let time = ticks_in(&part, end) * TICK;
+                let flop: f64 = (0..ranks).map(|rank| flop_until(rank, end)).sum();
+                let counts = Counts {
+                    calls: ranks * (end - part.start).div_ceil(STEP_TICKS),
+                    time,
+                    worker_time: ranks * time,
+                    work: Vec::from_iter(
+                        (region == 3).then(|| (format!("flop{}", self.in_names), flop)),
+                    ),
+                    ..Counts::default()
+                };
+                team.totals.insert(region, RegionTotals { counts, processes: ranks });
+                team.occupancy.tracks.insert(region, everyone.clone());
+            }
+        }
+        let head = StretchHead { group: GROUP, number: end / 10, span };
+        put(Record::Stretch(&Stretch { head, teams: vec![team] }));
     }
 
     fn streams(&self) -> Vec<Stream> {
@@ -126,12 +206,14 @@ impl Job {
             watts[3] += 600.0;
         }
         watts[0] = watts[1..].iter().sum::<f64>() + 200.0 + 10.0 * node as f64;
+        watts[0] += if self.hottest == Some(node) { 5000.0 } else { 0.0 };
         watts
     }
 
     /// The one that ends the tick before `tick`.
     fn sample(&self, node: u64, start: Nanos, tick: u64, domains: Range<usize>) -> Sample {
         let is_known = tick > 0 && !(node == 0 && self.gap.contains(&(tick - 1)));
+        let is_read = is_known || self.gap.end - self.gap.start == 1;
         let watts = &self.watts(node, tick.saturating_sub(1))[domains];
         Sample {
             timing: Timing::exactly(start + tick * TICK),
@@ -140,7 +222,7 @@ impl Job {
                 .iter()
                 .map(|it| if is_known { it * 1e5 } else { 0.0 } as u64)
                 .collect(),
-            microwatts: watts.iter().map(|it| is_known.then_some((it * 1.02e6) as u64)).collect(),
+            microwatts: watts.iter().map(|it| is_read.then_some((it * 1.02e6) as u64)).collect(),
             ..Sample::default()
         }
     }
@@ -155,15 +237,16 @@ impl Job {
             start,
             unix_start: 1_700_000_000 * SECOND + start,
             simulated: true,
+            group: GROUP,
             coverage: Some(if self.has_parts_only { Coverage::Parts } else { Coverage::Node }),
             streams: self.streams(),
             ..Header::default()
         }));
 
-        let ticks = 10 * self.seconds;
+        let (ticks, is_killed) = (self.ticks(node), self.stop(node).is_some_and(|it| it.is_killed));
         let span =
             |from: u64, to: u64| Span::new(start + from * TICK, start + to.min(ticks) * TICK);
-        let step = format!("step{}", self.in_names.replace('\\', "\\\\").replace('/', "\\/"));
+        let step = self.step_name();
         let inner = PHASES.iter().map(|phase| format!("{step}/{}", phase.0));
         let paths: Vec<_> = [step.clone()].into_iter().chain(inner).collect();
         for first in (0..ticks).step_by(STEP_TICKS as usize).filter(|_| self.is_traced) {
@@ -174,32 +257,37 @@ impl Job {
                 depth: path.min(1),
                 span: span(first + part.start, first + part.end),
             };
-            put(Record::Calls(&Calls { paths: paths.clone(), calls: parts.map(call).collect() }));
+            let has_ended = |(part, _): &(Range<u64>, _)| !is_killed || first + part.end <= ticks;
+            let calls = parts.filter(has_ended).map(call).collect();
+            put(Record::Calls(&Calls { paths: paths.clone(), calls }));
         }
 
-        let flop_until = |tick: u64| {
-            let computing = tick / STEP_TICKS * 120 + (tick % STEP_TICKS).min(120);
-            (rank + 1) as f64 * 1e11 * computing as f64
-        };
         let unit = format!("flop{}", self.in_names);
         let series = |kind, name: &str, total: &dyn Fn(u64) -> f64| Series {
             kind,
             name: name.to_owned(),
             points: (2..=ticks).step_by(2).map(|tick| (start + tick * TICK, total(tick))).collect(),
         };
-        put(Record::Series(&series(SeriesKind::Work, &unit, &flop_until)));
+        put(Record::Series(&series(SeriesKind::Work, &unit, &|tick| flop_until(rank, tick))));
         if rank == 0 {
             put(Record::Series(&series(SeriesKind::Processor, "instructions", &|it| {
                 3e8 * it as f64
             })));
         }
 
+        if !self.is_format_1 {
+            if !is_killed {
+                let at = span(0, ticks).end;
+                put(Record::Ending(&Ending { at, is_whole: true, notes: Vec::new() }));
+            }
+            return;
+        }
         let mut regions = vec![RegionFigures::default(); 2];
         regions.push(RegionFigures {
             path: step,
             calls: ticks.div_ceil(STEP_TICKS),
             time: ticks * TICK,
-            work: vec![(unit, flop_until(ticks))],
+            work: vec![(unit, flop_until(rank, ticks))],
             ..RegionFigures::default()
         });
         let life = span(0, ticks);

@@ -1,13 +1,16 @@
-//! `pmlib report --html` and the studies' plots, as headless Chromium shows them.
+//! `pmlib report --html`, `--svg` and the studies' plots, as headless Chromium shows them.
 
 #[path = "../../../tests/support/mod.rs"]
 mod support;
 
 #[allow(dead_code, reason = "the benchmark uses the rest")]
 mod browser;
+mod controls;
+mod figures;
 mod job;
 mod many_nodes;
 mod one_node;
+mod paper;
 mod plots;
 mod real_runs;
 mod viewer;

@@ -19,22 +19,20 @@ pub fn report(folder: &Path, page: &Path) -> String {
 
 /// The test fails if the page logs or throws anything, or asks for anything.
 pub struct Viewer {
-    browser: Browser,
+    browser: MutexGuard<'static, Option<Browser>>,
     /// The text report of the run that is shown.
     pub report: String,
-    _turn: MutexGuard<'static, ()>,
 }
 
 impl Viewer {
     /// `None` skips the test.
     pub fn of_page(page: &Path) -> Option<Self> {
-        // One browser at a time, however many cores there are.
-        static TURN: Mutex<()> = Mutex::new(());
+        // The tests take turns with one browser. It ends when its pipes close.
+        static BROWSER: Mutex<Option<Browser>> = Mutex::new(None);
         has_tool("chromium").then(|| {
-            let turn = TURN.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-            let mut browser = Browser::start();
-            browser.open(page);
-            Self { browser, report: String::new(), _turn: turn }
+            let mut browser = BROWSER.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+            browser.get_or_insert_with(Browser::start).open(page);
+            Self { browser, report: String::new() }
         })
     }
 
@@ -50,6 +48,20 @@ impl Viewer {
         let folder = tempfile::tempdir().unwrap();
         job.write(folder.path());
         Self::of_recording(folder.path())
+    }
+
+    /// Goes on to another job's page.
+    pub fn show(&mut self, job: &Job) {
+        let folder = tempfile::tempdir().unwrap();
+        job.write(folder.path());
+        self.show_recording(folder.path());
+    }
+
+    pub fn show_recording(&mut self, folder: &Path) {
+        assert!(self.faults().is_empty(), "{:#?}", self.faults());
+        let page = folder.join("page.html");
+        self.report = report(folder, &page);
+        self.open(&page);
     }
 
     /// Runs `script` with `plot` as the chart of that class.
@@ -85,6 +97,10 @@ impl Viewer {
     /// The tooltip there: its title and its rows, a line each, with `|` between cells.
     pub fn hover(&mut self, chart: &str, at: (f64, f64)) -> String {
         self.mouse("mouseMoved", chart, at, json!({}));
+        self.tooltip()
+    }
+
+    pub fn tooltip(&mut self) -> String {
         let script = "{ const box = document.querySelector('.tooltip:not([hidden])');
             const cells = (row) => [...row.cells].map((cell) => cell.textContent).join('|');
             [box.firstChild.textContent, ...[...box.lastChild.rows].map(cells), ''].join('\\n') }";
@@ -97,6 +113,45 @@ impl Viewer {
         self.mouse("mousePressed", chart, from, button());
         self.mouse("mouseMoved", chart, to, json!({"button": "left", "buttons": 1}));
         self.mouse("mouseReleased", chart, to, button());
+    }
+
+    pub fn click(&mut self, chart: &str, at: (f64, f64)) {
+        self.drag(chart, at, at, 1);
+    }
+
+    pub fn double_click(&mut self, chart: &str, at: (f64, f64)) {
+        (1..=2).for_each(|clicks| self.drag(chart, at, at, clicks));
+    }
+
+    /// Presses each of the keys, which are named as in the DOM and parted by spaces.
+    pub fn press(&mut self, keys: &str) {
+        for key in keys.split(' ') {
+            let code = if key == "Tab" { 9 } else { 0 };
+            for kind in ["rawKeyDown", "keyUp"] {
+                let event = json!({"type": kind, "key": key, "windowsVirtualKeyCode": code});
+                self.call("Input.dispatchKeyEvent", event);
+            }
+        }
+        self.wait_for_a_frame();
+    }
+
+    /// Presses the chart's button for `SVG` or `CSV`, and gives the file's text.
+    pub fn save(&mut self, chart: &str, format: &str) -> String {
+        let button = format!("document.querySelector('.{chart} [aria-label$={format}]')");
+        let (name, text) = self.download(&format!("{button}.click()"));
+        assert!(name.ends_with(&format!(".{}", format.to_lowercase())), "{name}");
+        text
+    }
+
+    /// The text of an SVG file, a line for each piece. The file must be well-formed.
+    pub fn svg_text(&mut self, svg: &str) -> String {
+        let script = format!(
+            "{{ const file = new DOMParser().parseFromString({}, 'image/svg+xml');
+               if (file.querySelector('parsererror, image, script')) throw file.documentElement.textContent;
+               [...file.querySelectorAll('text')].map((it) => `\\n${{it.textContent}}`).join('') }}",
+            json!(svg)
+        );
+        format!("{}\n", self.evaluate(&script).as_str().unwrap())
     }
 
     /// The ends of the chart's horizontal axis.
@@ -129,19 +184,21 @@ impl Deref for Viewer {
     type Target = Browser;
 
     fn deref(&self) -> &Browser {
-        &self.browser
+        self.browser.as_ref().unwrap()
     }
 }
 
 impl DerefMut for Viewer {
     fn deref_mut(&mut self) -> &mut Browser {
-        &mut self.browser
+        self.browser.as_mut().unwrap()
     }
 }
 
 impl Drop for Viewer {
     fn drop(&mut self) {
-        if !std::thread::panicking() {
+        if std::thread::panicking() {
+            *self.browser = None;
+        } else {
             self.wait_for_a_frame();
             assert!(self.faults().is_empty(), "{:#?}", self.faults());
         }

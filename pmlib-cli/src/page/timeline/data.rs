@@ -14,7 +14,7 @@ use super::power::{self, PowerData, PowerLines};
 use super::regions::{RegionData, Regions};
 use super::work::{Work, WorkData};
 use crate::output::escaped;
-use crate::page::labels::{AXIS_LETTERS, LEGEND_LETTERS, shortened};
+use crate::page::labels::{AXIS_LETTERS, shortened};
 
 const MOST_UNITS: usize = 3;
 
@@ -54,7 +54,6 @@ struct HeatRow {
 #[derive(Serialize)]
 struct NodeData {
     host: String,
-    label: String,
     /// Whether its energy is the highest or the lowest.
     extreme: Option<&'static str>,
     row: usize,
@@ -103,8 +102,6 @@ impl Timeline {
         }
         let labels = shortened(rows.iter().map(|row| row.name.as_str()), AXIS_LETTERS);
         rows.iter_mut().zip(labels).for_each(|(row, label)| row.label = label);
-        let labels = shortened(nodes.iter().map(|node| node.host.as_str()), LEGEND_LETTERS);
-        nodes.iter_mut().zip(labels).for_each(|(node, label)| node.label = label);
 
         let Gatherer { plan, job, nodes_in_job, paths, histograms, .. } = gatherer;
         let mut sum = Envelope::new(plan.job_grid());
@@ -140,17 +137,15 @@ fn extremes(report: &Report) -> Vec<(String, &'static str)> {
 /// The nodes of one row of the heat map, so far.
 struct Members {
     row: usize,
-    count: usize,
     power: Envelope,
     /// Each with its marks.
     hosts: Vec<(String, Vec<Mark>)>,
-    has_one_in_detail: bool,
 }
 
 impl Members {
     fn new(plan: &Plan, row: usize, count: usize) -> Self {
         let power = Envelope::layered(plan.total_grid(), count);
-        Self { row, count, power, hosts: Vec::new(), has_one_in_detail: false }
+        Self { row, power, hosts: Vec::new() }
     }
 
     fn finish(mut self, plan: &Plan) -> HeatRow {
@@ -184,9 +179,7 @@ impl Gatherer {
     fn add(&mut self, node: &NodeRecording, row: &mut Members) -> Result<Option<NodeData>> {
         let host = &node.header().host;
         let extreme = self.extremes.extract_if(.., |it| it.0 == *host).next().map(|it| it.1);
-        let is_last = row.hosts.len() + 1 == row.count;
-        let in_detail = extreme.is_some() || is_last && !row.has_one_in_detail;
-        row.has_one_in_detail |= in_detail;
+        let in_detail = extreme.is_some() || row.hosts.is_empty();
         let is_shared = self.plan.nodes_per_row > 1;
 
         let grid = self.plan.detail_grid(PowerLines::count(node) + self.units.len() + 1);
@@ -224,7 +217,6 @@ impl Gatherer {
         regions.add_untraced(&mut self.paths)?;
         Ok(Some(NodeData {
             host,
-            label: String::new(),
             extreme,
             row: row.row,
             total: total.and_then(|total| total.track()),

@@ -92,12 +92,12 @@ impl Envelope {
         Some((bin.mean()?, bin.covered))
     }
 
-    /// The bins that have no gap, with their least, mean and greatest values.
-    pub fn whole_bins(&self) -> impl Iterator<Item = (Span, [f64; 3])> {
+    /// The bins of which at least half is known, with their least, mean and greatest values.
+    pub fn mostly_known_bins(&self) -> impl Iterator<Item = (Span, [f64; 3])> {
         self.bins.iter().enumerate().filter_map(|(index, bin)| {
             let Span { start, end } = self.grid.span(index);
             let span = Span::new(self.start + start, self.start + end);
-            (bin.covered >= span.length()).then_some((span, [bin.low, bin.mean()?, bin.high]))
+            (bin.covered >= span.length() / 2).then_some((span, [bin.low, bin.mean()?, bin.high]))
         })
     }
 

@@ -27,7 +27,7 @@ const REGION_BYTES: usize = 400_000;
 const MOST_REGIONS_NAMED: usize = 12;
 const MOST_GAPS: usize = 200;
 const MOST_GAP_NOTES: usize = 4;
-const GAP: Paint = Paint::Fill("#fbe3e0");
+const GAP: Paint = Paint::Fill("#f6cfca");
 
 /// Okabe and Ito's, which colour-blind readers can tell apart.
 const COLOURS: [&str; 7] =
@@ -173,7 +173,7 @@ impl Chart {
         up: impl Fn(f64) -> f64,
         paint: [Paint; 2],
     ) {
-        let bins = Vec::from_iter(line.whole_bins());
+        let bins = Vec::from_iter(line.mostly_known_bins());
         let runs = || bins.chunk_by(|before, bin| before.0.end == bin.0.start);
         let outline = |run: &[(Span, [f64; 3])], figure: usize| {
             let mut points = Vec::<Point>::new();
@@ -231,6 +231,7 @@ impl Chart {
         }
         notes
             .push("Lines are means, and bands reach from the least sample to the greatest.".into());
+        notes.push("A line also breaks at badly timed samples.".into());
         notes.join(" ")
     }
 }

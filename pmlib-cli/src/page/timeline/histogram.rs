@@ -122,7 +122,7 @@ impl Histogram {
                 unknown: (tally.unknown_seconds / whole) as f32,
             }
         };
-        let is_known = !all.seconds.is_empty();
+        let is_known = all.seconds.keys().any(Option::is_some);
         let mut rows: Vec<_> = self.rows.into_iter().filter(|_| is_known).map(data).collect();
         let labels = shortened(rows.iter().map(|row| row.name.as_str()), AXIS_LETTERS);
         rows.iter_mut().zip(labels).for_each(|(row, label)| row.label = label);

@@ -21,6 +21,8 @@ const LEAST_BYTES_PER_THREAD: usize = 24_000;
 #[derive(Serialize)]
 pub struct RegionData {
     rows: Vec<RowData>,
+    /// The name of the rows that are about all workers.
+    all_workers: Option<String>,
     has_more: bool,
     is_traced: bool,
 }
@@ -206,8 +208,11 @@ impl<'a> Regions<'a> {
         };
         let data =
             |(lane, depth, row): (_, _, &Row)| row.data(self.name(lane), depth, cut_off(lane));
+        let mut rows: Vec<_> = self.rows().collect();
+        rows.sort_by_cached_key(|&(lane, ..)| self.is_overlapping(lane));
         RegionData {
-            rows: self.rows().map(data).collect(),
+            rows: rows.into_iter().map(data).collect(),
+            all_workers: self.lanes.contains_key(&Lane::Workers).then(|| self.name(Lane::Workers)),
             has_more: self.has_more,
             is_traced: !self.traced.is_empty(),
         }

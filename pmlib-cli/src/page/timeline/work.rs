@@ -99,7 +99,10 @@ pub struct Work<'a> {
 
 fn credit(rate: &mut Rate, tally: &mut Tally, share: &Share, span: Span, amount: f64) {
     rate.add(span, amount);
-    tally.add(share.joules(span).map(|joules| amount / joules), seconds(span.length()));
+    // No work is no efficiency, at any power.
+    let efficiency =
+        if amount > 0.0 { share.joules(span).map(|it| amount / it) } else { Some(0.0) };
+    tally.add(efficiency, seconds(span.length()));
 }
 
 impl<'a> Work<'a> {

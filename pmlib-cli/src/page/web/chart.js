@@ -79,7 +79,10 @@ function followWidth(plot, place) {
   const fit = (width) => {
     if (width > 0 && width !== plot.width) plot.setSize({ width, height: plot.height });
   };
-  const [resizes, listening] = [new ResizeObserver(() => fit(place.clientWidth)), new AbortController()];
+  const [resizes, listening] = [
+    new ResizeObserver(() => fit(place.clientWidth)),
+    new AbortController(),
+  ];
   resizes.observe(place);
   addEventListener("beforeprint", () => fit(PRINT_WIDTH), { signal: listening.signal });
   addEventListener("afterprint", () => fit(place.clientWidth), { signal: listening.signal });
@@ -97,7 +100,7 @@ function followWidth(plot, place) {
  * - `step(cursor, right, down)`, which moves the keyboard's `{ x, y }`, or gives its first place;
  * - `table()`, which gives the rows of the CSV;
  * - perhaps the legend's `entries`, `controls` beside them, and `notes` for below the chart;
- * - perhaps `caption()`, which a saved picture adds to its title;
+ * - perhaps `caption()`, and `savedEntries`, which a saved picture adds to its title and legend;
  * - perhaps `pick(plot, top)` for a click, which returns a function that takes it back.
  */
 function chart(place, options, behaviour) {
@@ -119,6 +122,7 @@ function chart(place, options, behaviour) {
         y: false,
         points: { show: false },
         bind: { mousedown: ignore, dblclick: ignore },
+        drag: { click: ignore },
         ...options.cursor,
       },
     },
@@ -128,16 +132,20 @@ function chart(place, options, behaviour) {
   zoom?.plots.push(plot);
   place.append(...notes.map((text) => note(text)));
 
-  const title = place.querySelector("h3").textContent;
+  const title = place.querySelector("h3").firstChild.textContent;
   const svg = () =>
     chartAsSvg(plot, {
       title: behaviour.caption ? `${title}, ${behaviour.caption()}` : title,
-      entries: entries.filter((entry) => !entry.off),
+      entries: [...entries.filter((entry) => !entry.off), ...(behaviour.savedEntries ?? [])],
       notes: [...notes, ...pageWarnings()],
       draw,
     });
   place.prepend(saveButtons(title, svg, table));
-  Object.assign(plot.over, { tabIndex: 0, role: "application", ariaLabel: `${title}. ${KEY_HINT}` });
+  Object.assign(plot.over, {
+    tabIndex: 0,
+    role: "application",
+    ariaLabel: `${title}. ${KEY_HINT}`,
+  });
   followMouse(plot, behaviour);
   followKeys(plot, behaviour);
   followWidth(plot, place);

@@ -71,13 +71,20 @@ function drawLine(plot, ctx, { points, style, colour }) {
 /** A point that other lines single out has the first claim on the room. */
 function drawLabels(plot, ctx, box, spots, shortLabels) {
   const [labels, pixel] = [new Labels(ctx, box), uPlot.pxRatio];
-  const named = spots.filter(({ points }) => points[0].label);
-  for (const { x, y } of named) {
-    const [left, top] = onCanvas(plot, x, y);
+  const named = spots
+    .filter(({ points }) => points[0].label)
+    .map(({ x, y, points }) => {
+      const [left, top] = onCanvas(plot, x, y);
+      return { left, top, points };
+    });
+  for (const { left, top } of named) {
     labels.reserve(left - 4 * pixel, top - 4 * pixel, 8 * pixel, 8 * pixel);
   }
-  for (const { x, y, points } of named.sort((a, b) => b.points.length - a.points.length)) {
-    const [left, top] = onCanvas(plot, x, y);
+  for (const { left, top, points } of named.sort((a, b) => b.points.length - a.points.length)) {
+    const isNear = (it) =>
+      it.points !== points && Math.hypot(it.left - left, it.top - top) < 8 * pixel;
+    // In a crowd, a label could be taken for a neighbour's.
+    if (points.length === 1 && named.some(isNear)) continue;
     const text = shortLabels.get(points[0].label) ?? points[0].label;
     labels.write(text, (width, height) =>
       [top - 5 * pixel - height, top + 5 * pixel].flatMap((above) => [
@@ -108,7 +115,7 @@ function drawPlot({ place, data }) {
   const spots = spotsOf(lines);
   const all = spots.flatMap(({ points }) => points);
   const heights = all.flatMap(({ y, range }) => [y, ...(range ?? [])]).filter(Number.isFinite);
-  const [bottom, top] = paddedRange(heights, 0.12);
+  const [bottom, top] = paddedRange(data.from_zero ? [0, ...heights] : heights, 0.1);
   const shortLabels = new Map(data.short_labels);
   const named = data.categories.length > 0;
   const numbers = (_, ticks) => ticks.map((it) => significant(it, 6));

@@ -45,7 +45,7 @@ function drawCells(ctx, box, rows) {
 const heatRowHeight = (rows) => clamp(Math.floor(420 / rows), 3, 22);
 
 /**
- * Each row has a name, a label, a track and marks. `onPick` gets the number of a row that is
+ * Each row has a name, a label, a track, marks and a node. `onPick` gets the number of a row that is
  * clicked, and returns a function that takes that back.
  */
 function nodeHeatMap(place, rows, onPick) {
@@ -107,11 +107,15 @@ function nodeHeatMap(place, rows, onPick) {
         ["", ...rangeCells(values, "W")],
       ];
       const isBlank = !values && isIdle(row.marks, from, to);
-      return { title: row.name, rows: [...(isBlank ? [] : figures), ...markRows(row.marks, from, to)] };
+      const hint = row.is_shared ? [[`A click shows ${row.node.host}.`]] : [];
+      return {
+        title: row.name,
+        rows: [...(isBlank ? [] : figures), ...markRows(row.marks, from, to), ...hint],
+      };
     },
     pick: (plot, top) => onPick(clamp(rowAt(plot.posToVal(top, "y")), 0, rows.length - 1)),
     table: () => [
-      ["node", "start_seconds", "end_seconds", ...TABLE_HEADINGS.map((it) => `${it} (W)`)],
+      ["node", "start_seconds", "end_seconds", ...tableHeadings("W")],
       ...rows.filter(({ track }) => track).flatMap(cellsOf),
     ],
   });
@@ -149,7 +153,7 @@ function efficiencyHeatMap(place, { unit, bin, rows }) {
   // On a narrow chart, only every other edge has room for its number.
   const values = (plot, ticks) => {
     const every = (plot.width - leftMargin) / columns.length < 40 ? 2 : 1;
-    const isNamed = (at) => at % every === 0 && (every === 1 || at < bins);
+    const isNamed = (at) => at % every === 0 && at < (columns.length > bins ? bins : Infinity);
     return ticks.map((at) => (at % 1 ? columns[Math.floor(at)].tick : isNamed(at) ? edge(at) : ""));
   };
   const colour = (share) => (share > 0 ? heatColour(share / most) : "#fafafa");

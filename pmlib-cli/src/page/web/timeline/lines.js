@@ -83,15 +83,13 @@ function lineChart(place, { lines, unit, height, regions, marks = [] }) {
       heading = time;
       return isNew ? [[element("b", {}, time), "min", "mean", "max"], row(line)] : [row(line)];
     });
-    const own = regions?.rows.filter((it) => it.thread === regions.rows[0].thread) ?? [];
+    const own = regions?.mainRows ?? [];
     const open = own.map((it) => regions.describe(it, from, to)).findLast((it) => it.length > 0);
     return { title: "", rows: [...rows, ...(open ?? []), ...markRows(marks, from, to)] };
   };
   const table = () => {
     const shown = visible();
-    const headings = shown.flatMap(({ name }) =>
-      TABLE_HEADINGS.map((heading) => `${name} ${heading} (${unit})`),
-    );
+    const headings = shown.flatMap(({ name }) => tableHeadings(unit).map((it) => `${name} ${it}`));
     const cells = (time) => shown.flatMap(({ track }) => tableCells(track.over(...time)));
     const times = shown.length > 0 ? shownBins(shown.map(({ track }) => track)) : [];
     return [
@@ -117,6 +115,7 @@ function lineChart(place, { lines, unit, height, regions, marks = [] }) {
     hover,
     table,
     entries: hasLegend ? [...lines, ...readings].map(entry) : [],
+    savedEntries: regions?.tintEntries(),
     notes: gapNotes(marks),
     draw: (plot, ctx, box) => {
       regions?.tint(plot, ctx, box);

@@ -32,7 +32,7 @@ function showAllNodes(place, data, onPick) {
   if (data.rows.some(({ track }) => track))
     nodeHeatMap(panel(place, data, "heat", "Power of each node"), data.rows, onPick);
   const shared =
-    `Neighbours share a row, so only ${data.nodes.length} nodes are here in detail: one of ` +
+    `Neighbours share a row, so only ${data.nodes.length} nodes are here in detail: the first of ` +
     "each row, and those with the highest and the lowest energy. ";
   place.append(
     note(
@@ -46,6 +46,9 @@ function showAllNodes(place, data, onPick) {
 function showTimeline({ place, data }) {
   timeAxis.end = data.seconds;
   data.rows.forEach((row) => (row.track = Track.of(row.power)));
+  for (const node of data.nodes) {
+    if (node.extreme || !data.rows[node.row].node) data.rows[node.row].node = node;
+  }
   const hasMany = data.rows.length > 1;
   const rowLabels = [
     ...(hasMany ? data.rows : []).map(({ label }) => label),
@@ -55,8 +58,8 @@ function showTimeline({ place, data }) {
   leftMargin = Math.max(leftMargin, Math.ceil(widest(rowLabels)) + 10);
 
   const nodePlace = element("div");
-  const option = ({ label, extreme }) =>
-    element("option", {}, extreme ? `${label} (${extreme} energy)` : label);
+  const option = ({ host, extreme }) =>
+    element("option", {}, extreme ? `${host} (${extreme} energy)` : host);
   const choice = element("select", { onchange: () => show() }, ...data.nodes.map(option));
   const show = (index = choice.selectedIndex) => {
     choice.selectedIndex = index;
@@ -64,7 +67,7 @@ function showTimeline({ place, data }) {
   };
   const pickRow = (row) => {
     const before = choice.selectedIndex;
-    show(data.nodes.findIndex((node) => node.row === row));
+    show(data.nodes.indexOf(data.rows[row].node));
     return () => show(before);
   };
 

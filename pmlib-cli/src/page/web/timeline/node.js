@@ -29,42 +29,54 @@ function powerLines(data, node, total) {
       width: 2,
       track: Track.of(node.without_accelerators),
     },
-    ...node.domains
-      .filter(isPart)
-      .map(({ name, power, reading }) => ({
-        name,
-        colour: colourOf(names.indexOf(name)),
-        track: Track.of(power),
-        reading: Track.of(reading),
-      })),
+    ...node.domains.filter(isPart).map(({ name, power, reading }) => ({
+      name,
+      colour: colourOf(names.indexOf(name)),
+      track: Track.of(power),
+      reading: Track.of(reading),
+    })),
   ];
   return lines.filter(({ track, reading }) => track || reading);
 }
 
 function showRegions(place, data, node) {
-  const { rows, has_more, is_traced } = node.regions;
+  const { rows, has_more, is_traced, all_workers } = node.regions;
   const code = (text) => element("code", {}, text);
   if (rows.length === 0) {
     place.append(
       note(
         "No region calls were traced on this node. To see them beside the power, mark them with ",
-        ...[code("pm_begin"), " and ", code("pm_end"), ", and run with ", code("PMLIB_TRACE=1"), "."],
+        ...[
+          code("pm_begin"),
+          " and ",
+          code("pm_end"),
+          ", and run with ",
+          code("PMLIB_TRACE=1"),
+          ".",
+        ],
       ),
     );
     return undefined;
   }
-  const regions = new Regions(rows, data.paths);
+  const regions = new Regions(node.regions, data.paths);
   const title = has_more ? "Regions (first threads and outer levels only)" : "Regions";
-  const untraced =
-    "A region is as high as its share of the workers. PMLIB_TRACE=1 records each thread's calls.";
-  regions.chart(panel(place, data, "regions", title), is_traced ? [] : [untraced]);
+  const shares = "a region is as high as its share of the workers.";
+  const notes = [
+    !is_traced && `Without PMLIB_TRACE=1, which records each thread's calls, ${shares}`,
+    is_traced &&
+      all_workers &&
+      `Calls that got no end are only in the rows of all workers, where ${shares}`,
+  ];
+  regions.chart(panel(place, data, "regions", title), notes.filter(Boolean));
   return regions;
 }
 
 function showNode(place, data, node) {
   timeAxis.clear(place);
   const row = data.rows[node.row];
-  const [total, marks] = row.is_shared ? [Track.of(node.total), node.marks] : [row.track, row.marks];
+  const [total, marks] = row.is_shared
+    ? [Track.of(node.total), node.marks]
+    : [row.track, row.marks];
   const regions = showRegions(place, data, node);
   const lines = powerLines(data, node, total);
   if (lines.length > 0) {

@@ -41,9 +41,12 @@ function sharesOver(blocks, from, to, count) {
 }
 
 class Regions {
-  constructor(rows, paths) {
+  constructor({ rows, all_workers }, paths) {
     this.rows = rows.map((row) => ({ ...row, blocks: blocksOf(row) }));
     this.paths = paths;
+    const rowsOf = (thread) => this.rows.filter((row) => row.thread === thread);
+    /** Those that other charts show. A later one hides an earlier one. */
+    this.mainRows = [...new Set([all_workers, rows[0].thread])].flatMap(rowsOf);
   }
 
   /** The blocks that are all one region, and at least `width` pixels wide, with their edges. */
@@ -63,7 +66,7 @@ class Regions {
     ctx.save();
     // What is drawn already, the grid, stays in front.
     ctx.globalCompositeOperation = "destination-over";
-    for (const row of this.rows.filter((it) => it.thread === this.rows[0].thread).reverse()) {
+    for (const row of [...this.mainRows].reverse()) {
       for (const { left, right, path } of this.wideBlocks(plot, row, 4)) {
         ctx.fillStyle = tintOf(this.paths[path].colour);
         ctx.fillRect(left, box.top, right - left, box.height);
@@ -119,6 +122,16 @@ class Regions {
     return largest.map(([path, share]) => [named(path), `${percent(share)} of the time`]);
   }
 
+  legendEntries(rows) {
+    const used = new Set(rows.flatMap((row) => row.blocks.map((block) => block.path)));
+    const paths = [...used].slice(0, MOST_IN_LEGEND).map((path) => this.paths[path]);
+    return paths.map(({ label, colour }) => ({ name: label, colour, shape: "block" }));
+  }
+
+  tintEntries() {
+    return this.legendEntries(this.mainRows).map((it) => ({ ...it, colour: tintOf(it.colour) }));
+  }
+
   table() {
     const cells = (row) =>
       row.blocks
@@ -136,15 +149,13 @@ class Regions {
 
   chart(place, notes) {
     const { rows } = this;
-    const used = new Set(rows.flatMap((row) => row.blocks.map((block) => block.path)));
-    const entry = (path) => ({ ...this.paths[path], name: this.paths[path].label, shape: "block" });
     const names = rows.map(({ thread }, index) =>
       thread === rows[index - 1]?.thread ? "" : thread,
     );
     timeChart(place, {
       height: rows.length * ROW_HEIGHT,
       ...rowAxis(names, ROW_HEIGHT),
-      entries: [...used].slice(0, MOST_IN_LEGEND).map(entry),
+      entries: this.legendEntries(rows),
       notes,
       table: () => this.table(),
       draw: (plot, ctx, box) =>

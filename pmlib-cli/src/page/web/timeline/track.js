@@ -53,10 +53,13 @@ function shownBins(tracks) {
   return Array.from({ length }, (_, index) => [edge(index), edge(index + 1)]);
 }
 
-const TABLE_HEADINGS = ["min", "mean", "max"];
+const tableHeadings = (unit) => [`min (${unit})`, `mean (${unit})`, `max (${unit})`, "share known"];
 
-/** A table's cells for what `over` gave. A mean stands for all of its time, or is left out. */
-const tableCells = (values) => [values?.low, values?.missing ? null : values?.mean, values?.high];
+/** A table's cells for what `over` gave. */
+function tableCells(values) {
+  if (!values) return [null, null, null, 0];
+  return [values.low, values.mean, values.high, Number((1 - values.missing).toFixed(2))];
+}
 
 /** The tooltip's cells for what `over` gave. */
 function rangeCells(values, unit) {
