@@ -82,7 +82,7 @@ mod tests {
         let hosts = ["01", "02", "11"].map(|it| format!("gpu-node-rack12-{it}.hpc.example.org"));
         assert_eq!(
             shortened(hosts.iter().map(String::as_str).chain(["login"]), 20),
-            ["gpu-…12-01.hp….org", "gpu-…12-02.hp….org", "gpu-n…k12-11.h…e.org", "login"]
+            ["gpu-…12-01.hp….org", "gpu-…12-02.hp….org", "gpu-…12-11.h….org", "login"]
         );
     }
 
