@@ -15,7 +15,6 @@ use crate::occupancy::{LIFE, OUTSIDE, RegionId, Track};
 pub struct RegionStretch<'a> {
     /// The same in all of that team's stretches of that region.
     pub key: (u64, Nanos, RegionId),
-    /// Empty for what was done in no region.
     pub path: String,
     /// 0 for an outermost region.
     pub depth: usize,
@@ -62,7 +61,9 @@ fn visit_team(
     visit: &mut impl FnMut(RegionStretch),
 ) {
     let (tracks, nobody) = (&team.occupancy.tracks, Track::default());
-    for &region in BTreeSet::from_iter(tracks.keys().chain(team.totals.keys())) {
+    for &region in
+        BTreeSet::from_iter(tracks.keys().chain(team.totals.keys()).copied()).range(OUTSIDE + 1..)
+    {
         let Some(mut lineage) = lineage(region, names) else { continue };
         let is_overlapping = lineage.pop_if(|name| *name == OVERLAPPING_PART).is_some();
         visit(RegionStretch {

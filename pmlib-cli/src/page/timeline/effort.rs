@@ -30,25 +30,20 @@ impl Effort {
         if units.is_empty() {
             return Ok(Vec::new());
         }
-        // For each unit: the work in each nanosecond of a region's workers, or of the whole node.
-        let (mut of_regions, mut outside) = (HashMap::new(), HashMap::new());
+        // For each unit, the work in each nanosecond of a region's workers.
+        let mut of_regions = HashMap::new();
         node.replay_regions(|region| {
             let Some(totals) = region.totals.filter(|totals| !totals.work.is_empty()) else {
                 return;
             };
-            let (paces, time) = match region.path.is_empty() {
-                true => (&mut outside, node.span().length()),
-                false => (&mut of_regions, totals.worker_time),
-            };
             let pace = |unit: &String| {
                 let work = totals.work.iter().find(|it| it.0 == *unit && it.1.is_finite());
-                work.map_or(0.0, |(_, amount)| amount.max(0.0) / time.max(1) as f64)
+                work.map_or(0.0, |(_, amount)| amount.max(0.0) / totals.worker_time.max(1) as f64)
             };
-            paces.insert(region.key, Vec::from_iter(units.iter().map(pace)));
+            of_regions.insert(region.key, Vec::from_iter(units.iter().map(pace)));
         })?;
 
-        let even = |unit: usize| vec![outside.values().map(|it| it[unit]).sum(); grid.count()];
-        let mut bins: Vec<Vec<f64>> = (0..units.len()).map(even).collect();
+        let mut bins = vec![vec![0.0; grid.count()]; units.len()];
         node.replay_regions(|region| {
             let Some(paces) = of_regions.get(&region.key) else { return };
             for piece in region.workers.pieces() {

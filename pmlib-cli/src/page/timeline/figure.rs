@@ -1,11 +1,13 @@
 //! Draws a run's power over time in SVG, under its first node's regions.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use pmlib_core::internal::{Event, Grid, Nanos, Report, Run, Span, seconds};
 
 use super::envelope::Envelope;
 use super::marks::{Kind, Mark, Marks};
-use super::paths::{Paths, colour_of};
+use super::paths::{Paths, REGION_COLOURS};
 use super::power::{self, PowerLines};
 use super::range_text;
 use super::regions::Regions;
@@ -24,9 +26,9 @@ const STRIP_HEIGHT: f64 = 17.0;
 /// About 150 to the inch.
 const COLUMNS: usize = 1000;
 const REGION_BYTES: usize = 400_000;
-const MOST_REGIONS_NAMED: usize = 12;
 const MOST_GAPS: usize = 200;
 const MOST_GAP_NOTES: usize = 4;
+const OTHERS: Paint = Paint::Fill("#eceff2");
 const GAP: Paint = Paint::Fill("#f6cfca");
 
 /// Okabe and Ito's, which colour-blind readers can tell apart.
@@ -118,23 +120,37 @@ impl Chart {
         (self.time().place(seconds(span.start)), self.time().place(seconds(span.end)))
     }
 
+    /// There are only so many colours, so the regions with most time get them.
+    fn coloured_paths(&self) -> Vec<usize> {
+        let mut times = BTreeMap::<usize, f64>::new();
+        for block in self.strips.iter().flat_map(|strip| &strip.blocks) {
+            *times.entry(block.path).or_default() += block.share * seconds(block.span.length());
+        }
+        let mut paths = Vec::from_iter(times.keys().copied());
+        paths.sort_by(|a, b| times[b].total_cmp(&times[a]));
+        paths.truncate(REGION_COLOURS.len());
+        paths.sort_unstable();
+        paths
+    }
+
     fn draw_strips(&self, svg: &mut Svg) {
-        let labels = self.paths.labels();
-        let mut used =
-            Vec::from_iter(self.strips.iter().flat_map(|it| &it.blocks).map(|it| it.path));
-        used.sort_unstable();
-        used.dedup();
-        let entry = |&path: &usize| (Swatch::Block(Paint::Fill(colour_of(path))), &*labels[path]);
-        svg.legend(used.iter().take(MOST_REGIONS_NAMED).map(entry));
+        let (labels, coloured) = (self.paths.labels(), self.coloured_paths());
+        let paint = |path| {
+            coloured.binary_search(&path).map_or(OTHERS, |it| Paint::Fill(REGION_COLOURS[it]))
+        };
+        let named = coloured.iter().map(|&path| (Swatch::Block(paint(path)), &*labels[path]));
+        let other =
+            self.strips.iter().flat_map(|it| &it.blocks).find(|it| paint(it.path) == OTHERS);
+        svg.legend(named.chain(other.map(|_| (Swatch::Block(OTHERS), "other regions"))));
         for strip in &self.strips {
-            self.draw_strip(svg, strip);
+            self.draw_strip(svg, strip, paint);
             svg.bottom += STRIP_HEIGHT;
         }
         svg.bottom += 4.0;
     }
 
     /// Regions that share a column are stacked in it, each as high as its share.
-    fn draw_strip(&self, svg: &mut Svg, strip: &Strip) {
+    fn draw_strip(&self, svg: &mut Svg, strip: &Strip, paint: impl Fn(usize) -> Paint) {
         let (top, height) = (svg.bottom, STRIP_HEIGHT - 2.0);
         let grid = Grid::new(self.window.length(), COLUMNS, 0);
         let mut left = 0;
@@ -144,8 +160,11 @@ impl Chart {
             let mut filled = 0.0;
             for (&path, &percent) in &run[0] {
                 let reach = f64::min(1.0, filled + f64::from(percent) / 100.0);
-                let paint = Paint::Fill(colour_of(path));
-                svg.rectangle((from, top + filled * height), (to, top + reach * height), paint);
+                svg.rectangle(
+                    (from, top + filled * height),
+                    (to, top + reach * height),
+                    paint(path),
+                );
                 filled = reach;
             }
             left += run.len();

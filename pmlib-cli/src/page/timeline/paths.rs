@@ -10,14 +10,10 @@ use crate::page::labels::{LEGEND_LETTERS, shortened};
 /// The page has about twice this, with the labels.
 const MOST_NAME_BYTES: usize = 150_000;
 const BYTES_PER_NAME: usize = 20;
-const COLOURS: [&str; 12] = [
+pub const REGION_COLOURS: [&str; 12] = [
     "#9ecae9", "#ffc184", "#9fd89a", "#c9d3dd", "#f4a9b8", "#c9b3e6", "#f1e08a", "#8fd6cf",
     "#d9b99b", "#b7c4ff", "#d4e59b", "#eab0e0",
 ];
-
-pub fn colour_of(path: usize) -> &'static str {
-    COLOURS[path % COLOURS.len()]
-}
 
 #[derive(Serialize)]
 pub struct PathData {
@@ -51,7 +47,12 @@ impl Paths {
 
     pub fn finish(self) -> Vec<PathData> {
         let labels = self.labels();
-        let data = |(path, (name, label))| PathData { name, label, colour: colour_of(path) };
-        self.names.into_iter().zip(labels).enumerate().map(data).collect()
+        let data = |((name, label), colour)| PathData { name, label, colour };
+        self.names
+            .into_iter()
+            .zip(labels)
+            .zip(REGION_COLOURS.into_iter().cycle())
+            .map(data)
+            .collect()
     }
 }

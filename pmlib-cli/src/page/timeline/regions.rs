@@ -112,7 +112,7 @@ impl<'a> Regions<'a> {
                     self.overlapping.push(path);
                 }
             }
-            if is_needed && !region.path.is_empty() {
+            if is_needed {
                 self.add_shares(lane, &region, paths);
             }
         })?)
