@@ -35,7 +35,7 @@ fn take_picture(folder: &Path, file: &Path) {
     Job { nodes: 8, ranks_per_node: 1, noise: 0.06, ..Job::default() }.write(folder);
     report(folder, &["--html", "page.html"]);
     let mut browser = Browser::start();
-    browser.resize(1100, 1590);
+    browser.resize(1100, 1578);
     browser.open(&folder.join("page.html"));
     browser.screenshot(file);
 }
