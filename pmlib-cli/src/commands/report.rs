@@ -20,6 +20,7 @@ use crate::{arguments, export, page};
 Examples:
   pmlib report energy                       the latest run in the folder
   pmlib report energy --html energy.html    its power over time, as a page
+  pmlib report energy --svg energy.svg      a figure for a paper
   pmlib report energy --flat --sort own     where the energy went, by name
   pmlib report energy --csv regions.csv     the regions, for a spreadsheet
   pmlib report energy --watch               a running job, until it ends

@@ -14,6 +14,7 @@ mod recorded_account;
 mod replay;
 mod run_power;
 mod run_summary;
+mod stretches;
 mod window;
 mod writer;
 
@@ -25,5 +26,6 @@ pub use record::{Batch, Call, Calls, Record, Series, SeriesKind};
 pub(crate) use record::{BatchHead, for_each_sample};
 pub use replay::Event;
 pub use run_summary::{summarise, summarise_within};
+pub use stretches::RegionStretch;
 pub use window::{Moment, WindowEnds};
 pub use writer::{Writer, is_a_recording};

@@ -3,13 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::error::RecordingError;
-use super::groups::stretch_head;
 use super::index::NodeRecording;
-use super::replay::{Event, Item};
-use crate::account::{Names, Stretch};
+use super::replay::Event;
 use crate::clock::Nanos;
-use crate::marks::MAX_DEPTH;
-use crate::occupancy::{LIFE, RegionId, Track};
+use crate::occupancy::Track;
 use crate::timeline::Span;
 
 /// A time, and how far from it the true one may be.
@@ -45,14 +42,9 @@ impl NodeRecording {
                 processes.entry(process).or_default().push(call.span);
             }
         })?;
-        let groups: BTreeSet<_> = self.processes.iter().map(|it| it.header.group).collect();
-        let mut named = Vec::new();
-        for (token, group) in groups.iter().filter_map(|&it| Some((it, self.groups.get(it)?))) {
-            let paths = group.names.keys().map(|&id| (path_of(id, &group.names), (token, id)));
-            named.extend(paths.filter(|(path, _)| is_candidate(path)));
-        }
-        let paths: BTreeSet<_> = traced.keys().chain(named.iter().map(|it| &it.0)).collect();
-        let path = self.one_path(region, paths)?.clone();
+        let mut paths: BTreeSet<_> = traced.keys().cloned().collect();
+        self.replay_regions(|it| paths.extend(Some(it.path).filter(|path| is_candidate(path))))?;
+        let path = self.one_path(region, paths)?;
 
         let nth = |mut spans: Vec<Span>| {
             spans.sort_unstable();
@@ -64,9 +56,17 @@ impl NodeRecording {
         if let Some(at) = processes.into_values().filter_map(nth).max() {
             return Ok(Placed { at, doubt: 0 });
         }
-        let ids = named.into_iter().filter(|it| it.0 == path).map(|it| it.1).collect();
-        let mut search = CallSearch::new(number, side);
-        self.for_each_stretch_of(&ids, |calls, track, span| search.add(calls, track, span))?;
+        let (mut search, mut earlier_calls) = (CallSearch::new(number, side), BTreeMap::new());
+        self.replay_regions(|stretch| {
+            if stretch.path == path && !stretch.is_overlapping {
+                let calls = stretch.totals.map_or(0, |totals| {
+                    let earlier = earlier_calls.insert(stretch.key, totals.calls);
+                    totals.calls.saturating_sub(earlier.unwrap_or(0))
+                });
+                let processes = stretch.processes.unwrap_or(1).max(1);
+                search.add(calls as f64 / processes as f64, stretch.workers, stretch.span);
+            }
+        })?;
         search.result().ok_or_else(|| {
             let (host, calls) = (self.host(), most_traced.max(search.calls as u64));
             RecordingError::NoWindow(format!(
@@ -76,13 +76,9 @@ impl NodeRecording {
     }
 
     /// A region may be given by the end of its path, if only one has that.
-    fn one_path<'a>(
-        &self,
-        region: &str,
-        paths: BTreeSet<&'a String>,
-    ) -> Result<&'a String, RecordingError> {
-        let whole = paths.iter().find(|path| **path == region);
-        whole.or(paths.first().filter(|_| paths.len() == 1)).copied().ok_or_else(|| {
+    fn one_path(&self, region: &str, paths: BTreeSet<String>) -> Result<String, RecordingError> {
+        let whole = paths.get(region);
+        whole.or(paths.first().filter(|_| paths.len() == 1)).cloned().ok_or_else(|| {
             let some: Vec<_> = paths.iter().take(4).map(|path| path.as_str()).collect();
             RecordingError::NoWindow(match some[..] {
                 [] => format!(
@@ -97,46 +93,6 @@ impl NodeRecording {
     fn host(&self) -> &str {
         self.processes.first().map_or("", |process| &process.header.host)
     }
-
-    /// Visits what each stretch added to a region, which has these `ids` in its groups: its calls for
-    /// each process, its track, and the stretch's time.
-    fn for_each_stretch_of(
-        &self,
-        ids: &BTreeMap<u64, RegionId>,
-        mut visit: impl FnMut(f64, &Track, Span),
-    ) -> Result<(), RecordingError> {
-        let (mut last_stretches, mut earlier_calls) = (BTreeMap::new(), BTreeMap::new());
-        self.for_each_item(|item| {
-            let Item::Stretch(frame) = item else { return };
-            let Some((head, id)) =
-                stretch_head(frame).and_then(|it| Some((it, ids.get(&it.group)?)))
-            else {
-                return;
-            };
-            let last = last_stretches.entry(head.group).or_insert(0);
-            if std::mem::replace(last, head.number.max(*last)) >= head.number {
-                return;
-            }
-            for mut team in frame.decode::<Stretch>().unwrap_or_default().teams {
-                let calls = team.totals.get(id).map_or(0.0, |totals| {
-                    let earlier =
-                        earlier_calls.insert((head.group, team.life.start), totals.counts.calls);
-                    let added = totals.counts.calls.saturating_sub(earlier.unwrap_or(0));
-                    added as f64 / totals.processes.max(1) as f64
-                });
-                visit(calls, &team.occupancy.tracks.remove(id).unwrap_or_default(), head.span);
-            }
-        })
-    }
-}
-
-fn path_of(region: RegionId, names: &Names) -> String {
-    let lineage = std::iter::successors(names.get(&region), |(parent, _)| {
-        names.get(parent).filter(|_| *parent != LIFE)
-    });
-    let mut parts: Vec<_> = lineage.take(MAX_DEPTH + 1).map(|(_, name)| name.as_str()).collect();
-    parts.reverse();
-    parts.join("/")
 }
 
 /// Finds a call that was not traced. A call's end is the region's last moment before the next begin.

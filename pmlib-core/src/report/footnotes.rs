@@ -12,7 +12,7 @@ const FOOTNOTES: [(Flags, &str); 8] = [
     (Flags::INTEGRATED, "integrated: summed from power samples, so there are no hard bounds."),
     (
         Flags::INCOMPLETE,
-        "incomplete: part of the time is missing (a reset, a stall, a lost device or a killed process). The true energy is higher.",
+        "incomplete: part of the time is missing (a reset, a stall, a lost device or a killed process). The true energy is higher. `pmlib report --html` marks each gap with its time and cause.",
     ),
     (Flags::PARTIAL, "partial: a sensor or node that belongs in the total could not be read."),
     (

@@ -28,5 +28,6 @@ pub use share::JobShare;
 pub(crate) use source::describe_dynamics;
 pub(crate) use summary::{RegionSum, figures_for};
 pub use summary::{RunState, Summary};
+pub use unit::Unit;
 pub use view::{Order, View};
 pub use words::{UNKNOWN, coverage_name, iso_8601, printable, significant};

@@ -44,6 +44,23 @@ class Track {
   }
 }
 
+/** The times that a table of `tracks` has rows for: the finest one's bins, in what is shown. */
+function shownBins(tracks) {
+  const bin = Math.min(...tracks.map((track) => track.bin));
+  const first = Math.floor(timeAxis.from / bin + 1e-6);
+  const edge = (index) => Math.min(timeAxis.end, (first + index) * bin);
+  const length = Math.ceil(timeAxis.to / bin - 1e-6) - first;
+  return Array.from({ length }, (_, index) => [edge(index), edge(index + 1)]);
+}
+
+const tableHeadings = (unit) => [`min (${unit})`, `mean (${unit})`, `max (${unit})`, "share known"];
+
+/** A table's cells for what `over` gave. */
+function tableCells(values) {
+  if (!values) return [null, null, null, 0];
+  return [values.low, values.mean, values.high, Number((1 - values.missing).toFixed(2))];
+}
+
 /** The tooltip's cells for what `over` gave. */
 function rangeCells(values, unit) {
   if (!values) return ["", "no data", ""];
