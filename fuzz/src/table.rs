@@ -11,9 +11,11 @@ pub fn check(input: &[u8]) {
         assert!(!comparison.to_text().contains('\x1b'));
     }
     if let Ok(log) = meter_log::read(input, &Default::default(), &options) {
-        let points = log.trace.points();
-        assert!(points.iter().all(|point| point.seconds.is_finite() && point.joules.is_finite()));
-        assert!(points.is_sorted_by_key(|point| point.seconds));
+        assert!(log.domains.iter().any(|domain| domain.in_total));
+        for points in log.domains.iter().map(|domain| domain.trace.points()) {
+            assert!(points.iter().all(|it| it.seconds.is_finite() && it.joules.is_finite()));
+            assert!(points.is_sorted_by_key(|point| point.seconds));
+        }
     }
     drop(model::read_kernels(input, 2.0, &options));
 }

@@ -14,15 +14,17 @@ use crate::study::align::{Alignment, align};
 use crate::study::meter_log::{self, Log};
 use crate::study::meter_recording::{self, Source};
 use crate::study::recorded;
-use crate::table::{self, DateOrder, Limits};
+use crate::table::{self, DateOrder, Limits, UNIX_TIMES};
 
-/// Turn a PDU's, a BMC's or a wall meter's log of power or energy into a recording
+/// Turn a meter's or another tool's log of power or energy into a recording
 ///
-/// Every report and export then works on it. COL is a column's name, or its number from 1.
+/// Every report and export then works on it. It knows the output of nvidia-smi, turbostat,
+/// perf stat -I, tegrastats, ipmitool, PTDaemon and Power Gadget. COL is a column's name, or its number from 1.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   pmlib import pdu.csv -o pdu
+  pmlib import nvidia-smi.csv -o gpus --only 2 --only 3
   pmlib import pdu.csv -o pdu --power 'Outlet 1' --power 'Outlet 2' --align-to energy")]
 pub struct Args {
     /// The log; - is standard input
@@ -53,16 +55,13 @@ pub struct Args {
     time_zone: Option<jiff::tz::TimeZone>,
 }
 
-/// Times from the year 2000 to 2100 are taken to count from 1970.
-const UNIX_TIMES: std::ops::Range<f64> = 946_684_800.0..4_102_444_800.0;
-
 pub fn run(args: Args) -> Result<()> {
     let options =
         table::Options { date_order: args.date_order, time_zone: args.time_zone, ..args.options };
     let mut log = table::read_file(&args.table, Limits::LOG, |bytes| {
         meter_log::read(bytes, &args.columns, &options)
     })?;
-    let start = log.trace.start();
+    let start = log.start();
     let mut unix_start = if UNIX_TIMES.contains(&start) { start } else { seconds(unix_now()) };
     let mut aligned = None;
     if let Some(folder) = &args.align_to {
@@ -111,9 +110,9 @@ fn align_to(log: &mut Log, reference: &Run, folder: &Path) -> Result<Alignment> 
     let report = summarise(reference)?.report();
     let context = || format!("can't align the log to {}", folder.display());
     recorded::check_has_energy(&report).with_context(context)?;
-    let alignment = align(&log.trace, &recorded::trace_of(reference)?);
+    let alignment = align(&log.total(), &recorded::trace_of(reference)?);
     let cure = "record a few bursts of unequal length while the meter logs, as `pmlib probe -o DIR` \
-                does, or import without --align-to";
+                does, or import the log unaligned";
     let alignment =
         alignment.map_err(|refusal| anyhow!("{refusal}: {cure}")).with_context(context)?;
     log.notes.push(format!(

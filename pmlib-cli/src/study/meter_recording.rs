@@ -3,17 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use pmlib_core::Coverage;
 use pmlib_core::internal::{
     Batch, DomainSet, Ending, Header, Nanos, Record, Role, SECOND, Sample, Stream, StreamDomain,
     Timing, Writer, unique_number,
 };
 
-use super::meter_log::{Kind, Log};
+use super::meter_log::{Domain, Kind, Log};
 use crate::recordings::IMPORTED;
 
-const STREAM: &str = "meter";
 const SCOPE: &str = "The node here is whatever the meter is wired to.";
+/// A recorded node has at most this many streams, and each domain has one for its own times.
+const DOMAINS_PER_NODE: usize = 256;
 const SAMPLES_PER_BATCH: usize = 4096;
 /// Where the log starts on the recording's clock, on which 0 means "none".
 const ORIGIN: Nanos = SECOND;
@@ -40,14 +40,23 @@ fn micros(value: f64) -> u64 {
 
 /// Returns the file, which is a new one.
 pub fn write(log: &Log, source: &Source, folder: &Path) -> Result<PathBuf> {
-    let joules = log.trace.points().last().map_or(0.0, |point| point.joules);
+    let joules = |domain: &Domain| domain.trace.points().last().map_or(0.0, |point| point.joules);
+    let seconds = log.domains[0].trace.end() - log.start();
     ensure!(
-        log.trace.end() - log.trace.start() < MOST_SECONDS && joules < MOST_JOULES,
-        "the log covers more than 30 years or 10 TJ: check its units, and give --unit"
+        seconds < MOST_SECONDS && log.domains.iter().map(joules).sum::<f64>() < MOST_JOULES,
+        "the log covers more than 30 years or 10 TJ: check the units of its columns"
     );
-    let header = header(log, source);
-    let path = Writer::path(folder, &header.run, &header.host);
-    let written = write_records(log, &header, &path);
+    let run = format!("{IMPORTED}{:012x}", unique_number() >> 16);
+    let path = Writer::path(folder, &run, source.name);
+    let written = Writer::open(&path).and_then(|mut writer| {
+        log.domains.chunks(DOMAINS_PER_NODE).enumerate().try_for_each(|(node, domains)| {
+            let mut header = Header { run: run.clone(), ..header(log, domains, source) };
+            if node > 0 {
+                header.host = format!("{}-{}", source.name, node + 1);
+            }
+            write_node(domains, &header, &mut writer)
+        })
+    });
     if written.is_err() {
         // Half a recording would pass for the folder's latest run.
         let _ = std::fs::remove_file(&path);
@@ -56,80 +65,85 @@ pub fn write(log: &Log, source: &Source, folder: &Path) -> Result<PathBuf> {
     Ok(path)
 }
 
-fn header(log: &Log, source: &Source) -> Header {
-    let spacing = nanos(log.trace.interval().unwrap_or(1.0)).max(1);
-    let points = log.trace.points().windows(2);
-    let powers =
-        points.map(|pair| (pair[1].joules - pair[0].joules) / (pair[1].seconds - pair[0].seconds));
-    let domain = StreamDomain {
-        name: STREAM.to_owned(),
-        inside: None,
-        in_total: true,
-        part: None,
-        ceiling_watts: (powers.fold(0.0, f64::max) * 2.0).ceil() as u64,
-        quantum_microjoules: micros(log.joules_resolution),
-        integrated: log.kind != Kind::EnergyTotal,
-    };
-    let stream = Stream {
-        id: STREAM.to_owned(),
-        description: format!("external meter, from {}", source.file_name),
-        spacing,
-        domains: vec![domain],
-        ..Stream::default()
+fn header(log: &Log, domains: &[Domain], source: &Source) -> Header {
+    let spacing_of = |domain: &Domain| domain.trace.interval().unwrap_or(1.0);
+    let usual = spacing_of(&log.domains[0]);
+    let stream = |domain: &Domain| {
+        let points = domain.trace.points().windows(2);
+        let powers = points
+            .map(|pair| (pair[1].joules - pair[0].joules) / (pair[1].seconds - pair[0].seconds));
+        // Devices that were polled together are one source in the report.
+        let spacing = Some(spacing_of(domain)).filter(|it| (it / usual - 1.0).abs() > 0.25);
+        Stream {
+            id: domain.name.clone(),
+            description: format!("external meter, from {}", source.file_name),
+            spacing: nanos(spacing.unwrap_or(usual)).max(1),
+            domains: vec![StreamDomain {
+                name: domain.name.clone(),
+                inside: domain.inside.clone(),
+                in_total: domain.in_total,
+                part: domain.part,
+                ceiling_watts: (powers.fold(0.0, f64::max) * 2.0).ceil() as u64,
+                quantum_microjoules: micros(domain.joules_resolution),
+                integrated: log.kind != Kind::EnergyTotal,
+            }],
+            ..Stream::default()
+        }
     };
     Header {
-        run: format!("{IMPORTED}{:012x}", unique_number() >> 16),
         host: source.name.to_owned(),
         // Reports count a host and boot once: so one log imported twice, but not two meters' logs.
-        boot: format!("import-{:08x}", checksum(log)),
+        boot: format!("import-{:08x}", checksum(domains)),
         role: Role::Monitor,
         program: source.file_name.to_owned(),
         start: ORIGIN,
         unix_start: nanos(source.unix_start),
-        coverage: Some(Coverage::Node),
-        streams: vec![stream],
+        coverage: Some(log.coverage),
+        partial: log.is_partial,
+        streams: domains.iter().map(stream).collect(),
         notes: [&[SCOPE.to_owned()], &log.notes[..]].concat(),
         ..Header::default()
     }
 }
 
-fn checksum(log: &Log) -> u32 {
+fn checksum(domains: &[Domain]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
-    for point in log.trace.points() {
+    for point in domains.iter().flat_map(|domain| domain.trace.points()) {
         hasher.update([point.seconds, point.joules].map(f64::to_le_bytes).as_flattened());
     }
     hasher.finalize()
 }
 
-fn write_records(log: &Log, header: &Header, path: &Path) -> std::io::Result<()> {
-    let (mut writer, mut frames, process) = (Writer::open(path)?, Vec::new(), unique_number());
+fn write_node(domains: &[Domain], header: &Header, writer: &mut Writer) -> std::io::Result<()> {
+    let (mut frames, process) = (Vec::new(), unique_number());
     let mut put = |record: Record| {
         frames.clear();
         record.put(process, &mut frames).and_then(|()| writer.append(&frames))
     };
     put(Record::Header(header))?;
-    let (points, mut latest) = (log.trace.points(), 0);
-    for first in (0..points.len()).step_by(SAMPLES_PER_BATCH) {
-        let follows = latest;
-        let sample = |index: usize| {
-            let (before, point) = (points[index.saturating_sub(1)], points[index]);
-            latest = (ORIGIN + nanos(point.seconds - log.trace.start())).max(latest + 1);
-            Sample {
-                timing: Timing::exactly(latest),
-                gaps: DomainSet((index == 0 || point.gaps != before.gaps).into()),
-                microjoules: vec![micros(point.joules) - micros(before.joules)],
-                microwatts: vec![log.watts.get(index).map(|&watts| micros(watts.into()))],
-                ..Sample::default()
-            }
-        };
-        let samples: Vec<_> =
-            (first..points.len().min(first + SAMPLES_PER_BATCH)).map(sample).collect();
-        put(Record::Samples(Batch {
-            stream: STREAM,
-            sampler: process,
-            follows,
-            samples: &samples,
-        }))?;
+    let mut end = Nanos::MAX;
+    for domain in domains {
+        let (points, mut latest) = (domain.trace.points(), 0);
+        for first in (0..points.len()).step_by(SAMPLES_PER_BATCH) {
+            let follows = latest;
+            let sample = |index: usize| {
+                let (before, point) = (points[index.saturating_sub(1)], points[index]);
+                let watts = domain.watts.get(index).filter(|watts| !watts.is_nan());
+                latest = (ORIGIN + nanos(point.seconds - domain.trace.start())).max(latest + 1);
+                Sample {
+                    timing: Timing::exactly(latest),
+                    gaps: DomainSet((index == 0 || point.gaps != before.gaps).into()),
+                    microjoules: vec![micros(point.joules) - micros(before.joules)],
+                    microwatts: vec![watts.map(|&watts| micros(watts.into()))],
+                    ..Sample::default()
+                }
+            };
+            let samples: Vec<_> =
+                (first..points.len().min(first + SAMPLES_PER_BATCH)).map(sample).collect();
+            let stream = &domain.name;
+            put(Record::Samples(Batch { stream, sampler: process, follows, samples: &samples }))?;
+        }
+        end = end.min(latest);
     }
-    put(Record::Ending(&Ending { at: latest, is_whole: true, notes: Vec::new() }))
+    put(Record::Ending(&Ending { at: end, is_whole: true, notes: Vec::new() }))
 }

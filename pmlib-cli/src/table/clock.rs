@@ -1,5 +1,7 @@
 //! A log's time column: seconds, Unix times, clock times or dates.
 
+use std::collections::HashSet;
+
 use anyhow::{Result, bail};
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
@@ -13,11 +15,13 @@ use super::unit::{Dimension, Unit};
 use super::wanted::Wanted;
 
 const DAY: f64 = 86_400.0;
+/// Times from the year 2000 to 2100 are taken to count from 1970.
+pub const UNIX_TIMES: std::ops::Range<f64> = 946_684_800.0..4_102_444_800.0;
 
 pub struct Clock {
     pub column: Column,
     /// A column with the date, beside one with the time of day.
-    date_column: Option<usize>,
+    pub date_column: Option<usize>,
     numeric: bool,
     order: Option<DateOrder>,
     zone: TimeZone,
@@ -26,33 +30,43 @@ pub struct Clock {
     last: Option<f64>,
 }
 
+/// `20260314092600` is no number of seconds.
+fn is_numeric(cell: &str) -> bool {
+    Numeral::parse(cell).is_some() && (cell.len() != 14 || Stamp::parse(cell).is_none())
+}
+
 impl Reader<'_> {
-    /// Finds the time column, and learns from its first cells how to read it.
-    pub fn clock(&mut self, wanted: &Wanted) -> Result<Clock> {
-        let first = |index: usize| self.sample.front().map_or("", |row| row.cell(index));
+    /// Finds the time column, if there is one, and learns from its first cells how to read it.
+    pub fn clock(&mut self, wanted: &Wanted) -> Result<Option<Clock>> {
+        let first = |index: usize| self.first_value(index).unwrap_or_default();
         let stamp = |index: &usize| Stamp::parse(first(*index));
         let time_of_day = |index: &usize| stamp(index).is_some_and(|stamp| stamp.day.is_none());
-        let date = (0..self.width()).find(|&index| Day::parse(first(index)).is_some());
+        let date = (0..self.width()).find(|&index| {
+            let is_named = self.heading(index).name() == "date";
+            Day::parse(first(index)).or(Day::compact(first(index)).filter(|_| is_named)).is_some()
+        });
         let named = self.candidates(wanted);
-        let index = match (0..self.width()).find(time_of_day) {
-            Some(index) if wanted.given.is_none() && date.is_some() => index,
-            _ if wanted.given.is_none() && named.is_empty() => {
+        let found = match (0..self.width()).find(time_of_day) {
+            _ if wanted.given.is_some() => self.find(wanted)?,
+            Some(index) if date.is_some() => Some(index),
+            _ if named.is_empty() => {
                 let dated = (0..self.width()).find(|index| stamp(index).is_some());
-                dated.or((!self.has_header()).then_some(0)).ok_or_else(|| self.missing(wanted))?
+                let leading = || self.columns_of_values().next().filter(|_| self.width() > 1);
+                dated.or_else(|| leading().filter(|_| !self.has_header()))
             }
-            _ => self.require(wanted)?,
+            _ => self.wall_clock(&named).map_or_else(|| self.find(wanted), |it| Ok(Some(it)))?,
         };
-        let cells = || self.sample.iter().map(|row| row.cell(index));
-        let numeric = cells().next().is_none_or(|cell| Numeral::parse(cell).is_some());
-        let lacks_date = cells().next().and_then(Stamp::parse).is_some_and(|s| s.day.is_none());
-        let date_column = date.filter(|_| lacks_date);
+        let is_filled = |&index: &usize| self.sample.iter().any(|row| !row.cell(index).is_empty());
+        let Some(index) = found.filter(is_filled) else { return Ok(None) };
+        let numeric = is_numeric(first(index));
+        let date_column = date.filter(|_| time_of_day(&index));
         let mut days = self.sample.iter().map(|row| row.cell(date_column.unwrap_or(index)));
         let shown = days.find_map(|cell| Stamp::parse(cell)?.day?.evidence());
         let mut clock = Clock {
             column: self.describe(index, Dimension::Time)?,
             date_column,
             numeric,
-            order: self.options.date_order.or(shown),
+            order: self.options.date_order.or(shown).or(self.tool.date_order),
             zone: self.options.time_zone.clone().unwrap_or_else(TimeZone::system),
             origin: 0.0,
             last: None,
@@ -60,16 +74,33 @@ impl Reader<'_> {
         if numeric {
             self.settle_scale(&mut clock)?;
         }
-        Ok(clock)
+        Ok(Some(clock))
+    }
+
+    /// Of several time columns, the only one with dates or Unix times, unless another is finer.
+    fn wall_clock(&self, columns: &[usize]) -> Option<usize> {
+        let is_absolute = |index: &&usize| {
+            let cell = self.first_value(**index).unwrap_or_default();
+            let number = Numeral::parse(cell).and_then(|it| it.value(None));
+            number.is_some_and(|it| it >= UNIX_TIMES.start)
+                || Stamp::parse(cell).is_some_and(|it| it.day.is_some())
+        };
+        let ticks = |index: usize| {
+            self.sample.iter().map(|row| row.cell(index)).collect::<HashSet<_>>().len()
+        };
+        let [&only] = columns.iter().filter(is_absolute).collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let own = ticks(only);
+        columns.iter().all(|&other| ticks(other) <= own).then_some(only)
     }
 
     /// Unix times show their unit by their size, and a spreadsheet counts days from 1899.
     fn settle_scale(&mut self, clock: &mut Clock) -> Result<()> {
         let column = &mut clock.column;
-        let times: Vec<f64> = self.sample.iter().filter_map(|row| column.get(row).ok()).collect();
-        let (Some(&first), Some(&last), Some(row)) =
-            (times.first(), times.last(), self.sample.front())
-        else {
+        let timed = |row| Some((row, column.signed(row).ok()?));
+        let times: Vec<_> = self.sample.iter().filter_map(timed).collect();
+        let (Some(&(row, first)), Some(&(_, last))) = (times.first(), times.last()) else {
             return Ok(());
         };
         let this_century = 36_526.0..73_051.0;
@@ -82,14 +113,10 @@ impl Reader<'_> {
             return Ok(());
         }
         if this_century.contains(&first) && (last - first).abs() < 0.05 * times.len() as f64 {
-            let number = column.index + 1;
-            bail!(column.complaint(
-                row,
-                format!(
-                    "could be seconds or a spreadsheet's date: \
-                     give --unit {number}=s or --unit {number}=d"
-                )
-            ));
+            let cure = column.unit_cure(&["s", "d"]);
+            bail!(
+                column.complaint(row, format!("could be seconds or a spreadsheet's date: {cure}"))
+            );
         }
         let (factor, name) = match first {
             1e17.. => (1e-9, "Unix time in nanoseconds"),
@@ -105,33 +132,40 @@ impl Reader<'_> {
 }
 
 impl Clock {
-    /// The row's time in seconds, since 1970 if it is a date. Give it the rows in their order.
-    pub fn read(&mut self, row: &Row) -> Result<f64> {
-        let time =
-            self.origin + if self.numeric { self.column.get(row)? } else { self.stamp(row)? };
-        self.last = Some(time);
+    /// The row's time in seconds, since 1970 if it is a date, or `None` if its cell is no time
+    /// like the others. Give it the rows in their order.
+    pub fn read(&mut self, row: &Row) -> Result<Option<f64>> {
+        let cell = row.cell(self.column.index);
+        let time = if self.numeric {
+            let is_time = |it: &Numeral| it.suffix.is_empty() || Unit::named(it.suffix).is_some();
+            Numeral::parse(cell).filter(is_time).map(|_| self.column.signed(row))
+        } else {
+            let stamp = match self.date_column {
+                Some(index) => Stamp::parse(&format!("{} {cell}", row.cell(index))),
+                None => Stamp::parse(cell),
+            };
+            stamp.map(|stamp| self.seconds_of(stamp, row))
+        };
+        let time = time.transpose()?.map(|time| self.origin + time);
+        self.last = time.or(self.last);
         Ok(time)
     }
 
-    fn stamp(&self, row: &Row) -> Result<f64> {
+    fn seconds_of(&self, stamp: Stamp, row: &Row) -> Result<f64> {
         let refuse = |problem: &str| self.column.complaint(row, problem);
-        let cell = row.cell(self.column.index);
-        let stamp = match self.date_column {
-            Some(index) => Stamp::parse(&format!("{} {cell}", row.cell(index))),
-            None => Stamp::parse(cell),
-        };
-        let stamp = stamp.ok_or_else(|| {
-            refuse("is not a date or a time like those above it: write it as 2026-03-14 09:26:53")
-        })?;
         let Some(day) = stamp.day else {
             // A clock without a date starts again at midnight.
             let days = self.last.map_or(0.0, |last| ((last - stamp.seconds) / DAY).round());
             return self.column.get(row).map(|seconds| seconds + days * DAY);
         };
         let date = day.date(self.order).ok_or_else(|| {
-            refuse(
-                "leaves open whether the day or the month is first: give --date-order dmy or mdy",
-            )
+            refuse(match self.order {
+                Some(DateOrder::Dmy) => "is no date with the day first: correct it",
+                Some(DateOrder::Mdy) => "is no date with the month first: correct it",
+                None => {
+                    "leaves open whether the day or the month is first: give --date-order dmy or mdy"
+                }
+            })
         })?;
         let hour = (stamp.seconds / 3600.0).min(23.0) as i8;
         let local = date.at(hour, (stamp.seconds / 60.0 % 60.0) as i8, 0, 0);
@@ -142,9 +176,14 @@ impl Clock {
         }
         match self.zone.to_ambiguous_timestamp(local).offset() {
             AmbiguousOffset::Unambiguous { offset } => Ok(at(offset)),
-            // The hour that comes twice: the second time round, the first would go backwards.
+            // The hour that comes twice: the second time round, the first would go backwards, and
+            // by more than the clocks of two devices differ.
             AmbiguousOffset::Fold { before, after } => {
-                Ok(at(if self.last.is_some_and(|last| at(before) < last) { after } else { before }))
+                let goes_back = self.last.is_some_and(|last| at(before) < last - 60.0);
+                Ok(at(if goes_back { after } else { before }))
+            }
+            AmbiguousOffset::Gap { .. } if self.column.given.time_zone => {
+                Err(refuse("is skipped by summer time in that zone: is it the meter's?"))
             }
             AmbiguousOffset::Gap { .. } => {
                 Err(refuse("is skipped by summer time here: give the meter's --time-zone"))

@@ -3,10 +3,22 @@
 use anyhow::{Result, anyhow};
 
 use super::date::Stamp;
+use super::heading::Heading;
 use super::message::quoted;
 use super::numeral::{Mark, Numeral, plainly};
+use super::options::Given;
 use super::records::{Row, is_spreadsheet_error};
-use super::unit::{Dimension, Heading, Unit};
+use super::unit::{Dimension, Unit};
+
+/// What firmware and Slurm write where they have no value: the largest numbers of 32 and 64 bits.
+const NO_VALUE: [&str; 6] = [
+    "4294967294",
+    "4294967295",
+    "9223372036854775807",
+    "18446744073709551614",
+    "18446744073709551615",
+    "18446744073709551616",
+];
 
 /// A column of numbers.
 #[derive(Debug, Clone)]
@@ -20,6 +32,13 @@ pub struct Column {
     pub(super) mark: Option<Mark>,
     /// Whether a cell's `MW` could be `mW` in capitals.
     pub(super) hides_case: bool,
+    /// The column that has each row's unit.
+    pub unit_column: Option<usize>,
+    /// Whether an option names this column's unit.
+    pub is_unit_given: bool,
+    /// Whether the table leaves its unit open.
+    pub is_unit_assumed: bool,
+    pub(super) given: Given,
 }
 
 impl Column {
@@ -30,22 +49,48 @@ impl Column {
         anyhow!("line {}, column {label}: {cell} {problem}", row.line)
     }
 
+    /// How to say that the column has one of these units.
+    pub fn unit_cure(&self, units: &[&str]) -> String {
+        let (start, option) =
+            if self.given.unit { ("name this column's unit as", "") } else { ("give", "--unit ") };
+        let choices = units.iter().map(|unit| format!("{option}{}={unit}", self.index + 1));
+        format!("{start} {}", choices.collect::<Vec<_>>().join(" or "))
+    }
+
     /// The name of a setting in the column `index`. If it is a number, it is taken to have this
     /// column's decimal mark, and is written with a point.
     pub fn setting(&self, row: &Row, index: usize) -> Option<String> {
-        let cell = row.cell(index);
+        let cell = &row.name(index);
         let failed = ["", "nan", "n/a", "#n/a"].iter().any(|word| cell.eq_ignore_ascii_case(word))
             || is_spreadsheet_error(cell);
         let plain = |mark| plainly(cell, mark);
         (!failed).then(|| self.mark.map_or_else(|| cell.to_owned(), plain))
     }
 
-    /// Whether the cell says that there was no reading.
+    /// Whether the cell says that there is no figure.
     pub fn is_blank(&self, row: &Row) -> bool {
         let cell = row.cell(self.index).trim_matches(['[', ']', '#']);
-        ["", "-", "--", "na", "n/a", "nan", "null", "none", "no reading"]
-            .iter()
-            .any(|blank| cell.eq_ignore_ascii_case(blank))
+        let words = ["", "-", "--", "na", "n/a", "nan", "null", "none", "unknown"];
+        // Rounded, as in `18446.74P` and `1.84467E+19`, 2^64 is still no measurement.
+        let is_2_to_64 = |value: f64| (value / 2_f64.powi(64) - 1.0).abs() < 0.005;
+        words.iter().chain(&NO_VALUE).any(|blank| cell.eq_ignore_ascii_case(blank))
+            || (cell.contains(['E', 'e', 'P']) && self.get(row).is_ok_and(is_2_to_64))
+    }
+
+    /// A log's cell in the base unit, or `None` if it has a word or a code for a failed reading.
+    pub fn reading(&self, row: &Row) -> Result<Option<f64>> {
+        let cell = row.cell(self.index);
+        match self.signed(row) {
+            Ok(value) => Ok((value >= 0.0 && !self.is_blank(row)).then_some(value.abs())),
+            Err(_) if Numeral::parse(cell).is_none() => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Whether the row's own unit is of another quantity, such as volts.
+    pub fn is_of_other_quantity(&self, row: &Row) -> bool {
+        let named = self.unit_column.map(|index| row.cell(index)).filter(|it| !it.is_empty());
+        named.is_some_and(|it| Unit::named(it).is_none_or(|unit| unit.dimension != self.dimension))
     }
 
     pub fn positive(&self, row: &Row) -> Result<f64> {
@@ -55,8 +100,15 @@ impl Column {
         }
     }
 
-    /// The cell in the base unit. Nothing that pmlib reads can be negative.
+    /// The cell in the base unit. No measurement that pmlib reads can be negative.
     pub fn get(&self, row: &Row) -> Result<f64> {
+        match self.signed(row)? {
+            ..0.0 => Err(self.complaint(row, "is negative: correct the row or remove it")),
+            value => Ok(value.abs()),
+        }
+    }
+
+    pub(super) fn signed(&self, row: &Row) -> Result<f64> {
         let cell = row.cell(self.index);
         let refuse = |problem: &str| self.complaint(row, problem);
         let Some(numeral) = Numeral::parse(cell) else {
@@ -72,37 +124,53 @@ impl Column {
         let value = numeral.value(self.mark).ok_or_else(|| {
             refuse(match self.mark {
                 None => "could hold a decimal or a thousands mark: give --decimal point or comma",
+                Some(_) if self.given.decimal => {
+                    "has another decimal mark than expected: correct it"
+                }
                 Some(_) => "has another decimal mark than expected: correct it, or give --decimal",
             })
         })?;
-        let value = value * self.factor(numeral.suffix).map_err(|problem| refuse(&problem))?;
-        if value < 0.0 {
-            return Err(refuse("is negative: correct the row or remove it"));
-        }
+        let value = value * self.factor(numeral.suffix, row).map_err(|problem| refuse(&problem))?;
         // Products and squares of two values must stay finite and above 0.
-        if value != 0.0 && !(1e-30..1e30).contains(&value) {
+        if value != 0.0 && !(1e-30..1e30).contains(&value.abs()) {
             return Err(refuse("is too large or too small for a measurement: correct the row"));
         }
-        Ok(value.abs())
+        Ok(value)
+    }
+
+    /// The heading's unit, in the base unit.
+    pub fn size_of_unit(&self) -> f64 {
+        self.unit.map_or(1.0, |unit| unit.factor)
     }
 
     /// The unit of the cell in `row`, in the base unit.
     pub fn unit_size(&self, row: &Row) -> f64 {
         let suffix = Numeral::parse(row.cell(self.index)).map_or("", |numeral| numeral.suffix);
-        self.factor(suffix).unwrap_or(1.0)
+        self.factor(suffix, row).unwrap_or(1.0)
     }
 
-    fn factor(&self, suffix: &str) -> Result<f64, String> {
-        if suffix.is_empty() {
-            return Ok(self.unit.map_or(1.0, |unit| unit.factor));
+    fn factor(&self, suffix: &str, row: &Row) -> Result<f64, String> {
+        let own = self.size_of_unit();
+        let suffix = match self.unit_column {
+            Some(index) if suffix.is_empty() => row.cell(index),
+            _ => suffix,
+        };
+        let takes_multiples = matches!(self.dimension, Dimension::Energy | Dimension::Power);
+        match suffix {
+            "" => return Ok(own),
+            "k" | "K" if takes_multiples => return Ok(own * 1e3),
+            "M" if takes_multiples => return Ok(own * 1e6),
+            "G" if takes_multiples => return Ok(own * 1e9),
+            "T" if takes_multiples => return Ok(own * 1e12),
+            "P" if takes_multiples => return Ok(own * 1e15),
+            _ => {}
         }
         let is_its_name = || Heading::parse(suffix).name() == Heading::parse(&self.label).name();
         match Unit::named(suffix).filter(|unit| unit.dimension == self.dimension) {
-            Some(unit) if unit.mega && self.hides_case => {
-                self.unit.map(|unit| unit.factor).ok_or_else(|| {
-                    format!("could be milli or mega: give --unit {}=UNIT", self.index + 1)
-                })
-            }
+            Some(unit) if unit.mega && self.hides_case => self
+                .unit
+                .map(|unit| unit.factor)
+                .ok_or_else(|| format!("could be milli or mega: {}", self.unit_cure(&["UNIT"]))),
             Some(unit) => Ok(unit.factor),
             None if self.dimension == Dimension::Plain && is_its_name() => Ok(1.0),
             None => Err(format!("has the wrong unit: use {}", self.dimension.examples())),

@@ -1,7 +1,26 @@
-//! Dates and clock times as loggers and spreadsheets write them.
+//! Dates and clock times: the forms that loggers and spreadsheets write, for jiff to parse.
 
-use jiff::civil::Date;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::strtime;
+use jiff::fmt::temporal::Pieces;
 use jiff::tz::{Offset, TimeZone};
+
+/// In these three lists a space stands for any punctuation.
+const DATES: [&str; 9] = [
+    "%Y %m %d",
+    "%d %b %Y",
+    "%b %d %Y",
+    "%a %b %d %Y",
+    "%a %d %b %Y",
+    "%d %B %Y",
+    "%B %d %Y",
+    "%Y %b %d",
+    "%d %b %y",
+];
+const DAY_FIRST: [&str; 2] = ["%d %m %Y", "%d %m %y"];
+const MONTH_FIRST: [&str; 2] = ["%m %d %Y", "%m %d %y"];
+const TIMES: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S:%f", "%H:%M:%S%.f", "%H:%M"];
+const OFFSETS: [&str; 2] = ["%:::z", "%z"];
 
 #[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DateOrder {
@@ -28,35 +47,33 @@ pub struct Day {
 }
 
 impl Day {
+    fn certain(date: Date) -> Self {
+        Self { day_first: Some(date), month_first: Some(date) }
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
-        const MONTHS: [&str; 12] =
-            ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-        const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
-        let (mut numbers, mut month) = (Vec::new(), None);
-        for word in text.split([' ', '-', '/', '.', ',']).filter(|word| !word.is_empty()) {
-            let among = |names: &[&str]| {
-                let start = word.get(..3)?;
-                names.iter().position(|name| name.eq_ignore_ascii_case(start))
-            };
-            if let Ok(number) = word.parse::<i16>() {
-                numbers.push((number, word.len()));
-            } else if among(&WEEKDAYS).is_none() {
-                month = Some(among(&MONTHS)? as i16 + 1);
-            }
+        let fields: Vec<_> =
+            text.split([' ', '-', '/', '.', ',']).filter(|it| !it.is_empty()).collect();
+        if !(3..=4).contains(&fields.len()) {
+            return None;
         }
-        let date = |year: i16, month: i16, day: i16| {
-            let year = if (0..100).contains(&year) { year + 2000 } else { year };
-            Date::new(year, month.try_into().ok()?, day.try_into().ok()?).ok()
+        let spaced = fields.join(" ");
+        // jiff lets `%Y` have two digits, and a space match nothing.
+        let first_of = |formats: &[&str]| {
+            let fitting = formats.iter().filter(|format| format.split(' ').count() == fields.len());
+            fitting.filter_map(|it| Date::strptime(it, &spaced).ok()).find(|it| it.year() >= 1900)
         };
-        let certain = |date| (date, date);
-        let (day_first, month_first) = match (month, &numbers[..]) {
-            (Some(m), &[(y, 4), (d, _)] | &[(d, _), (y, _)]) => certain(date(y, m, d)),
-            (None, &[(y, 4), (m, _), (d, _)]) => certain(date(y, m, d)),
-            (None, &[(d, _), (m, _), (y, 2 | 4)]) if text.contains('.') => certain(date(y, m, d)),
-            (None, &[(a, _), (b, _), (y, 2 | 4)]) => (date(y, b, a), date(y, a, b)),
-            _ => return None,
-        };
-        day_first.or(month_first).map(|_| Self { day_first, month_first })
+        first_of(&DATES).map(Self::certain).or_else(|| {
+            let day_first = first_of(&DAY_FIRST);
+            // Nobody puts the month first between dots.
+            let month_first = if text.contains('.') { day_first } else { first_of(&MONTH_FIRST) };
+            day_first.or(month_first).map(|_| Self { day_first, month_first })
+        })
+    }
+
+    /// `20260314`, which is a date only where something else says so.
+    pub fn compact(text: &str) -> Option<Self> {
+        Date::strptime("%Y%m%d", text).ok().filter(|_| text.len() == 8).map(Self::certain)
     }
 
     /// The order that this date proves to be in use.
@@ -79,64 +96,80 @@ impl Day {
 }
 
 impl Stamp {
+    fn at(day: Option<Day>, time: Time, offset: Option<Offset>) -> Self {
+        let seconds = time.duration_since(Time::midnight()).as_secs_f64();
+        Self { day, seconds, two_parts: false, offset }
+    }
+
     pub fn parse(cell: &str) -> Option<Self> {
-        let Some(colon) = cell.find(':') else {
-            let day = Some(Day::parse(cell)?);
-            return Some(Self { day, seconds: 0.0, two_parts: false, offset: None });
+        if !(4..=64).contains(&cell.len()) || !cell.contains(|c: char| c.is_ascii_digit()) {
+            return None;
+        }
+        if !cell.contains(|c: char| !c.is_ascii_digit()) {
+            let all = DateTime::strptime("%Y%m%d%H%M%S", cell).ok()?;
+            let is_whole = cell.len() == 14 && all.year() >= 1970;
+            return is_whole.then(|| Self::at(Some(Day::certain(all.date())), all.time(), None));
+        }
+        if let Ok(iso) = Pieces::parse(cell) {
+            let (day, time) = (Day::certain(iso.date()), iso.time().unwrap_or_default());
+            return Some(Self::at(Some(day), time, iso.to_numeric_offset()));
+        }
+        match cell.find(':') {
+            Some(colon) => Self::run_time(cell).or_else(|| Self::with_clock(cell, colon)),
+            None => Some(Self::at(Some(Day::parse(cell)?), Time::midnight(), None)),
+        }
+    }
+
+    /// `h:mm:ss` with any number of hours, `m:ss.f`, or Slurm's `d-hh:mm:ss`.
+    fn run_time(cell: &str) -> Option<Self> {
+        let (days, clock) = cell.split_once('-').unwrap_or(("0", cell));
+        let whole = |part: &str| part.parse::<u32>().ok().map(f64::from);
+        let sixty = |part: &str| {
+            part.replace(',', ".").parse::<f64>().ok().filter(|it| (0.0..61.0).contains(it))
         };
+        let (seconds, two_parts) = match clock.split(':').collect::<Vec<_>>()[..] {
+            [h, m, s] => (whole(h)? * 3600.0 + sixty(m)? * 60.0 + sixty(s)?, false),
+            [m, s] if s.contains(['.', ',']) => (whole(m)? * 60.0 + sixty(s)?, false),
+            [h, m] => (whole(h)? * 3600.0 + sixty(m)? * 60.0, true),
+            _ => return None,
+        };
+        let seconds = seconds + f64::from(days.parse::<u16>().ok()?) * 86_400.0;
+        Some(Self { day: None, seconds, two_parts, offset: None })
+    }
+
+    fn with_clock(cell: &str, colon: usize) -> Option<Self> {
         let before = cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
-        let rest = &cell[before.len()..];
-        let end = rest.find(|c: char| !c.is_ascii_digit() && !":.,".contains(c));
-        let (clock, after) = rest.split_at(end.unwrap_or(rest.len()));
-        let (mut seconds, two_parts) = read_clock(clock)?;
-        let mut date = before.trim_end_matches(['T', 't', ' ', '_']).to_owned();
+        let clock = cell[before.len()..].replace(',', ".");
+        let (time, length) = TIMES.iter().find_map(|format| {
+            let (fields, length) = strtime::BrokenDownTime::parse_prefix(format, &clock).ok()?;
+            Some((fields.to_time().ok()?, length))
+        })?;
+        let mut date = before.trim_end_matches(['T', 't', ' ', '_', '-']).to_owned();
         let mut offset = None;
-        for word in after.split_whitespace() {
-            match word.to_ascii_uppercase().as_str() {
-                "AM" => seconds %= 43_200.0,
-                "PM" => seconds = seconds % 43_200.0 + 43_200.0,
-                "Z" | "UTC" | "GMT" => offset = Some(Offset::UTC),
+        for word in clock.get(length..)?.split_whitespace() {
+            match word {
+                "Z" | "z" | "UTC" | "GMT" => offset = Some(Offset::UTC),
                 _ if word.starts_with(['+', '-']) => offset = Some(read_offset(word)?),
                 // `date` prints the year last.
-                _ if word.parse::<u16>().is_ok() => date.extend([" ", word]),
+                _ if word.len() == 4 && word.parse::<u16>().is_ok() => date.extend([" ", word]),
                 // An abbreviation such as CET doesn't name one zone; the column's zone holds.
                 _ if word.ends_with('T') && word.chars().all(|c| c.is_ascii_uppercase()) => {}
                 _ => return None,
             }
         }
-        // Slurm writes a long run time as `2-03:04:05`.
-        if let Some(days) = date.strip_suffix('-').and_then(|days| days.parse::<u16>().ok()) {
-            seconds += f64::from(days) * 86_400.0;
-            date.clear();
-        }
-        let day = if date.is_empty() { None } else { Some(Day::parse(&date)?) };
-        let two_parts = two_parts && after.is_empty();
-        (day.is_none() || seconds < 86_401.0).then_some(Self { day, seconds, two_parts, offset })
+        let day = || Day::parse(&date).or_else(|| Day::compact(&date));
+        Some(Self::at(if date.is_empty() { None } else { Some(day()?) }, time, offset))
     }
 }
 
-fn read_clock(clock: &str) -> Option<(f64, bool)> {
-    let whole = |part: &str| part.parse::<u32>().ok().map(f64::from);
-    let sixty = |part: &str| part.replace(',', ".").parse::<f64>().ok().filter(|&n| n < 61.0);
-    match clock.split(':').collect::<Vec<_>>()[..] {
-        [h, m, s] => Some((whole(h)? * 3600.0 + sixty(m)? * 60.0 + sixty(s)?, false)),
-        [m, s] if s.contains(['.', ',']) => Some((whole(m)? * 60.0 + sixty(s)?, false)),
-        [h, m] => Some((whole(h)? * 3600.0 + sixty(m)? * 60.0, true)),
-        _ => None,
-    }
-}
-
-/// `+01`, `+0100` or `-05:30`.
 fn read_offset(text: &str) -> Option<Offset> {
-    let digits = text.strip_prefix(['+', '-'])?.replace(':', "");
-    let number = i32::from(digits.parse::<u16>().ok()?);
-    let minutes = if digits.len() <= 2 { number * 60 } else { number / 100 * 60 + number % 100 };
-    Offset::from_seconds(if text.starts_with('-') { -60 * minutes } else { 60 * minutes }).ok()
+    OFFSETS.iter().find_map(|format| strtime::parse(format, text).ok()?.offset())
 }
 
 /// For clap: `UTC`, `+01:00` or `Europe/Berlin`.
 pub fn time_zone(text: &str) -> Result<TimeZone, &'static str> {
-    let fixed = read_offset(text).map(TimeZone::fixed);
+    let hours = || Offset::from_hours(text.parse().ok()?).ok().filter(|_| text.len() == 2);
+    let fixed = read_offset(text).or_else(hours).map(TimeZone::fixed);
     fixed
         .or_else(|| TimeZone::get(text).ok())
         .ok_or("expected UTC, an offset such as +01:00, or a zone such as Europe/Berlin")

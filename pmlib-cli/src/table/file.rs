@@ -10,16 +10,17 @@ use anyhow::{Context, Result, ensure};
 pub struct Limits {
     mebibytes: u64,
     lines: usize,
+    pub(super) is_log: bool,
 }
 
 impl Limits {
     /// For tables of runs or kernels.
-    pub const RESULTS: Self = Self { mebibytes: 8, lines: 100_000 };
+    pub const RESULTS: Self = Self { mebibytes: 8, lines: 100_000, is_log: false };
     /// For a meter's log.
-    pub const LOG: Self = Self { mebibytes: 1024, lines: 10_000_000 };
+    pub const LOG: Self = Self { mebibytes: 1024, lines: 10_000_000, is_log: true };
 
     pub(super) fn check(self, bytes: u64, lines: usize) -> Result<()> {
-        let Self { mebibytes, lines: most } = self;
+        let Self { mebibytes, lines: most, .. } = self;
         ensure!(
             bytes <= mebibytes << 20 && lines <= most,
             "the table is over the limit of {mebibytes} MiB or {most} lines: split it or thin it out"
@@ -48,7 +49,7 @@ pub fn read_file<T>(
 /// All of a small file that is no table, such as a model, for `parse`.
 pub fn read_whole<T>(path: &Path, parse: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
     const MEBIBYTES: u64 = 8;
-    read_file(path, Limits { mebibytes: u64::MAX >> 20, lines: 0 }, |file| {
+    read_file(path, Limits { mebibytes: u64::MAX >> 20, ..Limits::RESULTS }, |file| {
         let mut bytes = Vec::new();
         let length = file.take((MEBIBYTES << 20) + 1).read_to_end(&mut bytes)? as u64;
         ensure!(

@@ -1,12 +1,15 @@
 //! Finds the separator and the header from a table's first lines.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, bail};
 
-use super::date::{Day, Stamp};
+use super::date::Stamp;
+use super::heading::Heading;
 use super::numeral::Numeral;
 use super::options::Options;
 use super::records::{Line, Records, Row, Separator};
-use super::unit::{Heading, Unit};
+use super::unit::Unit;
 use super::wanted::Wanted;
 
 pub struct Layout {
@@ -18,6 +21,30 @@ pub struct Layout {
     pub first_line: usize,
 }
 
+impl Layout {
+    /// For the rows that a tool's own parser makes.
+    pub fn of_parsed(headings: &[String]) -> Self {
+        let headings: Vec<_> = headings.iter().map(|text| Heading::parse(text)).collect();
+        Self { separator: Separator::Tab, width: headings.len(), headings, first_line: 1 }
+    }
+
+    pub fn header_line(&self) -> usize {
+        (self.first_line - usize::from(!self.headings.is_empty())).max(1)
+    }
+
+    /// Between spaces an empty cell leaves no trace, and the rest would move up a column.
+    pub fn fits(&self, row: &Row) -> bool {
+        let cells = row.cells.len();
+        cells == self.width || (cells < self.width && self.separator != Separator::Space)
+    }
+
+    /// Logs that were joined repeat their header.
+    pub fn is_header(&self, row: &Row) -> bool {
+        let same = |(cell, heading): (&String, &Heading)| *cell == heading.text;
+        row.cells.len() == self.headings.len() && row.cells.iter().zip(&self.headings).all(same)
+    }
+}
+
 pub fn is_value(cell: &str) -> bool {
     Numeral::parse(cell).is_some() || Stamp::parse(cell).is_some()
 }
@@ -26,12 +53,23 @@ fn is_data(row: &Row) -> bool {
     !row.is_comment() && row.cells.len() > 1 && row.cells.iter().any(|cell| is_value(cell))
 }
 
-/// Where spaces separate cells, a date and its time arrive as two.
+/// Where spaces separate cells, a date and its time arrive as several: up to three words before
+/// the time, as in `Sat Mar 14`, and two after it, as in `CET 2026`.
 pub fn rejoin_date(cells: &mut Vec<String>) {
-    let is_split = |pair: &[String]| Day::parse(&pair[0]).is_some() && pair[1].contains(':');
-    if let Some(at) = cells.windows(2).position(is_split) {
-        let time = cells.remove(at + 1);
-        cells[at].extend([" ", &time]);
+    let is_clock =
+        |cell: &String| cell.starts_with(|c: char| c.is_ascii_digit()) && cell.contains(':');
+    let Some(clock) = cells.iter().position(is_clock) else { return };
+    let ends = (clock + 1..=cells.len().min(clock + 3)).rev();
+    let spans =
+        (clock.saturating_sub(4)..clock).flat_map(|from| ends.clone().map(move |to| from..to));
+    for span in spans {
+        // A signed number after the time is a reading, not an offset.
+        let has_reading = cells[clock + 1..span.end].iter().any(|it| it.starts_with('-'));
+        let joined = cells[span.clone()].join(" ");
+        if !has_reading && Stamp::parse(&joined).is_some_and(|stamp| stamp.day.is_some()) {
+            cells.splice(span, [joined]);
+            return;
+        }
     }
 }
 
@@ -40,65 +78,118 @@ pub fn rejoin_date(cells: &mut Vec<String>) {
 type Merit = (usize, usize);
 
 pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layout> {
-    let declared = head.first().and_then(|(_, line)| {
-        let named = line.trim_matches('"').strip_prefix("sep=")?.bytes().next()?;
+    let declared = head.first().and_then(|line| {
+        let named = line.text.trim_matches('"').strip_prefix("sep=")?.bytes().next()?;
         Separator::ALL.into_iter().find(|separator| separator.byte() == named)
     });
+    if let Some(layout) = one_column(head) {
+        return Ok(layout);
+    }
     let separators = match options.separator.or(declared) {
         Some(one) => vec![one],
         // Each try sets up a csv reader, which costs more than a small table does.
         None => Separator::ALL.into_iter().filter(|it| occurs(head, *it)).collect(),
     };
-    let mut best: Option<(Merit, Layout)> = None;
-    let (mut bare, mut failure) = (None, None);
-    for separator in separators {
-        let rows = split(head, separator, &mut failure);
-        if let Some((merit, layout)) = with_header(&rows, separator, options.header_line, wanted)
-            && best.as_ref().is_none_or(|(best, _)| merit > *best)
-        {
-            best = Some((merit, layout));
-        }
-        bare = bare.or_else(|| without_header(&rows, separator));
-    }
-    match (best, bare, failure) {
-        (_, Some(layout), _) if options.header_line == Some(0) => Ok(layout),
+    let mut failure = None;
+    let splits: Vec<_> = separators.iter().map(|&it| (it, split(head, it, &mut failure))).collect();
+    // Of equals, `max_by_key` takes the last, and the first separator is the likelier.
+    let bodies = splits.iter().rev().filter_map(|(separator, rows)| Body::of(rows, *separator));
+    let body = bodies.max_by_key(|body| body.values);
+    let alike = body.as_ref().map_or(&[][..], |body| &body.lines);
+    let headed = splits.iter().rev().filter_map(|(separator, rows)| {
+        with_header(rows, *separator, options.header_line, wanted, alike)
+    });
+    let best = headed.max_by_key(|(merit, _)| *merit);
+    match (best, body.map(|body| body.layout), failure) {
         // A row of words that names nothing wanted, and fits no data, is only a title.
         (Some(((0, 0), _)), Some(layout), _) if options.header_line.is_none() => Ok(layout),
         (Some((_, layout)), ..) | (None, Some(layout), _) => Ok(layout),
         (None, None, Some(failure)) => Err(failure),
         _ if head.is_empty() => bail!("the table is empty: it needs a header and rows of numbers"),
-        _ if head.iter().any(|(_, line)| line.contains('\0')) => {
+        _ if head.iter().any(|line| line.text.contains('\0')) => {
             bail!("this is no table of text: save it as CSV")
         }
         _ => bail!(
-            "lines 1 to {} hold no header with rows of numbers under it: \
-             give --separator and --header-line",
-            head.last().map_or(1, |(number, _)| *number)
+            "lines 1 to {} hold no rows of numbers in columns: {}",
+            head.last().map_or(1, |line| line.number),
+            options.layout_cure()
         ),
     }
 }
 
+/// A number on most lines, perhaps under a heading.
+fn one_column(head: &[Line]) -> Option<Layout> {
+    let is_one_number = |line: &Line| {
+        let text = line.text.trim();
+        let digits = |it: Numeral| text[..text.len() - it.suffix.len()].trim_end();
+        Numeral::parse(text).map(digits).is_some_and(|it| !it.contains([',', ' ']))
+    };
+    let numbers = head.iter().filter(|line| is_one_number(line)).count();
+    let first =
+        head.iter().position(is_one_number).filter(|&at| 3 * numbers > 2 * (head.len() - at))?;
+    let heading = first.checked_sub(1).map(|at| &head[at]);
+    (numbers > 1 && 2 * numbers > head.len()).then(|| Layout {
+        separator: Separator::Tab,
+        headings: heading.iter().map(|line| Heading::parse(line.text.trim())).collect(),
+        width: 1,
+        first_line: heading.map_or(head[first].number, |line| line.number + 1),
+    })
+}
+
 fn occurs(head: &[Line], separator: Separator) -> bool {
-    let has = |byte: u8| head.iter().any(|(_, line)| line.as_bytes().contains(&byte));
+    let has = |byte: u8| head.iter().any(|line| line.text.as_bytes().contains(&byte));
     has(separator.byte()) || (separator == Separator::Space && has(b'\t'))
 }
 
 fn split(head: &[Line], separator: Separator, failure: &mut Option<anyhow::Error>) -> Vec<Row> {
-    let mut records = Records::new(head.iter().cloned().map(Ok), separator);
-    let rows = std::iter::from_fn(|| {
-        records.next_row().unwrap_or_else(|error| {
-            failure.get_or_insert(error);
-            None
-        })
-    });
+    let rows = Records::new(head.iter().cloned().map(Ok), separator);
+    let rows = rows.map_while(|row| row.map_err(|error| failure.get_or_insert(error)).ok());
     rows.filter(|row| !row.is_decoration()).collect()
 }
 
+/// The largest set of rows that have their numbers and their words in the same columns.
+struct Body {
+    lines: Vec<usize>,
+    values: usize,
+    /// For a table that has no header.
+    layout: Layout,
+}
+
+impl Body {
+    fn of(rows: &[Row], separator: Separator) -> Option<Self> {
+        let mut by_pattern = BTreeMap::<Vec<bool>, Vec<usize>>::new();
+        for row in rows.iter().filter(|row| is_data(row)) {
+            let mut cells = row.cells.clone();
+            if separator == Separator::Space {
+                rejoin_date(&mut cells);
+            }
+            by_pattern
+                .entry(cells.iter().map(|it| is_value(it)).collect())
+                .or_default()
+                .push(row.line);
+        }
+        let values = |pattern: &[bool]| pattern.iter().filter(|&&is_value| is_value).count();
+        let patterns = || by_pattern.iter().filter(|(pattern, _)| pattern.len() > 1);
+        let (pattern, lines) = patterns().max_by_key(|(it, lines)| values(it) * lines.len())?;
+        // The first rows may have a word in place of a reading.
+        let starts_alike = |other: &[bool]| other.len() == pattern.len() && other[0] && pattern[0];
+        let firsts = patterns().filter(|(it, _)| starts_alike(it)).map(|(_, lines)| lines[0]);
+        let first_line = firsts.fold(lines[0], usize::min);
+        Some(Self {
+            values: values(pattern) * lines.len(),
+            lines: if lines.len() > 1 { lines.clone() } else { Vec::new() },
+            layout: Layout { separator, headings: Vec::new(), width: pattern.len(), first_line },
+        })
+    }
+}
+
+/// `alike` are the lines that are too like each other for one of them to be the header.
 fn with_header(
     rows: &[Row],
     separator: Separator,
     header_line: Option<usize>,
     wanted: &[&Wanted],
+    alike: &[usize],
 ) -> Option<(Merit, Layout)> {
     let data: Vec<bool> = rows.iter().map(is_data).collect();
     let mut best: Option<(Merit, Layout)> = None;
@@ -112,11 +203,19 @@ fn with_header(
         if header_line.is_some_and(|line| line != row.line) || is_units_of_best {
             continue;
         }
-        let units = rows.get(index + 1).filter(|next| is_units_row(next) && !is_units_row(row));
+        let units = rows
+            .get(index + 1)
+            .filter(|next| is_units_row(next, row.is_comment()) && !is_units_row(row, false));
         let headings = headings(row, units);
         let names = |wanted: &&&Wanted| headings.iter().any(|heading| wanted.rank(heading) > 0);
         let named = wanted.iter().filter(names).count();
-        let could_be = headings.len() > 1 && (named > usize::from(data[index]) || data_above == 0);
+        // A footer may name the time and the energy too.
+        let is_below_body =
+            alike.last().is_some_and(|&last| last < row.line) && !data[index + 1..].contains(&true);
+        let could_be = headings.len() > 1
+            && (named > usize::from(data[index]) || data_above == 0)
+            && !alike.contains(&row.line)
+            && !is_below_body;
         if !could_be && header_line.is_none() {
             continue;
         }
@@ -149,12 +248,16 @@ fn bare_unit(cell: &str) -> &str {
     cell.trim_matches(['#', ' ', '(', ')', '[', ']'])
 }
 
-fn is_units_row(row: &Row) -> bool {
+/// A comment right under a commented header may also have formats, such as `HH:MM:SS`.
+fn is_units_row(row: &Row, is_under_comment: bool) -> bool {
     let filled = || row.cells.iter().map(|cell| bare_unit(cell)).filter(|cell| !cell.is_empty());
     // Spelled out, as in `seconds,watts`, units are the header itself.
     let is_symbol = |cell: &str| cell.chars().count() <= 4 && Unit::named(cell).is_some();
+    let is_format =
+        |cell: &str| is_under_comment && row.is_comment() && !cell.contains(char::is_lowercase);
+    let is_short = |cell: &str| Heading::parse(cell).name().len() <= 4;
     filled().any(is_symbol)
-        && filled().all(|cell| !is_value(cell) && Heading::parse(cell).name().len() <= 4)
+        && filled().all(|cell| !is_value(cell) && (is_short(cell) || is_format(cell)))
         && !filled().any(|cell| cell.eq_ignore_ascii_case("time") || cell.contains(['(', '[']))
 }
 
@@ -164,17 +267,4 @@ fn headings(names: &Row, units: Option<&Row>) -> Vec<Heading> {
         Heading::parse(&if unit.is_empty() { name.clone() } else { format!("{name} ({unit})") })
     };
     names.cells.iter().enumerate().map(heading).collect()
-}
-
-fn without_header(rows: &[Row], separator: Separator) -> Option<Layout> {
-    let mut first = rows.iter().find(|row| is_data(row))?.clone();
-    if separator == Separator::Space {
-        rejoin_date(&mut first.cells);
-    }
-    let width = first.cells.len();
-    // Only a first column may hold names: anything else is a title, or split in the wrong places.
-    let plain = width > 1
-        && first.cells[1..].iter().all(|cell| is_value(cell))
-        && (is_value(first.cell(0)) || !first.cell(0).contains([',', ';']));
-    plain.then_some(Layout { separator, headings: Vec::new(), width, first_line: first.line })
 }

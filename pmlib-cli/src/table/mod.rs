@@ -1,35 +1,45 @@
 //! The one reader for users' tables, as people really save them.
 //!
 //! It learns the layout, the decimal mark and the units from the first rows, and streams the rest.
+//! Its rules are general: what is particular to one program's output is in `tools`.
 
+mod agreement;
 mod clock;
 mod column;
 mod date;
 mod file;
+mod heading;
 mod layout;
 mod message;
 mod numeral;
 mod options;
 mod records;
+mod rows;
 mod search;
+mod tools;
 mod unit;
 mod wanted;
 
 use std::collections::VecDeque;
 use std::io::Read;
 
-use anyhow::{Result, bail, ensure};
-pub use clock::Clock;
+pub use agreement::Agreement;
+use anyhow::{Result, bail};
+pub use clock::{Clock, UNIX_TIMES};
 pub use column::Column;
 pub use date::{DateOrder, time_zone};
 pub use file::{Limits, read_file, read_whole};
+pub use heading::Heading;
 use layout::Layout;
 pub use message::{line_list, quoted};
 pub use options::Options;
-pub use records::Row;
-use records::{Lines, Records, Separator};
+pub use records::{Cut, Row};
+use records::{Lines, Records};
+use rows::DataRows;
+pub use rows::{CUT_SHORT, NO_DATA};
+pub use tools::Tool;
 pub use unit::Dimension;
-use unit::{Heading, Unit};
+use unit::Unit;
 pub use wanted::Wanted;
 
 /// The header lies within this many lines that aren't empty.
@@ -40,14 +50,13 @@ const SAMPLE_ROWS: usize = 1000;
 const SAMPLE_BYTES: usize = 256 << 10;
 
 pub struct Reader<'a> {
-    records: Records<'a>,
-    layout: Layout,
+    rows: DataRows<'a>,
+    tool: &'static Tool,
     options: Options,
     /// From `--unit`, by column.
     units: Vec<(usize, Unit)>,
     /// The first rows. Columns are described from them, so do that before taking any.
     sample: VecDeque<Row>,
-    left_out: Vec<usize>,
     /// What was assumed, for the output to say.
     notes: Vec<String>,
 }
@@ -63,23 +72,43 @@ impl<'a> Reader<'a> {
         let mut lines = Lines::new(bytes, limits);
         let (mut head, mut size) = (Vec::new(), 0);
         while head.len() < HEAD_LINES && size < SAMPLE_BYTES {
-            let Some((number, text)) = lines.next().transpose()? else { break };
-            size += text.len();
-            if !text.trim().is_empty() && options.header_line.is_none_or(|line| number >= line) {
-                head.push((number, text));
+            let Some(line) = lines.next().transpose()? else { break };
+            size += line.text.len();
+            let is_below = options.header_line.is_none_or(|header| line.number >= header);
+            if !line.text.trim().is_empty() && is_below {
+                head.push(line);
             }
         }
-        let layout = layout::find(&head, options, wanted)?;
-        let mut reader = Self {
-            records: Records::new(head.into_iter().map(Ok).chain(lines), layout.separator),
-            layout,
-            options: options.clone(),
-            units: Vec::new(),
-            sample: VecDeque::new(),
-            left_out: Vec::new(),
-            notes: Vec::new(),
+        let (tool, sign) = tools::recognise(&head);
+        if tool.has_preamble && options.header_line.is_none() {
+            head.drain(..sign);
+        }
+        // A column's number counts the file's own columns. The time is the first either way.
+        let is_counted = wanted.iter().any(|it| it.number().is_some_and(|number| number > 1));
+        let parser = (tool.parser)(&head).filter(|it| it.keeps_columns || !is_counted);
+        let rows = match parser {
+            Some(parser) => {
+                let layout = Layout::of_parsed(&parser.headings);
+                let rows = parser.rows(head.into_iter().map(Ok).chain(lines));
+                DataRows::new(rows, layout, tool, limits, options)?
+            }
+            None => {
+                let layout = layout::find(&head, options, wanted)?;
+                let rows = Records::new(head.into_iter().map(Ok).chain(lines), layout.separator);
+                DataRows::new(rows, layout, tool, limits, options)?
+            }
         };
-        reader.take_sample()?;
+        let (units, sample, notes) = Default::default();
+        let mut reader = Self { rows, tool, options: options.clone(), units, sample, notes };
+        reader.sample = first_rows(&mut reader.rows)?;
+        if reader.sample.is_empty() {
+            let (line, notes) = (reader.header_line(), reader.rows.notes().join(" "));
+            bail!(
+                format!("the table is empty: no rows follow the header on line {line}. {notes}")
+                    .trim_end_matches(['.', ' '])
+                    .to_owned()
+            );
+        }
         for (name, unit) in &options.units {
             let column = Wanted::new(&["unit"], Dimension::Plain).picked_by("--unit", Some(name));
             let index = reader.require(&column)?;
@@ -88,92 +117,53 @@ impl<'a> Reader<'a> {
         Ok(reader)
     }
 
-    fn take_sample(&mut self) -> Result<()> {
-        let mut size = 0;
-        while self.sample.len() < SAMPLE_ROWS && size < SAMPLE_BYTES {
-            let Some(row) = self.read_row()? else { break };
-            size += row.cells.iter().map(|cell| cell.len() + 1).sum::<usize>();
-            self.sample.push_back(row);
-        }
-        let line = self.header_line();
-        ensure!(
-            !self.sample.is_empty(),
-            "the table is empty: no rows follow the header on line {line}"
-        );
-        Ok(())
+    /// The program that wrote the table, or a description that says nothing.
+    pub fn tool(&self) -> &'static Tool {
+        self.tool
     }
 
     pub fn width(&self) -> usize {
-        self.layout.width
+        self.rows.layout.width
     }
 
     pub fn has_header(&self) -> bool {
-        !self.layout.headings.is_empty()
+        !self.rows.layout.headings.is_empty()
     }
 
     /// The header's last line or, without one, the first row's.
     pub fn header_line(&self) -> usize {
-        self.layout.first_line - usize::from(self.has_header())
+        self.rows.layout.header_line()
     }
 
     /// The next row of data.
     pub fn next_row(&mut self) -> Result<Option<Row>> {
-        match self.sample.pop_front() {
-            Some(row) => Ok(Some(row)),
-            None => self.read_row(),
-        }
+        self.sample.pop_front().map(Ok).or_else(|| self.rows.next()).transpose()
     }
 
-    fn read_row(&mut self) -> Result<Option<Row>> {
-        let (width, spaced) = (self.width(), self.layout.separator == Separator::Space);
-        while let Some(mut row) = self.records.next_row()? {
-            if row.line < self.layout.first_line || row.is_decoration() || self.is_header(&row) {
-                continue;
-            }
-            if row.is_comment() || is_total(&row) {
-                let like_data = row.cells.len() == width && layout::is_value(row.cell(width - 1));
-                if like_data || !row.is_comment() {
-                    self.left_out.push(row.line);
-                }
-                continue;
-            }
-            if spaced && row.cells.len() > width {
-                layout::rejoin_date(&mut row.cells);
-            }
-            // Between spaces an empty cell leaves no trace, and the rest would move up a column.
-            if row.cells.len() > width || (spaced && row.cells.len() < width) {
-                bail!(
-                    "line {} has {} cells, but line {} has {width}: put quotation marks around a \
-                     cell that holds the separator, or give --separator or --header-line",
-                    row.line,
-                    row.cells.len(),
-                    self.header_line()
-                );
-            }
-            return Ok(Some(row));
-        }
-        Ok(None)
+    /// Counts a row in the note that goes on with `reason`.
+    pub fn leave_out(&mut self, row: &Row, reason: &'static str) {
+        self.rows.leave_out(row, reason);
     }
 
-    /// Logs that were joined repeat their header.
-    fn is_header(&self, row: &Row) -> bool {
-        let same = |(cell, heading): (&String, &Heading)| *cell == heading.text;
-        row.cells.len() == self.layout.headings.len()
-            && row.cells.iter().zip(&self.layout.headings).all(same)
+    /// The lines that were left out as no data, in order.
+    pub fn stray_lines(&self) -> Vec<usize> {
+        self.rows.left_out(NO_DATA)
     }
 
     /// What was assumed or left out.
-    pub fn into_notes(mut self) -> Vec<String> {
-        if !self.left_out.is_empty() {
-            let lines = line_list(&self.left_out);
-            self.notes.push(format!("Left out as a total or a comment: {lines}."));
-        }
-        self.notes
+    pub fn notes(&self) -> Vec<String> {
+        let read_as = Some(self.tool.name).filter(|name| !name.is_empty());
+        let read_as = read_as.map(|name| format!("The table is read as the output of {name}."));
+        read_as.into_iter().chain(self.notes.iter().cloned()).chain(self.rows.notes()).collect()
     }
 }
 
-fn is_total(row: &Row) -> bool {
-    let first = row.cells.iter().find(|cell| !cell.is_empty());
-    let first = first.map_or("", |cell| cell.trim_end_matches(':'));
-    ["total", "totals", "grand total"].iter().any(|word| first.eq_ignore_ascii_case(word))
+fn first_rows(rows: &mut impl Iterator<Item = Result<Row>>) -> Result<VecDeque<Row>> {
+    let (mut sample, mut size) = (VecDeque::new(), 0);
+    while sample.len() < SAMPLE_ROWS && size < SAMPLE_BYTES {
+        let Some(row) = rows.next().transpose()? else { break };
+        size += row.cells.iter().map(|cell| cell.len() + 1).sum::<usize>();
+        sample.push_back(row);
+    }
+    Ok(sample)
 }

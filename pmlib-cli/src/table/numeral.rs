@@ -37,6 +37,11 @@ impl<'a> Numeral<'a> {
         }
     }
 
+    /// Its value with either mark, where a rough size will do.
+    pub fn size(self) -> f64 {
+        self.with_point.or(self.with_comma).unwrap_or(0.0)
+    }
+
     /// `None` if it doesn't suit `mark` or, with no mark, could be read two ways.
     pub fn value(self, mark: Option<Mark>) -> Option<f64> {
         match (mark, self.with_point, self.with_comma) {

@@ -31,6 +31,30 @@ pub struct Options {
     pub time_zone: Option<TimeZone>,
 }
 
+/// The options that were given, which no message may advise again.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Given {
+    pub decimal: bool,
+    pub unit: bool,
+    pub time_zone: bool,
+}
+
+impl Options {
+    pub(super) fn given(&self) -> Given {
+        let (decimal, time_zone) = (self.decimal.is_some(), self.time_zone.is_some());
+        Given { decimal, unit: !self.units.is_empty(), time_zone }
+    }
+
+    pub(super) fn layout_cure(&self) -> &'static str {
+        match (self.separator, self.header_line) {
+            (None, None) => "give --separator or --header-line",
+            (None, Some(_)) => "give --separator",
+            (Some(_), None) => "give --header-line",
+            (Some(_), Some(_)) => "check that this is the right separator and line",
+        }
+    }
+}
+
 fn column_unit(text: &str) -> Result<(String, Unit), &'static str> {
     let parsed = text
         .rsplit_once('=')

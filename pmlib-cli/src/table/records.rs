@@ -38,19 +38,48 @@ impl Separator {
     }
 }
 
-/// A line's number, counted from 1, and its text.
-pub type Line = (usize, String);
+#[derive(Debug, Clone)]
+pub struct Line {
+    /// Counted from 1.
+    pub number: usize,
+    pub text: String,
+    /// Only the file's last line can lack its end.
+    pub has_end: bool,
+}
+
+/// How much suggests that the last cell of a line without an end was cut short.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cut {
+    /// It looks like the cells above.
+    Possible,
+    /// Those all have the same number of decimals, and it has fewer.
+    FewerDecimals,
+    /// It lacks their unit or a closing quotation mark, or is far smaller than all of them.
+    Likely,
+}
 
 #[derive(Debug, Clone)]
 pub struct Row {
     pub line: usize,
     /// Trimmed, and without the empty cells at the end.
     pub cells: Vec<String>,
+    /// `None` where the line has its end.
+    pub cut: Option<Cut>,
 }
 
 impl Row {
     pub fn cell(&self, index: usize) -> &str {
         self.cells.get(index).map_or("", String::as_str)
+    }
+
+    /// The cell with plain, single spaces, since a no-break space looks like any other.
+    pub fn name(&self, index: usize) -> String {
+        self.cell(index).split_whitespace().collect::<Vec<_>>().join(" ")
+    }
+
+    /// Whether this column's cell is the file's last, with at least these signs of a cut.
+    pub fn is_cut_in(&self, index: usize, least: Cut) -> bool {
+        self.cut >= Some(least) && index + 1 == self.cells.len()
     }
 
     pub fn is_comment(&self) -> bool {
@@ -119,7 +148,8 @@ impl<'a> Lines<'a> {
             }
             if complete {
                 self.limits.check(self.bytes, self.number)?;
-                return Ok(Some((self.number, String::from_utf8(line)?)));
+                let (number, text) = (self.number, String::from_utf8(line)?);
+                return Ok(Some(Line { number, text, has_end: end.is_some() }));
             }
         }
     }
@@ -140,6 +170,8 @@ struct Feed<'a> {
     pending: VecDeque<u8>,
     /// Where the record being read began, and its size so far.
     record: Option<(usize, usize)>,
+    /// The line that has no end, once it is reached.
+    unended: Option<usize>,
     exhausted: bool,
 }
 
@@ -150,7 +182,8 @@ impl Read for Feed<'_> {
                 self.exhausted = true;
                 return Ok(0);
             };
-            let (number, mut text) = line.map_err(io::Error::other)?;
+            let Line { number, mut text, has_end } = line.map_err(io::Error::other)?;
+            self.unended = (!has_end).then_some(number);
             if self.record.is_none() && text.trim().is_empty() {
                 continue;
             }
@@ -188,6 +221,7 @@ impl<'a> Records<'a> {
             separator,
             pending: VecDeque::new(),
             record: None,
+            unended: None,
             exhausted: false,
         };
         let csv = csv::ReaderBuilder::new()
@@ -198,16 +232,19 @@ impl<'a> Records<'a> {
         Self { csv, record: csv::StringRecord::new() }
     }
 
-    pub fn next_row(&mut self) -> Result<Option<Row>> {
+    fn next_row(&mut self) -> Result<Option<Row>> {
         if !self.csv.read_record(&mut self.record).map_err(|error| anyhow!("{error}"))? {
             return Ok(None);
         }
         let feed = self.csv.get_mut();
         let line = feed.record.take().map_or(0, |(start, _)| start);
         // Every line is fed with its end, so only an open quote reads on to the end of the text.
-        if feed.exhausted {
-            return Err(unclosed_quote(line));
-        }
+        let cut = match (feed.unended == Some(line), feed.exhausted) {
+            (true, true) => Some(Cut::Likely),
+            (true, false) => Some(Cut::Possible),
+            (false, true) => return Err(unclosed_quote(line)),
+            (false, false) => None,
+        };
         let cells = self.record.iter().map(tidy);
         let mut cells = match feed.separator {
             Separator::Space => rejoin_units(cells),
@@ -218,7 +255,15 @@ impl<'a> Records<'a> {
             bail!("line {line} has more than {MAX_COLUMNS} columns: keep only those needed");
         }
         cells.shrink_to_fit();
-        Ok(Some(Row { line, cells }))
+        Ok(Some(Row { line, cells, cut }))
+    }
+}
+
+impl Iterator for Records<'_> {
+    type Item = Result<Row>;
+
+    fn next(&mut self) -> Option<Result<Row>> {
+        self.next_row().transpose()
     }
 }
 
@@ -235,7 +280,7 @@ fn rejoin_units<'a>(words: impl Iterator<Item = &'a str>) -> Vec<String> {
         let belongs_to = |last: &str| {
             let after_number = last.ends_with(|c: char| c.is_ascii_digit())
                 && last.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c));
-            let after_name = !last.ends_with([')', ']']);
+            let after_name = !after_number && !last.ends_with([')', ']']);
             last == "#"
                 || (after_name && word.starts_with(['(', '[']))
                 || (after_number && Unit::named(word).is_some())

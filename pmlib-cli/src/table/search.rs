@@ -4,16 +4,41 @@ use anyhow::{Result, anyhow, bail};
 
 use super::Reader;
 use super::column::Column;
+use super::heading::Heading;
+use super::layout::is_value;
 use super::message::quoted;
 use super::numeral::{Mark, Numeral};
-use super::records::Separator;
+use super::records::{Cut, Row, Separator};
 use super::unit::{Dimension, Unit};
 use super::wanted::Wanted;
 use crate::output::listed;
 
+static NO_HEADING: Heading =
+    Heading { text: String::new(), words: Vec::new(), unit: None, strange_unit: None };
+
 impl Reader<'_> {
+    pub fn heading(&self, index: usize) -> &Heading {
+        self.rows.layout.headings.get(index).unwrap_or(&NO_HEADING)
+    }
+
+    /// The columns that mostly hold numbers or times.
+    pub fn columns_of_values(&self) -> impl Iterator<Item = usize> {
+        (0..self.width()).filter(|&index| self.rows.holds_values[index])
+    }
+
+    pub(super) fn first_value(&self, index: usize) -> Option<&str> {
+        self.sample.iter().map(|row| row.cell(index)).find(|cell| is_value(cell))
+    }
+
+    /// Whether the column could hold names, or the numbers of things, and not measurements.
+    pub fn could_name(&self, index: usize) -> bool {
+        let is_measured =
+            |it: Numeral| it.size().fract() != 0.0 || Unit::named(it.suffix).is_some();
+        !self.rows.holds_values[index] || !self.numerals(index).any(is_measured)
+    }
+
     pub fn label(&self, index: usize) -> String {
-        let heading = self.layout.headings.get(index).filter(|heading| !heading.text.is_empty());
+        let heading = Some(self.heading(index)).filter(|heading| !heading.text.is_empty());
         heading.map_or_else(|| (index + 1).to_string(), |heading| heading.text.clone())
     }
 
@@ -24,8 +49,7 @@ impl Reader<'_> {
     /// The column's index, or `None` if no option asked for it and nothing looks like it.
     pub fn find(&self, wanted: &Wanted) -> Result<Option<usize>> {
         let found = self.candidates(wanted);
-        let number = wanted.given.as_ref().and_then(|given| given.parse::<usize>().ok());
-        match (&found[..], number) {
+        match (&found[..], wanted.number()) {
             ([], Some(number)) if (1..=self.width()).contains(&number) => Ok(Some(number - 1)),
             ([], _) if wanted.given.is_some() => Err(self.missing(wanted)),
             ([], _) => Ok(None),
@@ -44,22 +68,37 @@ impl Reader<'_> {
 
     /// The columns that look most like the one wanted.
     pub fn candidates(&self, wanted: &Wanted) -> Vec<usize> {
-        let rank = |index: usize| {
-            let heading = self.layout.headings.get(index).cloned().unwrap_or_default();
-            let in_cells = self.unit_in_cells(index).map(|unit| unit.dimension);
-            match in_cells.filter(|_| wanted.given.is_none()) {
-                Some(found) if found == wanted.dimension => wanted.rank(&heading).max(1),
-                _ => wanted.rank(&heading),
-            }
-        };
-        let ranks: Vec<u8> = (0..self.width()).map(rank).collect();
+        let usual = self.tool.names_of(wanted.dimension).iter().find_map(|name| {
+            self.columns_of_values().find(|&index| self.heading(index).name() == *name)
+        });
+        if let (Some(index), None) = (usual, &wanted.given) {
+            return vec![index];
+        }
+        let ranks: Vec<u8> = (0..self.width()).map(|index| self.rank(index, wanted)).collect();
         let best = ranks.iter().copied().max().unwrap_or(0).max(1);
         (0..self.width()).filter(|&index| ranks[index] == best).collect()
     }
 
+    fn rank(&self, index: usize, wanted: &Wanted) -> u8 {
+        let heading = self.heading(index);
+        let has_its_unit = || {
+            let in_cells = self.unit_in_cells(index).map(|unit| unit.dimension);
+            in_cells == Some(wanted.dimension)
+                || self.unit_column(index, wanted.dimension).is_some()
+        };
+        let is_hidden = wanted.given.is_none() && !heading.is_no_reading() && has_its_unit();
+        wanted.rank(heading).max(is_hidden.into())
+    }
+
     /// Whether the column looks at all like the one wanted.
     pub fn resembles(&self, index: usize, wanted: &Wanted) -> bool {
-        self.layout.headings.get(index).is_some_and(|heading| wanted.rank(heading) > 0)
+        wanted.rank(self.heading(index)) > 0
+    }
+
+    /// All columns of numbers that look at all like the one wanted.
+    pub fn all_like(&self, wanted: &Wanted) -> Vec<usize> {
+        let any = Wanted::new(wanted.names, wanted.dimension);
+        self.columns_of_values().filter(|&index| self.rank(index, &any) > 0).collect()
     }
 
     pub fn require(&self, wanted: &Wanted) -> Result<usize> {
@@ -80,7 +119,7 @@ impl Reader<'_> {
         }
         let mut totals = Vec::new();
         for &index in found {
-            let heading = self.layout.headings.get(index)?;
+            let heading = self.heading(index);
             let column = self.describe(index, wanted.dimension).ok()?;
             let total: f64 = self.sample.iter().filter_map(|row| column.get(row).ok()).sum();
             totals.push((heading.unit?.factor, total, heading.name(), index));
@@ -96,6 +135,19 @@ impl Reader<'_> {
         Unit::named(self.numerals(index).next()?.suffix)
     }
 
+    /// The column after `index`, if it has the units of its numbers, as in `230,W`.
+    fn unit_column(&self, index: usize, dimension: Dimension) -> Option<usize> {
+        let next = index + 1;
+        let may_be = !self.has_header()
+            || self.heading(next).name().ends_with("unit")
+            || self.heading(next).name() == "units";
+        let is_its_unit = |row: &Row| {
+            let is_number = Numeral::parse(row.cell(index)).is_some();
+            is_number && Unit::named(row.cell(next)).is_some_and(|it| it.dimension == dimension)
+        };
+        (may_be && self.sample.iter().any(is_its_unit)).then_some(next)
+    }
+
     fn numerals(&self, index: usize) -> impl Iterator<Item = Numeral<'_>> {
         self.sample.iter().filter_map(move |row| Numeral::parse(row.cells.get(index)?))
     }
@@ -103,19 +155,38 @@ impl Reader<'_> {
     /// Prepares to read a column, and notes it if its unit has to be assumed.
     pub fn column(&mut self, index: usize, dimension: Dimension) -> Result<Column> {
         let column = self.describe(index, dimension)?;
-        let bare = self.numerals(index).any(|numeral| numeral.suffix.is_empty());
-        if column.unit.is_none() && bare && dimension != Dimension::Plain {
+        if column.is_unit_assumed && dimension != Dimension::Plain {
             let (label, base) = (quoted(&column.label), dimension.base());
             self.notes.push(format!("Column {label} names no unit, and is taken as {base}."));
         }
         Ok(column)
     }
 
-    pub(super) fn describe(&self, index: usize, dimension: Dimension) -> Result<Column> {
-        let heading = self.layout.headings.get(index).cloned().unwrap_or_default();
-        let label = self.label(index);
+    pub fn describe(&self, index: usize, dimension: Dimension) -> Result<Column> {
+        let heading = self.heading(index);
         let settled = self.units.iter().rfind(|(at, _)| *at == index).map(|&(_, unit)| unit);
-        let unit = settled.or(heading.unit).filter(|_| dimension != Dimension::Plain);
+        let unit = settled.or(heading.unit).or_else(|| self.tool.unit_of(heading, dimension));
+        let unit = unit.filter(|_| dimension != Dimension::Plain);
+        let unit_column = self.unit_column(index, dimension).filter(|_| settled.is_none());
+        let is_bare = |row: &Row| {
+            Numeral::parse(row.cell(index)).is_some_and(|it| {
+                Unit::named(it.suffix).is_none() && !row.is_cut_in(index, Cut::Likely)
+            })
+        };
+        let column = Column {
+            index,
+            label: self.label(index),
+            unit,
+            dimension,
+            mark: self.mark(index),
+            hides_case: !heading.words.is_empty() && heading.hides_case(),
+            unit_column,
+            is_unit_given: settled.is_some(),
+            is_unit_assumed: unit.is_none()
+                && unit_column.is_none()
+                && self.sample.iter().any(is_bare),
+            given: self.options.given(),
+        };
         let problem = match (unit, &heading.strange_unit) {
             (Some(unit), _) if unit.dimension != dimension => {
                 Some(format!("can't be turned into {}", dimension.base()))
@@ -132,15 +203,14 @@ impl Reader<'_> {
         };
         if let Some(problem) = problem {
             bail!(
-                "line {}: column {} {problem}: give --unit {}=UNIT, with {}",
+                "line {}: column {} {problem}: {}, with {}",
                 self.header_line(),
-                quoted(&label),
-                index + 1,
+                quoted(&column.label),
+                column.unit_cure(&["UNIT"]),
                 dimension.examples()
             );
         }
-        let hides_case = !heading.words.is_empty() && heading.hides_case();
-        Ok(Column { index, label, unit, dimension, mark: self.mark(index), hides_case })
+        Ok(column)
     }
 
     /// From the option, else the column's own cells, else the other columns', else the separator.
@@ -150,7 +220,7 @@ impl Reader<'_> {
             let first = marks.next()?;
             Some(marks.all(|mark| mark == first).then_some(first))
         };
-        let usual = self.layout.separator != Separator::Semicolon
+        let usual = self.rows.layout.separator != Separator::Semicolon
             && !self.sample.iter().any(|row| row.cell(index).contains(','));
         let found = || shown(index..index + 1).or_else(|| shown(0..self.width()));
         self.options.decimal.or_else(|| found().unwrap_or(usual.then_some(Mark::Point)))

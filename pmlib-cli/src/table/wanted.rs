@@ -1,6 +1,7 @@
 //! Which headings name the column that a command looks for.
 
-use super::unit::{Dimension, Heading};
+use super::heading::Heading;
+use super::unit::Dimension;
 
 #[derive(Debug, Clone)]
 pub struct Wanted {
@@ -22,14 +23,19 @@ impl Wanted {
         Self { option: Some(option), given: given.map(str::to_owned), ..self }
     }
 
+    /// The column's number, if that is how it was given.
+    pub(super) fn number(&self) -> Option<usize> {
+        self.given.as_ref()?.parse().ok()
+    }
+
     /// 0 if the heading isn't this column's, and higher the more surely it is.
-    pub(super) fn rank(&self, heading: &Heading) -> u8 {
+    pub fn rank(&self, heading: &Heading) -> u8 {
         let name = heading.name();
         if let Some(given) = &self.given {
             let asked = Heading::parse(given);
             return match () {
                 // A number is a position, or a first row of data would pass for the header.
-                () if given.parse::<usize>().is_ok() => 0,
+                () if self.number().is_some() => 0,
                 () if heading.text == asked.text => 4,
                 () if asked.name() != name => 0,
                 () if asked.unit == heading.unit && !heading.text.is_empty() => 3,
@@ -38,13 +44,10 @@ impl Wanted {
         }
         let has_unit = heading.unit.map(|unit| unit.dimension == self.dimension);
         let in_words = heading.words.iter().any(|word| self.names.contains(&word.as_str()));
-        let is_a_setting = ["cap", "limit", "factor", "delay", "min", "max", "peak", "zone"]
-            .iter()
-            .any(|word| heading.words.iter().any(|found| found == word));
         match has_unit {
             Some(false) if self.dimension != Dimension::Plain => 0,
             _ if self.names.contains(&name.as_str()) => 3,
-            _ if is_a_setting => 0,
+            _ if heading.is_no_reading() => 0,
             Some(true) if name.is_empty() || in_words => 2,
             _ => u8::from(in_words || has_unit == Some(true)),
         }
@@ -52,6 +55,9 @@ impl Wanted {
 
     pub(super) fn cure(&self) -> String {
         match self.option {
+            Some(_) if self.given.is_some() => {
+                "choose one of them by its name or number".to_owned()
+            }
             Some(option) => format!("give {option} with a column's name or number"),
             None => format!("head one column `{}`", self.names[0]),
         }

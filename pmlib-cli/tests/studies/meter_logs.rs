@@ -24,8 +24,8 @@ fn read(text: &str, options: &str) -> anyhow::Result<Log> {
 #[track_caller]
 fn assert_totals(text: &str, options: &str, seconds: f64, joules: f64, gaps: u32) -> Log {
     let log = read(text, options).unwrap_or_else(|error| panic!("{text}: {error}"));
-    let last = log.trace.points().last().unwrap();
-    let found = (last.seconds - log.trace.start(), last.joules, last.gaps);
+    let last = *log.total().points().last().unwrap();
+    let found = (last.seconds - log.start(), last.joules, last.gaps);
     let near = (found.0 - seconds).abs() < 1e-4 && (found.1 - joules).abs() < 0.01;
     assert!(near && found.2 == gaps, "{text}: {found:?}");
     log
@@ -40,11 +40,14 @@ fn every_way_to_write_the_time_gives_the_same_instants() {
         ["2026-03-14 23:59:50", "2026-03-15 00:00:00", "2026/03/15 00:00:10"],
         ["14.03.2026 23:59:50", "15.03.2026 00:00", "15.03.26 00:00:10"],
         ["3/14/2026 11:59:50 PM", "3/15/2026 12:00:00 AM", "3/15/2026 12:00:10 AM"],
+        ["20260314235950", "20260315000000", "20260315000010"],
+        ["20260314T225950Z", "20260315 00:00:00", "2026-03-15_00:00:10"],
+        ["14/03/2026 23:59:50,0", "15/03/2026 00:00:00:000", "Sun, 15 Mar 2026 00:00:10 +0100"],
         ["14-Mar-2026 23:59:50", "March 15, 2026 00:00:00", "Sat Mar 14 23:00:10 UTC 2026"],
     ] {
         let text =
             format!("Timestamp;Power (W)\n{};100\n{};200\n{};100\n", times[0], times[1], times[2]);
-        let start = assert_totals(&text, "", 20.0, 3000.0, 0).trace.start();
+        let start = assert_totals(&text, "", 20.0, 3000.0, 0).start();
         assert!((start - 1_773_529_190.0).abs() < 1e-4, "{text}");
     }
 }
@@ -53,6 +56,12 @@ fn every_way_to_write_the_time_gives_the_same_instants() {
 fn logs_as_meters_write_them_give_the_same_energy() {
     for (text, options) in [
         ("0 100\n10 200\n20 100\n", ""),
+        ("s,W\n-10,100\n0,200\n10,100\n", ""),
+        ("elapsed,timestamp,W\n0,1773529190,100\n10,1773529200,200\n20,1773529210,100\n", ""),
+        (
+            "Sat Mar 14 09:26:00 UTC 2026 100\nSat Mar 14 09:26:10 UTC 2026 200\nSat Mar 14 09:26:20 UTC 2026 100\n",
+            "",
+        ),
         ("0,0;100,0\n10,0;200,0\n20,0;100,0\n", ""),
         ("t [ms],p [mW]\n0,1e5\n10000,2e5\n20000,1e5\n", ""),
         ("time,power\n20,100\n10,200\n0,100\n", ""),
@@ -92,7 +101,7 @@ fn rows_with_one_time_are_averaged_and_the_output_says_so() {
 fn a_gap_is_left_out_and_named_unless_it_is_allowed() {
     let text = "s,W\n0,10\n1,10\n2,10\n60,10\n61,10\n62,n/a\n63,10\n64,10\n";
     let log = assert_totals(text, "", 64.0, 40.0, 2);
-    assert_has(&log.notes.join("\n"), &["gap before lines 5 and 8", "NaN) on line 7"]);
+    assert_has(&log.notes.join("\n"), &["gap before lines 5 and 8", "no reading on line 7"]);
     assert_totals(text, "--max-gap 1min", 64.0, 640.0, 0);
 }
 
@@ -109,10 +118,13 @@ fn a_log_that_could_be_misread_is_refused_with_its_line_and_a_cure() {
         ("time,W\n46095.5,1\n46095.5001,2\n", ["line 2", "--unit 1=d"]),
         ("time,W\n10:00,1\n10:01,2\n", ["line 2", "h:mm:ss"]),
         ("time,energy\n0,900\n10,1600\n20,1400\n", ["line 4", "--per-row"]),
-        ("time,energy\n0,900\n10,900\n", ["line 2", "--per-row"]),
+        ("time,energy\n0,900\n10,900\n", ["never rises", "--per-row"]),
         ("0 100\n1 200\n2 300\n", ["line 1", "--energy 2"]),
         ("time,W\n0,1\n5,1\n4,1\n6,1\n", ["line 4", "sort"]),
-        ("time,W\n0,1\n1,-1\n", ["line 3", "negative"]),
+        ("time,W\n0,off\n1,-1\n", ["line 2", "no reading"]),
+        ("time,W\n0,1\n1,2 V\n", ["line 3", "wrong unit"]),
+        ("time,W\n0,1\n1,2,5\n2,1\n", ["line 3", "3 cells"]),
+        ("time,W\n0,1\n,1\n1,1\n,1\n2,1\n,1\n", ["line 3", "not a date or a time"]),
         ("time,W\n0,1\n", ["line 1", "two or more"]),
     ] {
         assert_has(&read(text, "").err().expect(text).to_string(), &parts);
@@ -127,5 +139,5 @@ fn the_hour_that_comes_twice_is_counted_twice() {
         ["01:40", "02:20", "02:00", "02:40", "03:20"].map(|at| format!("2026-10-25 {at},1\n"));
     let text = format!("time,W\n{}", rows.concat());
     let log = meter_log::read(text.as_bytes(), &Default::default(), &options).unwrap();
-    assert_eq!(log.trace.end() - log.trace.start(), 160.0 * 60.0);
+    assert_eq!(log.total().end() - log.start(), 160.0 * 60.0);
 }

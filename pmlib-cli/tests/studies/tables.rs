@@ -55,11 +55,12 @@ fn a_column_without_a_unit_is_said_to_be_taken_in_the_base_unit() {
 fn nonsense_gets_the_line_and_the_cause() {
     for (table, parts) in [
         ("n,time,energy\r\n\r\n1,2,3\r\n2,-2,3\r\n", ["line 4", "`time`", "negative"]),
-        ("n,time,energy\n1,2,NaN\n", ["line 2", "`energy`", "not a number"]),
+        ("n,time,energy\n1,2,NaN\n", ["line 2", "`energy`", "no energy"]),
+        ("n,time,energy\n1,2,3\n2,2,about 3\n", ["line 3", "`energy`", "not a number"]),
         ("n,time,energy\n1,2,1e999\n", ["line 2", "`energy`", "too large"]),
         ("n,time,energy\n#DIV/0!,2,3\n", ["line 2", "`n`", "no setting"]),
         ("n,time,energy\n1,0,3\n", ["line 2", "`time`", "above 0"]),
-        ("n,time,energy\n\"a\nb\",2,3\n1,2\n", ["line 4", "`energy`", "empty"]),
+        ("n,time,energy\n\"a\nb\",2,3\n1,,3\n", ["line 4", "`time`", "empty"]),
         ("n,time,energy\n1,2,3 W\n", ["line 2", "`energy`", "wrong unit"]),
         ("n,time,energy\n1,2,3\n2,2,5,3\n", ["line 3", "4 cells", "--separator"]),
         ("n,time,energy,note\n1,2,3,\"oh\n2,2,3,\n", ["line 2", "quotation mark", "never closed"]),
@@ -136,7 +137,7 @@ proptest! {
             prop_assert!(comparison.to_text().contains("ecommendation"));
         }
         if let Ok(log) = meter_log::read(table.as_bytes(), &Default::default(), &Default::default()) {
-            prop_assert!(log.trace.points().iter().all(|point| point.joules.is_finite()));
+            prop_assert!(log.total().points().iter().all(|point| point.joules.is_finite()));
         }
         drop(model::read_kernels(table.as_bytes(), 2.0, &Default::default()));
     }

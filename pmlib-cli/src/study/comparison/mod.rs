@@ -1,5 +1,6 @@
 //! Which value of a setting is best, from runs at each. `sweep` and `compare` share it.
 
+mod measured;
 mod read;
 mod show;
 

@@ -5,6 +5,7 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail};
 
+use super::measured::Measured;
 use super::{Comparison, Costs, Run};
 use crate::table::{Dimension, Limits, Options, Reader, Row, Wanted, quoted};
 
@@ -79,29 +80,45 @@ pub fn read(
         reader.find(&work)?.map(|index| reader.column(index, Dimension::Plain)).transpose()?;
     let named = reader.find(&value)?;
 
+    let powers = if from_power { Vec::new() } else { reader.all_like(&power) };
+    let powers = powers.into_iter().filter_map(|it| reader.describe(it, Dimension::Power).ok());
+    let powers: Vec<_> = powers.collect();
+
     let rows = std::iter::from_fn(|| reader.next_row().transpose()).collect::<Result<Vec<_>>>()?;
+    let measured = Measured { seconds: &seconds, used: &used, from_power };
+    let rows = measured.runs_among(rows, &mut reader)?;
     let setting = match named {
         Some(index) => index,
         None => {
             let taken = [Some(&seconds), Some(&used), done.as_ref()];
-            let bookkeeping = Wanted::new(BOOKKEEPING, Dimension::Plain);
-            let figures = [TIME, &["energy"], &["power"]].into_iter().zip([&time, &energy, &power]);
-            let figures: Vec<_> =
-                figures.map(|(names, it)| Wanted::new(names, it.dimension)).collect();
+            let others = [BOOKKEEPING, reader.tool().bookkeeping, TIME, &["energy"], &["power"]];
+            let dimensions = [
+                Dimension::Plain,
+                Dimension::Plain,
+                time.dimension,
+                energy.dimension,
+                power.dimension,
+            ];
+            let others: Vec<_> = others
+                .into_iter()
+                .zip(dimensions)
+                .map(|(names, it)| Wanted::new(names, it))
+                .collect();
             let is_free = |index: &usize| {
                 taken.iter().flatten().all(|column| column.index != *index)
-                    && !figures.iter().chain([&bookkeeping]).any(|it| reader.resembles(*index, it))
+                    && !others.iter().any(|it| reader.resembles(*index, it))
             };
             let free: Vec<_> = (0..reader.width()).filter(is_free).collect();
             only_varying(&reader, &rows, &free)?.ok_or_else(|| reader.missing(&value))?
         }
     };
+    let doubt = measured.check_against(powers.iter().filter(|it| it.index != setting), &rows)?;
 
     let label = reader.label(setting);
     let mut spellings = HashMap::new();
     let mut runs = Vec::new();
     for row in &rows {
-        let (time, amount) = (seconds.positive(row)?, used.positive(row)?);
+        let (time, joules) = measured.of(row)?;
         let text = seconds.setting(row, setting).with_context(|| {
             let (line, label) = (row.line, quoted(&label));
             let cell = match row.cell(setting) {
@@ -115,14 +132,15 @@ pub fn read(
         runs.push(Run {
             value: spellings.entry(text.to_lowercase()).or_insert(text).clone(),
             seconds: time,
-            joules: if from_power { amount * time } else { amount },
+            joules,
             joules_margin: 0.0,
             work: done.as_ref().map(|column| column.positive(row)).transpose()?,
         });
     }
     let mut comparison = Comparison::new(&label, &runs, costs).context("the table is empty")?;
     comparison.work_unit = done.map(|column| column.label);
-    comparison.notes = reader.into_notes();
+    comparison.notes = reader.notes();
+    comparison.notes.extend(doubt);
     if from_power {
         comparison.notes.push(format!("Energy is {} times the run time.", quoted(&used.label)));
     }
@@ -131,8 +149,14 @@ pub fn read(
 
 fn only_varying(reader: &Reader, rows: &[Row], free: &[usize]) -> Result<Option<usize>> {
     let varies = |&index: &usize| {
-        rows.windows(2).any(|pair| !pair[0].cell(index).eq_ignore_ascii_case(pair[1].cell(index)))
+        rows.windows(2).any(|pair| !pair[0].name(index).eq_ignore_ascii_case(&pair[1].name(index)))
     };
+    let names_runs = |index: &usize| {
+        !reader.tool().setting.is_empty() && reader.heading(*index).name() == reader.tool().setting
+    };
+    if let Some(index) = free.iter().copied().find(names_runs).filter(varies) {
+        return Ok(Some(index));
+    }
     match free.iter().copied().filter(varies).collect::<Vec<_>>()[..] {
         [] => Ok(free.first().copied()),
         [only] => Ok(Some(only)),

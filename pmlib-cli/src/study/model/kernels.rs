@@ -8,7 +8,7 @@ use anyhow::{Result, bail, ensure};
 use super::{Inputs, round_ghz};
 use crate::output::listed;
 use crate::study::statistics::Summary;
-use crate::table::{Dimension, Limits, Options, Reader, Wanted, quoted};
+use crate::table::{CUT_SHORT, Cut, Dimension, Limits, Options, Reader, Wanted, quoted};
 
 /// One kernel at one clock. Repeats are averaged.
 #[derive(Debug, Clone, Copy)]
@@ -55,14 +55,17 @@ pub fn read_kernels(bytes: impl Read, reference_ghz: f64, options: &Options) -> 
     let reference_ghz = round_ghz(reference_ghz);
     let mut kernels = BTreeMap::<String, Kernel>::new();
     while let Some(row) = reader.next_row()? {
-        let text = row.cell(name.index);
+        if [&watts, &ghz].iter().any(|it| row.is_cut_in(it.index, Cut::Likely)) {
+            reader.leave_out(&row, CUT_SHORT);
+            continue;
+        }
+        let text = &row.name(name.index);
         ensure!(!text.is_empty(), "line {}: the kernel has no name: give it one", row.line);
         let new = || Kernel { name: text.to_owned(), line: row.line, ..Kernel::default() };
         let kernel = kernels.entry(text.to_lowercase()).or_insert_with(new);
         let clock = round_ghz(ghz.get(&row)?);
         if !(0.01..=20.0).contains(&clock) {
-            let cure =
-                format!("is no clock in GHz: correct it, or give --unit {}=MHz", ghz.index + 1);
+            let cure = format!("is no clock in GHz: correct it, or {}", ghz.unit_cure(&["MHz"]));
             return Err(ghz.complaint(&row, cure));
         }
         let result = [watts.positive(&row)?, cpi.positive(&row)?];
@@ -76,11 +79,7 @@ pub fn read_kernels(bytes: impl Read, reference_ghz: f64, options: &Options) -> 
             filled.try_for_each(|column| column.get(&row).map(drop))?;
         }
     }
-    Ok(Kernels {
-        reference_ghz,
-        clocks: by_clock(&kernels, reference_ghz)?,
-        notes: reader.into_notes(),
-    })
+    Ok(Kernels { reference_ghz, clocks: by_clock(&kernels, reference_ghz)?, notes: reader.notes() })
 }
 
 fn by_clock(
@@ -95,7 +94,7 @@ fn by_clock(
         if kernel.inputs.is_empty() {
             bail!(
                 "line {}: kernel {} has no row at the reference clock of {reference_ghz} GHz, \
-                 only at {}: add one, or give another --reference",
+                 only at {}: add one, or take one of those as the reference",
                 kernel.line,
                 quoted(&kernel.name),
                 listed(kernel.results.keys().take(20).map(|&bits| f64::from_bits(bits)))

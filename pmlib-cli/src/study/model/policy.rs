@@ -33,11 +33,11 @@ impl Policy {
         let mut asked = self.base.iter().chain(self.threshold.iter().map(|(ghz, _)| ghz));
         if let Some(ghz) = asked.find(|&&ghz| at(ghz).is_none()) {
             let clocks = listed(rows.iter().map(|row| row.ghz));
-            bail!("the model has no clock of {ghz} GHz: give --base and --threshold from {clocks}");
+            bail!("the model has no clock of {ghz} GHz: choose from {clocks}");
         }
         let Some(base) = at(self.base.unwrap_or(USUAL_GHZ)) else {
-            let reason =
-                format!("the model has no clock of {USUAL_GHZ} GHz; give --base and --threshold");
+            let more = if self.threshold.is_empty() { " and --threshold" } else { "" };
+            let reason = format!("the model has no clock of {USUAL_GHZ} GHz; give --base{more}");
             return Ok((None, reason));
         };
         let steps = if self.threshold.is_empty() { &STEPS[..] } else { &self.threshold };

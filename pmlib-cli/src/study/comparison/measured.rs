@@ -1,0 +1,118 @@
+//! The time and the energy in a table of runs: which rows have them, and whether to believe them.
+
+use anyhow::{Result, bail};
+
+use crate::study::statistics::{Summary, median};
+use crate::table::{Agreement, CUT_SHORT, Column, Cut, Reader, Row};
+
+pub struct Measured<'a> {
+    pub seconds: &'a Column,
+    /// The energy or, with `from_power`, the mean power.
+    pub used: &'a Column,
+    pub from_power: bool,
+}
+
+impl Measured<'_> {
+    /// A run's seconds and joules, both above 0.
+    pub fn of(&self, row: &Row) -> Result<(f64, f64)> {
+        let (seconds, used) = (self.seconds.positive(row)?, self.used.positive(row)?);
+        Ok((seconds, if self.from_power { used * seconds } else { used }))
+    }
+
+    /// Leaves out the rows that are no runs. If none would remain, the first gets its error.
+    pub fn runs_among(&self, rows: Vec<Row>, reader: &mut Reader) -> Result<Vec<Row>> {
+        let mut runs: Vec<Row> = Vec::new();
+        let mut first_empty = None;
+        for row in rows {
+            let has_none =
+                self.used.is_blank(&row) || self.used.get(&row).is_ok_and(|it| it == 0.0);
+            if has_none {
+                reader.leave_out(&row, "with no energy");
+                first_empty.get_or_insert(row);
+            } else if self.is_cut(&row, &runs) {
+                reader.leave_out(&row, CUT_SHORT);
+            } else if self.sums_up(&row, &runs) {
+                reader.leave_out(&row, "with the sum or the mean of the others");
+            } else {
+                runs.push(row);
+            }
+        }
+        match first_empty {
+            Some(row) if runs.is_empty() => Err(self.used.complaint(
+                &row,
+                format!(
+                    "is no {}, and no other row has one",
+                    if self.from_power { "power" } else { "energy" }
+                ),
+            )),
+            _ => Ok(runs),
+        }
+    }
+
+    /// Runs may differ tenfold in time or energy, but hardly in power.
+    fn is_cut(&self, row: &Row, above: &[Row]) -> bool {
+        let ends_the_file = |column: &Column| row.is_cut_in(column.index, Cut::Likely);
+        if !ends_the_file(self.used) && !ends_the_file(self.seconds) {
+            return false;
+        }
+        let watts = |row: &Row| self.of(row).ok().map(|(seconds, joules)| joules / seconds);
+        let Some(own) = watts(row) else { return true };
+        above.iter().filter_map(watts).all(|other| !(0.2..5.0).contains(&(own / other)))
+    }
+
+    /// `sum` and `mean` are also the names of kernels, so the figures must bear the name out.
+    fn sums_up(&self, row: &Row, above: &[Row]) -> bool {
+        let is_named = |cell: &String| {
+            let names = ["sum", "mean", "average", "avg"];
+            names.iter().any(|name| cell.trim_end_matches(':').eq_ignore_ascii_case(name))
+        };
+        if !row.cells.iter().any(is_named) || !(2..10_000).contains(&above.len()) {
+            return false;
+        }
+        [self.seconds, self.used].iter().all(|column| {
+            let mean = Summary::of(above.iter().filter_map(|row| column.get(row).ok())).mean;
+            let is_near =
+                |figure: f64| column.get(row).is_ok_and(|it| (it / figure - 1.0).abs() < 0.01);
+            is_near(mean) || is_near(mean * above.len() as f64)
+        })
+    }
+
+    /// Refuses energy that contradicts the power beside it, or only says so if its unit was given.
+    pub fn check_against<'a>(
+        &self,
+        powers: impl Iterator<Item = &'a Column>,
+        rows: &[Row],
+    ) -> Result<Option<String>> {
+        let mut agreements: Vec<_> =
+            powers.map(|power| Agreement { energy: self.used, power }).collect();
+        if agreements.iter().any(Agreement::is_of_same_hardware) {
+            agreements.retain(Agreement::is_of_same_hardware);
+        }
+        let mut closest: Option<(f64, usize, &Agreement)> = None;
+        for agreement in &agreements {
+            let ratio = |row: &Row| {
+                let ((seconds, joules), watts) =
+                    (self.of(row).ok()?, agreement.power.positive(row).ok()?);
+                Some((joules / (watts * seconds), row.line))
+            };
+            let ratios: Vec<_> = rows.iter().filter_map(ratio).collect();
+            let Some(usual) = median(ratios.iter().map(|it| it.0)) else { continue };
+            let stray = ratios.iter().find(|it| !Agreement::allows_once(it.0 / usual));
+            let (ratio, line) = match stray {
+                _ if !agreement.allows(usual) => (usual, ratios[0].1),
+                Some(&stray) if agreement.is_of_same_hardware() => stray,
+                _ => return Ok(None),
+            };
+            if closest.is_none_or(|(other, ..)| ratio.ln().abs() < other.ln().abs()) {
+                closest = Some((ratio, line, agreement));
+            }
+        }
+        let Some((ratio, line, agreement)) = closest else { return Ok(None) };
+        let contradiction = agreement.contradiction(ratio);
+        let doubts_power = agreement.power.is_unit_assumed && !self.used.is_unit_assumed;
+        if self.used.is_unit_given || (doubts_power && !self.seconds.is_unit_assumed) {
+            return Ok(Some(format!("Check the units: {contradiction}.")));
+        }
+        bail!("line {line}: {contradiction}: {}", agreement.cure(ratio, false))
+    }
+}

@@ -1,0 +1,118 @@
+//! Whether a column tells devices apart. Its heading only suggests that, and the times decide:
+//! each label's rows must be a log of their own, beside the others.
+
+use super::labels::{Hint, Labels};
+use super::rows::Rows;
+use crate::study::statistics::median;
+
+pub enum Verdict {
+    Splits,
+    Keeps,
+    Unclear,
+}
+
+/// What the times say of a column, summed over the devices that it would split further.
+#[derive(Default)]
+pub struct Evidence {
+    rows: usize,
+    parts: usize,
+    has_empty_labels: bool,
+    /// The steps between rows of any label; of those, the ones between two labels; and the ones
+    /// far shorter than if the labels took even turns.
+    steps: usize,
+    changes: usize,
+    short_steps: usize,
+    /// The file goes back in time at the start of a label's rows.
+    has_blocks: bool,
+    /// The distinct times of each label, and those that come at its usual pace.
+    ticks: usize,
+    regular_ticks: usize,
+    /// From first to last row: of the devices, and added over their labels.
+    span: f64,
+    labels_span: f64,
+    /// The same without the pauses.
+    covered: f64,
+    labels_covered: f64,
+}
+
+impl Evidence {
+    pub fn new<'a>(rows: &Rows, devices: impl Iterator<Item = &'a [u32]>, labels: &Labels) -> Self {
+        let mut evidence = Self::default();
+        for device in devices {
+            let is_filled = |&row: &u32| rows.has_reading(row) || !labels.of(row).is_empty();
+            evidence.add(device.iter().copied().filter(is_filled).collect(), rows, labels);
+        }
+        evidence
+    }
+
+    fn add(&mut self, mut own: Vec<u32>, rows: &Rows, labels: &Labels) {
+        let changes_label = |pair: &&[u32]| labels.of(pair[0]) != labels.of(pair[1]);
+        let step = |pair: &[u32]| rows.time(pair[1]) - rows.time(pair[0]);
+        let (blocks, count) = (own.windows(2).filter(changes_label).count() + 1, own.len());
+        if blocks == 1 {
+            return;
+        }
+        let turns =
+            own.windows(2).any(|it| step(it) < 0.0) && own.windows(2).any(|it| step(it) > 0.0);
+        own.sort_by(|&a, &b| rows.time(a).total_cmp(&rows.time(b)));
+        let parts = labels.group(&own);
+        let paces: Vec<_> = parts.values().filter_map(|part| self.add_part(part, rows)).collect();
+        let slowest = paces.iter().copied().fold(0.0, f64::max);
+        let even = median(paces.into_iter()).unwrap_or(0.0) / parts.len() as f64;
+        self.rows += count;
+        self.parts += parts.len();
+        self.has_empty_labels |= parts.values().any(|part| labels.of(part[0]).is_empty());
+        self.has_blocks |= turns && blocks == parts.len();
+        self.steps += count - 1;
+        self.changes += own.windows(2).filter(changes_label).count();
+        self.short_steps += own.windows(2).filter(|it| step(it) < even / 2.0).count();
+        self.span += rows.time(own[count - 1]) - rows.time(own[0]);
+        self.covered += own.windows(2).map(step).filter(|&it| it <= 1.5 * slowest).sum::<f64>();
+    }
+
+    /// Returns the usual time between the label's rows.
+    fn add_part(&mut self, part: &[u32], rows: &Rows) -> Option<f64> {
+        let ticks = part.chunk_by(|&a, &b| rows.time(a) == rows.time(b));
+        let ticks: Vec<_> = ticks.map(|same| (rows.time(same[0]), same.len() as f64)).collect();
+        let steps = || ticks.windows(2).map(|pair| (pair[1].0 - pair[0].0, pair[1].1));
+        let (pace, repeats) = (median(steps().map(|it| it.0))?, median(steps().map(|it| it.1))?);
+        for (step, count) in steps() {
+            self.ticks += 1;
+            self.labels_span += step;
+            if (step / pace - 1.0).abs() <= 0.5 {
+                self.regular_ticks += usize::from(count == repeats);
+                self.labels_covered += step;
+            }
+        }
+        Some(pace)
+    }
+
+    pub fn verdict(&self, labels: &Labels) -> Verdict {
+        let are_logs = self.parts > 0 && 2 * self.ticks >= self.parts;
+        let overlap = self.labels_span > 1.2 * self.span;
+        let are_regular = 4 * self.regular_ticks >= 3 * self.ticks;
+        let run_side_by_side = are_regular && self.labels_covered > 1.2 * self.covered;
+        // One meter is never read twice at once.
+        let collide = run_side_by_side && (self.has_blocks || 4 * self.short_steps >= self.steps);
+        let take_turns = overlap && 2 * self.changes > self.steps && self.rows >= 3 * self.parts;
+        let splits = match labels.hint {
+            Hint::Given => return if self.parts > 0 { Verdict::Splits } else { Verdict::Keeps },
+            _ if !are_logs => return Verdict::Keeps,
+            Hint::Device => {
+                labels.are_words() || labels.are_indices() || run_side_by_side || !take_turns
+            }
+            _ if self.has_empty_labels => return Verdict::Keeps,
+            Hint::PerhapsDevice => run_side_by_side || (overlap && labels.are_indices()),
+            Hint::Unknown | Hint::State => collide,
+        };
+        let could_be =
+            labels.hint == Hint::Device || (labels.hint != Hint::State && labels.are_words());
+        match () {
+            () if splits => Verdict::Splits,
+            () if take_turns && could_be && (are_regular || labels.hint != Hint::Unknown) => {
+                Verdict::Unclear
+            }
+            () => Verdict::Keeps,
+        }
+    }
+}

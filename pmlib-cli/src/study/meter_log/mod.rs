@@ -1,0 +1,185 @@
+//! A log of power or energy from a meter or another tool, as a trace for each of its domains.
+
+mod choice;
+mod cross_check;
+mod devices;
+mod edges;
+mod evidence;
+mod labels;
+mod nesting;
+mod polls;
+mod remarks;
+mod rows;
+mod series;
+
+use std::borrow::Cow;
+use std::io::Read;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use choice::Choice;
+use nesting::Name;
+use pmlib_core::Coverage;
+use pmlib_core::internal::Part;
+use remarks::Remarks;
+use rows::Rows;
+use series::Series;
+
+use super::trace::Trace;
+use crate::arguments::duration;
+use crate::output::some_of;
+use crate::table::{Limits, Options, Reader, quoted};
+
+/// The work of finding what contains what grows with the square of this.
+const MOST_DOMAINS: usize = 4096;
+
+/// Each column is a name, or a number from 1.
+#[derive(clap::Args, Debug, Clone, Default)]
+pub struct Columns {
+    /// The column with the time: seconds, Unix times or dates
+    #[arg(long, value_name = "COL")]
+    time: Option<String>,
+    /// The time between a device's rows, in a log that has no times
+    #[arg(long, value_name = "TIME", value_parser = duration, conflicts_with = "time")]
+    interval: Option<Duration>,
+    /// The column with the power; give it again to add another, such as a second outlet
+    #[arg(long, value_name = "COL", conflicts_with = "energy")]
+    power: Vec<String>,
+    /// The column with the energy; give it again to add another
+    #[arg(long, value_name = "COL")]
+    energy: Vec<String>,
+    /// A column that tells devices or hosts apart, `order` if they take turns, or `none`
+    #[arg(long, value_name = "COL")]
+    device: Vec<String>,
+    /// Take only this device or host; give it again to add another
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// The energy is what was used since the row before, and not a running total
+    #[arg(long, conflicts_with = "power")]
+    per_row: bool,
+    /// Each power holds until the next row, as in a log that is written only on a change
+    #[arg(long, conflicts_with_all = ["energy", "per_row"])]
+    hold: bool,
+    /// The longest time between rows that is not a gap [default: 3.5 times the usual]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    max_gap: Option<Duration>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// At the row's moment.
+    Power,
+    /// Until the next row.
+    HeldPower,
+    /// The mean since the row before.
+    MeanPower,
+    EnergyTotal,
+    EnergyPerRow,
+}
+
+impl Kind {
+    fn is_power(self) -> bool {
+        matches!(self, Self::Power | Self::HeldPower | Self::MeanPower)
+    }
+}
+
+pub struct Domain {
+    pub name: String,
+    pub inside: Option<String>,
+    pub in_total: bool,
+    pub part: Option<Part>,
+    /// On the table's own clock. All traces of a log start and end together.
+    pub trace: Trace,
+    /// The reading at each point of the trace, in a log of power. NaN where there is none.
+    pub watts: Vec<f32>,
+    /// What the last digit is worth, in a running total of energy.
+    pub joules_resolution: f64,
+}
+
+pub struct Log {
+    pub kind: Kind,
+    /// At least one is in the total.
+    pub domains: Vec<Domain>,
+    pub coverage: Coverage,
+    /// A device that belongs in the total has no readings.
+    pub is_partial: bool,
+    pub notes: Vec<String>,
+}
+
+impl Log {
+    pub fn start(&self) -> f64 {
+        self.domains[0].trace.start()
+    }
+
+    /// The sum of the domains in the total, at the times of the one with most readings.
+    pub fn total(&self) -> Cow<'_, Trace> {
+        let members = self.domains.iter().filter(|domain| domain.in_total);
+        let traces: Vec<_> = members.map(|domain| &domain.trace).collect();
+        if let [only] = traces[..] {
+            return Cow::Borrowed(only);
+        }
+        let finest = traces.iter().map(|it| it.points()).max_by_key(|points| points.len());
+        let mut total = Trace::default();
+        total.push(self.start(), None);
+        for pair in finest.unwrap_or_default().windows(2) {
+            let joules = traces.iter().map(|it| it.joules(pair[0].seconds, pair[1].seconds)).sum();
+            total.push(pair[1].seconds, joules);
+        }
+        Cow::Owned(total)
+    }
+}
+
+pub fn read(bytes: impl Read, columns: &Columns, options: &Options) -> Result<Log> {
+    let wanted = choice::WantedColumns::new(columns);
+    let mut reader = Reader::new(bytes, Limits::LOG, options, &wanted.for_the_header())?;
+    let mut choice = Choice::new(&mut reader, &wanted, columns)?;
+    let rows = Rows::read(&mut reader, &mut choice)?;
+    let (tool, line) = (reader.tool(), reader.header_line());
+    let mut notes = reader.notes();
+    notes.append(&mut choice.notes);
+    let devices = devices::split(&rows, &choice, columns, tool, &mut notes)?;
+    ensure!(
+        devices.len() * choice.values.len() <= MOST_DOMAINS,
+        "the log has more than {MOST_DOMAINS} domains: split it by host"
+    );
+    cross_check::check(&rows, &devices, &choice, columns, &mut notes)?;
+
+    let mut remarks = Remarks::default();
+    let mut all = Vec::new();
+    for device in &devices {
+        for (at, column) in choice.values.iter().enumerate() {
+            let name = Name::new(device, (choice.values.len() > 1).then_some(&column.label));
+            let series = Series::new(&rows, device, at, &choice, columns, &mut remarks)?;
+            all.push((name, series));
+        }
+    }
+    let unit = rows.unit;
+    drop((rows, devices));
+    let (mut all, unread): (Vec<_>, Vec<_>) = all.into_iter().partition(|it| it.1.is_a_log());
+    ensure!(
+        !all.is_empty(),
+        "the table has readings at fewer than two times below line {line}: a log needs two or more"
+    );
+    edges::bring_together(all.iter_mut().map(|it| &mut it.1).collect(), choice.kind, &mut notes);
+
+    let (names, series): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+    let span = edges::span(&series);
+    let strays = reader.stray_lines();
+    let mut domains = Vec::new();
+    for series in series {
+        series.check(&choice)?;
+        let rules = series::Rules { kind: choice.kind, max_gap: columns.max_gap, strays: &strays };
+        domains.push(series.integrate(&rules, span, unit, &mut remarks));
+    }
+    remarks.into_notes(choice.kind, columns, &domains, &mut notes)?;
+    let coverage = nesting::arrange(&mut domains, &names, &choice, columns, tool, &mut notes);
+
+    // A line or two under a name of their own are a marker, not a device.
+    let lost: Vec<_> = unread.iter().filter(|it| it.1.rows > 2).map(|it| &it.0).collect();
+    let is_partial = lost.iter().any(|lost| !names.iter().any(|it| it.contains(lost, tool)));
+    if !unread.is_empty() {
+        let names = some_of(unread.iter().map(|it| quoted(&it.0.text)));
+        notes.push(format!("Left out, with fewer than two readings: {names}."));
+    }
+    Ok(Log { kind: choice.kind, domains, coverage, is_partial, notes })
+}

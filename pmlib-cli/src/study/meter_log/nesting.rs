@@ -1,0 +1,233 @@
+//! What contains what among a log's domains, by their names, so that nothing is counted twice.
+
+use pmlib_core::Coverage;
+use pmlib_core::internal::Part;
+
+use super::choice::Choice;
+use super::devices::Device;
+use super::{Columns, Domain};
+use crate::output::some_of;
+use crate::table::{Heading, Tool, quoted};
+
+/// The name of a log's only domain.
+const METER: &str = "meter";
+const TOTALS: [&str; 5] = ["total", "totals", "sum", "all", "overall"];
+const WHOLES: [&str; 11] = [
+    "", "node", "system", "sys", "platform", "machine", "server", "module", "inlet", "mains",
+    "wall",
+];
+const PACKAGES: [&str; 4] = ["pkg", "package", "processor", "cpu"];
+/// Memory is not among them: a package's counter leaves it out.
+const IN_PACKAGES: [&str; 9] = ["cor", "core", "cores", "uncore", "pp", "ia", "gt", "gfx", "igpu"];
+const MEMORIES: [&str; 4] = ["ram", "dram", "mem", "memory"];
+const GPUS: [&str; 4] = ["gpu", "accel", "card", "graphics"];
+
+/// A device's label in one column, or the heading of its readings.
+#[derive(PartialEq)]
+struct Term {
+    /// In lower case, with numbers apart, and without `power` and the like.
+    words: Vec<String>,
+    /// All of its words, with spaces between them.
+    text: String,
+    is_total: bool,
+    /// It has `/` or `:` between its words.
+    is_path: bool,
+}
+
+impl Term {
+    fn new(text: &str) -> Self {
+        let heading = Heading::parse(text);
+        let mut words = Vec::new();
+        for word in heading.subject().into_iter().filter(|word| !TOTALS.contains(word)) {
+            let (letters, digits) =
+                word.split_at(word.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+            words.extend(
+                [letters, digits].into_iter().filter(|it| !it.is_empty()).map(str::to_owned),
+            );
+        }
+        let plain = text.split(['(', '[']).next().unwrap_or_default().to_lowercase();
+        let all: Vec<_> =
+            plain.split(|c: char| !c.is_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        // A lone `d`, `h` or `s` is a name here, and no unit.
+        if words.is_empty() && heading.words.is_empty() {
+            words.extend(all.iter().map(|&word| word.to_owned()));
+        }
+        Self {
+            is_total: heading.words.iter().any(|word| TOTALS.contains(&word.as_str())),
+            is_path: text.contains(['/', ':']),
+            text: if all.len() > 1 { all.join(" ") } else { heading.words.join(" ") },
+            words,
+        }
+    }
+
+    fn has(&self, words: &[&str]) -> bool {
+        self.words.iter().any(|word| words.contains(&word.as_str()))
+    }
+
+    fn numbers(&self) -> impl Iterator<Item = &String> {
+        self.words.iter().filter(|word| word.starts_with(|c: char| c.is_ascii_digit()))
+    }
+
+    fn is_beside(&self, tool: &Tool) -> bool {
+        self.has(&["psys"]) || (tool.is_beside)(&self.text)
+    }
+
+    /// 2 for a plain total, 1 for a whole machine, and 0 for anything else.
+    fn wholeness(&self) -> u8 {
+        match &self.words[..] {
+            [] => 1 + u8::from(self.is_total),
+            [word] => WHOLES.contains(&word.as_str()).into(),
+            _ => 0,
+        }
+    }
+
+    fn is_package(&self) -> bool {
+        self.has(&PACKAGES) && !self.has(&IN_PACKAGES) && !self.has(&MEMORIES)
+    }
+
+    fn contains(&self, inner: &Self, tool: &Tool) -> bool {
+        if self.is_beside(tool) || inner.is_beside(tool) || self == inner {
+            return false;
+        }
+        let extends = inner.words.len() > self.words.len() && inner.words.starts_with(&self.words);
+        let is_memory = inner.has(&MEMORIES);
+        let is_its_part = match () {
+            () if self.is_total => extends,
+            () if self.is_package() && is_memory => false,
+            () => {
+                extends
+                    && (inner.is_path
+                        || is_memory
+                        || inner.has(&PACKAGES)
+                        || inner.has(&GPUS) && !self.has(&GPUS))
+            }
+        };
+        (tool.contains)(&self.text, &inner.text)
+            || self.wholeness() > inner.wholeness()
+            || is_its_part
+            || (self.is_package() && inner.has(&IN_PACKAGES))
+    }
+}
+
+pub struct Name {
+    pub text: String,
+    terms: Vec<Term>,
+    /// The headings of the columns that name it, which may say what hardware it is.
+    context: String,
+}
+
+impl Name {
+    /// `column` is the heading of its readings, where the log has several such columns.
+    pub fn new(device: &Device, column: Option<&String>) -> Self {
+        let column = column.map(|label| label.split(['(', '[']).next().unwrap_or_default().trim());
+        let column = column.map(|it| {
+            if it.parse::<usize>().is_ok() { format!("column {it}") } else { it.to_owned() }
+        });
+        let names: Vec<_> =
+            device.labels.iter().map(|label| &*label.name).chain(column.as_deref()).collect();
+        Self {
+            text: if names.is_empty() { METER.to_owned() } else { names.join(" ") },
+            terms: names.iter().map(|name| Term::new(name)).collect(),
+            context: device
+                .labels
+                .iter()
+                .map(|label| &*label.heading)
+                .collect::<Vec<_>>()
+                .join(" "),
+        }
+    }
+
+    pub fn contains(&self, inner: &Self, tool: &Tool) -> bool {
+        let pairs = || self.terms.iter().zip(&inner.terms);
+        self.terms != inner.terms
+            && pairs().all(|(outer, inner)| outer == inner || outer.contains(inner, tool))
+    }
+
+    fn numbers(&self) -> Vec<&String> {
+        self.terms.iter().flat_map(Term::numbers).collect()
+    }
+
+    fn part(&self, heading: &str, tool: &Tool) -> Option<Part> {
+        let around = [&self.context, heading, tool.hardware].map(Term::new);
+        self.terms.iter().rev().chain(&around).find_map(|term| {
+            let kinds =
+                [(&MEMORIES, Part::Memory), (&GPUS, Part::Accelerator), (&PACKAGES, Part::Cpu)];
+            kinds.into_iter().find(|(words, _)| term.has(*words)).map(|(_, part)| part)
+        })
+    }
+}
+
+fn joules(domain: &Domain) -> f64 {
+    domain.trace.points().last().map_or(0.0, |point| point.joules)
+}
+
+/// Names the domains, and takes those that another contains out of the total.
+pub fn arrange(
+    domains: &mut [Domain],
+    names: &[Name],
+    choice: &Choice,
+    columns: &Columns,
+    tool: &Tool,
+    notes: &mut Vec<String>,
+) -> Coverage {
+    let containers = |inner: usize| {
+        (0..names.len()).filter(move |&outer| {
+            names[outer].contains(&names[inner], tool)
+                && !names[inner].contains(&names[outer], tool)
+        })
+    };
+    // The innermost is the smallest, and of two packages that with the core's own number.
+    let nearest = |inner: usize| {
+        let key = |&outer: &usize| {
+            (names[outer].numbers() != names[inner].numbers(), joules(&domains[outer]))
+        };
+        containers(inner).min_by(|a, b| key(a).0.cmp(&key(b).0).then(key(a).1.total_cmp(&key(b).1)))
+    };
+    let mut outers: Vec<_> = (0..names.len()).map(nearest).collect();
+    let is_beside = |at: usize| names[at].terms.iter().any(|term| term.is_beside(tool));
+    let has_others = (0..names.len()).any(|at| !is_beside(at));
+    let mut members: Vec<_> = (0..names.len())
+        .filter(|&at| outers[at].is_none() && !(has_others && is_beside(at)))
+        .collect();
+    if let Some(sum) = sum_of_the_others(&members, domains, names) {
+        members.iter().filter(|&&at| at != sum).for_each(|&at| outers[at] = Some(sum));
+        members = vec![sum];
+    }
+    let left_out = (0..names.len()).filter(|at| members.binary_search(at).is_err());
+    let left_out: Vec<_> = left_out.map(|at| quoted(&names[at].text)).collect();
+    let are_asked_for = columns.power.len() + columns.energy.len() > 1 && names[0].terms.len() == 1;
+    match left_out.is_empty() {
+        true => {}
+        false if are_asked_for => {
+            notes.push(format!(
+                "The columns are added as asked, but by its name {} may count twice.",
+                some_of(left_out)
+            ));
+            (outers, members) = (vec![None; names.len()], (0..names.len()).collect());
+        }
+        false => notes.push(format!(
+            "Not added to the total, since other domains overlap them: {}.",
+            some_of(left_out)
+        )),
+    }
+    let heading = if let [only] = &choice.values[..] { &only.label[..] } else { "" };
+    for (at, domain) in domains.iter_mut().enumerate() {
+        domain.name.clone_from(&names[at].text);
+        domain.inside = outers[at].map(|outer| names[outer].text.clone());
+        domain.in_total = members.binary_search(&at).is_ok();
+        domain.part = names[at].part(heading, tool).filter(|_| domain.in_total);
+    }
+    let is_of_parts = !tool.hardware.is_empty() || domains.iter().any(|it| it.part.is_some());
+    if is_of_parts { Coverage::Parts } else { Coverage::Node }
+}
+
+/// A total under a name that isn't known: the one domain with no number, if it equals all the rest.
+fn sum_of_the_others(members: &[usize], domains: &[Domain], names: &[Name]) -> Option<usize> {
+    let unnumbered = members.iter().copied().filter(|&at| names[at].numbers().is_empty());
+    let [sum] = unnumbered.collect::<Vec<_>>()[..] else { return None };
+    let others: f64 = members.iter().filter(|&&at| at != sum).map(|&at| joules(&domains[at])).sum();
+    let is_hardware =
+        names[sum].terms.iter().any(|term| term.has(&PACKAGES) || term.has(&MEMORIES));
+    (members.len() > 2 && !is_hardware && (joules(&domains[sum]) / others - 1.0).abs() < 0.02)
+        .then_some(sum)
+}

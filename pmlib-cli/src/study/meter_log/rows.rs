@@ -1,0 +1,112 @@
+//! A log's rows in memory, by column.
+
+use anyhow::{Result, ensure};
+
+use super::choice::Choice;
+use super::labels::Labels;
+use crate::table::{CUT_SHORT, Cut, NO_DATA, Reader, Row};
+
+/// Of rows times columns of readings.
+const MOST_READINGS: usize = 40_000_000;
+/// Enough to compare the energy with the power.
+const COMPARED_ROWS: usize = 100_000;
+
+#[derive(Default)]
+pub struct Rows {
+    /// Each row's own number, in a log that has no times.
+    pub seconds: Vec<f64>,
+    pub lines: Vec<u32>,
+    /// For each column of readings, each row's. NaN where there is none.
+    pub values: Vec<Vec<f64>>,
+    /// The same for the counterpart of the first column, in the first rows.
+    pub counterpart: Vec<f64>,
+    pub labels: Vec<Labels>,
+    /// What a 1 in the first column is worth.
+    pub unit: f64,
+}
+
+impl Rows {
+    pub fn read(reader: &mut Reader, choice: &mut Choice) -> Result<Self> {
+        let (values, labels) =
+            (vec![Vec::new(); choice.values.len()], std::mem::take(&mut choice.labels));
+        let mut rows = Self { values, labels, unit: 1.0, ..Self::default() };
+        let (mut untimed, mut first_untimed, mut first_blank) = (0, None, None);
+        while let Some(row) = reader.next_row()? {
+            let clock = choice.clock.as_ref().map(|clock| &clock.column);
+            let is_cut = |index| row.is_cut_in(index, Cut::FewerDecimals);
+            if choice.values.iter().chain(clock).any(|column| is_cut(column.index)) {
+                reader.leave_out(&row, CUT_SHORT);
+                continue;
+            }
+            if choice.values.iter().all(|column| column.is_of_other_quantity(&row)) {
+                reader.leave_out(&row, "in the unit of another quantity");
+                continue;
+            }
+            let seconds = match &mut choice.clock {
+                Some(clock) => clock.read(&row)?,
+                None => Some(rows.lines.len() as f64),
+            };
+            let Some(seconds) = seconds else {
+                // A footer or a marker starts with a word. This is a reading whose time is lost.
+                let time = choice.clock.as_ref().map_or("", |clock| row.cell(clock.column.index));
+                let has_reading = matches!(choice.values[0].reading(&row), Ok(Some(_)));
+                reader.leave_out(&row, NO_DATA);
+                if has_reading && (time.is_empty() || time.contains(|c: char| c.is_ascii_digit())) {
+                    untimed += 1;
+                    first_untimed.get_or_insert(row);
+                }
+                continue;
+            };
+            if !rows.push(seconds, &row, choice)? {
+                first_blank.get_or_insert(row);
+            }
+        }
+        if let (Some(row), Some(clock)) = (first_untimed, &choice.clock)
+            && (untimed > 2 + rows.lines.len() / 50 || rows.lines.len() < 2)
+        {
+            let problem =
+                "is not a date or a time like the others: write it as 2026-03-14 09:26:53";
+            return Err(clock.column.complaint(&row, problem));
+        }
+        if let Some(row) =
+            first_blank.filter(|_| rows.values.iter().flatten().all(|it| it.is_nan()))
+        {
+            let problem = "is no reading, and nor is any below it: is this the right column?";
+            return Err(choice.values[0].complaint(&row, problem));
+        }
+        Ok(rows)
+    }
+
+    /// Returns whether the row has a reading.
+    fn push(&mut self, seconds: f64, row: &Row, choice: &Choice) -> Result<bool> {
+        ensure!(
+            self.lines.len() * self.values.len() < MOST_READINGS,
+            "the log is over the limit of {MOST_READINGS} readings: split it or thin it out"
+        );
+        let mut has_reading = false;
+        for (values, column) in self.values.iter_mut().zip(&choice.values) {
+            let reading = column.reading(row)?;
+            if reading.is_some() && !has_reading {
+                (self.unit, has_reading) = (column.unit_size(row), true);
+            }
+            values.push(reading.unwrap_or(f64::NAN));
+        }
+        if let Some(column) =
+            choice.counterpart.as_ref().filter(|_| self.lines.len() < COMPARED_ROWS)
+        {
+            self.counterpart.push(column.reading(row).ok().flatten().unwrap_or(f64::NAN));
+        }
+        self.labels.iter_mut().for_each(|labels| labels.push(row.cell(labels.index)));
+        self.seconds.push(seconds);
+        self.lines.push(row.line as u32);
+        Ok(has_reading)
+    }
+
+    pub fn time(&self, row: u32) -> f64 {
+        self.seconds[row as usize]
+    }
+
+    pub fn has_reading(&self, row: u32) -> bool {
+        self.values.iter().any(|values| !values[row as usize].is_nan())
+    }
+}

@@ -1,0 +1,315 @@
+//! One domain's readings: put in order, checked, and summed to a trace.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+
+use super::choice::Choice;
+use super::devices::Device;
+use super::remarks::Remarks;
+use super::rows::Rows;
+use super::{Columns, Domain, Kind};
+use crate::output::number;
+use crate::study::statistics::median;
+use crate::study::trace::Trace;
+use crate::table::{UNIX_TIMES, quoted};
+
+/// A step this many times the usual one is a gap. Loggers stray by less.
+const GAP_INTERVALS: f64 = 3.5;
+/// A step of this many has room for a reading that failed.
+const LOST_INTERVALS: f64 = 1.5;
+
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub seconds: f64,
+    pub value: f64,
+    pub line: u32,
+    /// How long after it a row without a value comes, if one does before the next reading.
+    pub until_blank: f32,
+}
+
+impl Reading {
+    pub fn is_before_blank(&self) -> bool {
+        self.until_blank.is_finite()
+    }
+}
+
+pub struct Series {
+    /// In rising order of time.
+    pub readings: Vec<Reading>,
+    /// With those that have no value.
+    pub rows: usize,
+    /// The usual time between rows, with or without a value.
+    pub pace: f64,
+    /// Among the columns that are read.
+    column: usize,
+}
+
+pub struct Rules<'a> {
+    pub kind: Kind,
+    pub max_gap: Option<Duration>,
+    /// Lines that are no data, in order. Each may stand where a reading failed.
+    pub strays: &'a [usize],
+}
+
+fn steps(readings: &[Reading]) -> impl Iterator<Item = f64> {
+    readings.windows(2).map(|pair| pair[1].seconds - pair[0].seconds)
+}
+
+impl Series {
+    pub fn new(
+        rows: &Rows,
+        device: &Device,
+        column: usize,
+        choice: &Choice,
+        columns: &Columns,
+        remarks: &mut Remarks,
+    ) -> Result<Self> {
+        let reading = |(at, &row): (usize, &u32)| Reading {
+            seconds: columns
+                .interval
+                .map_or(rows.time(row), |it| it.as_secs_f64() * (at + 1) as f64),
+            value: rows.values[column][row as usize],
+            line: rows.lines[row as usize],
+            until_blank: f32::INFINITY,
+        };
+        let mut readings: Vec<_> = device.rows.iter().enumerate().map(reading).collect();
+        put_in_order(&mut readings, !device.labels.is_empty(), columns)?;
+        if choice.kind == Kind::EnergyTotal {
+            blank_dropouts(&mut readings);
+        }
+        let pace = median(steps(&readings).filter(|&step| step > 0.0));
+        let blanks = take_blanks(&mut readings);
+        if !readings.is_empty() {
+            remarks.blanks.extend(blanks);
+        }
+        remarks.merged = remarks.merged.or(merge_simultaneous(&mut readings, choice.kind));
+        let is_per_interval = matches!(choice.kind, Kind::MeanPower | Kind::EnergyPerRow);
+        if let Some(&first) = readings.first()
+            && is_per_interval
+            && (choice.starts_at_zero || columns.interval.is_some())
+            && first.seconds > 0.0
+            && pace.is_none_or(|pace| first.seconds < LOST_INTERVALS * pace)
+        {
+            readings.insert(0, Reading { seconds: 0.0, until_blank: f32::INFINITY, ..first });
+        }
+        // The longest log must fit in a gigabyte, beside its trace.
+        readings.shrink_to_fit();
+        Ok(Self { readings, rows: device.rows.len(), pace: pace.unwrap_or(0.0), column })
+    }
+
+    pub fn is_a_log(&self) -> bool {
+        self.readings.len() > 1
+    }
+
+    pub fn first(&self) -> Reading {
+        self.readings[0]
+    }
+
+    pub fn last(&self) -> Reading {
+        self.readings[self.readings.len() - 1]
+    }
+
+    /// Refuses readings that are not of the kind that they were taken for.
+    pub fn check(&self, choice: &Choice) -> Result<()> {
+        const CURE: &str = "if each row holds the energy since the row before, give --per-row";
+        let (readings, column) = (&self.readings, &choice.values[self.column]);
+        let (label, number) = (quoted(&column.label), column.index + 1);
+        let rises = readings.windows(2).any(|pair| pair[1].value > pair[0].value);
+        let falls = || readings.windows(2).filter(|pair| pair[1].value < pair[0].value);
+        ensure!(
+            !choice.is_unnamed || !rises || falls().next().is_some(),
+            "from line {} on, column {label} only rises, and could be power or energy: give \
+             --power {number} or --energy {number}",
+            self.first().line
+        );
+        if choice.kind != Kind::EnergyTotal {
+            return Ok(());
+        }
+        // A running total falls only where the meter was reset, to well below where it was.
+        let often = falls().count() > 1 + readings.len() / 20;
+        if let Some(pair) = falls().find(|pair| often || pair[1].value > pair[0].value / 2.0) {
+            let line = pair[1].line;
+            bail!(
+                "line {line}: the energy in column {label} falls, so it is no running total: {CURE}"
+            );
+        }
+        Ok(())
+    }
+
+    /// The trace reaches over all of `span`, with gaps where the readings don't.
+    pub fn integrate(
+        self,
+        rules: &Rules,
+        span: (f64, f64),
+        unit: f64,
+        remarks: &mut Remarks,
+    ) -> Domain {
+        let (readings, kind) = (&self.readings, rules.kind);
+        let usual = median(steps(readings)).filter(|_| kind != Kind::HeldPower);
+        let longest = rules.max_gap.map(|gap| gap.as_secs_f64());
+        let longest = longest.or(usual.map(|it| it * GAP_INTERVALS)).unwrap_or(f64::INFINITY);
+        let mut trace = Trace::with_capacity(readings.len());
+        let mut watts = Vec::new();
+        let mut push = |seconds: f64, joules: Option<f64>, power: f64| {
+            trace.push(seconds, joules);
+            if kind.is_power() {
+                watts.resize(trace.points().len(), power as f32);
+            }
+        };
+        if span.0 < self.first().seconds {
+            push(span.0, None, f64::NAN);
+        }
+        push(self.first().seconds, None, self.first().value);
+        for (at, pair) in readings.windows(2).enumerate() {
+            let (before, after) = (pair[0], pair[1]);
+            let seconds = after.seconds - before.seconds;
+            let has_failed =
+                before.is_before_blank() || rules.has_stray_between(before.line, after.line);
+            let has_room = seconds > LOST_INTERVALS * self.pace;
+            let is_lost = if kind == Kind::HeldPower {
+                before.is_before_blank()
+            } else {
+                has_failed && has_room
+            };
+            let unlogged = seconds > longest || (is_lost && rules.max_gap.is_none());
+            let joules = match kind {
+                Kind::EnergyTotal => {
+                    Some(after.value - before.value).filter(|&joules| joules >= 0.0)
+                }
+                _ if unlogged => None,
+                Kind::EnergyPerRow => Some(after.value),
+                Kind::Power => Some((before.value + after.value) / 2.0 * seconds),
+                Kind::HeldPower => Some(before.value * seconds),
+                Kind::MeanPower => Some(after.value * seconds),
+            };
+            let mut missing = seconds;
+            let held = f64::from(before.until_blank);
+            if kind == Kind::HeldPower && unlogged && 0.0 < held && held < seconds.min(longest) {
+                push(before.seconds + held, Some(before.value * held), before.value);
+                missing -= held;
+            }
+            remarks.add_step(after.line, missing, joules.is_some(), unlogged);
+            // Devices that were read in one poll end together.
+            let is_end = at + 2 == readings.len() && span.1 - after.seconds <= self.pace / 2.0;
+            push(if is_end { span.1 } else { after.seconds }, joules, after.value);
+        }
+        if span.1 - self.last().seconds > self.pace / 2.0 {
+            push(span.1, None, f64::NAN);
+        }
+        if kind == Kind::Power {
+            remarks.add_changes(readings, self.pace);
+        }
+        let joules_resolution = if kind == Kind::EnergyTotal {
+            resolution(readings.iter().map(|it| it.value), unit)
+        } else {
+            0.0
+        };
+        let (name, inside, part) = Default::default();
+        Domain { name, inside, in_total: true, part, trace, watts, joules_resolution }
+    }
+}
+
+impl Rules<'_> {
+    fn has_stray_between(&self, one: u32, other: u32) -> bool {
+        let next = self.strays.partition_point(|&line| line < one.min(other) as usize);
+        self.strays.get(next).is_some_and(|&line| line < one.max(other) as usize)
+    }
+}
+
+/// The largest decimal fraction of `unit` of which every reading is a multiple.
+pub fn resolution(values: impl Iterator<Item = f64> + Clone, unit: f64) -> f64 {
+    let divides = |step: &f64| {
+        values.clone().all(|value| (value / step - (value / step).round()).abs() < 1e-4)
+    };
+    (0..9).map(|digits| unit / 10_f64.powi(digits)).find(divides).unwrap_or(0.0)
+}
+
+/// A log may have its newest row first. Beyond that, only the rows of one device among several are
+/// sorted, and only if they can't be two stretches whose times each start again.
+fn put_in_order(
+    readings: &mut [Reading],
+    is_one_of_several: bool,
+    columns: &Columns,
+) -> Result<()> {
+    let falls = steps(readings).filter(|&step| step < 0.0).count();
+    let rises = steps(readings).filter(|&step| step > 0.0).count();
+    if falls > rises {
+        readings.reverse();
+    }
+    if falls.min(rises) == 0 {
+        return Ok(());
+    }
+    let is_shuffled = 5 * falls.min(rises) > readings.len();
+    let valued = || readings.iter().filter(|it| !it.value.is_nan());
+    let back =
+        valued().zip(valued().skip(1)).find(|(before, after)| after.seconds < before.seconds);
+    if let Some((before, after)) = back
+        && !(is_one_of_several && (is_shuffled || UNIX_TIMES.contains(&before.seconds)))
+    {
+        let device = if columns.device.is_empty() {
+            ", or give --device if they are of several devices"
+        } else {
+            ""
+        };
+        bail!(
+            "line {}: the time is {} before that of line {}: sort the rows by time, or import each \
+             stretch on its own{device}",
+            after.line,
+            number::seconds(before.seconds - after.seconds),
+            before.line
+        );
+    }
+    readings.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    Ok(())
+}
+
+/// A counter that reads 0 and then goes on from where it was has not been reset: the read failed.
+fn blank_dropouts(readings: &mut [Reading]) {
+    let is_zero = |reading: &Reading| reading.value == 0.0;
+    let (mut before, mut at) = (f64::NAN, 0);
+    while at < readings.len() {
+        let zeros = readings[at..].iter().take_while(|it| is_zero(it)).count();
+        let after = readings.get(at + zeros).map_or(before, |it| it.value);
+        if before > 0.0 && after >= before {
+            readings[at..at + zeros].iter_mut().for_each(|it| it.value = f64::NAN);
+        }
+        before = if after.is_nan() { before } else { after };
+        at += zeros + 1;
+    }
+}
+
+/// Removes the rows without a value, and returns their lines.
+fn take_blanks(readings: &mut Vec<Reading>) -> Vec<usize> {
+    let blanks =
+        readings.iter().filter(|it| it.value.is_nan()).map(|it| it.line as usize).collect();
+    readings.dedup_by(|next, kept| {
+        if next.value.is_nan() {
+            kept.until_blank = kept.until_blank.min((next.seconds - kept.seconds) as f32);
+        }
+        next.value.is_nan()
+    });
+    readings.retain(|it| !it.value.is_nan());
+    blanks
+}
+
+/// A logger that samples faster than its clock ticks gives several rows the same time.
+/// Returns the line of the first such row.
+fn merge_simultaneous(readings: &mut Vec<Reading>, kind: Kind) -> Option<u32> {
+    let (mut count, mut first) = (1.0, None);
+    readings.dedup_by(|next, kept| {
+        let same = next.seconds == kept.seconds;
+        count = if same { count + 1.0 } else { 1.0 };
+        if same {
+            first.get_or_insert(next.line);
+            kept.until_blank = next.until_blank;
+            match kind {
+                Kind::Power | Kind::MeanPower => kept.value += (next.value - kept.value) / count,
+                Kind::EnergyTotal | Kind::HeldPower => kept.value = next.value,
+                Kind::EnergyPerRow => kept.value += next.value,
+            }
+        }
+        same
+    });
+    first
+}
