@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use clap::builder::NonEmptyStringValueParser;
-use pmlib_core::internal::{Run, runs_in, seconds, summarise, unix_now};
+use pmlib_core::internal::{Run, seconds, summarise, unix_now};
 use serde_json::json;
 
 use crate::output::number::{self, significant};
@@ -72,10 +72,10 @@ pub fn run(args: Args) -> Result<()> {
     }
     let file_name = args.table.file_name().unwrap_or_default().to_string_lossy();
     let source = Source { name: &args.name, file_name: &file_name, unix_start };
-    let file = meter_recording::write(&log, &source, &args.output)?;
+    let files = meter_recording::write(&log, &source, &args.output)?;
 
     // Read back, so that what is shown is what every later report will show.
-    let report = summarise(&runs_in(&file)?.pop().context("the recording is empty")?)?.report();
+    let report = summarise(&Recordings { folders: files, run: None }.open()?)?.report();
     let next = format!(
         "The recording is in {0}. `pmlib report {0} --html FILE` draws it.",
         args.output.display()

@@ -38,8 +38,8 @@ fn micros(value: f64) -> u64 {
     (value * 1e6).round() as u64
 }
 
-/// Returns the file, which is a new one.
-pub fn write(log: &Log, source: &Source, folder: &Path) -> Result<PathBuf> {
+/// Returns the files, which are new ones: one for each node.
+pub fn write(log: &Log, source: &Source, folder: &Path) -> Result<Vec<PathBuf>> {
     let joules = |domain: &Domain| domain.trace.points().last().map_or(0.0, |point| point.joules);
     let seconds = log.domains[0].trace.end() - log.start();
     ensure!(
@@ -47,22 +47,23 @@ pub fn write(log: &Log, source: &Source, folder: &Path) -> Result<PathBuf> {
         "the log covers more than 30 years or 10 TJ: check the units of its columns"
     );
     let run = format!("{IMPORTED}{:012x}", unique_number() >> 16);
-    let path = Writer::path(folder, &run, source.name);
-    let written = Writer::open(&path).and_then(|mut writer| {
-        log.domains.chunks(DOMAINS_PER_NODE).enumerate().try_for_each(|(node, domains)| {
-            let mut header = Header { run: run.clone(), ..header(log, domains, source) };
-            if node > 0 {
-                header.host = format!("{}-{}", source.name, node + 1);
-            }
-            write_node(domains, &header, &mut writer)
-        })
-    });
-    if written.is_err() {
-        // Half a recording would pass for the folder's latest run.
-        let _ = std::fs::remove_file(&path);
+    let mut paths = Vec::new();
+    for (node, domains) in log.domains.chunks(DOMAINS_PER_NODE).enumerate() {
+        let host = if node == 0 {
+            source.name.to_owned()
+        } else {
+            format!("{}-{}", source.name, node + 1)
+        };
+        let header = Header { run: run.clone(), host, ..header(log, domains, source) };
+        let path = Writer::path(folder, &header.run, &header.host);
+        paths.push(path.clone());
+        if let Err(error) = write_node(domains, &header, &path) {
+            // Half a recording would pass for the folder's latest run.
+            paths.iter().for_each(|path| drop(std::fs::remove_file(path)));
+            return Err(error).with_context(|| format!("can't write {}", path.display()));
+        }
     }
-    written.with_context(|| format!("can't write {}", path.display()))?;
-    Ok(path)
+    Ok(paths)
 }
 
 fn header(log: &Log, domains: &[Domain], source: &Source) -> Header {
@@ -91,7 +92,6 @@ fn header(log: &Log, domains: &[Domain], source: &Source) -> Header {
         }
     };
     Header {
-        host: source.name.to_owned(),
         // Reports count a host and boot once: so one log imported twice, but not two meters' logs.
         boot: format!("import-{:08x}", checksum(domains)),
         role: Role::Monitor,
@@ -114,8 +114,8 @@ fn checksum(domains: &[Domain]) -> u32 {
     hasher.finalize()
 }
 
-fn write_node(domains: &[Domain], header: &Header, writer: &mut Writer) -> std::io::Result<()> {
-    let (mut frames, process) = (Vec::new(), unique_number());
+fn write_node(domains: &[Domain], header: &Header, path: &Path) -> std::io::Result<()> {
+    let (mut writer, mut frames, process) = (Writer::open(path)?, Vec::new(), unique_number());
     let mut put = |record: Record| {
         frames.clear();
         record.put(process, &mut frames).and_then(|()| writer.append(&frames))

@@ -94,7 +94,7 @@ pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layo
     let splits: Vec<_> = separators.iter().map(|&it| (it, split(head, it, &mut failure))).collect();
     // Of equals, `max_by_key` takes the last, and the first separator is the likelier.
     let bodies = splits.iter().rev().filter_map(|(separator, rows)| Body::of(rows, *separator));
-    let body = bodies.max_by_key(|body| body.values);
+    let body = bodies.max_by_key(|body| (body.is_split_cleanly, body.values));
     let alike = body.as_ref().map_or(&[][..], |body| &body.lines);
     let headed = splits.iter().rev().filter_map(|(separator, rows)| {
         with_header(rows, *separator, options.header_line, wanted, alike)
@@ -151,6 +151,8 @@ fn split(head: &[Line], separator: Separator, failure: &mut Option<anyhow::Error
 struct Body {
     lines: Vec<usize>,
     values: usize,
+    /// Each row has two values or more, and no cell ends in what may be the real separator.
+    is_split_cleanly: bool,
     /// For a table that has no header.
     layout: Layout,
 }
@@ -175,7 +177,11 @@ impl Body {
         let starts_alike = |other: &[bool]| other.len() == pattern.len() && other[0] && pattern[0];
         let firsts = patterns().filter(|(it, _)| starts_alike(it)).map(|(_, lines)| lines[0]);
         let first_line = firsts.fold(lines[0], usize::min);
+        let mut cells = rows.iter().filter(|row| row.line == lines[0]).flat_map(|row| &row.cells);
         Some(Self {
+            is_split_cleanly: values(pattern) > 1
+                && lines.len() > 1
+                && !cells.any(|it| it.ends_with([',', ';'])),
             values: values(pattern) * lines.len(),
             lines: if lines.len() > 1 { lines.clone() } else { Vec::new() },
             layout: Layout { separator, headings: Vec::new(), width: pattern.len(), first_line },
@@ -193,7 +199,7 @@ fn with_header(
 ) -> Option<(Merit, Layout)> {
     let data: Vec<bool> = rows.iter().map(is_data).collect();
     let mut best: Option<(Merit, Layout)> = None;
-    let mut data_above = 0;
+    let (mut data_above, mut above_best) = (0, 0);
     for (index, row) in rows.iter().enumerate() {
         data_above += usize::from(data[index]);
         if data[index] && best.as_ref().is_some_and(|((named, _), _)| *named >= 2) {
@@ -225,8 +231,13 @@ fn with_header(
             _ => data.cells.len() == row.cells.len(),
         };
         let merit = (named, below.take(5).filter(fits).count());
-        // Of equals, the later is nearer to the data.
-        if best.as_ref().is_none_or(|(best, _)| merit >= *best) {
+        // Of equals, the later is nearer to the data, unless some of the data lies between them.
+        let is_better = |(best, layout): &(Merit, Layout)| {
+            !layout.is_header(row)
+                && (merit > *best || (merit == *best && data_above == above_best))
+        };
+        if best.as_ref().is_none_or(is_better) {
+            above_best = data_above;
             let first_line = units.unwrap_or(row).line + 1;
             best = Some((merit, Layout { separator, width: headings.len(), headings, first_line }));
         }

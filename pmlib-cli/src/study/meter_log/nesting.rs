@@ -1,5 +1,7 @@
 //! What contains what among a log's domains, by their names, so that nothing is counted twice.
 
+use std::collections::HashSet;
+
 use pmlib_core::Coverage;
 use pmlib_core::internal::Part;
 
@@ -211,14 +213,28 @@ pub fn arrange(
         )),
     }
     let heading = if let [only] = &choice.values[..] { &only.label[..] } else { "" };
+    let texts = unique(names);
     for (at, domain) in domains.iter_mut().enumerate() {
-        domain.name.clone_from(&names[at].text);
-        domain.inside = outers[at].map(|outer| names[outer].text.clone());
+        domain.name.clone_from(&texts[at]);
+        domain.inside = outers[at].map(|outer| texts[outer].clone());
         domain.in_total = members.binary_search(&at).is_ok();
         domain.part = names[at].part(heading, tool).filter(|_| domain.in_total);
     }
     let is_of_parts = !tool.hardware.is_empty() || domains.iter().any(|it| it.part.is_some());
     if is_of_parts { Coverage::Parts } else { Coverage::Node }
+}
+
+/// Two columns may have one heading, but a recording tells its streams apart by name.
+fn unique(names: &[Name]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    let text = |(name, number): (&Name, usize)| {
+        if seen.insert(name.text.clone()) {
+            name.text.clone()
+        } else {
+            format!("{} #{number}", name.text)
+        }
+    };
+    names.iter().zip(1..).map(text).collect()
 }
 
 /// A total under a name that isn't known: the one domain with no number, if it equals all the rest.

@@ -103,5 +103,6 @@ fn sensor_reading(line: &str) -> Option<(&str, Option<&str>)> {
             number => Some((at, number.trim_end())),
         });
     let name = if watts.is_some_and(|(at, _)| at == 0) { "" } else { fields[0] };
-    (fields.len() > 2 || watts.is_some()).then_some((name, watts.map(|(_, number)| number)))
+    (fields.len() > 2 || (fields.len() == 2 && watts.is_some()))
+        .then_some((name, watts.map(|(_, number)| number)))
 }

@@ -46,8 +46,9 @@ fn rails(line: &str) -> Vec<(&str, &str)> {
     let rail = |at: usize| {
         let (name, (now, rest)) = (words[at - 1], words[at].split_once('/')?);
         let is_power = is_number(now) && (now.ends_with("mW") || rest.split('/').all(is_number));
-        // `NC` is a channel that is not connected.
-        let is_rail = name.starts_with(|c: char| c.is_ascii_uppercase()) && name != "NC";
+        // `NC` is a channel that is not connected, and a cut line may end in `RAM 1/2`.
+        let is_rail = name.starts_with(|c: char| c.is_ascii_uppercase())
+            && !["NC", "RAM", "IRAM", "SWAP"].contains(&name);
         (is_power && is_rail).then(|| (name, now.trim_end_matches("mW")))
     };
     (1..words.len()).filter_map(rail).collect()

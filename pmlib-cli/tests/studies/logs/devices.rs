@@ -119,6 +119,7 @@ fn rows_of_other_quantities_are_not_added_to_the_power() {
 fn columns_that_differ_only_in_a_devices_number_are_added() {
     let text = log("s,gpu0_w,gpu1_w\n", |at| format!("{at},100,200\n"));
     assert_eq!(domains(&report_of(&text, "", 3000.0, "")), ["*gpu0_w", "*gpu1_w"]);
+    assert_whole(&text.replace("gpu1_w", "gpu0_w"), "--power 2 --power 3", 3000.0);
     let unclear = log("s,run1_w,run2_w\n", |at| format!("{at},100,200\n"));
     assert_refused(&unclear, "", &["`run1_w` and `run2_w`", "--power"]);
 }

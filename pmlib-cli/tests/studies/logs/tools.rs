@@ -184,8 +184,7 @@ fn tegrastats_gives_each_modules_total() {
                 "03-04-2026 09:26:{at:02} RAM 2000/7000MB (lfb 20x4MB) SWAP 0/3000MB (cached 0MB) CPU [50%@1400,off] EMC_FREQ 0%@2133 GR3D_FREQ 30% cpu@41.5C {rails}\n"
             )
         });
-        let report = report_of(&text, "", 10.0 * watts, "");
-        assert_has(&report["started"].to_string(), &["2026-03-04"]);
+        assert_whole(&text, "", 10.0 * watts);
     }
 }
 
