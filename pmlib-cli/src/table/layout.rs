@@ -19,13 +19,21 @@ pub struct Layout {
     pub width: usize,
     /// The data starts on this line or after it.
     pub first_line: usize,
+    /// Lines above the header that are like the rows below it, as where a log's start is lost.
+    pub rows_above: Vec<usize>,
 }
 
 impl Layout {
     /// For the rows that a tool's own parser makes.
     pub fn of_parsed(headings: &[String]) -> Self {
         let headings: Vec<_> = headings.iter().map(|text| Heading::parse(text)).collect();
-        Self { separator: Separator::Tab, width: headings.len(), headings, first_line: 1 }
+        Self {
+            separator: Separator::Tab,
+            width: headings.len(),
+            headings,
+            first_line: 1,
+            rows_above: Vec::new(),
+        }
     }
 
     pub fn header_line(&self) -> usize {
@@ -74,8 +82,8 @@ pub fn rejoin_date(cells: &mut Vec<String>) {
 }
 
 /// How well a row serves as the header: the columns that it names of those wanted, and how many
-/// of the next rows of data have its width.
-type Merit = (usize, usize);
+/// of the next rows of data have its width, or any width.
+type Merit = (usize, usize, usize);
 
 pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layout> {
     let declared = head.first().and_then(|line| {
@@ -102,7 +110,7 @@ pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layo
     let best = headed.max_by_key(|(merit, _)| *merit);
     match (best, body.map(|body| body.layout), failure) {
         // A row of words that names nothing wanted, and fits no data, is only a title.
-        (Some(((0, 0), _)), Some(layout), _) if options.header_line.is_none() => Ok(layout),
+        (Some(((0, 0, _), _)), Some(layout), _) if options.header_line.is_none() => Ok(layout),
         (Some((_, layout)), ..) | (None, Some(layout), _) => Ok(layout),
         (None, None, Some(failure)) => Err(failure),
         _ if head.is_empty() => bail!("the table is empty: it needs a header and rows of numbers"),
@@ -133,6 +141,7 @@ fn one_column(head: &[Line]) -> Option<Layout> {
         headings: heading.iter().map(|line| Heading::parse(line.text.trim())).collect(),
         width: 1,
         first_line: heading.map_or(head[first].number, |line| line.number + 1),
+        rows_above: Vec::new(),
     })
 }
 
@@ -184,7 +193,13 @@ impl Body {
                 && !cells.any(|it| it.ends_with([',', ';'])),
             values: values(pattern) * lines.len(),
             lines: if lines.len() > 1 { lines.clone() } else { Vec::new() },
-            layout: Layout { separator, headings: Vec::new(), width: pattern.len(), first_line },
+            layout: Layout {
+                separator,
+                headings: Vec::new(),
+                width: pattern.len(),
+                first_line,
+                rows_above: Vec::new(),
+            },
         })
     }
 }
@@ -202,7 +217,7 @@ fn with_header(
     let (mut data_above, mut above_best) = (0, 0);
     for (index, row) in rows.iter().enumerate() {
         data_above += usize::from(data[index]);
-        if data[index] && best.as_ref().is_some_and(|((named, _), _)| *named >= 2) {
+        if data[index] && best.as_ref().is_some_and(|((named, ..), _)| *named >= 2) {
             break;
         }
         let is_units_of_best = best.as_ref().is_some_and(|(_, best)| row.line < best.first_line);
@@ -230,7 +245,7 @@ fn with_header(
             Separator::Space => fits_between_spaces(row, data),
             _ => data.cells.len() == row.cells.len(),
         };
-        let merit = (named, below.take(5).filter(fits).count());
+        let merit = (named, below.clone().take(5).filter(fits).count(), below.take(5).count());
         // Of equals, the later is nearer to the data, unless some of the data lies between them.
         let is_better = |(best, layout): &(Merit, Layout)| {
             !layout.is_header(row)
@@ -239,7 +254,10 @@ fn with_header(
         if best.as_ref().is_none_or(is_better) {
             above_best = data_above;
             let first_line = units.unwrap_or(row).line + 1;
-            best = Some((merit, Layout { separator, width: headings.len(), headings, first_line }));
+            let mut rows_above = alike.to_vec();
+            rows_above.retain(|&line| line < row.line && alike.last() > Some(&row.line));
+            let width = headings.len();
+            best = Some((merit, Layout { separator, width, headings, first_line, rows_above }));
         }
     }
     best

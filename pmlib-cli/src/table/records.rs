@@ -148,11 +148,22 @@ impl<'a> Lines<'a> {
             }
             if complete {
                 self.limits.check(self.bytes, self.number)?;
-                let (number, text) = (self.number, String::from_utf8(line)?);
+                let (number, text) = (self.number, narrowed(String::from_utf8(line)?));
                 return Ok(Some(Line { number, text, has_end: end.is_some() }));
             }
         }
     }
+}
+
+/// East Asian keyboards type full-width digits and letters.
+fn narrowed(text: String) -> String {
+    let narrow = |c: char| match c {
+        '０'..='９' | 'Ａ'..='Ｚ' | 'ａ'..='ｚ' | '．' | '－' => {
+            char::from((c as u32 - 0xfee0) as u8)
+        }
+        _ => c,
+    };
+    if text.is_ascii() { text } else { text.chars().map(narrow).collect() }
 }
 
 impl Iterator for Lines<'_> {

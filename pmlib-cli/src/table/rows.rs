@@ -16,6 +16,7 @@ use super::tools::{Filter, Tool};
 
 pub const NO_DATA: &str = "with no data";
 pub const CUT_SHORT: &str = "cut short";
+const ABOVE_HEADER: &str = "above the header";
 const TOTAL: &str = "with a total or a comment";
 /// A last line is compared with this many rows above it.
 const RECENT_ROWS: usize = 16;
@@ -72,6 +73,10 @@ impl<'a> DataRows<'a> {
             is_log: limits.is_log,
             has_rows_of_totals: limits.is_log && first.iter().filter(|it| is_total(it)).count() > 1,
             layout_cure: options.layout_cure(),
+            left_out: Some((ABOVE_HEADER, layout.rows_above.clone()))
+                .filter(|it| !it.1.is_empty())
+                .into_iter()
+                .collect(),
             layout,
             source: (Box::new(first.into_iter().map(Ok).chain(rows))
                 as Box<dyn Iterator<Item = _>>)
@@ -79,7 +84,6 @@ impl<'a> DataRows<'a> {
             recent: VecDeque::new(),
             taken: 0,
             shifted: 0,
-            left_out: BTreeMap::new(),
         })
     }
 

@@ -95,10 +95,15 @@ impl Reader<'_> {
         wanted.rank(self.heading(index)) > 0
     }
 
-    /// All columns of numbers that look at all like the one wanted.
+    /// All columns that look at all like the one wanted, whichever was asked for.
     pub fn all_like(&self, wanted: &Wanted) -> Vec<usize> {
         let any = Wanted::new(wanted.names, wanted.dimension);
-        self.columns_of_values().filter(|&index| self.rank(index, &any) > 0).collect()
+        (0..self.width()).filter(|&index| self.rank(index, &any) > 0).collect()
+    }
+
+    /// Those of them that hold numbers.
+    pub fn numbers_like(&self, wanted: &Wanted) -> Vec<usize> {
+        self.all_like(wanted).into_iter().filter(|&index| self.rows.holds_values[index]).collect()
     }
 
     pub fn require(&self, wanted: &Wanted) -> Result<usize> {

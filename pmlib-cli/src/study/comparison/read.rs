@@ -80,7 +80,7 @@ pub fn read(
         reader.find(&work)?.map(|index| reader.column(index, Dimension::Plain)).transpose()?;
     let named = reader.find(&value)?;
 
-    let powers = if from_power { Vec::new() } else { reader.all_like(&power) };
+    let powers = if from_power { Vec::new() } else { reader.numbers_like(&power) };
     let powers = powers.into_iter().filter_map(|it| reader.describe(it, Dimension::Power).ok());
     let powers: Vec<_> = powers.collect();
 

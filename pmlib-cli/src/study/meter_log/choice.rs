@@ -107,7 +107,7 @@ impl Choice {
 
         let mut notes = Vec::new();
         let label = quoted(&values[0].label);
-        let mut unused = reader.all_like(&own[0]);
+        let mut unused = reader.numbers_like(&own[0]);
         unused.retain(|index| !taken.contains(index));
         if own[0].given.is_none() && !unused.is_empty() {
             let unused = reader.labels(unused);
@@ -119,11 +119,12 @@ impl Choice {
             ));
         }
         let subject = reader.heading(values[0].index).subject();
-        let others = reader.all_like(&other[0]).into_iter().filter(|it| !taken.contains(it));
+        let others = reader.numbers_like(&other[0]).into_iter().filter(|it| !taken.contains(it));
         let counterpart = others
             .min_by_key(|&index| reader.heading(index).subject() != subject)
             .and_then(|index| reader.describe(index, other[0].dimension).ok());
-        taken.extend(reader.all_like(&own[0]).into_iter().chain(reader.all_like(&other[0])));
+        taken
+            .extend(reader.numbers_like(&own[0]).into_iter().chain(reader.numbers_like(&other[0])));
         taken.extend(values.iter().filter_map(|column| column.unit_column));
         Ok(Self {
             clock,
@@ -154,7 +155,8 @@ fn only_numbers(reader: &Reader, taken: &[usize]) -> Option<usize> {
     let [only] = reader.columns_of_values().filter(free).collect::<Vec<_>>()[..] else {
         return None;
     };
-    (!reader.has_header() || reader.heading(only).name() == "value").then_some(only)
+    (!reader.has_header() || ["value", "state"].contains(&&*reader.heading(only).name()))
+        .then_some(only)
 }
 
 fn value_columns(reader: &Reader, wanted: &[Wanted]) -> Result<Vec<usize>> {
@@ -185,17 +187,13 @@ fn label_columns(
     taken: &[usize],
 ) -> Result<Vec<Labels>> {
     let labels = |(hint, index): (Hint, usize)| Labels::new(index, reader.label(index), hint);
-    if !columns.device.is_empty() {
-        return wanted
-            .devices
-            .iter()
-            .map(|it| Ok(labels((Hint::Given, reader.require(it)?))))
-            .collect();
-    }
+    let given = wanted.devices.iter().map(|it| reader.require(it)).collect::<Result<Vec<_>>>()?;
+    let taken = [taken, &given].concat();
     let free = (0..reader.width()).filter(|it| !taken.contains(it) && reader.could_name(*it));
     let hinted = free.filter_map(|it| Some((hint(reader.heading(it), reader.tool())?, it)));
     let mut hinted: Vec<_> = hinted.collect();
     let numeric: Vec<_> = reader.columns_of_values().collect();
     hinted.sort_by_key(|&(hint, index)| (hint, numeric.contains(&index)));
-    Ok(hinted.into_iter().take(MOST_LABEL_COLUMNS).map(labels).collect())
+    hinted.truncate(if columns.has_device("none") { 0 } else { MOST_LABEL_COLUMNS });
+    Ok(given.into_iter().map(|index| (Hint::Given, index)).chain(hinted).map(labels).collect())
 }

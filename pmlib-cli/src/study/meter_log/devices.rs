@@ -59,7 +59,7 @@ pub fn split(
     // Of an index and a UUID, the index makes the better name.
     open.sort_by_key(|it| (it.hint, it.names.iter().map(String::len).max()));
     let mut used = Vec::new();
-    while let Some(at) = next_to_split(rows, &devices, &open)? {
+    while let Some(at) = next_to_split(rows, &devices, &open, columns)? {
         let labels = open.remove(at);
         devices = split_by(devices, labels, rows, tool)?;
         used.push(quoted(&labels.heading));
@@ -74,7 +74,12 @@ pub fn split(
     Ok(devices)
 }
 
-fn next_to_split(rows: &Rows, devices: &[Device], open: &[&Labels]) -> Result<Option<usize>> {
+fn next_to_split(
+    rows: &Rows,
+    devices: &[Device],
+    open: &[&Labels],
+    columns: &Columns,
+) -> Result<Option<usize>> {
     let mut unclear = None;
     for (at, labels) in open.iter().enumerate() {
         match Evidence::new(rows, devices.iter().map(|it| &*it.rows), labels).verdict(labels) {
@@ -84,9 +89,10 @@ fn next_to_split(rows: &Rows, devices: &[Device], open: &[&Labels]) -> Result<Op
         }
     }
     let Some(labels) = unclear else { return Ok(None) };
+    let option = columns.device_option();
     bail!(
         "the values {} of column {} take turns, and could be devices or the states of one: give \
-         --device {} to add them up, or --device none",
+         {option} {} to add them up, or {option} none",
         some_of(labels.names.iter().map(|name| quoted(name))),
         quoted(&labels.heading),
         labels.index + 1
@@ -124,31 +130,29 @@ fn split_by_turns(
     tool: &Tool,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Device>> {
-    let is_asked = columns.device.iter().any(|it| it == "order");
-    if columns.device.iter().any(|it| it == "none") {
+    if columns.has_device("none") {
         return Ok(devices);
     }
+    let (is_asked, option) = (columns.has_device("order"), columns.device_option());
     let (mut parts, mut most) = (Vec::new(), 0);
     for device in devices {
-        // An index is surer than the times, which a loop may have rounded to seconds.
-        let is_indexed = device
-            .labels
-            .iter()
-            .any(|it| tool.devices.contains(&&*Heading::parse(&it.heading).name()));
-        let polls =
-            Polls::find(&device.rows, rows).filter(|_| choice.clock.is_some() && !is_indexed);
+        let is_index =
+            |label: &Label| tool.devices.contains(&&*Heading::parse(&label.heading).name());
+        let takes_turns =
+            is_asked || (tool.polls_devices_in_turn && !device.labels.iter().any(is_index));
+        let polls = Polls::find(&device.rows, rows, takes_turns).filter(|_| choice.clock.is_some());
         match polls {
-            Some(polls) if is_asked || tool.polls_devices_in_turn => {
+            Some(polls) if takes_turns => {
                 most = most.max(polls.size);
                 parts.extend(polls.turns().into_iter().enumerate().map(|(turn, rows)| {
                     let label = Label::new("device", turn.to_string(), usize::MAX, tool);
                     Device { labels: [&device.labels[..], &[label]].concat(), rows }
                 }));
             }
-            Some(polls) if polls.are_of_devices(rows) && columns.device.is_empty() => bail!(
+            Some(polls) if polls.are_of_devices(rows) => bail!(
                 "from line {} on the rows come {} at a time, as if for several devices: give \
-                 --device with the column that names them, --device order to add them up by their \
-                 turns, or --device none if they are one meter's",
+                 {option} COL for the column that names them, {option} order to add them up by their \
+                 turns, or {option} none if they are one meter's",
                 rows.lines[device.rows[0] as usize],
                 polls.size
             ),
@@ -207,6 +211,14 @@ fn keep_wanted(
 }
 
 impl Device {
+    /// Slurm logs a node once for each step on it, so a host's rows may come in several stretches.
+    pub fn is_a_host(&self) -> bool {
+        let is_host = |label: &Label| {
+            ["node", "host"].iter().any(|it| label.heading.to_lowercase().contains(it))
+        };
+        matches!(&self.labels[..], [label] if is_host(label))
+    }
+
     pub fn name(&self) -> String {
         self.labels.iter().map(|label| &*label.name).collect::<Vec<_>>().join(" ")
     }

@@ -65,6 +65,17 @@ pub struct Columns {
     max_gap: Option<Duration>,
 }
 
+impl Columns {
+    fn has_device(&self, word: &str) -> bool {
+        self.device.iter().any(|given| given == word)
+    }
+
+    /// How advice names a further value of `--device`.
+    fn device_option(&self) -> &'static str {
+        if self.device.is_empty() { "--device" } else { "the device option again, with" }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// At the row's moment.

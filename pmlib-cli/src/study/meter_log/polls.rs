@@ -3,7 +3,7 @@
 use super::rows::Rows;
 use crate::study::statistics::median;
 
-/// Reading one device takes less than this.
+/// Rows that are further apart than this suggest no poll of several devices.
 const LONGEST_READ: f64 = 0.1;
 
 pub struct Polls<'a> {
@@ -14,13 +14,13 @@ pub struct Polls<'a> {
 
 impl<'a> Polls<'a> {
     /// Tries pauses of several lengths as the one between polls, since the longest may be a gap.
-    pub fn find(own: &'a [u32], rows: &Rows) -> Option<Self> {
+    pub fn find(own: &'a [u32], rows: &Rows, are_expected: bool) -> Option<Self> {
         let step = |a: u32, b: u32| (rows.time(b) - rows.time(a)).abs();
         let mut steps: Vec<_> = own.windows(2).take(10_000).map(|it| step(it[0], it[1])).collect();
         steps.sort_by(|a, b| b.total_cmp(a));
         (1..=7).find_map(|halvings| {
             let pause = *steps.get(steps.len() >> halvings)?;
-            let longest = (pause / 3.0).min(LONGEST_READ);
+            let longest = if are_expected { pause / 3.0 } else { LONGEST_READ.min(pause / 3.0) };
             let polls = own.chunk_by(move |&a, &b| step(a, b) <= longest);
             let size = median(polls.clone().take(10_000).map(|poll| poll.len() as f64))? as usize;
             let polls: Vec<_> = (size > 1).then(|| polls.collect())?;

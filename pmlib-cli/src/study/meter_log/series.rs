@@ -74,7 +74,7 @@ impl Series {
             until_blank: f32::INFINITY,
         };
         let mut readings: Vec<_> = device.rows.iter().enumerate().map(reading).collect();
-        put_in_order(&mut readings, !device.labels.is_empty(), columns)?;
+        put_in_order(&mut readings, device, columns)?;
         if choice.kind == Kind::EnergyTotal {
             blank_dropouts(&mut readings);
         }
@@ -226,12 +226,8 @@ pub fn resolution(values: impl Iterator<Item = f64> + Clone, unit: f64) -> f64 {
 }
 
 /// A log may have its newest row first. Beyond that, only the rows of one device among several are
-/// sorted, and only if they can't be two stretches whose times each start again.
-fn put_in_order(
-    readings: &mut [Reading],
-    is_one_of_several: bool,
-    columns: &Columns,
-) -> Result<()> {
+/// sorted, and only if they can't be two runs or two hosts' logs that were joined.
+fn put_in_order(readings: &mut [Reading], device: &Device, columns: &Columns) -> Result<()> {
     let falls = steps(readings).filter(|&step| step < 0.0).count();
     let rises = steps(readings).filter(|&step| step > 0.0).count();
     if falls > rises {
@@ -240,12 +236,12 @@ fn put_in_order(
     if falls.min(rises) == 0 {
         return Ok(());
     }
-    let is_shuffled = 5 * falls.min(rises) > readings.len();
+    let is_shuffled = !device.labels.is_empty() && falls.min(rises) > 1.max(readings.len() / 5);
     let valued = || readings.iter().filter(|it| !it.value.is_nan());
     let back =
         valued().zip(valued().skip(1)).find(|(before, after)| after.seconds < before.seconds);
     if let Some((before, after)) = back
-        && !(is_one_of_several && (is_shuffled || UNIX_TIMES.contains(&before.seconds)))
+        && !(is_shuffled || (device.is_a_host() && UNIX_TIMES.contains(&before.seconds)))
     {
         let device = if columns.device.is_empty() {
             ", or give --device if they are of several devices"

@@ -4,7 +4,7 @@ use super::{ANY, Parser, Tool, stray};
 
 pub const TOOL: Tool = Tool {
     name: "perf stat",
-    recognises: |line| reading(line, "joules").is_some(),
+    recognises: |line| line.contains("joules") && reading(line).is_some(),
     parser: |_| Some(Parser::new(["time (s)", "energy (J)", "event"], cells)),
     devices: &["event"],
     is_per_interval: true,
@@ -17,14 +17,17 @@ pub const TOOL: Tool = Tool {
 
 fn cells(line: &str) -> Option<Vec<String>> {
     let is_other_event = line.trim_start().starts_with(|c: char| c == '#' || c.is_ascii_digit());
-    reading(line, "Joules").or_else(|| if is_other_event { None } else { stray() })
+    reading(line).or_else(|| if is_other_event { None } else { stray() })
 }
 
 /// `TIME[,PLACE[,CPUS]],VALUE,Joules,power/energy-EVENT/,...`
-fn reading(line: &str, unit: &str) -> Option<Vec<String>> {
-    let (before, after) = line.split_once(unit)?;
+fn reading(line: &str) -> Option<Vec<String>> {
+    let line = line.replace('"', "");
+    let (before, after) = line.split_at(line.to_ascii_lowercase().find("joules")?);
     let (event, _) = after.split_once("/energy-")?.1.split_once('/')?;
-    let separator = before.chars().next_back()?;
+    let separator =
+        before.trim_end_matches(' ').chars().next_back().filter(|&c| ",;|\t".contains(c));
+    let separator = separator.unwrap_or(' ');
     let mut fields = before.split(separator).map(str::trim).filter(|it| !it.is_empty()).peekable();
     let time = fields.next().filter(|it| it.contains('.') && it.parse::<f64>().is_ok())?;
     let place = fields.next_if(|field| field.starts_with(char::is_alphabetic));

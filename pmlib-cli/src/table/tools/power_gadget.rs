@@ -4,7 +4,9 @@ use super::{ANY, Tool};
 
 pub const TOOL: Tool = Tool {
     name: "Intel Power Gadget",
-    recognises: |line| line.contains("rdtsc") && line.contains("power_0"),
+    recognises: |line| {
+        line.contains("rdtsc") && line.contains("processor") && line.contains("elapsed")
+    },
     time: &["elapsedtime"],
     columns_are_domains: true,
     is_per_interval: true,

@@ -4,21 +4,17 @@ use super::{ANY, DateOrder, Parser, Tool, stray};
 
 pub const TOOL: Tool = Tool {
     name: "PTDaemon",
-    recognises: |line| {
-        let fields: Vec<_> = line.splitn(5, ',').map(str::trim).collect();
-        matches!(fields[..], ["time", time, "watts", ..] if time.contains(':'))
-    },
-    parser: |_| Some(Parser::new(["time", "power (W)"], cells)),
+    recognises: |line| reading(line).is_some(),
+    parser: |_| Some(Parser::new(["time", "power (W)"], |line| reading(line).or_else(stray))),
     date_order: Some(DateOrder::Mdy),
     ..ANY
 };
 
 /// The first `Watts` is the analyser's total. Those of its channels may follow.
-fn cells(line: &str) -> Option<Vec<String>> {
-    match line.splitn(5, ',').map(str::trim).collect::<Vec<_>>()[..] {
-        [_, time, name, watts, ..] if name.eq_ignore_ascii_case("watts") => {
-            Some(vec![time.to_owned(), watts.to_owned()])
-        }
-        _ => stray(),
-    }
+fn reading(line: &str) -> Option<Vec<String>> {
+    let separator = line.chars().find(|&c| ",;\t".contains(c))?;
+    let fields: Vec<_> = line.splitn(5, separator).map(|it| it.trim_matches([' ', '"'])).collect();
+    let [first, time, third, watts, ..] = fields[..] else { return None };
+    let is_labelled = first.eq_ignore_ascii_case("time") && third.eq_ignore_ascii_case("watts");
+    (is_labelled && time.contains(':')).then(|| vec![time.to_owned(), watts.to_owned()])
 }

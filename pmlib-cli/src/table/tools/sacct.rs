@@ -12,7 +12,8 @@ pub const TOOL: Tool = Tool {
         let is_cut = line.split(' ').any(|word| word.len() > 8 && names[1].starts_with(word));
         words_among(line, &names) > 0
             || is_cut
-            || words_among(line, &["jobid", "jobname", "elapsed"]) == 3
+            || (words_among(line, &["jobname", "elapsed"]) == 2
+                && words_among(line, &["jobid", "state"]) > 0)
     },
     parser: fixed_width,
     filter: finished_jobs,
@@ -62,6 +63,8 @@ fn finished_jobs(headings: &[Heading], first: &[Row]) -> Filter {
     let [id, name, state, exit_code] =
         [&["jobid", "jobidraw"][..], &["jobname"], &["state"], &["exitcode"]]
             .map(|names| position(headings, names));
+    let elapsed = position(headings, &["elapsed", "elapsedraw"]);
+    let is_no_time = |cell: &str| ["00:00:00", "0", "INVALID"].contains(&cell);
     let is_first_step =
         move |row: &Row| name.is_some_and(|at| ["batch", "extern"].contains(&row.cell(at)));
     let has_steps = first.iter().any(is_first_step);
@@ -83,7 +86,8 @@ fn finished_jobs(headings: &[Heading], first: &[Row]) -> Filter {
         let has_finished = match (state, exit_code) {
             (Some(index), _) => {
                 let state = row.cell(index).trim_end_matches('+').to_uppercase();
-                state == "CD" || (state.len() > 7 && "COMPLETED".starts_with(&state))
+                ["CD", "OK", "DONE"].contains(&&*state)
+                    || (state.len() > 7 && "COMPLETED".starts_with(&state))
             }
             (None, Some(index)) => row.cell(index) == "0:0",
             (None, None) => true,
@@ -91,6 +95,9 @@ fn finished_jobs(headings: &[Heading], first: &[Row]) -> Filter {
         match (is_step, has_finished) {
             (true, _) => Some("of job steps, which their jobs include"),
             (false, false) => Some("of jobs that did not complete"),
+            (false, true) if elapsed.is_some_and(|at| is_no_time(row.cell(at))) => {
+                Some("of jobs with no run time")
+            }
             (false, true) => None,
         }
     })

@@ -46,7 +46,7 @@ fn summaries_only(headings: &[Heading], first: &[Row]) -> Filter {
         return Box::new(move |row, _| (has_summary && row.cell(index) != "-").then_some(REASON));
     }
     // With no such column the summary is still the first row under each header, and the CPUs'
-    // times are no later than its own.
+    // times are just before its own.
     let (time, name) = (position(headings, &["timeofday"]), headings.first().cloned());
     let is_header = move |row: &Row| name.as_ref().is_some_and(|it| row.cell(0) == it.text);
     let has_headers = first.iter().any(&is_header);
@@ -54,9 +54,9 @@ fn summaries_only(headings: &[Heading], first: &[Row]) -> Filter {
     Box::new(move |row, _| {
         let is_summary = match time.and_then(|index| row.cell(index).parse::<f64>().ok()) {
             Some(seconds) => {
-                let is_later = seconds > latest + 0.005;
-                latest = seconds.max(latest);
-                is_later || is_under_header
+                let is_next = is_under_header || !(latest - 1.0..latest + 0.005).contains(&seconds);
+                latest = if is_next { seconds } else { latest };
+                is_next
             }
             None => is_under_header || !has_headers,
         };

@@ -120,6 +120,7 @@ fn columns_that_differ_only_in_a_devices_number_are_added() {
     let text = log("s,gpu0_w,gpu1_w\n", |at| format!("{at},100,200\n"));
     assert_eq!(domains(&report_of(&text, "", 3000.0, "")), ["*gpu0_w", "*gpu1_w"]);
     assert_whole(&text.replace("gpu1_w", "gpu0_w"), "--power 2 --power 3", 3000.0);
+    report_of(&text.replace(",200", ",N/A"), "", 1000.0, "partial");
     let unclear = log("s,run1_w,run2_w\n", |at| format!("{at},100,200\n"));
     assert_refused(&unclear, "", &["`run1_w` and `run2_w`", "--power"]);
 }
@@ -158,6 +159,32 @@ fn counters_of_hosts_that_ran_one_after_another_are_not_joined() {
         _ => format!("{at},n2,{}\n", 900_000 + 100 * at),
     });
     assert_incomplete(&text, "", 900.0);
+}
+
+#[test]
+fn joined_logs_of_two_hosts_are_not_taken_for_one() {
+    let host = |watts| {
+        log("time,index,power\n", |at| lines(0..2, |gpu| format!("{},{gpu},{watts}", UNIX + at)))
+    };
+    assert_refused(&(host(100) + &host(300)), "", &["line 25", "each stretch on its own"]);
+    let merged = log("time,index,power\n", |at| {
+        lines(0..4, |nth| format!("{at},{},{}", nth % 2, 100 + nth / 2 * 200))
+    });
+    assert_refused(&merged, "", &["2 at a time"]);
+    assert_refused(&merged, "--device index", &["2 at a time"]);
+    assert_whole(&merged, "--device index --device order", 8000.0);
+}
+
+#[test]
+fn steps_that_overlap_on_one_node_count_once() {
+    let step = |step, node| log("", |at| format!("{step},{node},{},300\n", UNIX + at));
+    let text = [
+        "Step,Node,EpochTime,Power\n".into(),
+        step("batch", "n1"),
+        step("0", "n1"),
+        step("0", "n2"),
+    ];
+    assert_whole(&text.concat(), "", 6000.0);
 }
 
 #[test]

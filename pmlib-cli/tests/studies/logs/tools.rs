@@ -150,6 +150,7 @@ fn perf_gives_every_interval_of_packages_and_memory_in_each_of_its_forms() {
     };
     for (row, joules) in [
         ("{T},{J},Joules,{E},2002000000,100.00,,", 660.0),
+        ("\"{T}\", \"{J}\", \"JOULES\", \"{E}\"", 660.0),
         ("{T};{C};Joules;{E};2002000000;100,00;;", 660.0),
         ("{T},{C},Joules,{E},2002000000,100,00,,", 660.0),
         ("{T}              {J} Joules {E}     \n{T}      1,234,567      cycles", 660.0),
@@ -200,6 +201,7 @@ fn ptdaemon_has_a_gap_where_it_writes_minus_one() {
         ["", "--header-line 0", "--time 2 --power 4", "--time 2 --power 4 --header-line 0"]
     {
         assert_incomplete(&text, options, 2400.0);
+        assert_incomplete(&text.replace(',', "\t"), options, 2400.0);
     }
 }
 

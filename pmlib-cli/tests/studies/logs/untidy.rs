@@ -99,6 +99,12 @@ fn lines_that_are_no_data_are_left_out_with_a_note() {
 }
 
 #[test]
+fn rows_above_the_first_header_are_named_and_full_width_digits_are_read() {
+    let text = format!("-2,100\n-1,100\n{}", with_fifth(",", "５,１００"));
+    assert_has(&assert_whole(&text, "", 1000.0), &["2 rows above the header"]);
+}
+
+#[test]
 fn a_last_line_that_was_cut_is_left_out_wherever_the_cut_falls() {
     for (header, row) in [
         ("timestamp, index, power.draw [W]\n", "2026/03/14 09:26:{S}.000, 0, 250.00 W"),
