@@ -10,15 +10,13 @@ use super::options::Given;
 use super::records::{Row, is_spreadsheet_error};
 use super::unit::{Dimension, Unit};
 
-/// What firmware and Slurm write where they have no value: the largest numbers of 32 and 64 bits.
-const NO_VALUE: [&str; 6] = [
-    "4294967294",
-    "4294967295",
-    "9223372036854775807",
-    "18446744073709551614",
-    "18446744073709551615",
-    "18446744073709551616",
-];
+/// Firmware and Slurm write the largest numbers of 32 or 64 bits where they have no value. A
+/// spreadsheet or a suffix may have rounded the longer ones, as in `18446.74P`.
+fn is_no_value(numeral: Numeral) -> bool {
+    let size = numeral.size() * if numeral.suffix == "P" { 1e15 } else { 1.0 };
+    [1.0, 2.0].iter().any(|less| size == 2_f64.powi(32) - less)
+        || [63, 64].iter().any(|&bits| (size / 2_f64.powi(bits) - 1.0).abs() < 0.005)
+}
 
 /// A column of numbers.
 #[derive(Debug, Clone)]
@@ -71,10 +69,8 @@ impl Column {
     pub fn is_blank(&self, row: &Row) -> bool {
         let cell = row.cell(self.index).trim_matches(['[', ']', '#']);
         let words = ["", "-", "--", "na", "n/a", "nan", "null", "none", "unknown"];
-        // Rounded, as in `18446.74P` and `1.84467E+19`, 2^64 is still no measurement.
-        let is_2_to_64 = |value: f64| (value / 2_f64.powi(64) - 1.0).abs() < 0.005;
-        words.iter().chain(&NO_VALUE).any(|blank| cell.eq_ignore_ascii_case(blank))
-            || (cell.contains(['E', 'e', 'P']) && self.get(row).is_ok_and(is_2_to_64))
+        words.iter().any(|blank| cell.eq_ignore_ascii_case(blank))
+            || (cell.len() > 5 && Numeral::parse(cell).is_some_and(is_no_value))
     }
 
     /// A log's cell in the base unit, or `None` if it has a word or a code for a failed reading.

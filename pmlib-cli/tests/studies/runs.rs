@@ -46,6 +46,9 @@ fn sacct_gives_its_completed_jobs_that_have_an_energy_in_each_of_its_layouts() {
     fixed.insert(1, format!("{} ", "-".repeat(20)).repeat(6) + "\n");
     let tables = [
         JOBS.to_owned(),
+        JOBS.replace("JobID|JobName", "Job ID|job_name").replace("ConsumedE", "Consumed E"),
+        JOBS.replace("18446744073709551614", "18446.74P"),
+        JOBS.replace("18446744073709551614", "1.84467E+19"),
         relaid(|cells| cells.join("|") + "|").concat(),
         relaid(|cells| cells.into_iter().rev().collect::<Vec<_>>().join(",")).concat(),
         relaid(|cells| cells[1..].join("|")).concat(),

@@ -1,10 +1,12 @@
 //! CodeCarbon's `emissions.csv`: a row for each run, with all energies in kWh.
 
-use super::{ANY, Tool, words_among};
+use super::{ANY, Tool, run_together};
 
 pub const TOOL: Tool = Tool {
     name: "CodeCarbon",
-    recognises: |line| words_among(line, &["emissions", "energy_consumed"]) == 2,
+    recognises: |line| {
+        ["emissions", "energyconsumed"].iter().all(|name| run_together(line).contains(name))
+    },
     energy: &["energyconsumed"],
     energy_unit: "kWh",
     setting: "projectname",

@@ -141,6 +141,11 @@ fn words_among(line: &str, names: &[&str]) -> usize {
     line.split([' ', '\t', ',', ';', '|', '"', '#']).filter(|word| names.contains(word)).count()
 }
 
+/// For finding `jobname` where a spreadsheet's user has written `job name`.
+fn run_together(line: &str) -> String {
+    line.replace([' ', '_', '-'], "")
+}
+
 /// The tool that wrote these lines, and the index of the one that shows it.
 pub fn recognise(head: &[Line]) -> (&'static Tool, usize) {
     let found = head.iter().enumerate().find_map(|(index, line)| {

@@ -13,7 +13,10 @@ pub const TOOL: Tool = Tool {
 /// The first `Watts` is the analyser's total. Those of its channels may follow.
 fn reading(line: &str) -> Option<Vec<String>> {
     let separator = line.chars().find(|&c| ",;\t".contains(c))?;
-    let fields: Vec<_> = line.splitn(5, separator).map(|it| it.trim_matches([' ', '"'])).collect();
+    let fields: Vec<_> = line
+        .splitn(5, separator)
+        .map(|it| it.trim_start_matches([' ', '"']).trim_end_matches([' ', '"', '.']))
+        .collect();
     let [first, time, third, watts, ..] = fields[..] else { return None };
     let is_labelled = first.eq_ignore_ascii_case("time") && third.eq_ignore_ascii_case("watts");
     (is_labelled && time.contains(':')).then(|| vec![time.to_owned(), watts.to_owned()])

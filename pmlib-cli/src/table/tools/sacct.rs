@@ -2,18 +2,17 @@
 
 use std::collections::HashSet;
 
-use super::{ANY, Filter, Heading, Line, Parser, Row, Tool, position, words_among};
+use super::{ANY, Filter, Heading, Line, Parser, Row, Tool, position, run_together};
 
 pub const TOOL: Tool = Tool {
     name: "sacct",
     recognises: |line| {
-        let names = ["consumedenergy", "consumedenergyraw"];
         // A column that is too narrow cuts its heading.
-        let is_cut = line.split(' ').any(|word| word.len() > 8 && names[1].starts_with(word));
-        words_among(line, &names) > 0
-            || is_cut
-            || (words_among(line, &["jobname", "elapsed"]) == 2
-                && words_among(line, &["jobid", "state"]) > 0)
+        let is_energy = |word: &str| word.len() > 8 && "consumedenergyraw".starts_with(word);
+        let has = |name: &str| run_together(line).contains(name);
+        line.split([' ', '|', ',', ';', '\t', '"']).any(is_energy)
+            || (has("jobname") && has("elapsed") && (has("jobid") || has("state")))
+            || (has("consumedenergy") && (has("jobid") || has("jobname")))
     },
     parser: fixed_width,
     filter: finished_jobs,
@@ -85,7 +84,7 @@ fn finished_jobs(headings: &[Heading], first: &[Row]) -> Filter {
         };
         let has_finished = match (state, exit_code) {
             (Some(index), _) => {
-                let state = row.cell(index).trim_end_matches('+').to_uppercase();
+                let state = row.cell(index).trim_end_matches(['+', '.']).to_uppercase();
                 ["CD", "OK", "DONE"].contains(&&*state)
                     || (state.len() > 7 && "COMPLETED".starts_with(&state))
             }
