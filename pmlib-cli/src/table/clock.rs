@@ -51,7 +51,12 @@ impl Reader<'_> {
             Some(index) if date.is_some() => Some(index),
             _ if named.is_empty() => {
                 let dated = (0..self.width()).find(|index| stamp(index).is_some());
-                let leading = || self.columns_of_values().next().filter(|_| self.width() > 1);
+                let leading = || {
+                    let is_bare = |&index: &usize| !first(index).ends_with(char::is_alphabetic);
+                    self.columns_of_values()
+                        .next()
+                        .filter(|it| self.width() > 1 && (*it == 0 || is_bare(it)))
+                };
                 dated.or_else(|| leading().filter(|_| !self.has_header()))
             }
             _ => self.wall_clock(&named).map_or_else(|| self.find(wanted), |it| Ok(Some(it)))?,

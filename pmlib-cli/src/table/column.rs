@@ -77,8 +77,16 @@ impl Column {
     pub fn reading(&self, row: &Row) -> Result<Option<f64>> {
         let cell = row.cell(self.index);
         match self.signed(row) {
+            // What a BMC's 16 bits hold when it has no reading.
+            Ok(_) if cell == "65535" && self.dimension == Dimension::Power => Ok(None),
             Ok(value) => Ok((value >= 0.0 && !self.is_blank(row)).then_some(value.abs())),
-            Err(_) if Numeral::parse(cell).is_none() => Ok(None),
+            // In `2Terminated` a message has run into a cut line. In `2 V` the column is wrong.
+            Err(_)
+                if Numeral::parse(cell)
+                    .is_none_or(|it| it.suffix.len() > 5 && Unit::named(it.suffix).is_none()) =>
+            {
+                Ok(None)
+            }
             Err(error) => Err(error),
         }
     }

@@ -19,7 +19,10 @@ const DATES: [&str; 9] = [
 ];
 const DAY_FIRST: [&str; 2] = ["%d %m %Y", "%d %m %y"];
 const MONTH_FIRST: [&str; 2] = ["%m %d %Y", "%m %d %y"];
-const TIMES: [&str; 5] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S:%f", "%H:%M:%S%.f", "%H:%M"];
+const TIMES: [&str; 2] = ["%H:%M:%S%.f", "%H:%M"];
+const TIMES_OF_12_HOURS: [&str; 2] = ["%I:%M:%S%.f %p", "%I:%M %p"];
+/// Power Gadget's.
+const TIME_WITH_THREE_COLONS: [&str; 1] = ["%H:%M:%S:%f"];
 const OFFSETS: [&str; 2] = ["%:::z", "%z"];
 
 #[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
@@ -58,9 +61,9 @@ impl Day {
             return None;
         }
         let spaced = fields.join(" ");
-        // jiff lets `%Y` have two digits, and a space match nothing.
+        // jiff lets `%Y` have two digits, and a space match nothing. A field takes 3 bytes of a format.
         let first_of = |formats: &[&str]| {
-            let fitting = formats.iter().filter(|format| format.split(' ').count() == fields.len());
+            let fitting = formats.iter().filter(|format| format.len() == 3 * fields.len() - 1);
             fitting.filter_map(|it| Date::strptime(it, &spaced).ok()).find(|it| it.year() >= 1900)
         };
         first_of(&DATES).map(Self::certain).or_else(|| {
@@ -102,6 +105,7 @@ impl Stamp {
     }
 
     pub fn parse(cell: &str) -> Option<Self> {
+        let cell = cell.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(cell);
         if !(4..=64).contains(&cell.len()) || !cell.contains(|c: char| c.is_ascii_digit()) {
             return None;
         }
@@ -140,7 +144,12 @@ impl Stamp {
     fn with_clock(cell: &str, colon: usize) -> Option<Self> {
         let before = cell[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
         let clock = cell[before.len()..].replace(',', ".");
-        let (time, length) = TIMES.iter().find_map(|format| {
+        let rare: &[&str] = match clock.matches(':').count() {
+            _ if clock.contains(['M', 'm']) => &TIMES_OF_12_HOURS,
+            3 => &TIME_WITH_THREE_COLONS,
+            _ => &[],
+        };
+        let (time, length) = rare.iter().chain(&TIMES).find_map(|format| {
             let (fields, length) = strtime::BrokenDownTime::parse_prefix(format, &clock).ok()?;
             Some((fields.to_time().ok()?, length))
         })?;

@@ -108,6 +108,10 @@ pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layo
         with_header(rows, *separator, options.header_line, wanted, alike)
     });
     let best = headed.max_by_key(|(merit, _)| *merit);
+    // A line is no header if no rows follow it, while another separator gives many.
+    let is_clean = body.as_ref().is_some_and(|body| body.is_split_cleanly);
+    let best =
+        best.filter(|((_, _, below), _)| *below > 0 || !is_clean || options.header_line.is_some());
     match (best, body.map(|body| body.layout), failure) {
         // A row of words that names nothing wanted, and fits no data, is only a title.
         (Some(((0, 0, _), _)), Some(layout), _) if options.header_line.is_none() => Ok(layout),

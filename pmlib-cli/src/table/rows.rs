@@ -109,14 +109,19 @@ impl<'a> DataRows<'a> {
     /// The row, if it is data.
     fn sift(&mut self, mut row: Row) -> Result<Option<Row>> {
         let next = self.source.peek().and_then(|next| next.as_ref().ok());
+        let is_last = next.is_none();
         let unwanted = (self.filter)(&row, next);
         let width = self.layout.width;
         let is_like_data = || row.cells.len() == width && is_value(row.cell(width - 1));
         if self.layout.is_header(&row) || (row.is_comment() && !is_like_data()) {
             return Ok(None);
         }
-        let mut columns = (0..width).filter(|&index| self.holds_values[index]).peekable();
-        let is_prose = columns.peek().is_some() && !columns.any(|index| is_value(row.cell(index)));
+        let cells =
+            || (0..width).filter(|&index| self.holds_values[index]).map(|index| row.cell(index));
+        // A number is quicker to recognise than a date.
+        let has_values =
+            cells().any(|cell| Numeral::parse(cell).is_some()) || cells().any(is_value);
+        let is_prose = !has_values && cells().next().is_some();
         let reason = match unwanted {
             _ if row.is_comment() || (is_total(&row) && !self.has_rows_of_totals) => Some(TOTAL),
             _ if is_prose => Some(NO_DATA),
@@ -130,7 +135,12 @@ impl<'a> DataRows<'a> {
             return Ok(None);
         }
         let last = row.cells.last().map_or("", String::as_str);
-        row.cut = row.cut.map(|cut| cut.max(self.signs_of_a_cut(last)));
+        row.cut = match row.cut {
+            Some(cut) => Some(cut.max(self.signs_of_a_cut(last))),
+            // An editor or a shell may have ended the line since.
+            None => (is_last && self.is_log && self.lacks_the_unit(last) && self.recent.len() >= 4)
+                .then_some(Cut::Likely),
+        };
         if self.recent.len() == RECENT_ROWS {
             self.recent.pop_front();
         }
@@ -156,7 +166,12 @@ impl<'a> DataRows<'a> {
         let values = row.cells.iter().filter(|cell| is_value(cell)).count();
         let columns = self.holds_values.iter().filter(|&&holds| holds).count();
         let is_all_values = values == row.cells.len();
-        let is_message = if self.is_log { values < columns } else { 2 * values <= columns };
+        let starts_with_a_word = self.holds_values[0] && !is_value(row.cell(0));
+        let is_message = if self.is_log {
+            values < columns || starts_with_a_word
+        } else {
+            2 * values <= columns
+        };
         self.shifted += usize::from(!is_message);
         let is_rare = self.is_log && !is_all_values && self.shifted <= 2 + self.taken / 50;
         if columns == 0 || !(is_message || is_rare) {
@@ -173,6 +188,13 @@ impl<'a> DataRows<'a> {
         Ok(NO_DATA)
     }
 
+    fn lacks_the_unit(&self, cell: &str) -> bool {
+        let Some(own) = Numeral::parse(cell).map(|it| it.suffix) else { return false };
+        let mut above = self.recent.iter().filter_map(|(_, cell)| Numeral::parse(cell)).peekable();
+        above.peek().is_some()
+            && above.all(|it| it.suffix.len() > own.len() && it.suffix.starts_with(own))
+    }
+
     /// Editors also save files without a last line end, so that alone proves nothing.
     fn signs_of_a_cut(&self, cell: &str) -> Cut {
         let above = || self.recent.iter().map(|(_, cell)| cell.as_str()).filter(|it| is_value(it));
@@ -182,17 +204,14 @@ impl<'a> DataRows<'a> {
             return if all_above(&is_longer) { Cut::Likely } else { Cut::Possible };
         };
         let decimals = |cell: &str| cell.rfind(['.', ',']).map_or(0, |mark| cell.len() - mark);
-        let had_a_unit = |above: &str| {
-            Numeral::parse(above).is_some_and(|it| {
-                it.suffix.len() > numeral.suffix.len() && it.suffix.starts_with(numeral.suffix)
-            })
-        };
         // A whole number that lost a digit is a tenth of what it was.
         let is_far_larger =
             |above: &str| Numeral::parse(above).is_some_and(|it| it.size() > 4.0 * numeral.size());
         let usual = above().next().map_or(0, decimals);
         let is_bare = numeral.suffix.is_empty();
-        if all_above(&had_a_unit) || (is_bare && decimals(cell) == 0 && all_above(&is_far_larger)) {
+        if self.lacks_the_unit(cell)
+            || (is_bare && decimals(cell) == 0 && all_above(&is_far_larger))
+        {
             Cut::Likely
         } else if is_bare
             && decimals(cell) < usual

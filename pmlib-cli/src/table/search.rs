@@ -76,7 +76,14 @@ impl Reader<'_> {
         }
         let ranks: Vec<u8> = (0..self.width()).map(|index| self.rank(index, wanted)).collect();
         let best = ranks.iter().copied().max().unwrap_or(0).max(1);
-        (0..self.width()).filter(|&index| ranks[index] == best).collect()
+        let mut found: Vec<_> = (0..self.width()).filter(|&index| ranks[index] == best).collect();
+        // `power_management` has words, and `socket_power` the power.
+        if wanted.dimension != Dimension::Plain
+            && found.iter().any(|&it| self.rows.holds_values[it])
+        {
+            found.retain(|&index| self.rows.holds_values[index]);
+        }
+        found
     }
 
     fn rank(&self, index: usize, wanted: &Wanted) -> u8 {
@@ -150,7 +157,13 @@ impl Reader<'_> {
             let is_number = Numeral::parse(row.cell(index)).is_some();
             is_number && Unit::named(row.cell(next)).is_some_and(|it| it.dimension == dimension)
         };
-        (may_be && self.sample.iter().any(is_its_unit)).then_some(next)
+        // In `Volts,230,Watts,220` each word belongs to the number after it.
+        let holds =
+            |index: Option<usize>| index.and_then(|it| self.rows.holds_values.get(it)).copied();
+        let is_a_label = !self.has_header()
+            && holds(index.checked_sub(1)) == Some(false)
+            && holds(Some(next + 1)) == Some(true);
+        (may_be && !is_a_label && self.sample.iter().any(is_its_unit)).then_some(next)
     }
 
     fn numerals(&self, index: usize) -> impl Iterator<Item = Numeral<'_>> {

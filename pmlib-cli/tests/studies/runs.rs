@@ -74,6 +74,17 @@ fn sacct_prefers_its_raw_figures_and_judges_by_the_exit_code_without_a_state() {
 }
 
 #[test]
+fn steps_and_failures_are_known_without_a_header() {
+    let (_, bare) = JOBS.split_once('\n').unwrap();
+    assert_eq!(
+        energies(&compare(bare, "--value 2 --time 5 --energy 6")),
+        "f1500=39000000 f2000=950500"
+    );
+    let own = "cfg,status,time,energy\na,ok,100,5000\nb,Failed,2,10\nc,ok,90,6000\n";
+    assert_eq!(energies(&compare(own, "")), "a=5000 c=6000");
+}
+
+#[test]
 fn steps_are_the_runs_once_their_job_is_taken_out() {
     let table = "JobID|JobName|Elapsed|ConsumedEnergyRaw\n7.0|a|00:01:00|500\n7.1|b|00:02:00|900\n";
     assert_eq!(energies(&compare(table, "")), "a=500 b=900");

@@ -12,6 +12,13 @@ pub struct Measured<'a> {
     pub from_power: bool,
 }
 
+fn has_failed(status: &str) -> bool {
+    let status = status.to_lowercase();
+    ["fail", "error", "timeout", "cancel", "killed", "crash", "abort"]
+        .iter()
+        .any(|it| status.starts_with(it))
+}
+
 impl Measured<'_> {
     /// A run's seconds and joules, both above 0.
     pub fn of(&self, row: &Row) -> Result<(f64, f64)> {
@@ -22,13 +29,24 @@ impl Measured<'_> {
     /// Leaves out the rows that are no runs. If none would remain, the first gets its error.
     pub fn runs_among(&self, rows: Vec<Row>, reader: &mut Reader) -> Result<Vec<Row>> {
         let mut runs: Vec<Row> = Vec::new();
-        let mut first_empty = None;
+        let mut first_error = None;
+        let is_status =
+            |&index: &usize| ["status", "state"].contains(&&*reader.heading(index).name());
+        let status = (0..reader.width()).find(is_status);
         for row in rows {
             let has_none =
                 self.used.is_blank(&row) || self.used.get(&row).is_ok_and(|it| it == 0.0);
-            if has_none {
+            if status.is_some_and(|index| has_failed(row.cell(index))) {
+                reader.leave_out(&row, "of runs that failed");
+            } else if has_none {
                 reader.leave_out(&row, "with no energy");
-                first_empty.get_or_insert(row);
+                let figure = if self.from_power { "power" } else { "energy" };
+                first_error.get_or_insert_with(|| {
+                    self.used.complaint(&row, format!("is no {figure}, and no other row has one"))
+                });
+            } else if self.seconds.get(&row).is_ok_and(|it| it == 0.0) {
+                reader.leave_out(&row, "with no run time");
+                first_error = first_error.or(self.seconds.positive(&row).err());
             } else if self.is_cut(&row, &runs) {
                 reader.leave_out(&row, CUT_SHORT);
             } else if self.sums_up(&row, &runs) {
@@ -37,16 +55,7 @@ impl Measured<'_> {
                 runs.push(row);
             }
         }
-        match first_empty {
-            Some(row) if runs.is_empty() => Err(self.used.complaint(
-                &row,
-                format!(
-                    "is no {}, and no other row has one",
-                    if self.from_power { "power" } else { "energy" }
-                ),
-            )),
-            _ => Ok(runs),
-        }
+        first_error.filter(|_| runs.is_empty()).map_or(Ok(runs), Err)
     }
 
     /// Runs may differ tenfold in time or energy, but hardly in power.

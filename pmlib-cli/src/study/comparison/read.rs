@@ -137,7 +137,8 @@ pub fn read(
             work: done.as_ref().map(|column| column.positive(row)).transpose()?,
         });
     }
-    let mut comparison = Comparison::new(&label, &runs, costs).context("the table is empty")?;
+    let mut comparison = Comparison::new(&label, &runs, costs)
+        .with_context(|| format!("the table has no runs. {}", reader.notes().join(" ")))?;
     comparison.work_unit = done.map(|column| column.label);
     comparison.notes = reader.notes();
     comparison.notes.extend(doubt);

@@ -189,8 +189,14 @@ fn label_columns(
     let labels = |(hint, index): (Hint, usize)| Labels::new(index, reader.label(index), hint);
     let given = wanted.devices.iter().map(|it| reader.require(it)).collect::<Result<Vec<_>>>()?;
     let taken = [taken, &given].concat();
-    let free = (0..reader.width()).filter(|it| !taken.contains(it) && reader.could_name(*it));
-    let hinted = free.filter_map(|it| Some((hint(reader.heading(it), reader.tool())?, it)));
+    let hinted = (0..reader.width()).filter(|it| !taken.contains(it)).filter_map(|index| {
+        match hint(reader.heading(index), reader.tool())? {
+            hint if reader.could_name(index) => Some((hint, index)),
+            // Outlet `1.2` looks like a measurement.
+            Hint::Device => Some((Hint::Unknown, index)),
+            _ => None,
+        }
+    });
     let mut hinted: Vec<_> = hinted.collect();
     let numeric: Vec<_> = reader.columns_of_values().collect();
     hinted.sort_by_key(|&(hint, index)| (hint, numeric.contains(&index)));

@@ -17,6 +17,8 @@ pub struct Evidence {
     rows: usize,
     parts: usize,
     has_empty_labels: bool,
+    /// Those that don't have their device's most frequent label.
+    other_rows: usize,
     /// The steps between rows of any label; of those, the ones between two labels; and the ones
     /// far shorter than if the labels took even turns.
     steps: usize,
@@ -60,6 +62,7 @@ impl Evidence {
         let slowest = paces.iter().copied().fold(0.0, f64::max);
         let even = median(paces.into_iter()).unwrap_or(0.0) / parts.len() as f64;
         self.rows += count;
+        self.other_rows += count - parts.values().map(Vec::len).max().unwrap_or(0);
         self.parts += parts.len();
         self.has_empty_labels |= parts.values().any(|part| labels.of(part[0]).is_empty());
         self.has_blocks |= turns && blocks == parts.len();
@@ -93,7 +96,8 @@ impl Evidence {
         let are_regular = 4 * self.regular_ticks >= 3 * self.ticks;
         let run_side_by_side = are_regular && self.labels_covered > 1.2 * self.covered;
         // One meter is never read twice at once.
-        let collide = run_side_by_side && (self.has_blocks || 4 * self.short_steps >= self.steps);
+        let collide =
+            run_side_by_side && (self.has_blocks || 3 * self.short_steps >= self.other_rows);
         let take_turns = overlap && 2 * self.changes > self.steps && self.rows >= 3 * self.parts;
         let splits = match labels.hint {
             Hint::Given => return if self.parts > 0 { Verdict::Splits } else { Verdict::Keeps },
@@ -103,10 +107,12 @@ impl Evidence {
             }
             _ if self.has_empty_labels => return Verdict::Keeps,
             Hint::PerhapsDevice => run_side_by_side || (overlap && labels.are_indices()),
-            Hint::Unknown | Hint::State => collide,
+            Hint::Unknown => collide,
+            // Where each phase has a row at its start and at its end, they come in pairs.
+            Hint::State => collide && (self.has_blocks || 4 * self.changes >= 3 * self.steps),
         };
-        let could_be =
-            labels.hint == Hint::Device || (labels.hint != Hint::State && labels.are_words());
+        let could_be = labels.hint == Hint::Device
+            || (labels.hint != Hint::State && (labels.are_words() || labels.are_indices()));
         match () {
             () if splits => Verdict::Splits,
             () if take_turns && could_be && (are_regular || labels.hint != Hint::Unknown) => {

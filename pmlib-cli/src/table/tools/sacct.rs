@@ -12,6 +12,7 @@ pub const TOOL: Tool = Tool {
         let has = |name: &str| run_together(line).contains(name);
         line.split([' ', '|', ',', ';', '\t', '"']).any(is_energy)
             || (has("jobname") && has("elapsed") && (has("jobid") || has("state")))
+            || [".batch|", ".extern|"].iter().any(|step| line.contains(step))
             || (has("consumedenergy") && (has("jobid") || has("jobname")))
     },
     parser: fixed_width,
@@ -62,8 +63,12 @@ fn finished_jobs(headings: &[Heading], first: &[Row]) -> Filter {
     let [id, name, state, exit_code] =
         [&["jobid", "jobidraw"][..], &["jobname"], &["state"], &["exitcode"]]
             .map(|names| position(headings, names));
-    let elapsed = position(headings, &["elapsed", "elapsedraw"]);
-    let is_no_time = |cell: &str| ["00:00:00", "0", "INVALID"].contains(&cell);
+    // With `--noheader`, only their cells show these two.
+    let column_with =
+        |test: fn(&String) -> bool| first.iter().find_map(|row| row.cells.iter().position(test));
+    let id =
+        id.or_else(|| column_with(|cell| cell.ends_with(".batch") || cell.ends_with(".extern")));
+    let state = state.or_else(|| column_with(|cell| cell == "COMPLETED"));
     let is_first_step =
         move |row: &Row| name.is_some_and(|at| ["batch", "extern"].contains(&row.cell(at)));
     let has_steps = first.iter().any(is_first_step);
@@ -94,9 +99,7 @@ fn finished_jobs(headings: &[Heading], first: &[Row]) -> Filter {
         match (is_step, has_finished) {
             (true, _) => Some("of job steps, which their jobs include"),
             (false, false) => Some("of jobs that did not complete"),
-            (false, true) if elapsed.is_some_and(|at| is_no_time(row.cell(at))) => {
-                Some("of jobs with no run time")
-            }
+
             (false, true) => None,
         }
     })

@@ -23,6 +23,7 @@ fn a_column_of_any_name_splits_rows_that_come_together() {
         ("name", ["RTX 3080", "RTX 3080 Ti"]),
         ("node", ["login", "login2"]),
         ("feed", ["A", "D"]),
+        ("outlet", ["1.1", "1.2"]),
     ] {
         for apart in [0.0, 0.003, 0.2] {
             assert_whole(&long_form(heading, &labels, apart), "", 3000.0);
@@ -36,6 +37,7 @@ fn devices_that_take_even_turns_are_split_by_a_known_name_or_by_the_option() {
     assert_whole(&long_form("host", &["a", "b"], 0.5), "", 3000.0);
     let unclear = long_form("Rechner", &["links", "rechts"], 0.5);
     assert_refused(&unclear, "", &["`Rechner`", "--device 2", "--device none"]);
+    assert_refused(&long_form("Kanal", &["1", "2"], 0.4), "", &["`Kanal`", "--device 2"]);
     assert_whole(&unclear, "--device Rechner", 3000.0);
     assert_whole(&unclear, "--device none", 150.0 * 10.5);
 }
@@ -56,6 +58,20 @@ fn a_column_that_describes_one_meter_splits_nothing() {
         let text = log(&format!("time,{heading},W\n"), |at| format!("{at},{},100\n", cell(at)));
         assert_eq!(domains(&report_of(&text, "", 1000.0, "")), ["*meter"], "{heading}");
     }
+}
+
+#[test]
+fn phases_that_meet_are_one_meter_and_meters_of_two_paces_are_two() {
+    let phases =
+        log("time,phase,W\n", |at| lines(at..at + 2, |time| format!("{time},p{},100", at % 2)));
+    assert_whole(&phases, "", 1100.0);
+    let rows = lines(0..=100, |at| {
+        format!(
+            "{at},fast,100{}",
+            if at % 10 == 0 { format!("\n{at},slow,50") } else { String::new() }
+        )
+    });
+    assert_whole(&format!("time,Quelle,W\n{rows}"), "", 15_000.0);
 }
 
 #[test]

@@ -250,6 +250,7 @@ fn rows_with_words_and_no_header_need_no_options() {
     for (row, joules) in [
         ("2026-03-14 09:26:{S} node1 power 250 W ok", 2500.0),
         ("17734803{S},node1,250\n17734803{S},node2,150", 4000.0),
+        ("[2026-03-14 09:26:{S}] Power: 250 W", 2500.0),
         ("pdu;17734803{S};250,5;Watts;230;Volts", 2505.0),
         ("Sat Mar 14 09:26:{S} CET 2026 Power: 0.25 kW", 2500.0),
     ] {
@@ -257,4 +258,11 @@ fn rows_with_words_and_no_header_need_no_options() {
         assert_whole(&text, "", joules);
         assert_whole(&text, "--header-line 0", joules);
     }
+}
+
+#[test]
+fn a_word_before_a_number_is_not_the_unit_of_the_number_before() {
+    let text = log("", |at| format!("t,{at},Volts,230,Watts,220,Amps,1\n"));
+    assert_refused(&text, "", &["--power"]);
+    assert_whole(&text, "--power 6", 2200.0);
 }

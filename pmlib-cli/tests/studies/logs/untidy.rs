@@ -54,6 +54,8 @@ fn a_reading_that_is_no_number_is_a_gap() {
         "inf",
         "#DIV/0!",
         "4294967295",
+        "65535",
+        "1Terminated",
         "",
     ] {
         for separator in [",", " ", "\t"] {
@@ -136,6 +138,12 @@ fn a_last_line_that_was_cut_is_left_out_wherever_the_cut_falls() {
         }
         assert_eq!(read(text + &last).0, 2750.0);
     }
+}
+
+#[test]
+fn a_last_cell_without_the_unit_of_the_others_was_cut_although_its_line_ends() {
+    let text = log("time,power\n", |at| format!("{at},200.00 W\n")) + "11,2\n";
+    assert_has(&assert_whole(&text, "", 2000.0), &["cut short: line 13"]);
 }
 
 #[test]
