@@ -18,6 +18,10 @@ pub struct Numeral<'a> {
 
 impl<'a> Numeral<'a> {
     pub fn parse(cell: &'a str) -> Option<Self> {
+        if let Ok(whole) = cell.parse::<u64>() {
+            let value = Some(whole as f64);
+            return Some(Self { with_point: value, with_comma: value, suffix: "" });
+        }
         let (digits, suffix) = cell.split_at(end_of_number(cell));
         let (digits, suffix) = (digits.trim_end(), suffix.trim());
         let is_a_word = || suffix.chars().all(|c| c.is_alphabetic() || "%/\u{fffd}".contains(c));

@@ -159,7 +159,7 @@ pub fn read(bytes: impl Read, columns: &Columns, options: &Options) -> Result<Lo
     let mut all = Vec::new();
     for device in &devices {
         for (at, column) in choice.values.iter().enumerate() {
-            let name = Name::new(device, (choice.values.len() > 1).then_some(&column.label));
+            let name = Name::new(device, (choice.values.len() > 1).then_some(&column.label), tool);
             let series = Series::new(&rows, device, at, &choice, columns, &mut remarks)?;
             all.push((name, series));
         }

@@ -14,10 +14,8 @@ use crate::table::{Heading, Tool, quoted};
 /// The name of a log's only domain.
 const METER: &str = "meter";
 const TOTALS: [&str; 5] = ["total", "totals", "sum", "all", "overall"];
-const WHOLES: [&str; 11] = [
-    "", "node", "system", "sys", "platform", "machine", "server", "module", "inlet", "mains",
-    "wall",
-];
+const WHOLES: [&str; 10] =
+    ["node", "system", "sys", "platform", "machine", "server", "module", "inlet", "mains", "wall"];
 const PACKAGES: [&str; 4] = ["pkg", "package", "processor", "cpu"];
 /// Memory is not among them: a package's counter leaves it out.
 const IN_PACKAGES: [&str; 9] = ["cor", "core", "cores", "uncore", "pp", "ia", "gt", "gfx", "igpu"];
@@ -34,10 +32,16 @@ struct Term {
     is_total: bool,
     /// It has `/` or `:` between its words.
     is_path: bool,
+    /// 2 for a plain total, 1 for a whole machine, and 0 for anything else.
+    wholeness: u8,
+    is_package: bool,
+    is_in_package: bool,
+    /// Its scope is unknown, as that of RAPL's `psys` is.
+    is_beside: bool,
 }
 
 impl Term {
-    fn new(text: &str) -> Self {
+    fn new(text: &str, tool: &Tool) -> Self {
         let heading = Heading::parse(text);
         let mut words = Vec::new();
         for word in heading.subject().into_iter().filter(|word| !TOTALS.contains(word)) {
@@ -54,10 +58,22 @@ impl Term {
         if words.is_empty() && heading.words.is_empty() {
             words.extend(all.iter().map(|&word| word.to_owned()));
         }
+        let has = |known: &[&str]| words.iter().any(|word| known.contains(&word.as_str()));
+        let is_total = heading.words.iter().any(|word| TOTALS.contains(&word.as_str()));
+        let is_path = text.contains(['/', ':']);
+        let text = if all.len() > 1 { all.join(" ") } else { heading.words.join(" ") };
         Self {
-            is_total: heading.words.iter().any(|word| TOTALS.contains(&word.as_str())),
-            is_path: text.contains(['/', ':']),
-            text: if all.len() > 1 { all.join(" ") } else { heading.words.join(" ") },
+            wholeness: match &words[..] {
+                [] => 1 + u8::from(is_total),
+                [_] => has(&WHOLES).into(),
+                _ => 0,
+            },
+            is_package: has(&PACKAGES) && !has(&IN_PACKAGES) && !has(&MEMORIES),
+            is_in_package: has(&IN_PACKAGES),
+            is_beside: has(&["psys"]) || (tool.is_beside)(&text),
+            is_total,
+            is_path,
+            text,
             words,
         }
     }
@@ -70,44 +86,25 @@ impl Term {
         self.words.iter().filter(|word| word.starts_with(|c: char| c.is_ascii_digit()))
     }
 
-    fn is_beside(&self, tool: &Tool) -> bool {
-        self.has(&["psys"]) || (tool.is_beside)(&self.text)
-    }
-
-    /// 2 for a plain total, 1 for a whole machine, and 0 for anything else.
-    fn wholeness(&self) -> u8 {
-        match &self.words[..] {
-            [] => 1 + u8::from(self.is_total),
-            [word] => WHOLES.contains(&word.as_str()).into(),
-            _ => 0,
-        }
-    }
-
-    fn is_package(&self) -> bool {
-        self.has(&PACKAGES) && !self.has(&IN_PACKAGES) && !self.has(&MEMORIES)
-    }
-
     fn contains(&self, inner: &Self, tool: &Tool) -> bool {
-        if self.is_beside(tool) || inner.is_beside(tool) || self == inner {
+        !self.is_beside
+            && !inner.is_beside
+            && (self.wholeness > inner.wholeness
+                || (self.is_package && inner.is_in_package)
+                || self.is_extended_to_a_part(inner)
+                || (tool.contains)(&self.text, &inner.text))
+    }
+
+    /// `gpu total` contains `gpu 1`, and `gpu 1` contains `gpu 1 memory`.
+    fn is_extended_to_a_part(&self, inner: &Self) -> bool {
+        if inner.words.len() <= self.words.len() || !inner.words.starts_with(&self.words) {
             return false;
         }
-        let extends = inner.words.len() > self.words.len() && inner.words.starts_with(&self.words);
-        let is_memory = inner.has(&MEMORIES);
-        let is_its_part = match () {
-            () if self.is_total => extends,
-            () if self.is_package() && is_memory => false,
-            () => {
-                extends
-                    && (inner.is_path
-                        || is_memory
-                        || inner.has(&PACKAGES)
-                        || inner.has(&GPUS) && !self.has(&GPUS))
-            }
-        };
-        (tool.contains)(&self.text, &inner.text)
-            || self.wholeness() > inner.wholeness()
-            || is_its_part
-            || (self.is_package() && inner.has(&IN_PACKAGES))
+        let adds = |known: &[&str]| inner.has(known) && !self.has(known);
+        match adds(&MEMORIES) {
+            true => !self.is_package,
+            false => self.is_total || inner.is_path || adds(&PACKAGES) || adds(&GPUS),
+        }
     }
 }
 
@@ -120,7 +117,7 @@ pub struct Name {
 
 impl Name {
     /// `column` is the heading of its readings, where the log has several such columns.
-    pub fn new(device: &Device, column: Option<&String>) -> Self {
+    pub fn new(device: &Device, column: Option<&String>, tool: &Tool) -> Self {
         let column = column.map(|label| label.split(['(', '[']).next().unwrap_or_default().trim());
         let column = column.map(|it| {
             if it.parse::<usize>().is_ok() { format!("column {it}") } else { it.to_owned() }
@@ -129,7 +126,7 @@ impl Name {
             device.labels.iter().map(|label| &*label.name).chain(column.as_deref()).collect();
         Self {
             text: if names.is_empty() { METER.to_owned() } else { names.join(" ") },
-            terms: names.iter().map(|name| Term::new(name)).collect(),
+            terms: names.iter().map(|name| Term::new(name, tool)).collect(),
             context: device
                 .labels
                 .iter()
@@ -150,7 +147,7 @@ impl Name {
     }
 
     fn part(&self, heading: &str, tool: &Tool) -> Option<Part> {
-        let around = [&self.context, heading, tool.hardware].map(Term::new);
+        let around = [&self.context, heading, tool.hardware].map(|it| Term::new(it, tool));
         self.terms.iter().rev().chain(&around).find_map(|term| {
             let kinds =
                 [(&MEMORIES, Part::Memory), (&GPUS, Part::Accelerator), (&PACKAGES, Part::Cpu)];
@@ -186,7 +183,7 @@ pub fn arrange(
         containers(inner).min_by(|a, b| key(a).0.cmp(&key(b).0).then(key(a).1.total_cmp(&key(b).1)))
     };
     let mut outers: Vec<_> = (0..names.len()).map(nearest).collect();
-    let is_beside = |at: usize| names[at].terms.iter().any(|term| term.is_beside(tool));
+    let is_beside = |at: usize| names[at].terms.iter().any(|term| term.is_beside);
     let has_others = (0..names.len()).any(|at| !is_beside(at));
     let mut members: Vec<_> = (0..names.len())
         .filter(|&at| outers[at].is_none() && !(has_others && is_beside(at)))

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::Kind;
 use super::choice::Choice;
 use super::labels::Labels;
 use crate::table::{CUT_SHORT, Cut, NO_DATA, Reader, Row};
@@ -21,7 +22,7 @@ pub struct Rows {
     /// The same for the counterpart of the first column, in the first rows.
     pub counterpart: Vec<f64>,
     pub labels: Vec<Labels>,
-    /// What a 1 in the first column is worth.
+    /// What a 1 in the first column is worth, if that is a running total.
     pub unit: f64,
 }
 
@@ -86,8 +87,12 @@ impl Rows {
         let mut has_reading = false;
         for (values, column) in self.values.iter_mut().zip(&choice.values) {
             let reading = column.reading(row)?;
-            if reading.is_some() && !has_reading {
-                (self.unit, has_reading) = (column.unit_size(row), true);
+            has_reading |= reading.is_some();
+            if reading.is_some()
+                && choice.kind == Kind::EnergyTotal
+                && column.index == choice.values[0].index
+            {
+                self.unit = column.unit_size(row);
             }
             values.push(reading.unwrap_or(f64::NAN));
         }
