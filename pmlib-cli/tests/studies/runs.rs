@@ -63,6 +63,8 @@ fn sacct_gives_its_completed_jobs_that_have_an_energy_in_each_of_its_layouts() {
             &["job steps", "did not complete", "2 rows with no energy"],
         );
     }
+    let shortened = compare(JOBS.replace("f1500", "benchmark+"), "");
+    assert_has(&shortened["notes"].to_string(), &["`benchmark+` were shortened"]);
     assert_eq!(energies(&compare(JOBS, "--value NNodes")), "1=39000000 2=950500");
 }
 

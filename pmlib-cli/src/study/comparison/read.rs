@@ -142,6 +142,10 @@ pub fn read(
     comparison.work_unit = done.map(|column| column.label);
     comparison.notes = reader.notes();
     comparison.notes.extend(doubt);
+    if let Some(row) = comparison.rows.iter().find(|row| (reader.tool().is_shortened)(&row.value)) {
+        let value = quoted(&row.value);
+        comparison.notes.push(format!("Values such as {value} were shortened, so several settings may count as one: widen the column."));
+    }
     if from_power {
         comparison.notes.push(format!("Energy is {} times the run time.", quoted(&used.label)));
     }

@@ -134,12 +134,16 @@ fn split_by_turns(
         return Ok(devices);
     }
     let (is_asked, option) = (columns.has_device("order"), columns.device_option());
+    // A loop's own times may be whole seconds, which several polls then share.
+    let is_tools_own =
+        |label: &str| label.eq_ignore_ascii_case("timestamp") || label.parse::<usize>().is_ok();
+    let polls_in_turn = tool.polls_devices_in_turn
+        && choice.clock.as_ref().is_some_and(|it| is_tools_own(&it.column.label));
     let (mut parts, mut most) = (Vec::new(), 0);
     for device in devices {
         let is_index =
             |label: &Label| tool.devices.contains(&&*Heading::parse(&label.heading).name());
-        let takes_turns =
-            is_asked || (tool.polls_devices_in_turn && !device.labels.iter().any(is_index));
+        let takes_turns = is_asked || (polls_in_turn && !device.labels.iter().any(is_index));
         let polls = Polls::find(&device.rows, rows, takes_turns).filter(|_| choice.clock.is_some());
         match polls {
             Some(polls) if takes_turns => {

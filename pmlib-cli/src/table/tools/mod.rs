@@ -51,6 +51,8 @@ pub struct Tool {
     /// The column that names a run, and those that are never the setting.
     pub setting: &'static str,
     pub bookkeeping: &'static [&'static str],
+    /// Whether the tool cut a cell to its column's width.
+    pub is_shortened: fn(&str) -> bool,
     /// Each column of power, or else of energy, is a domain.
     pub columns_are_domains: bool,
     /// The columns that tell devices apart.
@@ -82,6 +84,7 @@ const ANY: Tool = Tool {
     energy_unit: "",
     setting: "",
     bookkeeping: &[],
+    is_shortened: |_| false,
     columns_are_domains: false,
     devices: &[],
     polls_devices_in_turn: false,

@@ -21,6 +21,7 @@ pub const TOOL: Tool = Tool {
     energy: &["consumedenergyraw", "consumedenergy"],
     energy_unit: "J",
     setting: "jobname",
+    is_shortened: |cell| cell.ends_with('+') && !cell.ends_with("++"),
     bookkeeping: &[
         "jobidraw",
         "state",

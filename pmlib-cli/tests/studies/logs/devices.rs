@@ -44,7 +44,8 @@ fn devices_that_take_even_turns_are_split_by_a_known_name_or_by_the_option() {
 
 #[test]
 fn a_column_that_describes_one_meter_splits_nothing() {
-    let columns: [(&str, fn(u64) -> String); 8] = [
+    type Cell = fn(u64) -> String;
+    let columns: [(&str, Cell); 8] = [
         ("phase", |at| ["compute", "io"][at as usize % 2].into()),
         ("event", |at| if at % 5 == 0 { "mark" } else { "" }.into()),
         ("gpu", |at| (90 + at * at % 3).to_string()),

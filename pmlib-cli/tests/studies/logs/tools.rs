@@ -45,6 +45,12 @@ fn nvidia_smi_gives_the_sum_of_its_gpus_whatever_was_queried() {
 }
 
 #[test]
+fn polls_of_one_gpu_within_a_loops_second_are_not_added() {
+    let text = log("time, power.draw [W]\n", |at| format!("{at}, 100.00 W\n").repeat(2));
+    assert_has(&assert_whole(&text, "", 1000.0), &["averaged"]);
+}
+
+#[test]
 fn a_log_without_times_needs_its_interval() {
     for (text, joules) in [
         (smi("power.draw [W]\n", "{P} W", 1, 0), 2000.0),
