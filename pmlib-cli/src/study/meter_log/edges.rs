@@ -1,7 +1,8 @@
 //! Makes devices that were logged together start and end together.
 
 use super::Kind;
-use super::series::{Reading, Series};
+use super::readings::Reading;
+use super::series::Series;
 use crate::table::line_list;
 
 /// The first and the last time of any of them.

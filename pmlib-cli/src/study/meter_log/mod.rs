@@ -8,6 +8,7 @@ mod evidence;
 mod labels;
 mod nesting;
 mod polls;
+mod readings;
 mod remarks;
 mod rows;
 mod series;

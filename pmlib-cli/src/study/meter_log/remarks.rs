@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::series::Reading;
+use super::readings::Reading;
 use super::{Columns, Domain, Kind};
 use crate::output::number;
 use crate::table::line_list;

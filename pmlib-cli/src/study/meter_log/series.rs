@@ -1,4 +1,4 @@
-//! One domain's readings: put in order, checked, and summed to a trace.
+//! One domain's readings, checked and summed to a trace.
 
 use std::time::Duration;
 
@@ -6,33 +6,20 @@ use anyhow::{Result, bail, ensure};
 
 use super::choice::Choice;
 use super::devices::Device;
+use super::readings::{
+    Reading, blank_dropouts, merge_simultaneous, put_in_order, steps, take_blanks,
+};
 use super::remarks::Remarks;
 use super::rows::Rows;
 use super::{Columns, Domain, Kind};
-use crate::output::number;
 use crate::study::statistics::median;
 use crate::study::trace::Trace;
-use crate::table::{UNIX_TIMES, quoted};
+use crate::table::quoted;
 
 /// A step this many times the usual one is a gap. Loggers stray by less.
 const GAP_INTERVALS: f64 = 3.5;
 /// A step of this many has room for a reading that failed.
 const LOST_INTERVALS: f64 = 1.5;
-
-#[derive(Clone, Copy)]
-pub struct Reading {
-    pub seconds: f64,
-    pub value: f64,
-    pub line: u32,
-    /// How long after it a row without a value comes, if one does before the next reading.
-    pub until_blank: f32,
-}
-
-impl Reading {
-    pub fn is_before_blank(&self) -> bool {
-        self.until_blank.is_finite()
-    }
-}
 
 pub struct Series {
     /// In rising order of time.
@@ -50,10 +37,6 @@ pub struct Rules<'a> {
     pub max_gap: Option<Duration>,
     /// Lines that are no data, in order. Each may stand where a reading failed.
     pub strays: &'a [usize],
-}
-
-fn steps(readings: &[Reading]) -> impl Iterator<Item = f64> {
-    readings.windows(2).map(|pair| pair[1].seconds - pair[0].seconds)
 }
 
 impl Series {
@@ -223,89 +206,4 @@ pub fn resolution(values: impl Iterator<Item = f64> + Clone, unit: f64) -> f64 {
         values.clone().all(|value| (value / step - (value / step).round()).abs() < 1e-4)
     };
     (0..9).map(|digits| unit / 10_f64.powi(digits)).find(divides).unwrap_or(0.0)
-}
-
-/// A log may have its newest row first. Beyond that, only the rows of one device among several are
-/// sorted, and only if they can't be two runs or two hosts' logs that were joined.
-fn put_in_order(readings: &mut [Reading], device: &Device, columns: &Columns) -> Result<()> {
-    let falls = steps(readings).filter(|&step| step < 0.0).count();
-    let rises = steps(readings).filter(|&step| step > 0.0).count();
-    if falls > rises {
-        readings.reverse();
-    }
-    if falls.min(rises) == 0 {
-        return Ok(());
-    }
-    let is_shuffled = !device.labels.is_empty() && falls.min(rises) > 1.max(readings.len() / 5);
-    let valued = || readings.iter().filter(|it| !it.value.is_nan());
-    let back =
-        valued().zip(valued().skip(1)).find(|(before, after)| after.seconds < before.seconds);
-    if let Some((before, after)) = back
-        && !(is_shuffled || (device.is_a_host() && UNIX_TIMES.contains(&before.seconds)))
-    {
-        let device = if columns.device.is_empty() {
-            ", or give --device if they are of several devices"
-        } else {
-            ""
-        };
-        bail!(
-            "line {}: the time is {} before that of line {}: sort the rows by time, or import each \
-             stretch on its own{device}",
-            after.line,
-            number::seconds(before.seconds - after.seconds),
-            before.line
-        );
-    }
-    readings.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    Ok(())
-}
-
-/// A counter that reads 0 and then goes on from where it was has not been reset: the read failed.
-fn blank_dropouts(readings: &mut [Reading]) {
-    let is_zero = |reading: &Reading| reading.value == 0.0;
-    let (mut before, mut at) = (f64::NAN, 0);
-    while at < readings.len() {
-        let zeros = readings[at..].iter().take_while(|it| is_zero(it)).count();
-        let after = readings.get(at + zeros).map_or(before, |it| it.value);
-        if before > 0.0 && after >= before {
-            readings[at..at + zeros].iter_mut().for_each(|it| it.value = f64::NAN);
-        }
-        before = if after.is_nan() { before } else { after };
-        at += zeros + 1;
-    }
-}
-
-/// Removes the rows without a value, and returns their lines.
-fn take_blanks(readings: &mut Vec<Reading>) -> Vec<usize> {
-    let blanks =
-        readings.iter().filter(|it| it.value.is_nan()).map(|it| it.line as usize).collect();
-    readings.dedup_by(|next, kept| {
-        if next.value.is_nan() {
-            kept.until_blank = kept.until_blank.min((next.seconds - kept.seconds) as f32);
-        }
-        next.value.is_nan()
-    });
-    readings.retain(|it| !it.value.is_nan());
-    blanks
-}
-
-/// A logger that samples faster than its clock ticks gives several rows the same time.
-/// Returns the line of the first such row.
-fn merge_simultaneous(readings: &mut Vec<Reading>, kind: Kind) -> Option<u32> {
-    let (mut count, mut first) = (1.0, None);
-    readings.dedup_by(|next, kept| {
-        let same = next.seconds == kept.seconds;
-        count = if same { count + 1.0 } else { 1.0 };
-        if same {
-            first.get_or_insert(next.line);
-            kept.until_blank = next.until_blank;
-            match kind {
-                Kind::Power | Kind::MeanPower => kept.value += (next.value - kept.value) / count,
-                Kind::EnergyTotal | Kind::HeldPower => kept.value = next.value,
-                Kind::EnergyPerRow => kept.value += next.value,
-            }
-        }
-        same
-    });
-    first
 }
