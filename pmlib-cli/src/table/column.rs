@@ -36,6 +36,8 @@ pub struct Column {
     pub is_unit_given: bool,
     /// Whether the table leaves its unit open.
     pub is_unit_assumed: bool,
+    /// Its cells carry their unit, so one that ends in a digit was cut short.
+    pub(super) has_units_in_cells: bool,
     pub(super) given: Given,
 }
 
@@ -77,6 +79,9 @@ impl Column {
     pub fn reading(&self, row: &Row) -> Result<Option<f64>> {
         let cell = row.cell(self.index);
         match self.signed(row) {
+            Ok(_) if self.has_units_in_cells && cell.ends_with(|c: char| c.is_ascii_digit()) => {
+                Ok(None)
+            }
             // What a BMC's 16 bits hold when it has no reading.
             Ok(_) if cell == "65535" && self.dimension == Dimension::Power => Ok(None),
             Ok(value) => Ok((value >= 0.0 && !self.is_blank(row)).then_some(value.abs())),

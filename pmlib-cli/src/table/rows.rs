@@ -109,7 +109,7 @@ impl<'a> DataRows<'a> {
     /// The row, if it is data.
     fn sift(&mut self, mut row: Row) -> Result<Option<Row>> {
         let next = self.source.peek().and_then(|next| next.as_ref().ok());
-        let is_last = next.is_none();
+
         let unwanted = (self.filter)(&row, next);
         let width = self.layout.width;
         let is_like_data = || row.cells.len() == width && is_value(row.cell(width - 1));
@@ -135,12 +135,7 @@ impl<'a> DataRows<'a> {
             return Ok(None);
         }
         let last = row.cells.last().map_or("", String::as_str);
-        row.cut = match row.cut {
-            Some(cut) => Some(cut.max(self.signs_of_a_cut(last))),
-            // An editor or a shell may have ended the line since.
-            None => (is_last && self.is_log && self.lacks_the_unit(last) && self.recent.len() >= 4)
-                .then_some(Cut::Likely),
-        };
+        row.cut = row.cut.map(|cut| cut.max(self.signs_of_a_cut(last)));
         if self.recent.len() == RECENT_ROWS {
             self.recent.pop_front();
         }

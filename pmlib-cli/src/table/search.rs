@@ -191,7 +191,9 @@ impl Reader<'_> {
                 Unit::named(it.suffix).is_none() && !row.is_cut_in(index, Cut::Likely)
             })
         };
+        let bare = self.numerals(index).filter(|it| it.suffix.is_empty()).count();
         let column = Column {
+            has_units_in_cells: bare <= 1 && self.numerals(index).count() > 5,
             index,
             label: self.label(index),
             unit,

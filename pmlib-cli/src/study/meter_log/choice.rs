@@ -172,9 +172,13 @@ fn value_columns(reader: &Reader, wanted: &[Wanted]) -> Result<Vec<usize>> {
 /// Whether the headings differ only in the number of a device, as `gpu0_w` and `gpu1_w` do.
 fn are_numbered(reader: &Reader, columns: &[usize]) -> bool {
     let mut names: Vec<_> = columns.iter().map(|&index| reader.heading(index).name()).collect();
-    let stem = |name: &String| name.replace(|c: char| c.is_ascii_digit(), "");
+    let stem = |name: &str| name.replace(|c: char| c.is_ascii_digit(), "");
     let is_one_kind = names.iter().all(|name| stem(name) == stem(&names[0]) && stem(name) != *name);
-    let kind = stem(&reader.heading(columns.first().copied().unwrap_or(0)).subject().concat());
+    // The number follows the word for the device, in the same word or as the next.
+    let words = reader.heading(columns[0]).subject();
+    let numbered = words.iter().position(|word| word.contains(|c: char| c.is_ascii_digit()));
+    let mut up_to_it = words[..numbered.map_or(0, |at| at + 1)].iter().rev().map(|&it| stem(it));
+    let kind = up_to_it.find(|word| !word.is_empty()).unwrap_or_default();
     names.sort();
     names.dedup();
     is_one_kind && names.len() == columns.len() && super::labels::names_a_device(&kind)

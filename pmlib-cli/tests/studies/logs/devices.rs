@@ -138,6 +138,9 @@ fn columns_that_differ_only_in_a_devices_number_are_added() {
     assert_eq!(domains(&report_of(&text, "", 3000.0, "")), ["*gpu0_w", "*gpu1_w"]);
     assert_whole(&text.replace("gpu1_w", "gpu0_w"), "--power 2 --power 3", 3000.0);
     report_of(&text.replace(",200", ",N/A"), "", 1000.0, "partial");
+    for headings in ["Outlet 1 (W),Outlet 2 (W)", "gpu0_socket_w,gpu1_socket_w"] {
+        assert_whole(&text.replace("gpu0_w,gpu1_w", headings), "", 3000.0);
+    }
     let unclear = log("s,run1_w,run2_w\n", |at| format!("{at},100,200\n"));
     assert_refused(&unclear, "", &["`run1_w` and `run2_w`", "--power"]);
 }

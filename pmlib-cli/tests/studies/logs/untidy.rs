@@ -141,9 +141,10 @@ fn a_last_line_that_was_cut_is_left_out_wherever_the_cut_falls() {
 }
 
 #[test]
-fn a_last_cell_without_the_unit_of_the_others_was_cut_although_its_line_ends() {
+fn a_cell_without_the_unit_of_the_others_was_cut_although_its_line_ends() {
     let text = log("time,power\n", |at| format!("{at},200.00 W\n")) + "11,2\n";
-    assert_has(&assert_whole(&text, "", 2000.0), &["cut short: line 13"]);
+    assert_has(&assert_whole(&text, "", 2000.0), &["no reading on line 13"]);
+    assert_incomplete(&text.replace("5,200.00 W", "5,20").replace("11,2\n", ""), "", 1600.0);
 }
 
 #[test]
