@@ -18,6 +18,10 @@ pub struct Numeral<'a> {
 
 impl<'a> Numeral<'a> {
     pub fn parse(cell: &'a str) -> Option<Self> {
+        if let Ok(whole) = cell.parse::<u64>() {
+            let value = Some(whole as f64);
+            return Some(Self { with_point: value, with_comma: value, suffix: "" });
+        }
         let (digits, suffix) = cell.split_at(end_of_number(cell));
         let (digits, suffix) = (digits.trim_end(), suffix.trim());
         let is_a_word = || suffix.chars().all(|c| c.is_alphabetic() || "%/\u{fffd}".contains(c));
@@ -35,6 +39,11 @@ impl<'a> Numeral<'a> {
             (None, Some(_)) => Some(Mark::Comma),
             _ => None,
         }
+    }
+
+    /// Its value with either mark, where a rough size will do.
+    pub fn size(self) -> f64 {
+        self.with_point.or(self.with_comma).unwrap_or(0.0)
     }
 
     /// `None` if it doesn't suit `mark` or, with no mark, could be read two ways.
