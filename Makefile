@@ -12,7 +12,7 @@ endif
 export CARGO CC FC
 
 # A C compiler that was asked for also links the Rust code. Cargo takes no arguments with it.
-ifneq ($(CC),cc)
+ifeq ($(filter cc $(shell command -v cc),$(CC)),)
 TRIPLE := $(or $(CARGO_BUILD_TARGET),$(shell $(CARGO) -vV | sed -n 's/^host: //p'))
 export CARGO_TARGET_$(shell echo $(TRIPLE) | tr a-z- A-Z_)_LINKER ?= $(if $(word 2,$(CC)),cc,$(CC))
 endif
@@ -20,7 +20,7 @@ endif
 # The tools that tests/packages.txt asks pip for.
 VENV := $(TARGET)/venv
 
-.PHONY: all library demo check test lint bench install dist generate clean
+.PHONY: all library demo check test lint bench install dist dist-source generate clean
 
 all:
 	$(CARGO) build --profile $(PROFILE) -p pmlib-ffi -p pmlib-cli
@@ -28,16 +28,20 @@ all:
 install:
 	@$(CARGO) run --quiet -p xtask -- "$(DESTDIR)$(patsubst ~/%,$(HOME)/%,$(PREFIX))" $(PROFILE)
 
-# A binary tarball, which works wherever it is unpacked.
+# A binary tarball, which works wherever it is unpacked, on glibc 2.28 and later.
 DIST ?= $(TARGET)/dist
 dist:
 	@packaging/dist "$(abspath $(DIST))" $(PROFILE)
+
+# A source tarball, which builds with no network.
+dist-source:
+	@packaging/dist-source "$(abspath $(DIST))"
 
 # Rewrites include/pm_lib.h and fortran/pm_lib_c*.f90 from pmlib-ffi/src.
 generate:
 	$(CARGO) run --quiet -p pmlib-ffi --features generate --bin pmlib-generate
 
-check test lint: export PATH := $(VENV)/bin:$(PATH)
+check test lint test-packaging: export PATH := $(VENV)/bin:$(PATH)
 
 # Lints and the quick tests. It installs no package, and shares `cargo test`'s unoptimised build:
 # without `--workspace --lib`, Cargo would compile the core again for the second line.
@@ -73,7 +77,7 @@ test-ports:
 
 # Every way to install pmlib elsewhere, including those that build it afresh.
 test-packaging:
-	@tests/install-packages "$(VENV)"
+	@tests/install-packages "$(VENV)" tests/packages.txt tests/installed/packaging/packages.txt
 	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test installed -- --include-ignored packaging::
 
 .PHONY: test-hostile fuzz

@@ -1,6 +1,10 @@
 //! Each way to get pmlib measures a phase from outside the checkout.
 //! Those that build it afresh are ignored here, and run by `make test-packaging`.
 
+mod build_systems;
+mod cluster;
+mod wheel;
+
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
@@ -60,6 +64,38 @@ fn unpack(archive: &Path, folder: &Path) {
     succeed(Command::new("tar").arg("-xf").arg(archive).arg("-C").arg(folder));
 }
 
+/// Has `make` write `pmlib-VERSION-KIND.tar.gz`, and unpacks that as `folder/pmlib`.
+fn unpacked(make: &mut Command, kind: &str, folder: &Path) -> PathBuf {
+    make.env_remove("MPICC").arg(format!("DIST={}", folder.display()));
+    with_build_lock(|_| succeed(make));
+    let name = format!("pmlib-{VERSION}-{kind}");
+    unpack(&folder.join(format!("{name}.tar.gz")), folder);
+    fs::rename(folder.join(name), folder.join("pmlib")).unwrap();
+    folder.join("pmlib")
+}
+
+/// Copies files of the repository.
+fn copy_into(folder: &Path, files: &[&str]) {
+    for file in files.iter().map(|file| repository().join(file)) {
+        fs::copy(&file, folder.join(file.file_name().unwrap())).unwrap();
+    }
+}
+
+/// A folder in which copies of the source compile as quickly as they can.
+fn folder_for_builds() -> TempDir {
+    let folder = TempDir::new().unwrap();
+    let settings = "[profile.dev]\ndebug = false\npackage.pmlib-core.opt-level = 0\n";
+    fs::create_dir(folder.path().join(".cargo")).unwrap();
+    fs::write(folder.path().join(".cargo/config.toml"), settings).unwrap();
+    folder
+}
+
+/// A file of the packages that `tests/install-packages` gets from conda-forge.
+fn conda(file: &str) -> Option<PathBuf> {
+    let path = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("conda").join(file);
+    is_available(&format!("conda-forge's {file}"), path.exists()).then_some(path)
+}
+
 /// Cargo in `folder`. Builds share a target folder of their own, and so their dependencies.
 fn cargo(folder: &Path) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
@@ -108,21 +144,16 @@ fn the_tarball_works_under_another_prefix_with_no_rust() {
         return;
     }
     let folder = TempDir::new().unwrap();
-    let mut dist = make("dist");
-    dist.env_remove("MPICC").arg(format!("DIST={}", folder.path().display()));
-    with_build_lock(|_| succeed(&mut dist));
-    let name = format!("pmlib-{VERSION}-{}-linux", std::env::consts::ARCH);
-    let tarball = fs::read_dir(&folder).unwrap().next().unwrap().unwrap().path();
-    unpack(&tarball, folder.path());
-    let prefix = folder.path().join("elsewhere");
-    fs::rename(folder.path().join(name), &prefix).unwrap();
+    // Linking for an old glibc takes a build of its own, which `cluster` tests.
+    let kind = format!("{}-linux", std::env::consts::ARCH);
+    let prefix = unpacked(make("dist").arg("ZIG=none"), &kind, folder.path());
     assert!(prefix.join("share/doc/pmlib/dependencies/list.txt").exists());
     assert!(!prefix.join("lib/libpmlib_mpi.a").exists(), "it is tied to one MPI");
 
-    fs::copy(repository().join(ACTOR), folder.path().join("actor.c")).unwrap();
+    copy_into(folder.path(), &[ACTOR]);
     let job = format!(
         "mkdir tools; ln -s $(command -v cc as ld pkg-config) tools
-         export PATH=$PWD/elsewhere/bin:$PWD/tools PKG_CONFIG_PATH=$PWD/elsewhere/lib/pkgconfig
+         export PATH=$PWD/pmlib/bin:$PWD/tools PKG_CONFIG_PATH=$PWD/pmlib/lib/pkgconfig
          cc actor.c -o actor $(pkg-config --cflags --libs pmlib)
          {}",
         through_the_command()
@@ -140,7 +171,7 @@ fn the_module_file_finds_its_tree_through_a_link() {
     let file = installed().join(format!("share/modulefiles/pmlib/{VERSION}"));
     fs::create_dir(folder.path().join("pmlib")).unwrap();
     symlink(file, folder.path().join("pmlib").join(VERSION)).unwrap();
-    fs::copy(repository().join(ACTOR), folder.path().join("actor.c")).unwrap();
+    copy_into(folder.path(), &[ACTOR]);
     let job = format!(
         "source {start}; module use $PWD; module load pmlib
          test \"$(command -v pmlib)\" -ef '{}/bin/pmlib'

@@ -19,7 +19,9 @@ pub struct Tree {
 
 /// A file of the repository.
 pub fn source(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name(path)
+    // `cargo run` sets it. This program may have been built from another copy of the source.
+    let manifest = std::env::var_os("CARGO_MANIFEST_DIR");
+    Path::new(&manifest.unwrap_or(env!("CARGO_MANIFEST_DIR").into())).with_file_name(path)
 }
 
 fn about(path: &Path) -> impl Fn(io::Error) -> String {

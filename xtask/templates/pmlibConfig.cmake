@@ -4,14 +4,6 @@
 get_filename_component(pmlib_PREFIX "${CMAKE_CURRENT_LIST_DIR}" REALPATH)
 get_filename_component(pmlib_PREFIX "${pmlib_PREFIX}/../../.." ABSOLUTE)
 
-if(NOT TARGET pmlib::pmlib)
-  add_library(pmlib::pmlib SHARED IMPORTED)
-  set_target_properties(pmlib::pmlib PROPERTIES
-    IMPORTED_LOCATION "${pmlib_PREFIX}/lib/libpmlib.so.@VERSION@"
-    IMPORTED_SONAME libpmlib.so.0
-    INTERFACE_INCLUDE_DIRECTORIES "${pmlib_PREFIX}/include")
-endif()
-
 file(GLOB _pmlib_parts "${CMAKE_CURRENT_LIST_DIR}/target-*.cmake")
 foreach(_pmlib_part IN LISTS _pmlib_parts)
   include("${_pmlib_part}")

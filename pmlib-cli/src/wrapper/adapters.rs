@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
@@ -43,15 +44,32 @@ fn inherited(variable: &str) -> Option<OsString> {
     env::var_os(variable).filter(|value| !value.is_empty())
 }
 
-/// Beside this command, as `make install` lays them out.
+/// Where pip may have put the Python package, if it put this command in `prefix/bin`.
+fn python_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> {
+    let pythons = ["lib", "lib64"]
+        .into_iter()
+        .flat_map(|lib| fs::read_dir(prefix.join(lib)).into_iter().flatten().flatten())
+        .filter(|entry| entry.file_name().to_string_lossy().starts_with("py"));
+    let sites =
+        pythons.flat_map(|it| ["site-packages", "dist-packages"].map(|site| it.path().join(site)));
+    // `pip install --target` uses the prefix itself.
+    sites.chain([prefix.to_owned()])
+}
+
+/// Beside this command, as `make install` or the wheel lays them out.
 fn library(annotation: &str) -> Result<PathBuf, String> {
     let command = env::current_exe().unwrap_or_default();
     let prefix = command.ancestors().nth(2).unwrap_or(Path::new("/"));
-    let path = prefix.join(format!("lib/libpmlib_adapter_{annotation}.so"));
-    if !path.is_file() {
-        return Err(format!("{} is missing; `make install` installs it", path.display()));
-    }
-    Ok(path)
+    let file = format!("lib/libpmlib_adapter_{annotation}.so");
+    let trees = python_folders(prefix).map(|it| it.join("pm_lib/_native")).chain([prefix.into()]);
+    // Of several installs under one prefix, the last one wrote this command.
+    let newest = trees
+        .map(|tree| tree.join(&file))
+        .filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path)))
+        .max();
+    newest.map(|(_, path)| path).ok_or_else(|| {
+        format!("{} is missing; `make install` installs it", prefix.join(file).display())
+    })
 }
 
 impl Adapters {

@@ -19,6 +19,7 @@ pub fn install(tree: &Tree) -> Result {
         tree.copy(&source(header), header)?;
     }
     tree.template("lib/pkgconfig/pmlib.pc")?;
+    tree.template("lib/cmake/pmlib/target-pmlib.cmake")?;
     tree.template("lib/cmake/pmlib/pmlibConfig.cmake")?;
     tree.template("lib/cmake/pmlib/pmlibConfigVersion.cmake")
 }

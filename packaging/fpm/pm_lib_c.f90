@@ -1,0 +1,1 @@
+../../fortran/pm_lib_c.f90

@@ -1,0 +1,1 @@
+../../fortran/pm_mpi_lib.f90
