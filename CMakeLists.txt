@@ -51,7 +51,7 @@ if(NOT cargo_folder)
 endif()
 
 # An install replaces the headers, so one on every build would compile the project again each time.
-file(GLOB_RECURSE sources adapters/* fortran/* include/* mpi/* pmlib-*/* xtask/*)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS adapters/* fortran/* include/* mpi/* pmlib-*/* xtask/*)
 list(TRANSFORM outputs PREPEND "${pmlib_PREFIX}/")
 add_custom_command(OUTPUT ${outputs}
   COMMAND "${CMAKE_COMMAND}" -E env --unset=MAKEFLAGS "CARGO_TARGET_DIR=${cargo_folder}"

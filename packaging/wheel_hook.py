@@ -16,8 +16,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 PACKAGING = Path(__file__).parent
 SONAME = "libpmlib.so.0"
-# These go beside the environment's own bin and share. The command is the real one, not a script.
-COMMAND = "bin/pmlib"
+# These go into the environment's own share.
 SHARED = ["share/man", "share/bash-completion", "share/fish", "share/zsh"]
 
 
@@ -74,9 +73,11 @@ class NativeParts(BuildHookInterface):
 
         keep_one_library(tree / "lib")
         shutil.rmtree(tree / "share/modulefiles")
-        for part in [COMMAND, *SHARED]:
+        for part in SHARED:
             os.renames(tree / part, prefix / part)
-        build_data["shared_scripts"][str(prefix / COMMAND)] = "pmlib"
+        # The command itself goes on the PATH, since Python in front of it would change a job's signals.
+        # The package keeps a copy, for a Python whose environment is not activated.
+        build_data["shared_scripts"][str(tree / "bin/pmlib")] = "pmlib"
         build_data["shared_data"][str(prefix / "share")] = "share"
         build_data["force_include"][str(tree)] = "pm_lib/_native"
         if version == "editable":

@@ -76,7 +76,14 @@ fn fpm_builds_the_module_over_an_installed_library() {
         return;
     }
     let folder = folder_for_builds();
-    let manifest = format!("name = 'phase'\n[dependencies]\npmlib.git = '{url}'\n");
+    let manifest = format!(
+        "name = 'phase'
+         [[executable]]
+         name = 'phase'
+         main = 'phase.f90'
+         [dependencies]
+         pmlib.git = '{url}'\n"
+    );
     fs::write(folder.path().join("fpm.toml"), manifest).unwrap();
     fs::create_dir(folder.path().join("app")).unwrap();
     copy_into(&folder.path().join("app"), &[PHASE]);

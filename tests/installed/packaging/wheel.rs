@@ -38,7 +38,8 @@ fn build_wheel(pip: &mut Command, folder: &Path, processor: &str) -> PathBuf {
 fn assert_wheel_works_on_glibc_2_28(wheel: &Path, processor: &str) {
     let folder = TempDir::new().unwrap();
     succeed(Command::new("python3").args(["-m", "zipfile", "-e"]).arg(wheel).arg(folder.path()));
-    let as_a_tree = "mv pm_lib/_native pmlib; mv *.data/scripts pmlib/bin; chmod +x pmlib/bin/*";
+    let as_a_tree =
+        "mv pm_lib/_native pmlib; cmp *.data/scripts/pmlib pmlib/bin/pmlib; chmod +x pmlib/bin/*";
     succeed(Command::new("sh").current_dir(&folder).args(["-ec", as_a_tree]));
     assert_works_on_glibc_2_28(folder.path(), processor);
 }
@@ -71,6 +72,10 @@ fn assert_environment_works(folder: &Path) {
             through_the_command()
         );
         assert_true_joules(folder, &job);
+        let load = "import pm_lib; print(pm_lib.load('energy').report['regions'][1]['path'])";
+        let mut python = Command::new(folder.join("bin/python"));
+        python.current_dir(folder).env("PATH", "").args(["-c", load]);
+        assert_eq!(stdout_of(python.env_remove("LD_LIBRARY_PATH")), "whole/solve\n");
     }
 }
 
