@@ -1,4 +1,5 @@
 """What a `with` block costs, beside an empty one and beside Zeus's window, if that is installed."""
+from __future__ import annotations
 
 import os
 import sys

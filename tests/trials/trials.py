@@ -1,4 +1,6 @@
 """Plays schedules whose true energy is known on pretend sensors, and judges pmlib's figure for each region."""
+from __future__ import annotations
+
 import json
 import os
 import subprocess
