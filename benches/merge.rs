@@ -5,7 +5,10 @@ use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
-use pmlib_core::internal::{Link, Outcome, Ranks, Summary, Wire, finish, merge_job};
+use pmlib_core::internal::job::{Link, Ranks, merge_job};
+use pmlib_core::internal::recording::Wire;
+use pmlib_core::internal::report::Summary;
+use pmlib_core::internal::session::{Outcome, finish};
 use pmlib_core::region;
 
 const REGIONS: usize = 20;

@@ -5,9 +5,11 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use pmlib_core::internal::{
-    Event, Moment, NodeRecording, Report, Span, WindowEnds, runs_in, summarise_within,
+use pmlib_core::internal::recording::{
+    Event, Moment, NodeRecording, WindowEnds, runs_in, summarise_within,
 };
+use pmlib_core::internal::report::Report;
+use pmlib_core::internal::time::Span;
 
 const MAGIC: &[u8] = b"PMLB";
 const HEAD: usize = 26;

@@ -1,6 +1,6 @@
 //! A sensor's text gives the numbers that the standard library finds in it, or an error.
 
-use pmlib_core::internal::{parse_reading, parse_signed};
+use pmlib_core::internal::sensors::{parse_reading, parse_signed};
 
 pub fn check(input: &[u8]) {
     let words = || str::from_utf8(input).unwrap().split_ascii_whitespace().collect::<Vec<_>>();

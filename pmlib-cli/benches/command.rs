@@ -11,7 +11,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use pmlib_core::internal::{now, pieces_per_second};
+use pmlib_core::internal::recording::segments_per_second;
+use pmlib_core::internal::time::now;
 use synthetic::Synthetic;
 
 const PMLIB: &str = env!("CARGO_BIN_EXE_pmlib");
@@ -38,7 +39,7 @@ fn main() {
     };
     reporting("24 h of a Cray EX node at 10 Hz", "10 s 100 MB", one(Synthetic::cray(DAY)));
     let busy =
-        Synthetic { regions: 50, rounds: pieces_per_second(128) / 50, ..Synthetic::cray(DAY) };
+        Synthetic { regions: 50, rounds: segments_per_second(128) / 50, ..Synthetic::cray(DAY) };
     reporting("the same with 50 regions, as for 128 ranks", "10 s 100 MB", one(busy));
     reporting("24 h of two sockets' RAPL at 20 ms", "10 s 100 MB", one(Synthetic::rapl(DAY)));
     let bare = Synthetic { regions: 0, ..Synthetic::cray(10 * DAY) };

@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use pmlib_cli::study::comparison::{self, Costs};
 use pmlib_cli::study::{meter_log, model};
-use pmlib_core::internal::*;
+use pmlib_core::internal::recording::{Figures, Header, Record, Writer, runs_in, summarise};
+use pmlib_core::internal::time::{Nanos, SECOND, Span};
 use synthetic::Synthetic;
 
 /// `prepare` makes input of some size, and returns the work to time.

@@ -20,7 +20,7 @@ pub fn percent(text: &str) -> Result<f64, String> {
 
 /// A time above 0, such as `200ms` or `2min`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    use pmlib_core::internal::parse_duration;
+    use pmlib_core::internal::settings::parse_duration;
     parse_duration(text)
         .or_else(|| parse_duration(&format!("{text}s")))
         .filter(|&nanos| nanos > 0)

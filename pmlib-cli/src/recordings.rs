@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
-use pmlib_core::internal::{Run, runs_in};
+use pmlib_core::internal::recording::{Run, runs_in};
 
 use crate::output;
 

@@ -1,7 +1,9 @@
 //! `--from` and `--to`: the part of a run that a report is on.
 
 use anyhow::{Result, bail};
-use pmlib_core::internal::{Moment, Nanos, SECOND, WindowEnds, parse_duration};
+use pmlib_core::internal::recording::{Moment, WindowEnds};
+use pmlib_core::internal::settings::parse_duration;
+use pmlib_core::internal::time::{Nanos, SECOND};
 
 #[derive(clap::Args)]
 #[group(conflicts_with_all = ["all_runs", "watch", "counters"])]

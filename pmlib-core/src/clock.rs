@@ -73,7 +73,7 @@ pub fn seconds(time: Nanos) -> f64 {
 }
 
 /// Sleeps between two looks at something that has taken `waited` so far.
-pub fn nap(waited: Nanos) {
+pub fn back_off(waited: Nanos) {
     std::thread::sleep(std::time::Duration::from_nanos(
         (waited / 8).clamp(MILLISECOND / 10, 2 * MILLISECOND),
     ));

@@ -39,7 +39,7 @@ pub enum Error {
         known: String,
     },
     /// A sensor gave no value.
-    #[error("cannot read {origin}: {}; `pmlib doctor` checks the sensors", Cause(*cause))]
+    #[error("cannot read {origin}: {}; `pmlib doctor` checks the sensors", OsCause(*cause))]
     #[non_exhaustive]
     Unreadable {
         /// The file or driver call.
@@ -63,9 +63,9 @@ pub enum Error {
 }
 
 /// Shows an error number without allocating, as `std::io::Error` would.
-struct Cause(ReadError);
+struct OsCause(ReadError);
 
-impl fmt::Display for Cause {
+impl fmt::Display for OsCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ReadError::Os(number) = self.0 else { return self.0.fmt(f) };
         let mut buffer = [0_u8; 128];

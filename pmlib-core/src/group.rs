@@ -8,9 +8,9 @@ use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use crate::clock::{self, MILLISECOND, Nanos, SECOND, nap};
+use crate::clock::{self, MILLISECOND, Nanos, SECOND, back_off};
 use crate::host::fork::PerProcess;
-use crate::host::futex::Bell;
+use crate::host::futex::Futex;
 use crate::host::identity::unique_number;
 use crate::host::lock;
 use crate::host::shared_file::{PAGE_WORDS, SharedFile, Words, load_bytes, store_bytes};
@@ -24,7 +24,7 @@ const MAX_MEMBERS: usize = 2000;
 const TOKEN: usize = 0;
 const MEMBERS_USED: usize = 1;
 const WORDS_USED: usize = 2;
-const POLLER_BELL: usize = 3;
+const POLLER_FUTEX: usize = 3;
 const HURRY_UNTIL: usize = 4;
 const STREAMS: usize = 8;
 const STREAM_WORDS: usize = 4;
@@ -42,7 +42,7 @@ const LEADER: usize = 3;
 const HAS_LEFT: usize = 0;
 const HEARTBEAT: usize = 1;
 const SEES: usize = 2;
-const BELL: usize = 3;
+const FUTEX: usize = 3;
 const CALLED: usize = 4;
 const AREA: usize = 5;
 
@@ -52,7 +52,7 @@ const STREAM_LOCKS: usize = 1;
 const MEMBER_LOCKS: usize = STREAM_LOCKS + MAX_STREAMS;
 
 const ONCE_WORDS: usize = 2048;
-const SETUP_PATIENCE: Nanos = 2 * SECOND;
+const SETUP_TIMEOUT: Nanos = 2 * SECOND;
 /// A member that left stays in the table this long, for whoever has yet to collect what it left.
 const REMEMBERED: Nanos = 10 * SECOND;
 
@@ -202,11 +202,11 @@ impl Group {
     }
 
     /// The bytes that `make` gives in the first process to ask with this `key`, and whether that was
-    /// this one. `None` if another has been at it for longer than `patience`.
+    /// this one. `None` if another has been at it for longer than `timeout`.
     pub fn once(
         &self,
         key: u64,
-        patience: Nanos,
+        timeout: Nanos,
         make: impl FnOnce() -> Vec<u8>,
     ) -> Option<(Vec<u8>, bool)> {
         let Some((slot, words)) = self.add_stream(key, ONCE_WORDS) else {
@@ -215,8 +215,8 @@ impl Group {
         // It is one more than the number of bytes, so that 0 can mean that they have yet to come.
         let (length, words, asked) = (&words[0], &words[1..], clock::now());
         while length.load(Acquire) == 0 && !self.try_lead(slot) {
-            let waited = Some(clock::now() - asked).filter(|&waited| waited < patience)?;
-            nap(waited);
+            let waited = Some(clock::now() - asked).filter(|&waited| waited < timeout)?;
+            back_off(waited);
         }
         let stored = (length.load(Acquire) as usize).checked_sub(1);
         if let Some(length) = stored.filter(|&length| length <= 8 * words.len()) {
@@ -233,15 +233,15 @@ impl Group {
         self.stream(slot, POSTED_UNTIL)
     }
 
-    pub fn poller_bell(&self) -> Bell<'_> {
-        Bell(&self.table[POLLER_BELL])
+    pub fn poller_futex(&self) -> Futex<'_> {
+        Futex(&self.table[POLLER_FUTEX])
     }
 
     /// Asks the pollers to poll closely for the next moments.
     pub fn hurry(&self) {
         let now = clock::now();
         if self.table[HURRY_UNTIL].fetch_max(now + 5 * MILLISECOND, AcqRel) < now {
-            self.poller_bell().ring();
+            self.poller_futex().wake_all();
         }
     }
 
@@ -249,9 +249,9 @@ impl Group {
         self.table[HURRY_UNTIL].load(Acquire) >= now
     }
 
-    /// Wakes this process's bookkeeper.
-    pub fn bell(&self) -> Bell<'_> {
-        Bell(self.own(BELL))
+    /// Wakes this process's accounting thread.
+    pub fn futex(&self) -> Futex<'_> {
+        Futex(self.own(FUTEX))
     }
 
     /// Whether a poller has left since this was last asked.
@@ -288,10 +288,10 @@ impl Group {
         }
     }
 
-    /// Wakes a member's bookkeeper.
+    /// Wakes a member's accounting thread.
     pub fn wake(&self, member: usize) {
         if member < self.members_used() {
-            Bell(self.word(member, BELL)).ring();
+            Futex(self.word(member, FUTEX)).wake_all();
         }
     }
 
@@ -345,12 +345,12 @@ impl Drop for Group {
 fn lock_setup(file: &SharedFile, asked: Nanos) -> io::Result<()> {
     loop {
         let waited = clock::now() - asked;
-        if waited > SETUP_PATIENCE {
+        if waited > SETUP_TIMEOUT {
             return Err(io::ErrorKind::TimedOut.into());
         }
         if file.try_lock(SETUP_LOCK) {
             return Ok(());
         }
-        nap(waited);
+        back_off(waited);
     }
 }

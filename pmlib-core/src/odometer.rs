@@ -7,7 +7,7 @@ use crate::sensor::{Domain, Sensor};
 
 /// The energy used since the previous reading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Step {
+pub struct EnergyStep {
     pub microjoules: u64,
     /// Energy may be missing: the counter was reset, had stalled, or went unread for too long.
     pub broken: bool,
@@ -34,7 +34,7 @@ pub struct Odometer {
     ceiling_watts: u64,
     never_idle: bool,
     period: Nanos,
-    patience: Nanos,
+    stall_timeout: Nanos,
     last: Option<Last>,
 }
 
@@ -65,7 +65,7 @@ impl Odometer {
             ceiling_watts: domain.ceiling_watts,
             never_idle: domain.never_idle,
             period: sensor.period,
-            patience: SECOND.max(5 * sensor.period).max(3 * interval).max(one_step),
+            stall_timeout: SECOND.max(5 * sensor.period).max(3 * interval).max(one_step),
             last: None,
         })
     }
@@ -80,8 +80,8 @@ impl Odometer {
     }
 
     /// How long a counter may stand still, or power go unread, before energy is missing.
-    pub fn patience(&self) -> Nanos {
-        self.patience
+    pub fn stall_timeout(&self) -> Nanos {
+        self.stall_timeout
     }
 
     /// The least time in which the counter could go all the way round.
@@ -94,7 +94,7 @@ impl Odometer {
     /// Whether a counter that can't be idle has stood still for too long.
     pub fn is_stalled(&self) -> bool {
         let stood = self.last.map_or(0, |last| last.read_at - last.changed_at);
-        self.never_idle && !self.integrates() && stood > self.patience
+        self.never_idle && !self.integrates() && stood > self.stall_timeout
     }
 
     /// Forgets the last reading, after a restart or a suspend: the next step is broken.
@@ -103,8 +103,8 @@ impl Odometer {
     }
 
     /// Takes the next reading. The first one only sets the origin, and its step is broken.
-    pub fn advance(&mut self, count: u64, now: Nanos) -> Step {
-        const UNKNOWN: Step = Step { microjoules: 0, broken: true };
+    pub fn advance(&mut self, count: u64, now: Nanos) -> EnergyStep {
+        const UNKNOWN: EnergyStep = EnergyStep { microjoules: 0, broken: true };
         let Some(last) = self.last else {
             self.last = Some(Last { count, read_at: now, changed_at: now });
             return UNKNOWN;
@@ -116,7 +116,7 @@ impl Odometer {
 
         let unread = now - last.read_at;
         match self.method {
-            Method::Integrate { .. } if unread > self.patience => UNKNOWN,
+            Method::Integrate { .. } if unread > self.stall_timeout => UNKNOWN,
             Method::Integrate { carried } => {
                 let twice_microwatts = (u128::from(count) + u128::from(last.count))
                     .saturating_mul(self.micros_per_count.into());
@@ -126,10 +126,10 @@ impl Odometer {
                 self.method =
                     Method::Integrate { carried: saturate(area % u128::from(2 * SECOND)) };
                 let plausible = microjoules <= self.most_microjoules(unread);
-                if plausible { Step { microjoules, broken: false } } else { UNKNOWN }
+                if plausible { EnergyStep { microjoules, broken: false } } else { UNKNOWN }
             }
             Method::Count { .. } if count == last.count => {
-                Step { microjoules: 0, broken: self.is_stalled() }
+                EnergyStep { microjoules: 0, broken: self.is_stalled() }
             }
             Method::Count { modulus } => {
                 let wrapped = || modulus?.checked_sub(last.count)?.checked_add(count);
@@ -140,7 +140,7 @@ impl Odometer {
                     .and_then(|counts| counts.checked_mul(self.micros_per_count))
                     .filter(|&microjoules| microjoules <= self.most_microjoules(now - since));
                 let may_have_lapped = self.shortest_wrap().is_some_and(|wrap| unread >= wrap);
-                microjoules.map_or(UNKNOWN, |microjoules| Step {
+                microjoules.map_or(UNKNOWN, |microjoules| EnergyStep {
                     microjoules,
                     broken: was_stalled || may_have_lapped,
                 })

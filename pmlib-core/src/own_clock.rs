@@ -69,14 +69,14 @@ impl Signs {
 
 /// A sample as it showed.
 #[derive(Debug, Clone, Copy, Default)]
-struct Shown {
+struct ShownSample {
     at: Nanos,
     /// The controller's seconds since the sample before, if they can be worked out.
     step: Option<f64>,
     /// The logarithms of the power value and of the rate, if the sample is well timed.
     logarithms: Option<(f64, f64)>,
 }
-wire_struct!(Shown { at, step, logarithms });
+wire_struct!(ShownSample { at, step, logarithms });
 
 /// Passes samples on in order, and says whether it gave each a better time. Those of a sensor that
 /// may have its own clock come out some samples late.
@@ -84,7 +84,7 @@ wire_struct!(Shown { at, step, logarithms });
 pub struct OwnClock {
     /// The latest of `shown`, which have yet to be passed on.
     waiting: VecDeque<Sample>,
-    shown: VecDeque<Shown>,
+    shown: VecDeque<ShownSample>,
     signs: Signs,
     last_at: Nanos,
     last_spread: Nanos,
@@ -113,7 +113,7 @@ impl OwnClock {
         }
     }
 
-    fn observe(&mut self, sample: &Sample, stream: &Stream) -> Shown {
+    fn observe(&mut self, sample: &Sample, stream: &Stream) -> ShownSample {
         let domain = TIMED_DOMAIN;
         let (at, previous) = (sample.timing.at, self.shown.back().copied());
         let spread = std::mem::replace(&mut self.last_spread, sample.timing.spread);
@@ -121,7 +121,7 @@ impl OwnClock {
         let (Some(previous), Some(joules @ 1e-9..), Some(watts @ 1e-9..)) =
             (previous.filter(|it| it.at < at), sample.joules(domain), watts)
         else {
-            return Shown { at, ..Shown::default() };
+            return ShownSample { at, ..ShownSample::default() };
         };
         let (step, length) = (joules / watts, seconds(at - previous.at));
         let quantum = stream.domains.get(domain).map_or(0.0, |it| it.quantum_joules());
@@ -142,7 +142,7 @@ impl OwnClock {
             fade(&mut signs.ratios_by_change, ratio * change);
         }
         let is_possible = (step - length).abs() <= seconds(stream.dynamics.greatest_age);
-        Shown { at, step: is_possible.then_some(step), logarithms }
+        ShownSample { at, step: is_possible.then_some(step), logarithms }
     }
 
     fn pass_on_next(&mut self, stream: &Stream, pass_on: &mut impl FnMut(Sample, bool)) {

@@ -5,7 +5,7 @@ use std::fmt;
 use crate::clock::{MILLISECOND, Nanos};
 use crate::dynamics::{Dynamics, Limits};
 use crate::estimator::{Estimator, Evidence, Usage};
-use crate::occupancy::{LIFE, OUTSIDE, Occupancy, Piece};
+use crate::occupancy::{LIFE, OUTSIDE, Occupancy, Segment};
 use crate::own_clock::OwnClock;
 use crate::settings::parse_duration;
 use crate::timeline::{Sample, Span, Stream};
@@ -38,7 +38,7 @@ impl Probed {
         }
         clock.flush(stream, |sample, is_retimed| estimator.add(sample, is_retimed));
         let track =
-            |spans: &[Span]| spans.iter().map(|&it| Piece::of_one(it, it.length())).collect();
+            |spans: &[Span]| spans.iter().map(|&it| Segment::of_one(it, it.length())).collect();
         let occupancy =
             &Occupancy { tracks: [(LIFE, track(&[life])), (OUTSIDE + 1, track(busy))].into() };
         let evidence =

@@ -87,7 +87,7 @@ pub enum ReadError {
 }
 
 /// Reads one value, from any thread, without allocating or taking a lock that a fork could strand.
-pub trait Probe: Send + Sync {
+pub trait ChannelReader: Send + Sync {
     fn read(&self) -> Result<Raw, ReadError>;
 
     /// Tries to find the device again after a failed read. It may be slow and may allocate, so
@@ -111,7 +111,7 @@ pub struct Channel {
     pub modulus: Option<u64>,
     /// The file or call behind it, for messages.
     pub origin: String,
-    pub probe: Box<dyn Probe>,
+    pub reader: Box<dyn ChannelReader>,
 }
 
 /// The three sums that users ask for by name.
@@ -144,7 +144,7 @@ pub struct Domain {
 
 /// Cray's protocol, as indices into the sensor's channels.
 #[derive(Debug, Clone, Copy)]
-pub struct Latch {
+pub struct FreshnessChannels {
     /// Values read between two equal readings of this belong to one update.
     pub freshness: usize,
     /// Energies can be subtracted only while this stays the same.
@@ -185,7 +185,7 @@ pub struct Sensor {
     /// The most that the device says it may draw.
     pub rated_watts: Option<u64>,
     pub reads: Reads,
-    pub latch: Option<Latch>,
+    pub latch: Option<FreshnessChannels>,
     /// Each process has counts of its own, so none can go on from another's.
     pub counts_from_open: bool,
     pub domains: Vec<Domain>,

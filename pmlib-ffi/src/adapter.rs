@@ -2,7 +2,8 @@
 
 use std::ffi::{c_char, c_int};
 
-use pmlib_core::internal::{Annotations, Config, StackDepth, begin_quickly, is_disabled, start};
+use pmlib_core::internal::session::{StackDepth, begin_quickly, is_disabled, start};
+use pmlib_core::internal::settings::{Annotations, Config};
 
 use crate::argument;
 use crate::copies::in_first_copy;

@@ -2,7 +2,9 @@
 
 use std::ffi::{c_char, c_int, c_ulonglong};
 
-use pmlib_core::internal::{MaskedTraps, flag, seconds};
+use pmlib_core::internal::host::MaskedTraps;
+use pmlib_core::internal::sensors::flag;
+use pmlib_core::internal::time::seconds;
 use pmlib_core::{Consistency, Counter, Coverage, Error, Meter, Reading};
 
 use crate::argument::{self, Output};

@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_int, c_ulonglong};
 
-use pmlib_core::internal::CLASSIC_COUNTERS;
+use pmlib_core::internal::sensors::CLASSIC_COUNTERS;
 
 use crate::argument::{self, Output};
 use crate::guard::guard;

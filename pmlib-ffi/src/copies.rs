@@ -7,7 +7,7 @@ use std::ptr;
 use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::{Acquire, Release};
 
-use pmlib_core::internal::is_disabled;
+use pmlib_core::internal::session::is_disabled;
 
 use crate::adapter::annotate_here;
 use crate::mpi::{job_finish, job_start, pm_internal_ranks};

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::ffi::c_int;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use pmlib_core::internal::{NoCancelling, Unchecked, explain_panic};
+use pmlib_core::internal::host::{NoCancelling, Unchecked, explain_panic};
 
 use crate::status::{Failure, PM_ERROR_INTERNAL};
 

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use dlmalloc::{Allocator, Dlmalloc};
-use pmlib_core::internal::is_a_helper;
+use pmlib_core::internal::host::is_a_helper;
 
 /// A multiple of every page size that we run on.
 const PAGE: usize = 64 << 10;

@@ -5,7 +5,9 @@ use std::ffi::{CString, c_char, c_int, c_ulonglong};
 use std::ptr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use pmlib_core::internal::{PerProcess, Summary, Wire, fork_count};
+use pmlib_core::internal::host::{PerProcess, fork_count};
+use pmlib_core::internal::recording::Wire;
+use pmlib_core::internal::report::Summary;
 use pmlib_core::measure::{Measurement, Report};
 use pmlib_core::region::{RegionError, RegionSoFar};
 

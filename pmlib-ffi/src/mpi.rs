@@ -5,7 +5,8 @@ use std::ffi::{OsStr, c_char, c_double, c_int, c_uint, c_ulonglong, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use pmlib_core::internal::{Cause, Config, JobError, Link, Log, Ranks, finish_job, start_job};
+use pmlib_core::internal::job::{Cause, JobError, Link, Log, Ranks, finish_job, start_job};
+use pmlib_core::internal::settings::Config;
 
 use crate::argument;
 use crate::copies::in_first_copy;

@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
 use pmlib_core::Settings;
-use pmlib_core::internal::{Classic, MaskedTraps, PerProcess, fork_count};
+use pmlib_core::internal::host::{MaskedTraps, PerProcess, fork_count};
+use pmlib_core::internal::sensors::Classic;
 
 use crate::status::{Failure, PM_ERROR_NOT_OPEN, say, say_formatted};
 

@@ -3,7 +3,9 @@
 use std::ffi::{c_char, c_int, c_ulonglong};
 
 use pmlib_core::Settings;
-use pmlib_core::internal::{StackDepth, close_task, is_disabled, open_task, start, with_task};
+use pmlib_core::internal::session::{
+    StackDepth, close_task, is_disabled, open_task, start, with_task,
+};
 
 use crate::argument;
 use crate::copies::in_first_copy;

@@ -4,7 +4,7 @@
 
 use std::ffi::{c_char, c_int, c_ulonglong};
 
-use pmlib_core::internal::{StackDepth, add_work_quickly, begin_quickly, end_quickly};
+use pmlib_core::internal::session::{StackDepth, add_work_quickly, begin_quickly, end_quickly};
 use pmlib_core::region::{self, Flags, RegionError, RegionSoFar};
 
 use crate::argument::{self, Output};

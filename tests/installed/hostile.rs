@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use pmlib_core::internal::{runs_in, summarise};
+use pmlib_core::internal::recording::{runs_in, summarise};
 use tempfile::TempDir;
 
 use crate::regions::Report;

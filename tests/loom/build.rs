@@ -19,8 +19,12 @@ fn for_loom(file: &str) -> String {
 fn main() {
     let ring = for_loom("sampler/ring.rs");
     let slot = for_loom("marks/slot.rs");
-    // The smallest ring of knots is the soonest lapped.
-    let lane = replaced(&for_loom("marks/lane.rs"), "KNOTS: usize = 8192", "KNOTS: usize = 1");
+    // The smallest ring of checkpoints is the soonest lapped.
+    let thread_log = replaced(
+        &for_loom("marks/thread_log.rs"),
+        "CHECKPOINTS: usize = 8192",
+        "CHECKPOINTS: usize = 1",
+    );
     let variants = [
         ("as_it_is", ""),
         ("without_the_writers_fence", "fence(Release);"),
@@ -28,7 +32,9 @@ fn main() {
     ];
     for (variant, fence) in variants {
         let (ring, slot) = (replaced(&ring, fence, ""), replaced(&slot, fence, ""));
-        let code = format!("mod ring {{\n{ring}}}\nmod slot {{\n{slot}}}\nmod lane {{\n{lane}}}\n");
+        let code = format!(
+            "mod ring {{\n{ring}}}\nmod slot {{\n{slot}}}\nmod thread_log {{\n{thread_log}}}\n"
+        );
         let path = Path::new(&env::var("OUT_DIR").unwrap()).join(format!("{variant}.rs"));
         fs::write(path, code).unwrap();
     }

@@ -12,7 +12,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use pmlib_core::internal::{runs_in, summarise};
+use pmlib_core::internal::recording::{runs_in, summarise};
 use serde_json::Value;
 use support::{FakeNode, Mount, Program, has_flag, number};
 use tempfile::TempDir;

@@ -1,7 +1,7 @@
 use std::fs;
 use std::os::unix::process::CommandExt;
 
-use pmlib_core::internal::{Event, RecordingError, SeriesKind};
+use pmlib_core::internal::recording::{Event, RecordingError, SeriesKind};
 
 use super::*;
 
@@ -44,7 +44,7 @@ fn a_recording_gives_the_report_that_the_process_gave() {
 #[test]
 fn a_recording_keeps_the_host_the_clocks_the_settings_and_traced_calls() {
     let Some(stage) = Stage::new(CRAY) else { return };
-    let clocks = || (pmlib_core::internal::now(), pmlib_core::internal::unix_now());
+    let clocks = || (pmlib_core::internal::time::now(), pmlib_core::internal::time::unix_now());
     let before = clocks();
     support::succeed(
         stage.actor("+a +b work=3 0.5 -b +b work=4 -b -a +open 0.1").env("PMLIB_TRACE", "1"),

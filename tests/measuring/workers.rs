@@ -8,7 +8,7 @@ use super::*;
 use support::{installed, lines, stdout_of, succeed};
 
 /// Only turns a hang into a failure.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 fn pmlib() -> Command {
     let mut command = Command::new(installed().join("bin/pmlib"));
@@ -97,7 +97,7 @@ fn ten_thousand_regions_on_two_threads_fit_in_a_gigabyte() {
     let Some(program) = Program::build("tests/measuring/many_regions.c", &["-pthread"]) else {
         return;
     };
-    let script = format!("ulimit -v 1000000 && exec timeout -s KILL {} \"$0\"", PATIENCE.as_secs());
+    let script = format!("ulimit -v 1000000 && exec timeout -s KILL {} \"$0\"", TIMEOUT.as_secs());
     let folder = TempDir::new().unwrap();
     let file = folder.path().join("report.json");
     let mut limited = Command::new("sh");
@@ -184,12 +184,12 @@ fn own_energies_add_up_to_the_total_of_a_finished_job() {
 #[test]
 fn own_energies_add_up_to_the_total_of_a_running_job() {
     let Some(stage) = Stage::new(RAPL) else { return };
-    let mut actor = stage.actor(&format!("{PHASES} {}", 2 * PATIENCE.as_secs())).spawn().unwrap();
+    let mut actor = stage.actor(&format!("{PHASES} {}", 2 * TIMEOUT.as_secs())).spawn().unwrap();
     let is_well_into_last = |report: &Value| {
         regions(report).iter().any(|it| it["path"] == "last" && it["seconds"].as_f64() >= Some(1.0))
     };
     let (start, mut report) = (Instant::now(), None);
-    while report.is_none() && start.elapsed() < PATIENCE {
+    while report.is_none() && start.elapsed() < TIMEOUT {
         sleep(Duration::from_millis(200));
         report = report_so_far(&stage).filter(is_well_into_last);
     }

@@ -30,7 +30,7 @@ static ALLOCATOR: Counting = Counting;
 pub fn assert_reads_allocate_nothing(node: &View) {
     for channel in node.0.sensors.iter().flat_map(|sensor| &sensor.channels) {
         let before = ALLOCATIONS.get();
-        let _ = std::hint::black_box(channel.probe.read());
+        let _ = std::hint::black_box(channel.reader.read());
         assert_eq!(ALLOCATIONS.get(), before, "{}", channel.name);
     }
 }

@@ -1,6 +1,8 @@
 //! AMD's Instinct GPUs, and the choice among AMD's and Intel's GPUs.
 
-use pmlib_core::internal::{Config, MILLISECOND, Node};
+use pmlib_core::internal::sensors::Node;
+use pmlib_core::internal::settings::Config;
+use pmlib_core::internal::time::MILLISECOND;
 
 use crate::allocation::assert_reads_allocate_nothing;
 use crate::support::Tree;

@@ -1,6 +1,7 @@
 use std::process::Command;
 
-use pmlib_core::internal::{MILLISECOND, ReadError};
+use pmlib_core::internal::sensors::ReadError;
+use pmlib_core::internal::time::MILLISECOND;
 
 use crate::support::Tree;
 use crate::support::lines::{cray, zone};
@@ -12,7 +13,7 @@ const NODE: &str = "energy=12044825101 J 7810213855886 us; power=724 W; freshnes
 fn values_are_the_files_own_with_their_stamps() {
     let node =
         plain(&cray(&format!("{NODE}; power_cap=2894 W; cpu0_temp=48 C 9 us; raw_scan_hz=20")));
-    let raw = node.channel("node_energy").probe.read().unwrap();
+    let raw = node.channel("node_energy").reader.read().unwrap();
     assert_eq!((raw.count, raw.stamp_us), (12_044_825_101, Some(7_810_213_855_886)));
     assert_eq!((node.read("node_power_cap"), node.read("cpu0_temp")), (Ok(2894.0), Ok(48.0)));
     let sensor = node.sensor_of("node");

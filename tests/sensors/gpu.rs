@@ -8,7 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use pmlib_core::internal::{Channel, Node, finish};
+use pmlib_core::internal::sensors::{Channel, Node};
+use pmlib_core::internal::session::finish;
 use pmlib_core::{Backend, Quantity, Settings, region};
 
 use crate::support::{FakeNode, Program, repository, stdout_of};
@@ -45,7 +46,7 @@ fn print_costs(node: &Node) {
     for channel in node.sensors.iter().flat_map(|sensor| &sensor.channels) {
         let time = |_| {
             let start = Instant::now();
-            channel.probe.read().unwrap();
+            channel.reader.read().unwrap();
             start.elapsed()
         };
         let mut times: Vec<_> = (0..101).map(time).collect();
@@ -56,10 +57,10 @@ fn print_costs(node: &Node) {
 
 /// Waits for the counter's next update, and returns its joules and when it showed.
 fn next_update(counter: &Channel) -> (f64, Instant) {
-    let (first, start) = (counter.probe.read().unwrap().count, Instant::now());
+    let (first, start) = (counter.reader.read().unwrap().count, Instant::now());
     loop {
         sleep(Duration::from_millis(1));
-        let count = counter.probe.read().unwrap().count;
+        let count = counter.reader.read().unwrap().count;
         if count != first {
             return (count as f64 / 1e3, Instant::now());
         }
@@ -73,7 +74,7 @@ fn polling<T>(counter: &Channel, interval_ms: Option<u64>, work: impl FnOnce() -
     std::thread::scope(|scope| {
         scope.spawn(|| {
             while let Some(interval) = interval_ms.filter(|_| !is_done.load(Relaxed)) {
-                counter.probe.read().unwrap();
+                counter.reader.read().unwrap();
                 sleep(Duration::from_millis(interval));
             }
         });
@@ -118,7 +119,7 @@ fn nvml_is_measured_under_load() {
     load.run("copy", window / 2, || {});
     // Single reads, since looking for an update would itself be polling. They are up to a period old.
     let mut watts_when_polled = |interval_ms| {
-        let read = || (counter.probe.read().unwrap().count as f64 / 1e3, Instant::now());
+        let read = || (counter.reader.read().unwrap().count as f64 / 1e3, Instant::now());
         let measure = || {
             sleep(window / 8);
             let before = read();
@@ -177,7 +178,7 @@ fn the_gpu_test_passes_on_a_true_stand_in_and_fails_on_a_false_one() {
     let library = cuda.path().with_file_name("libcuda.so.1");
     std::fs::rename(cuda.path(), &library).unwrap();
     let path = std::env::var("PATH").unwrap();
-    let check = |counted_watts, last_words| {
+    let check = |counted_watts, shared_slots| {
         let node = format!(
             "/nvml/0/name\tNVIDIA H100
              /nvml/0/energy_mj\t{{energy idle=70 busy={counted_watts} scale=1000 period=0.1}}
@@ -193,7 +194,7 @@ fn the_gpu_test_passes_on_a_true_stand_in_and_fails_on_a_false_one() {
             .unwrap();
         let said = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap()).concat();
         assert_eq!(output.status.success(), counted_watts == 300, "{said}");
-        crate::support::assert_has(&said, &["TotalEnergyConsumption", "at 50 Hz", last_words]);
+        crate::support::assert_has(&said, &["TotalEnergyConsumption", "at 50 Hz", shared_slots]);
     };
     std::thread::scope(|scope| {
         scope.spawn(|| check(300, "Source: NVIDIA H100"));

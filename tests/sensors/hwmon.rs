@@ -1,4 +1,6 @@
-use pmlib_core::internal::{Config, MAX_DOMAINS, MILLISECOND, Node, Odometer, ReadError, SECOND};
+use pmlib_core::internal::sensors::{MAX_DOMAINS, Node, Odometer, ReadError};
+use pmlib_core::internal::settings::Config;
+use pmlib_core::internal::time::{MILLISECOND, SECOND};
 
 use crate::support::Tree;
 use crate::support::lines::{grace, hwmon, zone};

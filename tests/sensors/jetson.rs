@@ -1,4 +1,5 @@
-use pmlib_core::internal::{MILLISECOND, ReadError};
+use pmlib_core::internal::sensors::ReadError;
+use pmlib_core::internal::time::MILLISECOND;
 
 use crate::support::Tree;
 use crate::support::lines::{folder, hwmon};
@@ -104,7 +105,7 @@ fn a_chip_that_is_bound_again_under_another_number_is_found_by_its_parent() {
     };
     wait_until(|| node.read("VDD_IN_power") != Ok(5.0));
     wait_until(|| {
-        node.channel("VDD_IN_power").probe.recover() || node.read("VDD_IN_power").is_ok()
+        node.channel("VDD_IN_power").reader.recover() || node.read("VDD_IN_power").is_ok()
     });
     assert_eq!(node.read("VDD_IN_power"), Ok(15.0));
 }

@@ -3,7 +3,8 @@
 use std::fs;
 
 use pmlib_core::Settings;
-use pmlib_core::internal::{MILLISECOND, Node, SECOND};
+use pmlib_core::internal::sensors::Node;
+use pmlib_core::internal::time::{MILLISECOND, SECOND};
 
 use crate::allocation::assert_reads_allocate_nothing;
 use crate::support::FakeNode;

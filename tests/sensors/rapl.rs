@@ -1,6 +1,7 @@
 use std::time::{Duration, Instant};
 
-use pmlib_core::internal::{Odometer, ReadError, SECOND};
+use pmlib_core::internal::sensors::{Odometer, ReadError};
+use pmlib_core::internal::time::SECOND;
 
 use crate::support::Tree;
 use crate::support::lines::{folder, hwmon, zone};
@@ -154,10 +155,10 @@ fn a_zone_that_comes_back_under_another_number_is_found_again() {
     let Some((node, _mount)) = moving(&zones) else { return };
     wait_until(|| node.read("package-0_energy") != Ok(5e-6));
     wait_until(|| {
-        node.channel("package-0_energy").probe.recover() || node.read("package-0_energy").is_ok()
+        node.channel("package-0_energy").reader.recover() || node.read("package-0_energy").is_ok()
     });
     assert_eq!(node.read("package-0_energy"), Ok(9.0));
-    assert!(!node.channel("package-1_energy").probe.recover());
+    assert!(!node.channel("package-1_energy").reader.recover());
 }
 
 /// The software PMU's event 0 counts nanoseconds, so this scale makes it a 100 W package.

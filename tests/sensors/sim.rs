@@ -1,7 +1,8 @@
 use std::time::{Duration, Instant};
 
 use pmlib_core::Backend;
-use pmlib_core::internal::{Config, Node};
+use pmlib_core::internal::sensors::Node;
+use pmlib_core::internal::settings::Config;
 
 use crate::allocation::assert_reads_allocate_nothing;
 use crate::support::Tree;

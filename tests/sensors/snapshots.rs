@@ -43,7 +43,7 @@ fn every_published_node_has_the_right_total_and_uniquely_named_readable_channels
         let mut names = HashSet::new();
         for channel in node.0.sensors.iter().flat_map(|sensor| &sensor.channels) {
             assert!(
-                names.insert(&channel.name) && channel.probe.read().is_ok(),
+                names.insert(&channel.name) && channel.reader.read().is_ok(),
                 "{}",
                 channel.name
             );

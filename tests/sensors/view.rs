@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use pmlib_core::internal::{Channel, Config, Domain, Node, ReadError, Sensor};
+use pmlib_core::internal::sensors::{Channel, Domain, Node, ReadError, Sensor};
+use pmlib_core::internal::settings::Config;
 
 use crate::support::{FakeNode, Mount, Tree};
 
@@ -48,7 +49,7 @@ impl View {
     /// In joules, watts or degrees.
     pub fn read(&self, name: &str) -> Result<f64, ReadError> {
         let channel = self.channel(name);
-        Ok(channel.probe.read()?.count as f64 * channel.micros_per_count as f64 / 1e6)
+        Ok(channel.reader.read()?.count as f64 * channel.micros_per_count as f64 / 1e6)
     }
 
     /// The sum of the power channels in the total.

@@ -3,9 +3,10 @@
 use std::fmt::Write;
 
 use anyhow::Result;
-use pmlib_core::internal::{
-    Config, Coverage, FindingKind, GpuChoice, Node, REAL_BACKENDS, seconds,
-};
+use pmlib_core::Coverage;
+use pmlib_core::internal::sensors::{FindingKind, Node, REAL_BACKENDS};
+use pmlib_core::internal::settings::{Config, GpuChoice};
+use pmlib_core::internal::time::seconds;
 use pmlib_core::{Backend, Settings};
 use serde::Serialize;
 

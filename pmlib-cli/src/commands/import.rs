@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
 use clap::builder::NonEmptyStringValueParser;
-use pmlib_core::internal::{Run, seconds, summarise, unix_now};
+use pmlib_core::internal::recording::{Run, summarise};
+use pmlib_core::internal::time::{seconds, unix_now};
 use serde_json::json;
 
 use crate::output::number::{self, significant};

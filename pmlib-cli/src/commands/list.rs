@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use pmlib_core::internal::{Domain, FindingKind, Node};
+use pmlib_core::internal::sensors::{Domain, FindingKind, Node};
 use pmlib_core::{Counter, Error, Meter, Settings};
 use serde::Serialize;
 

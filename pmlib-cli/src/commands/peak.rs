@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use pmlib_core::internal::{seconds, summarise};
+use pmlib_core::internal::recording::summarise;
+use pmlib_core::internal::time::seconds;
 use pmlib_core::region::Flags;
 use serde_json::json;
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use pmlib_core::internal::{Limits, Probed, Sensor, seconds};
+use pmlib_core::internal::sensors::{Limits, Probed, Sensor};
+use pmlib_core::internal::time::seconds;
 use serde_json::{Value, json};
 
 use crate::arguments::duration;

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use pmlib_core::Settings;
-use pmlib_core::internal::{Launch, Purpose, Role, Session, unique_number};
+use pmlib_core::internal::host::unique_number;
+use pmlib_core::internal::recording::Role;
+use pmlib_core::internal::session::{Purpose, Session};
+use pmlib_core::internal::settings::Launch;
 
 use crate::output::{self, JsonOption};
 use crate::wrapper::{self, Signals};

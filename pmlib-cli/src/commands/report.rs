@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use pmlib_core::internal::{Order, Run, View, seconds, summarise_within};
+use pmlib_core::internal::recording::{Run, summarise_within};
+use pmlib_core::internal::report::{Order, View};
+use pmlib_core::internal::time::seconds;
 
 use crate::output::{Assumptions, JsonOption, RunList, watch};
 use crate::recordings::Recordings;

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use pmlib_core::internal::{FILE_PATIENCE, Launch, in_background};
+use pmlib_core::internal::host::{FILE_TIMEOUT, in_background};
+use pmlib_core::internal::settings::Launch;
 
 use crate::output::{self, JsonOption, Supplement};
 use crate::study::counters::{Counters, PROCESSOR};
@@ -71,7 +72,7 @@ fn show(measured: &Measured, json: &JsonOption, supplements: &[Supplement]) {
     let written = json.write_report(&measured.report, supplements);
     let table = measured.wants_table.then(|| Supplement::table(&measured.report, supplements));
     // Standard error may be a pipe that nobody reads any more.
-    let _ = in_background(FILE_PATIENCE, move || {
+    let _ = in_background(FILE_TIMEOUT, move || {
         table.into_iter().for_each(output::print_stderr);
         written.err().iter().for_each(output::error);
         Ok(())

@@ -1,6 +1,8 @@
 //! The node's energy during a traced call, read off its total's steps.
 
-use pmlib_core::internal::{Nanos, Span, Step, Stream, seconds};
+use pmlib_core::internal::power::Step;
+use pmlib_core::internal::samples::Stream;
+use pmlib_core::internal::time::{Nanos, Span, seconds};
 
 /// With more points, every other one is dropped, and only longer calls get a figure.
 const MOST_POINTS: usize = 1 << 19;
@@ -111,7 +113,7 @@ fn watts_between(pair: &[Point]) -> f64 {
 
 #[cfg(test)]
 mod tests {
-    use pmlib_core::internal::MILLISECOND;
+    use pmlib_core::internal::time::MILLISECOND;
     use proptest::prelude::*;
 
     use super::*;

@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use pmlib_core::internal::{Nanos, SECOND, Step};
+use pmlib_core::internal::power::Step;
+use pmlib_core::internal::time::{Nanos, SECOND};
 
 use super::draft::write_one;
 use super::plan::Plan;

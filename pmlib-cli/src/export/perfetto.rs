@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use anyhow::Result;
-use pmlib_core::internal::{Nanos, Span};
+use pmlib_core::internal::time::{Nanos, Span};
 use serde_json::{Value, json};
 
 use super::call_energy::CallEnergy;

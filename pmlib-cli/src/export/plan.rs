@@ -1,7 +1,8 @@
 //! A first look at a run: where each node lies on the common time axis, and what to say about it.
 
 use anyhow::Result;
-use pmlib_core::internal::{Nanos, Run, SECOND, Span, seconds, summarise};
+use pmlib_core::internal::recording::{Run, summarise};
+use pmlib_core::internal::time::{Nanos, SECOND, Span, seconds};
 
 use crate::output::number;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use pmlib_core::internal::{NodeReport, RegionReport, Report};
+use pmlib_core::internal::report::{NodeReport, RegionReport, Report};
 use pmlib_core::region::Energy;
 
 use super::csv::{inert, write_row};

@@ -5,9 +5,10 @@ use std::io;
 use std::path::Path;
 
 use anyhow::Result;
-use pmlib_core::internal::{
-    Event, Header, Nanos, NodeRecording, Span, Step, StepSum, StreamDomain,
-};
+use pmlib_core::internal::power::{Step, StepSum};
+use pmlib_core::internal::recording::{Event, Header, NodeRecording};
+use pmlib_core::internal::samples::StreamDomain;
+use pmlib_core::internal::time::{Nanos, Span};
 
 use super::Names;
 use super::call_energy::{CallEnergy, EnergyCurve};

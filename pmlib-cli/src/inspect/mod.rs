@@ -2,7 +2,9 @@
 
 pub mod sharing;
 
-use pmlib_core::internal::{Config, Node, coverage_name};
+use pmlib_core::internal::report::coverage_name;
+use pmlib_core::internal::sensors::Node;
+use pmlib_core::internal::settings::Config;
 use serde::Serialize;
 
 use crate::output::escaped;

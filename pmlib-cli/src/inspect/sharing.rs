@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use pmlib_core::internal::allowed_cores;
+use pmlib_core::internal::host::allowed_cores;
 
 /// Below these lie the system's own accounts, and above them `nobody`.
 const PEOPLE: std::ops::Range<u32> = 1_000..65_534;

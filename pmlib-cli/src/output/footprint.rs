@@ -1,7 +1,7 @@
 //! `--pue`, `--price` and `--carbon`: what the energy cost, by the user's own assumptions.
 
 use pmlib_core::Coverage;
-use pmlib_core::internal::Report;
+use pmlib_core::internal::report::Report;
 use pmlib_core::region::Flags;
 use serde_json::json;
 

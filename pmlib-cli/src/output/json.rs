@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use pmlib_core::internal::{FILE_PATIENCE, Report, in_background};
+use pmlib_core::internal::host::{FILE_TIMEOUT, in_background};
+use pmlib_core::internal::report::Report;
 use serde::Serialize;
 
 /// Add it to a command's `Args` with `#[command(flatten)]`.
@@ -71,7 +72,7 @@ impl JsonOption {
         let owned = path.clone();
         let write =
             move || Ok(super::write_file(&owned, |file| Ok(file.write_all(text.as_bytes())?)));
-        in_background(FILE_PATIENCE, write)
+        in_background(FILE_TIMEOUT, write)
             .with_context(|| format!("can't write {}", path.display()))?
     }
 }

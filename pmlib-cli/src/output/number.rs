@@ -1,6 +1,6 @@
 //! Numbers for people. JSON keeps every digit.
 
-pub use pmlib_core::internal::{UNKNOWN, significant};
+pub use pmlib_core::internal::report::{UNKNOWN, significant};
 
 /// A power of a thousand and its prefix. One scale serves a whole column.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -5,7 +5,8 @@ use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use pmlib_core::internal::{Report, Run, iso_8601, runs_in, summarise};
+use pmlib_core::internal::recording::{Run, runs_in, summarise};
+use pmlib_core::internal::report::{Report, iso_8601};
 use serde_json::json;
 
 use super::number::{self, or_unknown, significant};

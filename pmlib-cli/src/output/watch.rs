@@ -4,7 +4,10 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use pmlib_core::internal::{Nanos, Report, Run, RunState, SECOND, Span, Step, runs_in, seconds};
+use pmlib_core::internal::power::Step;
+use pmlib_core::internal::recording::{Run, runs_in};
+use pmlib_core::internal::report::{Report, RunState};
+use pmlib_core::internal::time::{Nanos, SECOND, Span, seconds};
 
 use super::number::{self, significant};
 use crate::recordings::Recordings;

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pmlib_core::internal::{Report, Run};
+use pmlib_core::internal::recording::Run;
+use pmlib_core::internal::report::Report;
 
 use super::{figure, timeline};
 use crate::output::write_file;

@@ -1,7 +1,8 @@
 //! A run as one figure for a paper: energy by region, and power over time.
 
 use anyhow::Result;
-use pmlib_core::internal::{Report, Run, Unit};
+use pmlib_core::internal::recording::Run;
+use pmlib_core::internal::report::{Report, Unit};
 use pmlib_core::region::Flags;
 
 use super::svg::Svg;

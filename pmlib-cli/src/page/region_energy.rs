@@ -1,6 +1,6 @@
 //! Energy by region as bars with their intervals, for the page and for `--svg`.
 
-use pmlib_core::internal::{RegionReport, Report, Unit};
+use pmlib_core::internal::report::{RegionReport, Report, Unit};
 use pmlib_core::region::{Energy, Flags};
 use serde_json::{Value, json};
 

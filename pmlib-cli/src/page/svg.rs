@@ -1,6 +1,6 @@
 //! Writes vector graphics that any program can read: plain shapes and text, with no style sheet.
 
-use pmlib_core::internal::significant;
+use pmlib_core::internal::report::significant;
 use unicode_width::UnicodeWidthStr;
 
 use super::document::as_text;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use pmlib_core::internal::Report;
+use pmlib_core::internal::report::Report;
 use pmlib_core::region::Energy;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

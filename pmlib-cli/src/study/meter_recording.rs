@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use pmlib_core::internal::{
-    Batch, DomainSet, Ending, Header, Nanos, Record, Role, SECOND, Sample, Stream, StreamDomain,
-    Timing, Writer, unique_number,
-};
+use pmlib_core::internal::host::unique_number;
+use pmlib_core::internal::recording::{Batch, Ending, Header, Record, Role, Writer};
+use pmlib_core::internal::samples::{DomainSet, Sample, Stream, StreamDomain, Timing};
+use pmlib_core::internal::time::{Nanos, SECOND};
 
 use super::meter_log::{Domain, Kind, Log};
 use crate::recordings::IMPORTED;

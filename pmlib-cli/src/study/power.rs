@@ -1,7 +1,9 @@
 //! How early a job's peak power is nearly reached (Kelley et al.).
 
 use anyhow::Result;
-use pmlib_core::internal::{Peak, PeakFinder, Run, Window, seconds};
+use pmlib_core::internal::power::{Peak, PeakFinder, PeakWindow};
+use pmlib_core::internal::recording::Run;
+use pmlib_core::internal::time::seconds;
 
 /// Of the curve that is drawn.
 const MOST_POINTS: f64 = 2000.0;
@@ -48,7 +50,7 @@ impl Power {
         Ok(power)
     }
 
-    fn add(&mut self, Window { end, watts, is_whole }: Window, length: f64) {
+    fn add(&mut self, PeakWindow { end, watts, is_whole }: PeakWindow, length: f64) {
         let percent = seconds(end) / length * 100.0;
         // Rounding makes no new peak of a constant load.
         if watts > self.rises.last().map_or(0.0, |peak| peak.watts * (1.0 + 1e-9)) {
@@ -89,7 +91,8 @@ pub fn stop_point(rises: &[Rise], inaccuracy: f64) -> Option<Rise> {
 mod tests {
     use proptest::prelude::*;
 
-    use pmlib_core::internal::{PEAK_WINDOW, SECOND, Span, Step};
+    use pmlib_core::internal::power::{PEAK_WINDOW, Step};
+    use pmlib_core::internal::time::{SECOND, Span};
 
     use super::*;
 

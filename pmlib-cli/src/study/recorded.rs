@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use pmlib_core::internal::{Profile, RecordingError, Report, Run, runs_in, seconds, summarise};
+use pmlib_core::internal::power::Profile;
+use pmlib_core::internal::recording::{RecordingError, Run, runs_in, summarise};
+use pmlib_core::internal::report::Report;
+use pmlib_core::internal::time::seconds;
 use pmlib_core::region::Flags;
 
 use super::launch::THIS_NODE;

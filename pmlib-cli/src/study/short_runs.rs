@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use pmlib_core::internal::{PEAK_WINDOW, host_name};
+use pmlib_core::internal::host::host_name;
+use pmlib_core::internal::power::PEAK_WINDOW;
 use pmlib_core::region::Flags;
 use serde::Serialize;
 

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use pmlib_core::internal::{ANNOTATIONS, Annotations};
+use pmlib_core::internal::settings::{ANNOTATIONS, Annotations};
 
 /// Takes an item of `--regions`, in any letter case and with spaces around it.
 #[derive(Clone)]

@@ -5,10 +5,11 @@
 
 use std::path::{Path, PathBuf};
 
-use pmlib_core::internal::{
-    Annotations, FILE_PATIENCE, NodeRecording, Outcome, RegionReport, Report, Summary, Writer,
-    in_background_while, reading_progress, run_in, summarise,
-};
+use pmlib_core::internal::host::{FILE_TIMEOUT, in_background_while};
+use pmlib_core::internal::recording::{NodeRecording, Writer, reading_progress, run_in, summarise};
+use pmlib_core::internal::report::{RegionReport, Report, Summary};
+use pmlib_core::internal::session::Outcome;
+use pmlib_core::internal::settings::Annotations;
 use pmlib_core::region::Flags;
 
 pub fn file_of(outcome: &Outcome, folder: &Path) -> PathBuf {
@@ -57,7 +58,7 @@ fn read_back(
     let recorded = folder.map(|folder| file_of(outcome, folder)).and_then(|file| {
         let read =
             move || Ok(read(file.clone(), file.metadata().is_ok_and(|it| it.len() == own_bytes)));
-        in_background_while(FILE_PATIENCE, reading_progress, read).ok()?
+        in_background_while(FILE_TIMEOUT, reading_progress, read).ok()?
     });
     match recorded {
         Some(Recorded::NothingNew) => own_report(outcome),

@@ -10,7 +10,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use pmlib_core::internal::{Errand, FILE_PATIENCE, Writer, digest, host_name, in_background};
+use pmlib_core::internal::host::{FILE_TIMEOUT, TimedThread, digest, host_name, in_background};
+use pmlib_core::internal::recording::Writer;
 
 /// The file that tells a node's wrappers that rank 0 is one of them.
 const SPEAKER: &str = "speaker";
@@ -21,7 +22,7 @@ const DOOR: &str = "door";
 /// Returns the folder's absolute path.
 pub fn claim(folder: &Path, run: &str) -> io::Result<PathBuf> {
     let (folder, run) = (std::path::absolute(folder)?, run.to_owned());
-    in_background(FILE_PATIENCE, move || make_file(folder, &run))
+    in_background(FILE_TIMEOUT, move || make_file(folder, &run))
 }
 
 fn make_file(folder: PathBuf, run: &str) -> io::Result<PathBuf> {
@@ -107,7 +108,7 @@ impl Scratch {
                 }
                 Ok(scratch)
             };
-            in_background(FILE_PATIENCE, join).ok()
+            in_background(FILE_TIMEOUT, join).ok()
         })
     }
 
@@ -126,7 +127,7 @@ impl Scratch {
     }
 
     /// Removes the folders of wrappers that were killed. Nothing waits for it but the very end.
-    pub fn clear_abandoned(&self) -> Option<Errand<()>> {
+    pub fn clear_abandoned(&self) -> Option<TimedThread<()>> {
         let (prefix, place) = (prefix(), self.path.parent()?.to_owned());
         let clear = move || {
             for entry in fs::read_dir(place).into_iter().flatten().flatten() {
@@ -138,7 +139,7 @@ impl Scratch {
                 }
             }
         };
-        Errand::start("pmlib-clearing", clear).ok()
+        TimedThread::start("pmlib-clearing", clear).ok()
     }
 
     /// Whether this wrapper was the last to leave, and whether rank 0 was among them.
@@ -150,9 +151,7 @@ impl Scratch {
             // A failure also gives up the shared lock.
             Ok((try_lock(&handle, libc::LOCK_EX).is_ok(), path.join(SPEAKER).exists()))
         };
-        *self
-            .was_last
-            .get_or_insert_with(|| in_background(FILE_PATIENCE, leave).unwrap_or_default())
+        *self.was_last.get_or_insert_with(|| in_background(FILE_TIMEOUT, leave).unwrap_or_default())
     }
 
     /// Leaves. True for one wrapper of a launch: the last on rank 0's node.
@@ -165,7 +164,7 @@ impl Drop for Scratch {
     fn drop(&mut self) {
         if self.leave().0 {
             let path = self.path.clone();
-            let _ = in_background(FILE_PATIENCE, move || fs::remove_dir_all(path));
+            let _ = in_background(FILE_TIMEOUT, move || fs::remove_dir_all(path));
         }
     }
 }

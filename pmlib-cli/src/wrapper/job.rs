@@ -12,7 +12,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use libc::{SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU};
-use pmlib_core::internal::spawn_helper;
+use pmlib_core::internal::host::spawn_helper;
 
 use super::inheritance;
 use super::signals::{Received, Signals, is_ignored, send, set_ignored};

@@ -21,10 +21,11 @@ use folder::Scratch;
 pub use folder::claim;
 pub use job::{Status, end_at_a_signal};
 use pmlib_core::Settings;
-use pmlib_core::internal::{
-    Annotations, Config, FILE_PATIENCE, Launch, Outcome, Purpose, Report, Role, Session, Writer,
-    in_background, unique_number,
-};
+use pmlib_core::internal::host::{FILE_TIMEOUT, in_background, unique_number};
+use pmlib_core::internal::recording::{Role, Writer};
+use pmlib_core::internal::report::Report;
+use pmlib_core::internal::session::{Outcome, Purpose, Session};
+use pmlib_core::internal::settings::{Annotations, Config, Launch};
 pub use signals::{Signals, is_ignored};
 
 use crate::output;
@@ -173,7 +174,7 @@ impl<'a> Wrapper<'a> {
         let clearing = self.scratch.as_ref().and_then(Scratch::clear_abandoned);
         let status = job.wait();
         end_at_a_signal(status);
-        let _ = clearing.map(|clearing| clearing.finish(FILE_PATIENCE));
+        let _ = clearing.map(|clearing| clearing.finish(FILE_TIMEOUT));
         status
     }
 
@@ -190,7 +191,7 @@ impl<'a> Wrapper<'a> {
             if let Some(folder) = self.kept.as_ref().filter(|_| self.owns_run) {
                 // It would hide the folder's last real run.
                 let file = file_of(&outcome, folder);
-                let _ = in_background(FILE_PATIENCE, || std::fs::remove_file(file));
+                let _ = in_background(FILE_TIMEOUT, || std::fs::remove_file(file));
             }
             return None;
         }

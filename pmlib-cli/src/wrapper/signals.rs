@@ -88,11 +88,11 @@ impl Signals {
         }
     }
 
-    pub fn wait_for(&self, patience: Duration) -> Option<Received> {
+    pub fn wait_for(&self, timeout: Duration) -> Option<Received> {
         // SAFETY: both structures are plain data. The sender's field is a number in every signal's.
         unsafe {
             let (mut info, mut time): (libc::siginfo_t, libc::timespec) = (zeroed(), zeroed());
-            (time.tv_sec, time.tv_nsec) = (patience.as_secs() as _, patience.subsec_nanos() as _);
+            (time.tv_sec, time.tv_nsec) = (timeout.as_secs() as _, timeout.subsec_nanos() as _);
             let signal = libc::sigtimedwait(&self.0, &mut info, &time);
             (signal > 0).then(|| Received { signal, code: info.si_code, sender: info.si_pid() })
         }

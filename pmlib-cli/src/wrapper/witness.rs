@@ -12,7 +12,7 @@ use super::signals::{Received, Signals, send};
 
 /// A scheduler signals a job's processes one by one, so the witness's copy may come a little later.
 const GRACE: Duration = Duration::from_millis(20);
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 const NAME: &std::ffi::CStr = c"signal-witness";
 
 pub struct Witness {
@@ -24,7 +24,7 @@ impl Witness {
     /// All signals must be blocked.
     pub fn start() -> Option<Self> {
         let (line, far_end) = UnixStream::pair().ok()?;
-        line.set_read_timeout(Some(PATIENCE)).ok()?;
+        line.set_read_timeout(Some(TIMEOUT)).ok()?;
         let arguments = argument_memory();
         let descriptors = open_descriptors().unwrap_or_else(|| vec![0, 1, 2, line.as_raw_fd()]);
         // SAFETY: the child makes only system calls, and never returns.

@@ -3,10 +3,9 @@
 use std::path::Path;
 
 use pmlib_core::Coverage;
-use pmlib_core::internal::{
-    Batch, Call, Calls, DomainSet, Ending, Header, MILLISECOND, Nanos, Record, Role, SECOND,
-    Sample, Span, Stream, StreamDomain, Timing, Writer,
-};
+use pmlib_core::internal::recording::{Batch, Call, Calls, Ending, Header, Record, Role, Writer};
+use pmlib_core::internal::samples::{DomainSet, Sample, Stream, StreamDomain, Timing};
+use pmlib_core::internal::time::{MILLISECOND, Nanos, SECOND, Span};
 use tempfile::TempDir;
 
 pub const ODD_NAME: &str = "=say \"hi\", then:\nstop; é";

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use pmlib_core::internal::{SECOND, iso_8601};
+use pmlib_core::internal::report::iso_8601;
+use pmlib_core::internal::time::SECOND;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};

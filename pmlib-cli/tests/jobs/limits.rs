@@ -1,6 +1,7 @@
 //! Input past each stated limit is refused within a gigabyte of address space.
 
-use pmlib_core::internal::*;
+use pmlib_core::internal::recording::{Batch, Figures, Header, Record, RegionFigures, Writer};
+use pmlib_core::internal::time::SECOND;
 
 use super::synthetic::Synthetic;
 use super::{Desk, assert_has};

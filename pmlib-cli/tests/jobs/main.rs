@@ -27,7 +27,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 
 const PMLIB: &str = env!("CARGO_BIN_EXE_pmlib");
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A whole-node counter that always draws this much.
 const WATTS: f64 = 300.0;
@@ -113,7 +113,7 @@ fn assert_has(text: &(impl ToString + ?Sized), part: &str) {
 fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     let start = Instant::now();
     while !holds() {
-        assert!(start.elapsed() < PATIENCE, "it never happened that {what}");
+        assert!(start.elapsed() < TIMEOUT, "it never happened that {what}");
         std::thread::sleep(Duration::from_millis(10));
     }
 }

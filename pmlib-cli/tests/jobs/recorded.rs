@@ -2,9 +2,11 @@
 
 use std::fs;
 
-use pmlib_core::internal::{
-    Extent, Figures, Header, Record, RegionFigures, SECOND, Writer, runs_in, summarise,
+use pmlib_core::internal::recording::{
+    Figures, Header, Record, RegionFigures, Writer, runs_in, summarise,
 };
+use pmlib_core::internal::settings::Extent;
+use pmlib_core::internal::time::SECOND;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::time::{Duration, SystemTime};
 
-use pmlib_core::internal::{SECOND, unix_now};
+use pmlib_core::internal::time::{SECOND, unix_now};
 use serde_json::json;
 
 use super::synthetic::Synthetic;

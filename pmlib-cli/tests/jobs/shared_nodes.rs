@@ -3,7 +3,8 @@
 
 use std::fs;
 
-use pmlib_core::internal::{Load, Record, SECOND, Span, Writer, runs_in, summarise};
+use pmlib_core::internal::recording::{Load, Record, Writer, runs_in, summarise};
+use pmlib_core::internal::time::{SECOND, Span};
 use serde_json::json;
 
 use super::cluster::in_lab;

@@ -14,7 +14,7 @@ use libc::{
 };
 
 use super::support::Program;
-use super::{Desk, PATIENCE, PMLIB, assert_has, eventually};
+use super::{Desk, PMLIB, TIMEOUT, assert_has, eventually};
 
 fn send(process: i32, signal: i32) {
     // SAFETY: `kill` touches no memory.
@@ -90,7 +90,7 @@ impl Listener {
     #[track_caller]
     fn next(&self, label: &str) -> String {
         loop {
-            let line = self.lines.recv_timeout(PATIENCE).expect(label);
+            let line = self.lines.recv_timeout(TIMEOUT).expect(label);
             if let Some((_, rest)) = line.split_once(label) {
                 return rest.trim().to_owned();
             }

@@ -5,7 +5,13 @@
 use std::path::{Path, PathBuf};
 
 use pmlib_core::Coverage;
-use pmlib_core::internal::*;
+use pmlib_core::internal::recording::{
+    Batch, Counts, DomainFigures, Ending, Figures, GroupNames, Header, Record, RegionFigures,
+    RegionTotals, Segment, Stretch, StretchHead, TeamStretch, Track, Writer,
+};
+use pmlib_core::internal::report::Amount;
+use pmlib_core::internal::samples::{DomainSet, Sample, Stream, StreamDomain, Timing};
+use pmlib_core::internal::time::{MILLISECOND, Nanos, SECOND, Span};
 
 pub const PROCESS: u64 = 7;
 /// Each domain's power.
@@ -158,11 +164,12 @@ impl Synthetic {
         let span = Span::new(start, start + SECOND);
         let mut team =
             TeamStretch { life: Span::new(self.header.start, span.end), ..Default::default() };
-        team.occupancy.tracks.insert(0, Track::from_iter([Piece::of_one(span, SECOND)]));
+        team.occupancy.tracks.insert(0, Track::from_iter([Segment::of_one(span, SECOND)]));
         for (region, (_, call)) in (2..).zip(calls) {
             let begins = (0..self.rounds).map(|it| start + it * SECOND / self.rounds + call.start);
             let length = call.length();
-            let calls = begins.map(|begin| Piece::of_one(Span::new(begin, begin + length), length));
+            let calls =
+                begins.map(|begin| Segment::of_one(Span::new(begin, begin + length), length));
             team.occupancy.tracks.insert(region, calls.collect());
             let calls = (second + 1) * self.rounds;
             let time = calls * length;

@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use pmlib_cli::page::{figure, timeline};
-use pmlib_core::internal::{Report, Run, runs_in, summarise};
+use pmlib_core::internal::recording::{Run, runs_in, summarise};
+use pmlib_core::internal::report::Report;
 use pmlib_core::region::{Energy, Flags};
 use tempfile::TempDir;
 

@@ -4,7 +4,13 @@ use std::ops::Range;
 use std::path::Path;
 
 use pmlib_core::Coverage;
-use pmlib_core::internal::*;
+use pmlib_core::internal::recording::{
+    Batch, Call, Calls, Counts, Ending, Figures, GroupNames, Header, Record, RegionFigures,
+    RegionTotals, Segment, Series, SeriesKind, Stretch, StretchHead, TeamStretch, Track, Writer,
+};
+use pmlib_core::internal::samples::{DomainSet, Sample, Stream, StreamDomain, Timing};
+use pmlib_core::internal::sensors::Part;
+use pmlib_core::internal::time::{MILLISECOND, Nanos, SECOND, Span};
 
 /// Samples are a tenth of a second apart, and all times here count them.
 const TICK: Nanos = 100 * MILLISECOND;
@@ -143,7 +149,7 @@ impl Job {
             put(Record::Names(&GroupNames { group: GROUP, names }));
         }
         let mut team = TeamStretch { life: Span::new(start, span.end), ..TeamStretch::default() };
-        let everyone = Track::from_iter([Piece { span, time: ranks * span.length(), blur: 0 }]);
+        let everyone = Track::from_iter([Segment { span, time: ranks * span.length(), blur: 0 }]);
         team.occupancy.tracks.insert(0, everyone.clone());
         for (region, part) in (2..).zip(std::iter::once(0..STEP_TICKS).chain(PHASES.map(|it| it.1)))
         {

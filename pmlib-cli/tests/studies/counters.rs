@@ -1,4 +1,5 @@
-use pmlib_core::internal::{Header, Record, SECOND, Series, SeriesKind, Writer};
+use pmlib_core::internal::recording::{Header, Record, Series, SeriesKind, Writer};
+use pmlib_core::internal::time::SECOND;
 use tempfile::tempdir;
 
 use crate::calls::*;
@@ -23,8 +24,9 @@ fn the_models_inputs_add_up_a_nodes_ranks_and_are_the_mean_over_nodes_that_count
     for (process, host) in (1..).zip(["a", "a", "b", "b", "denied"]) {
         let header =
             Header { run: "job".into(), host: host.into(), start: SECOND, ..Header::default() };
-        let life = pmlib_core::internal::Span::new(SECOND, 11 * SECOND);
-        let figures = pmlib_core::internal::Figures { life, finished: true, ..Default::default() };
+        let life = pmlib_core::internal::time::Span::new(SECOND, 11 * SECOND);
+        let figures =
+            pmlib_core::internal::recording::Figures { life, finished: true, ..Default::default() };
         let mut frames = Vec::new();
         Record::Header(&header).put(process, &mut frames).unwrap();
         for (name, total) in

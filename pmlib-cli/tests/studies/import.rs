@@ -102,7 +102,8 @@ fn a_real_recording_aligns_with_a_log_of_the_load_that_made_it() {
         .stdout(std::process::Stdio::null())
         .spawn()
         .unwrap();
-    let (mut edges, unix_now) = (Vec::new(), || pmlib_core::internal::unix_now() as f64 / 1e9);
+    let (mut edges, unix_now) =
+        (Vec::new(), || pmlib_core::internal::time::unix_now() as f64 / 1e9);
     let start = unix_now();
     for (load, milliseconds) in [(1.0, 1300), (0.0, 500), (1.0, 400), (0.0, 1200)] {
         std::thread::sleep(std::time::Duration::from_millis(milliseconds));
@@ -115,8 +116,8 @@ fn a_real_recording_aligns_with_a_log_of_the_load_that_made_it() {
     };
     let log = power_log(70.0, 12.0, 0.05, watts);
     let figures = import(folder.path(), "pdu", &log).args(["--align-to", "job"]).args(JSON).json();
-    let recorded = pmlib_core::internal::runs_in(&folder.path().join("job")).unwrap()[0].unix_start
-        as f64
+    let recorded = pmlib_core::internal::recording::runs_in(&folder.path().join("job")).unwrap()[0]
+        .unix_start as f64
         / 1e9;
     assert_near(&figures["offset_seconds"], start - recorded - 73.0, 0.2);
 }

@@ -1,6 +1,6 @@
 //! An account's figures so far.
 
-use super::{Account, MeanTime, Sensor};
+use super::{Account, MeanTime, StreamAccount};
 use crate::clock::{Nanos, seconds};
 use crate::estimator::{Estimate, Evidence, Flags, RegionEstimate, Usage};
 use crate::marks::Counts;
@@ -119,7 +119,7 @@ impl Account {
     ) -> Vec<Estimate> {
         let (mut latest, window) = (latest.into_iter(), self.window.as_ref().map(|it| it.span));
         let (parents, occupancy, alive) = (&self.paths.parents, &self.occupancy, &self.alive);
-        let estimate = |Sensor { estimator, watched, resumes_at }: &mut Sensor| {
+        let estimate = |StreamAccount { estimator, watched, resumes_at }: &mut StreamAccount| {
             let mut copy = if is_preview { estimator.preview() } else { estimator.clone() };
             let samples = latest.next().filter(|_| *resumes_at == 0).into_iter().flatten();
             samples.for_each(|(sample, is_retimed)| copy.add_near(window, sample, is_retimed));

@@ -27,40 +27,40 @@ use crate::report::NodeFacts;
 use crate::timeline::{DomainSet, Sample, Span, Stream};
 use crate::wire::wire_struct;
 
-/// Once the occupancy has this many pieces, a sensor that has been silent this long is given up on.
-const MOST_PIECES: usize = 400_000;
+/// Once the occupancy has this many segments, a sensor that has been silent this long is given up on.
+const MOST_SEGMENTS: usize = 400_000;
 const LONGEST_SILENCE: Nanos = 10 * SECOND;
 
 #[derive(Debug, Clone, Default)]
-struct Sensor {
+struct StreamAccount {
     estimator: Estimator,
     /// When any process could see it.
     watched: Vec<Span>,
     /// The energy before this was written off.
     resumes_at: Nanos,
 }
-wire_struct!(Sensor { estimator, watched, resumes_at });
+wire_struct!(StreamAccount { estimator, watched, resumes_at });
 
 #[derive(Debug, Clone, Default)]
-struct Team {
+struct TeamAccount {
     life: Span,
     /// The account's number for each of the group's.
     numbers: BTreeMap<RegionId, RegionId>,
     /// By the account's numbers.
     totals: BTreeMap<RegionId, RegionTotals>,
 }
-wire_struct!(Team { life, numbers, totals });
+wire_struct!(TeamAccount { life, numbers, totals });
 
 #[derive(Debug, Clone, Default)]
 pub struct Account {
     pub facts: NodeFacts,
-    sensors: Vec<Sensor>,
+    sensors: Vec<StreamAccount>,
     alive: Vec<Span>,
     paths: PathTree,
     /// What some sensor's estimator has yet to use.
     occupancy: Occupancy,
     /// By start and group.
-    teams: BTreeMap<(Nanos, u64), Team>,
+    teams: BTreeMap<(Nanos, u64), TeamAccount>,
     /// The regions that lack time, because it was heard of too late.
     lacking: BTreeMap<RegionId, Flags>,
     /// For how long any region was open. It is kept only where there is no sensor.
@@ -85,7 +85,8 @@ wire_struct!(Account {
 
 impl Account {
     pub fn add_stream(&mut self, stream: Stream) {
-        self.sensors.push(Sensor { estimator: Estimator::new(stream), ..Sensor::default() });
+        self.sensors
+            .push(StreamAccount { estimator: Estimator::new(stream), ..StreamAccount::default() });
     }
 
     /// Says that a process which saw `streams` was running for `life`. It may be said again.
@@ -161,8 +162,9 @@ impl Account {
             return;
         }
         let settled = self.sensors.iter().map(|it| it.estimator.settled_until()).max();
-        let is_late =
-            |track: &Track| track.pieces().first().is_some_and(|it| Some(it.span.start) < settled);
+        let is_late = |track: &Track| {
+            track.segments().first().is_some_and(|it| Some(it.span.start) < settled)
+        };
         // If the workers themselves were known in time, it is only a range that got its name late.
         let was_held_up = tracks.iter().any(|(region, track)| *region == LIFE && is_late(track));
         for (region, track) in tracks {
@@ -172,7 +174,7 @@ impl Account {
                 let estimators = self.sensors.iter_mut().map(|it| &mut it.estimator);
                 estimators.for_each(|it| it.add_late(region, &track, &self.paths.parents));
             }
-            let blur = track.pieces().iter().map(|it| it.blur).find(|&blur| blur > 0);
+            let blur = track.segments().iter().map(|it| it.blur).find(|&blur| blur > 0);
             self.blur = self.blur.max(blur.filter(|_| region != LIFE).unwrap_or(0));
             self.occupancy.tracks.entry(region).or_default().add(track);
         }
@@ -181,16 +183,16 @@ impl Account {
     /// For how long any of the regions was open.
     fn time_in(&self, tracks: &[(RegionId, Track)]) -> Nanos {
         let outermost = tracks.iter().filter(|it| it.0 != LIFE && self.paths.parents[it.0] == LIFE);
-        let sum = Track::sum(outermost.flat_map(|(_, track)| track.pieces()).copied().collect());
-        sum.pieces().iter().map(|piece| piece.time.min(piece.span.length())).sum()
+        let sum = Track::sum(outermost.flat_map(|(_, track)| track.segments()).copied().collect());
+        sum.segments().iter().map(|segment| segment.time.min(segment.span.length())).sum()
     }
 
     /// Estimates what it can, given that all stretches up to `complete_until` have been added.
     pub fn settle(&mut self, complete_until: Nanos) {
-        let is_full = self.occupancy.pieces() > MOST_PIECES;
+        let is_full = self.occupancy.segments() > MOST_SEGMENTS;
         let (parents, occupancy, alive) = (&self.paths.parents, &self.occupancy, &self.alive);
         let end = alive.last().map_or(0, |span| span.end).min(complete_until);
-        for Sensor { estimator, watched, resumes_at } in &mut self.sensors {
+        for StreamAccount { estimator, watched, resumes_at } in &mut self.sensors {
             let evidence = Evidence { parents, occupancy, alive, watched };
             estimator.settle(evidence, complete_until);
             let until = end.saturating_sub(LONGEST_SILENCE.max(4 * estimator.stream.spacing));

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::mem::{replace, take};
 
-use super::{Account, RegionTotals, Sensor, TeamStretch};
+use super::{Account, RegionTotals, StreamAccount, TeamStretch};
 use crate::clock::{MICROSECOND, Nanos};
 use crate::load::LoadSum;
 use crate::marks::Counts;
@@ -21,7 +21,7 @@ const ROUNDING: Nanos = 10 * MICROSECOND;
 
 /// One region of one team.
 #[derive(Debug, Clone, Default)]
-struct Region {
+struct WindowRegion {
     /// Since the team's start.
     totals: RegionTotals,
     /// The window's share of them. Calls can be fractions until they are reported.
@@ -30,7 +30,7 @@ struct Region {
     /// Its workers' time in the window, by the occupancy.
     worker_time: Nanos,
 }
-wire_struct!(Region { totals, inside, calls, worker_time });
+wire_struct!(WindowRegion { totals, inside, calls, worker_time });
 
 #[derive(Debug, Clone, Default)]
 pub struct Window {
@@ -39,7 +39,7 @@ pub struct Window {
     omits_regions: bool,
     has_estimated_counts: bool,
     /// By start and group: the end of each team's last stretch, and its regions by the group's numbers.
-    teams: BTreeMap<(Nanos, u64), (Nanos, BTreeMap<RegionId, Region>)>,
+    teams: BTreeMap<(Nanos, u64), (Nanos, BTreeMap<RegionId, WindowRegion>)>,
 }
 wire_struct!(Window { span, omits_regions, has_estimated_counts, teams });
 
@@ -87,7 +87,7 @@ impl Window {
     }
 }
 
-impl Region {
+impl WindowRegion {
     /// Takes the window's share of what a stretch added. Returns whether that is an estimate.
     fn add(
         &mut self,
@@ -161,11 +161,17 @@ impl Account {
         let mut window = Window { omits_regions, ..Window::new(Span::new(start, Nanos::MAX)) };
         for (&key, team) in &self.teams {
             let regions = team.numbers.iter().filter_map(|(&id, own)| {
-                Some((id, Region { totals: team.totals.get(own)?.clone(), ..Region::default() }))
+                Some((
+                    id,
+                    WindowRegion {
+                        totals: team.totals.get(own)?.clone(),
+                        ..WindowRegion::default()
+                    },
+                ))
             });
             window.teams.insert(key, (team.life.end, regions.collect()));
         }
-        let sensor = |sensor: &Sensor| Sensor {
+        let sensor = |sensor: &StreamAccount| StreamAccount {
             estimator: sensor.estimator.continued_from(start),
             watched: Vec::new(),
             resumes_at: sensor.resumes_at,

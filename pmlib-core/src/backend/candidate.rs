@@ -6,7 +6,7 @@ use super::sysfs::Attribute;
 use super::total::Claim;
 use crate::clock::{Nanos, SECOND};
 use crate::dynamics::Dynamics;
-use crate::sensor::{LEAST_MICROWATTS, Probe, Quantity, Raw, ReadError, Reads};
+use crate::sensor::{ChannelReader, LEAST_MICROWATTS, Quantity, Raw, ReadError, Reads};
 
 /// Ceilings in watts: above anything that the part can draw, yet low enough to tell a reset from a wrap.
 pub mod ceiling {
@@ -37,21 +37,21 @@ pub fn suffix(quantity: Quantity) -> &'static str {
 }
 
 /// A channel, if it turns out to be readable.
-pub struct Source {
+pub struct ChannelCandidate {
     pub quantity: Quantity,
     pub micros_per_count: u64,
     pub resolution_micros: u64,
     pub modulus: Option<u64>,
     pub origin: String,
-    pub probe: Result<Box<dyn Probe>, ReadError>,
+    pub reader: Result<Box<dyn ChannelReader>, ReadError>,
 }
 
-impl Source {
+impl ChannelCandidate {
     pub fn new(
         quantity: Quantity,
         micros_per_count: u64,
         origin: impl ToString,
-        probe: Result<impl Probe + 'static, ReadError>,
+        reader: Result<impl ChannelReader + 'static, ReadError>,
     ) -> Self {
         Self {
             quantity,
@@ -59,7 +59,7 @@ impl Source {
             resolution_micros: micros_per_count,
             modulus: None,
             origin: origin.to_string(),
-            probe: probe.map(|probe| Box::new(probe) as _),
+            reader: reader.map(|reader| Box::new(reader) as _),
         }
     }
 
@@ -73,7 +73,7 @@ impl Source {
     }
 
     pub fn read(&self) -> Result<u64, ReadError> {
-        Ok(self.probe.as_ref().map_err(|error| *error)?.read()?.count)
+        Ok(self.reader.as_ref().map_err(|error| *error)?.read()?.count)
     }
 
     /// A second try keeps one bad moment from costing a whole run its sensor.
@@ -83,12 +83,12 @@ impl Source {
 
     /// Reads `spare`, which must have the same unit, whenever this fails.
     pub fn or(self, spare: Self) -> Self {
-        match (self.probe, spare.probe) {
+        match (self.reader, spare.reader) {
             (Ok(first), Ok(second)) => {
-                Self { probe: Ok(Box::new(Either([first, second]))), ..self }
+                Self { reader: Ok(Box::new(FallbackReader([first, second]))), ..self }
             }
-            (Err(_), probe @ Ok(_)) => Self { probe, ..spare },
-            (probe, Err(_)) => Self { probe, ..self },
+            (Err(_), reader @ Ok(_)) => Self { reader, ..spare },
+            (reader, Err(_)) => Self { reader, ..self },
         }
     }
 
@@ -97,7 +97,10 @@ impl Source {
         self,
         check: impl Fn(u64) -> Result<u64, ReadError> + Send + Sync + 'static,
     ) -> Self {
-        Self { probe: self.probe.map(|probe| Box::new(Checked { probe, check }) as _), ..self }
+        Self {
+            reader: self.reader.map(|reader| Box::new(CheckedReader { reader, check }) as _),
+            ..self
+        }
     }
 
     /// Refuses power above `watts`: firmware says "unknown" with numbers that look like readings.
@@ -128,25 +131,25 @@ impl Source {
     }
 }
 
-struct Checked<F> {
-    probe: Box<dyn Probe>,
+struct CheckedReader<F> {
+    reader: Box<dyn ChannelReader>,
     check: F,
 }
 
-impl<F: Fn(u64) -> Result<u64, ReadError> + Send + Sync> Probe for Checked<F> {
+impl<F: Fn(u64) -> Result<u64, ReadError> + Send + Sync> ChannelReader for CheckedReader<F> {
     fn read(&self) -> Result<Raw, ReadError> {
-        let raw = self.probe.read()?;
+        let raw = self.reader.read()?;
         Ok(Raw { count: (self.check)(raw.count)?, ..raw })
     }
 
     fn recover(&self) -> bool {
-        self.probe.recover()
+        self.reader.recover()
     }
 }
 
-struct Either([Box<dyn Probe>; 2]);
+struct FallbackReader([Box<dyn ChannelReader>; 2]);
 
-impl Probe for Either {
+impl ChannelReader for FallbackReader {
     fn read(&self) -> Result<Raw, ReadError> {
         let [first, second] = &self.0;
         first.read().or_else(|error| second.read().or(Err(error)))
@@ -158,17 +161,17 @@ impl Probe for Either {
 }
 
 /// A domain, if its energy or power turns out to be readable.
-pub struct Candidate {
+pub struct DomainCandidate {
     pub name: String,
     pub claim: Claim,
     pub ceiling_watts: u64,
     pub never_idle: bool,
     /// At most one for each quantity.
-    pub sources: Vec<Source>,
+    pub sources: Vec<ChannelCandidate>,
 }
 
 /// A sensor, if any of its candidates turns out to be readable.
-pub struct Proposal {
+pub struct SensorCandidate {
     pub id: String,
     pub description: String,
     pub period: Nanos,
@@ -184,16 +187,16 @@ pub struct Proposal {
     /// Its sources are known to work, and must not be read to find out.
     pub is_tried: bool,
     pub counts_from_open: bool,
-    pub candidates: Vec<Candidate>,
+    pub candidates: Vec<DomainCandidate>,
     /// Channels of no domain, by name. `freshness` and `startup` make a latch.
-    pub counts: Vec<(&'static str, Source)>,
+    pub counts: Vec<(&'static str, ChannelCandidate)>,
     /// What to ask an administrator for where permission is denied.
     pub access: Option<String>,
     /// Whether a channel is offered although its first read gave this error.
     pub may_pass: fn(ReadError) -> bool,
 }
 
-impl Proposal {
+impl SensorCandidate {
     pub fn new(id: String, description: String, period: Nanos) -> Self {
         Self {
             id,

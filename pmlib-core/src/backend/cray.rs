@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::candidate::{Candidate, Proposal, Source, WHOLE, ceiling, suffix};
+use super::candidate::{
+    ChannelCandidate, DomainCandidate, SensorCandidate, WHOLE, ceiling, suffix,
+};
 use super::survey::Survey;
 use super::sysfs::{constant, numbered};
-use super::total::{Claim, Piece, Place, Role};
+use super::total::{Claim, Component, Place, TotalRole};
 use crate::clock::{MILLISECOND, Nanos, SECOND};
 use crate::dynamics::Dynamics;
 use crate::sensor::{Part, Quantity, ReadError};
@@ -34,11 +36,11 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     }
     let scan_hz = constant(folder.join("raw_scan_hz")).filter(|hz| (1..=1_000).contains(hz));
     let period = SECOND / scan_hz.unwrap_or(10);
-    let mut proposal = Proposal::new("cray".into(), "Cray pm_counters".into(), period);
+    let mut sensor = SensorCandidate::new("cray".into(), "Cray pm_counters".into(), period);
     let dynamics = Dynamics::of_firmware_counter(period, GREATEST_AGE.max(2 * period));
-    proposal.counter_dynamics = Some(Dynamics { may_have_own_clock: true, ..dynamics });
-    proposal.access = Some(format!("Ask an administrator for: chmod a+r {}/*", folder.display()));
-    proposal.may_pass = |error| {
+    sensor.counter_dynamics = Some(Dynamics { may_have_own_clock: true, ..dynamics });
+    sensor.access = Some(format!("Ask an administrator for: chmod a+r {}/*", folder.display()));
+    sensor.may_pass = |error| {
         use libc::{EAGAIN, EBUSY, EINTR, EIO};
         matches!(
             error,
@@ -48,24 +50,24 @@ pub fn discover(config: &Config, survey: &mut Survey) {
 
     let components: BTreeSet<_> = files.iter().filter_map(|file| component_of(file)).collect();
     for name in ["node"].into_iter().chain(components) {
-        proposal.candidates.push(candidate(&folder, &files, name));
+        sensor.candidates.push(candidate(&folder, &files, name));
     }
     for name in ["freshness", "startup", "generation"] {
         if files.iter().any(|file| file == name) {
-            let source = Source::file(Quantity::Count, WHOLE, &folder.join(name), None);
-            proposal.counts.push((name, source));
+            let source = ChannelCandidate::file(Quantity::Count, WHOLE, &folder.join(name), None);
+            sensor.counts.push((name, source));
         }
     }
-    let is_latch = |(name, source): &(&str, Source)| {
-        *name == "freshness" && source.read().err().is_none_or(proposal.may_pass)
+    let is_latch = |(name, source): &(&str, ChannelCandidate)| {
+        *name == "freshness" && source.read().err().is_none_or(sensor.may_pass)
     };
-    if !proposal.counts.iter().any(is_latch) {
+    if !sensor.counts.iter().any(is_latch) {
         survey.caveat(format!(
             "without {}, values that are read together may belong to different updates",
             folder.join("freshness").display()
         ));
     }
-    survey.add(proposal);
+    survey.add(sensor);
 }
 
 /// `accel0` for `accel0_power_cap`.
@@ -74,11 +76,13 @@ fn component_of(file: &str) -> Option<&str> {
     FILES.into_iter().find_map(stem).filter(|name| !NOT_DOMAINS.contains(name))
 }
 
-fn candidate(folder: &Path, files: &[String], name: &str) -> Candidate {
+fn candidate(folder: &Path, files: &[String], name: &str) -> DomainCandidate {
     let prefix = if name == "node" { String::new() } else { format!("{name}_") };
     let source = |(quantity, unit)| {
         let file = format!("{prefix}{}", suffix(quantity));
-        files.contains(&file).then(|| Source::file(quantity, WHOLE, &folder.join(file), Some(unit)))
+        files
+            .contains(&file)
+            .then(|| ChannelCandidate::file(quantity, WHOLE, &folder.join(file), Some(unit)))
     };
     let sources: Vec<_> = FILES.into_iter().filter_map(source).collect();
     // The files of an empty accelerator slot stay at zero.
@@ -86,7 +90,7 @@ fn candidate(folder: &Path, files: &[String], name: &str) -> Candidate {
         let mut meters = sources.iter().filter(|source| source.quantity != Quantity::PowerCap);
         meters.any(|source| source.read() == Ok(0))
     };
-    Candidate {
+    DomainCandidate {
         name: name.to_owned(),
         claim: claim(name),
         ceiling_watts: ceiling_watts(name),
@@ -99,14 +103,16 @@ fn claim(name: &str) -> Claim {
     let parts = [("cpu", Part::Cpu), ("memory", Part::Memory), ("accel", Part::Accelerator)];
     let claim = match parts.into_iter().find(|(stem, _)| name.starts_with(stem)) {
         _ if name == "node" => Claim::new(Place::NODE, None),
-        Some((stem, part)) if name == stem => Claim::new(Place::of(Piece::All(part)), Some(part)),
+        Some((stem, part)) if name == stem => {
+            Claim::new(Place::of(Component::All(part)), Some(part))
+        }
         // By name, because `accel1` need not be the driver's GPU 1.
         Some((stem, part)) if numbered(name, stem, "").is_some() => {
-            Claim::new(Place::of(Piece::All(part)).named(name), Some(part))
+            Claim::new(Place::of(Component::All(part)).named(name), Some(part))
         }
         _ => return Claim::listed(),
     };
-    claim.with_role(Role::Controller)
+    claim.with_role(TotalRole::Controller)
 }
 
 fn ceiling_watts(name: &str) -> u64 {

@@ -25,8 +25,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crate::group::Group;
-use crate::host::errand::in_background_while;
 use crate::host::lock;
+use crate::host::timed_thread::in_background_while;
 use crate::node::{Coverage, FindingKind, Node};
 use crate::sensor::{Backend, REAL_BACKENDS};
 use crate::settings::Config;
@@ -45,8 +45,8 @@ const BACKENDS: &[(Backend, Discover)] = &[
 ];
 
 /// How long a backend may take to find its sensors. A GPU's driver may have to wake it first.
-const PATIENCE: Duration = Duration::from_secs(3);
-const PATIENCE_WITH_NVML: u32 = 4;
+const TIMEOUT: Duration = Duration::from_secs(3);
+const TIMEOUT_WITH_NVML: u32 = 4;
 
 impl Node {
     /// Finds and opens the sensors on a helper thread. A backend that hangs is left out, and after
@@ -65,10 +65,10 @@ impl Node {
             let progress = || {
                 let (backend, since) = *lock(&looking);
                 let limit =
-                    if backend == Backend::Nvml { PATIENCE_WITH_NVML * PATIENCE } else { PATIENCE };
+                    if backend == Backend::Nvml { TIMEOUT_WITH_NVML * TIMEOUT } else { TIMEOUT };
                 since.elapsed().min(limit).as_nanos() as u64
             };
-            let found = in_background_while(PATIENCE / 8, progress, move || {
+            let found = in_background_while(TIMEOUT / 8, progress, move || {
                 Ok(Self::survey(&own_config, group, &skipped, |it| {
                     *lock(&told) = (it, Instant::now())
                 }))

@@ -9,14 +9,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::candidate::{Candidate, MILLI, Proposal, Source, WHOLE};
+use super::candidate::{ChannelCandidate, DomainCandidate, MILLI, SensorCandidate, WHOLE};
 use super::survey::Survey;
 use super::sysfs::Attribute;
 use super::text::number;
-use super::total::{Claim, Piece, Place, Role};
+use super::total::{Claim, Component, Place, TotalRole};
 use crate::clock::{MILLISECOND, own_now as now};
 use crate::dynamics::Dynamics;
-use crate::sensor::{Part, Probe, Quantity, Raw, ReadError};
+use crate::sensor::{ChannelReader, Part, Quantity, Raw, ReadError};
 use crate::settings::Config;
 
 const PERIOD_MS: u64 = 100;
@@ -30,19 +30,19 @@ const DOMAINS: [(&str, Option<Part>, u64, u64); 3] = [
 ];
 
 pub fn discover(_config: &Config, survey: &mut Survey) {
-    let load = Load::open().map(Arc::new);
+    let load = CpuLoad::open().map(Arc::new);
     let source = |quantity, micros_per_count, value| {
-        let probe = load.clone().map(|load| Simulated { load, value });
-        Source::new(quantity, micros_per_count, "/proc/stat", probe)
+        let reader = load.clone().map(|load| Simulated { load, value });
+        ChannelCandidate::new(quantity, micros_per_count, "/proc/stat", reader)
     };
-    let mut proposal =
-        Proposal::new("sim".into(), "simulated node".into(), PERIOD_MS * MILLISECOND);
-    proposal.counter_dynamics = Some(Dynamics::of_counter(proposal.period, 0));
+    let mut sensor =
+        SensorCandidate::new("sim".into(), "simulated node".into(), PERIOD_MS * MILLISECOND);
+    sensor.counter_dynamics = Some(Dynamics::of_counter(sensor.period, 0));
     for (name, part, idle, swing) in DOMAINS {
-        let place = part.map_or(Place::NODE, |part| Place::of(Piece::All(part)));
-        proposal.candidates.push(Candidate {
+        let place = part.map_or(Place::NODE, |part| Place::of(Component::All(part)));
+        sensor.candidates.push(DomainCandidate {
             name: name.to_owned(),
-            claim: Claim::new(place, part).with_role(Role::Controller),
+            claim: Claim::new(place, part).with_role(TotalRole::Controller),
             ceiling_watts: CEILING_WATTS,
             never_idle: true,
             sources: vec![
@@ -51,9 +51,9 @@ pub fn discover(_config: &Config, survey: &mut Survey) {
             ],
         });
     }
-    proposal.counts.push(("freshness", source(Quantity::Count, WHOLE, Value::Freshness)));
-    proposal.counts.push(("startup", source(Quantity::Count, WHOLE, Value::Startup)));
-    survey.add(proposal);
+    sensor.counts.push(("freshness", source(Quantity::Count, WHOLE, Value::Freshness)));
+    sensor.counts.push(("startup", source(Quantity::Count, WHOLE, Value::Startup)));
+    survey.add(sensor);
     survey.caveat("the figures are simulated from this machine's CPU load, not measured".into());
 }
 
@@ -66,11 +66,11 @@ enum Value {
 }
 
 struct Simulated {
-    load: Arc<Load>,
+    load: Arc<CpuLoad>,
     value: Value,
 }
 
-impl Probe for Simulated {
+impl ChannelReader for Simulated {
     fn read(&self) -> Result<Raw, ReadError> {
         let update = self.load.latest()?;
         let time_ms = update.tick * PERIOD_MS;
@@ -128,7 +128,7 @@ impl Update {
     }
 }
 
-struct Load {
+struct CpuLoad {
     stat: Attribute,
     /// What `/proc/stat` counts in a second when every core is busy.
     full_scale: u64,
@@ -136,7 +136,7 @@ struct Load {
     latest: AtomicU64,
 }
 
-impl Load {
+impl CpuLoad {
     fn open() -> Result<Self, ReadError> {
         // SAFETY: `sysconf` takes no pointers.
         let ask = |name| unsafe { libc::sysconf(name) }.max(1) as u64;

@@ -3,14 +3,14 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::candidate::{Candidate, Proposal, Source, TOO_LITTLE, suffix};
+use super::candidate::{ChannelCandidate, DomainCandidate, SensorCandidate, TOO_LITTLE, suffix};
 use super::gpu_choice::Identity;
-use super::total::{Claim, Place, Role, settle};
+use super::total::{Claim, Place, TotalRole, settle};
 use crate::group::Group;
 use crate::node::{Finding, FindingKind, Node};
 use crate::probed::Probed;
 use crate::sensor::{
-    Backend, Channel, Domain, Latch, MAX_DOMAINS, Part, Quantity, ReadError, Sensor,
+    Backend, Channel, Domain, FreshnessChannels, MAX_DOMAINS, Part, Quantity, ReadError, Sensor,
 };
 
 /// All that has been found so far.
@@ -95,8 +95,8 @@ impl Survey {
             let (claim, domain) = (&self.claims[index], &domains[index]);
             let has_processor = self.claims.iter().any(|it| it.part == Some(Part::Cpu));
             let overlaps = settle(&self.claims, &[]).standings[index].inside.is_some()
-                || self.claims.iter().any(|it| it.role == Role::Controller)
-                || claim.role == Role::LastResort && has_processor;
+                || self.claims.iter().any(|it| it.role == TotalRole::Controller)
+                || claim.role == TotalRole::LastResort && has_processor;
             if overlaps {
                 self.caveat(format!(
                     "{domain} is not added to the total, which has some or all of it already; \
@@ -128,13 +128,13 @@ impl Survey {
     }
 
     /// Reads each source once, since drivers fail at `read` and not at `open`.
-    pub fn add(&mut self, mut proposal: Proposal) {
+    pub fn add(&mut self, mut proposal: SensorCandidate) {
         let mut failures = Failures::new();
-        let Proposal { may_pass, is_tried, .. } = proposal;
-        let mut is_offered = |source: &Source| {
+        let SensorCandidate { may_pass, is_tried, .. } = proposal;
+        let mut is_offered = |source: &ChannelCandidate| {
             let Some(Err(error)) = (!is_tried).then(|| source.read_twice()) else { return true };
             failures.push((source.origin.clone(), error));
-            source.probe.is_ok() && may_pass(error)
+            source.reader.is_ok() && may_pass(error)
         };
         proposal.counts.retain(|(_, source)| is_offered(source));
         proposal.candidates.retain_mut(|candidate| {
@@ -152,7 +152,7 @@ impl Survey {
     }
 
     /// Takes as many of the proposal's candidates as one sensor holds.
-    fn add_sensor(&mut self, proposal: &mut Proposal) {
+    fn add_sensor(&mut self, proposal: &mut SensorCandidate) {
         let mut sources = proposal.candidates.iter().take(MAX_DOMAINS).flat_map(|it| &it.sources);
         let has_counter = sources.any(|source| source.quantity == Quantity::Energy);
         let mut sensor = Sensor {
@@ -181,12 +181,12 @@ impl Survey {
             add_channel(&mut sensor, name.to_owned(), None, source);
         }
         let index = |name| sensor.channels.iter().position(|channel| channel.name == name);
-        sensor.latch =
-            index("freshness").map(|freshness| Latch { freshness, startup: index("startup") });
+        sensor.latch = index("freshness")
+            .map(|freshness| FreshnessChannels { freshness, startup: index("startup") });
         self.sensors.push(sensor);
     }
 
-    fn add_domain(&mut self, sensor: &mut Sensor, candidate: Candidate) {
+    fn add_domain(&mut self, sensor: &mut Sensor, candidate: DomainCandidate) {
         let is_domain = measures(&candidate);
         let domains = || self.sensors.iter().chain([&*sensor]).flat_map(|sensor| &sensor.domains);
         let name = unused(&candidate.name, |name| domains().any(|domain| domain.name == name));
@@ -276,14 +276,20 @@ fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
     name
 }
 
-fn measures(candidate: &Candidate) -> bool {
+fn measures(candidate: &DomainCandidate) -> bool {
     let mut quantities = candidate.sources.iter().map(|source| source.quantity);
     quantities.any(|quantity| matches!(quantity, Quantity::Energy | Quantity::Power))
 }
 
-fn add_channel(sensor: &mut Sensor, name: String, domain: Option<String>, source: Source) {
-    let Source { quantity, micros_per_count, resolution_micros, modulus, origin, probe } = source;
-    sensor.channels.extend(probe.map(|probe| Channel {
+fn add_channel(
+    sensor: &mut Sensor,
+    name: String,
+    domain: Option<String>,
+    source: ChannelCandidate,
+) {
+    let ChannelCandidate { quantity, micros_per_count, resolution_micros, modulus, origin, reader } =
+        source;
+    sensor.channels.extend(reader.map(|reader| Channel {
         name,
         domain,
         quantity,
@@ -291,7 +297,7 @@ fn add_channel(sensor: &mut Sensor, name: String, domain: Option<String>, source
         resolution_micros,
         modulus,
         origin,
-        probe,
+        reader,
     }));
 }
 

@@ -11,7 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::text::parse_reading;
 use crate::host::descriptor::GuardedFile;
-use crate::sensor::{Probe, Raw, ReadError};
+use crate::sensor::{ChannelReader, Raw, ReadError};
 
 /// Room for two 64-bit numbers and their units.
 const READING_BYTES: usize = 64;
@@ -88,7 +88,7 @@ fn is_gone(file: &File) -> bool {
     )
 }
 
-impl Probe for Attribute {
+impl ChannelReader for Attribute {
     fn read(&self) -> Result<Raw, ReadError> {
         self.parse(|text| parse_reading(text, self.unit))
     }

@@ -9,7 +9,7 @@ use crate::sensor::Part;
 
 /// One step on the way from the whole node down to a piece of it.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Piece {
+pub enum Component {
     /// A Jetson module, without its carrier board.
     Board,
     /// A Grace socket with its GPUs and memory.
@@ -25,26 +25,26 @@ pub enum Piece {
 
 /// A piece of hardware, as its path from the node. Two places overlap only if one contains the other.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Place(Vec<Piece>);
+pub struct Place(Vec<Component>);
 
 impl Place {
     pub const NODE: Self = Self(Vec::new());
 
-    pub fn of(piece: Piece) -> Self {
+    pub fn of(piece: Component) -> Self {
         Self(vec![piece])
     }
 
     /// The processor or memory of one socket, or one GPU.
     pub fn unit(part: Part, number: u32) -> Self {
-        Self::of(Piece::All(part)).child(Piece::Number(number))
+        Self::of(Component::All(part)).child(Component::Number(number))
     }
 
-    pub fn child(&self, piece: Piece) -> Self {
+    pub fn child(&self, piece: Component) -> Self {
         Self(self.0.iter().cloned().chain([piece]).collect())
     }
 
     pub fn named(&self, name: &str) -> Self {
-        self.child(Piece::Named(name.to_owned()))
+        self.child(Component::Named(name.to_owned()))
     }
 
     fn contains(&self, other: &Self) -> bool {
@@ -52,12 +52,15 @@ impl Place {
     }
 
     pub fn is_node_or_module(&self) -> bool {
-        matches!(self.0[..], [] | [Piece::Board | Piece::Superchip(_) | Piece::Platform])
+        matches!(
+            self.0[..],
+            [] | [Component::Board | Component::Superchip(_) | Component::Platform]
+        )
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum TotalRole {
     /// From the node's own controller. Its numbering matches nobody else's, so its figures are
     /// never added to theirs.
     Controller,
@@ -75,22 +78,22 @@ pub enum Role {
 pub struct Claim {
     pub place: Place,
     pub part: Option<Part>,
-    pub role: Role,
+    pub role: TotalRole,
     /// Of two views of one place, the lower rank is used, and then the one found first.
     pub rank: i8,
 }
 
 impl Claim {
     pub fn new(place: Place, part: Option<Part>) -> Self {
-        Self { place, part, role: Role::Adds, rank: 0 }
+        Self { place, part, role: TotalRole::Adds, rank: 0 }
     }
 
     /// A domain of which nothing is known.
     pub fn listed() -> Self {
-        Self::new(Place::NODE.named("unknown"), None).with_role(Role::Listed)
+        Self::new(Place::NODE.named("unknown"), None).with_role(TotalRole::Listed)
     }
 
-    pub fn with_role(self, role: Role) -> Self {
+    pub fn with_role(self, role: TotalRole) -> Self {
         Self { role, ..self }
     }
 
@@ -99,7 +102,7 @@ impl Claim {
     }
 
     pub fn has_known_scope(&self) -> bool {
-        matches!(self.role, Role::Controller | Role::Adds)
+        matches!(self.role, TotalRole::Controller | TotalRole::Adds)
     }
 }
 
@@ -123,19 +126,20 @@ pub struct Settlement {
 /// `missing` are the places that are known to be there, but that some sensor failed to read.
 pub fn settle(claims: &[Claim], missing: &[Place]) -> Settlement {
     let inside: Vec<_> = (0..claims.len()).map(|index| container(claims, index)).collect();
-    let controllers = || claims.iter().filter(|claim| claim.role == Role::Controller);
-    let adding_role = if controllers().next().is_some() { Role::Controller } else { Role::Adds };
+    let controllers = || claims.iter().filter(|claim| claim.role == TotalRole::Controller);
+    let adding_role =
+        if controllers().next().is_some() { TotalRole::Controller } else { TotalRole::Adds };
     let is_only_one = |claim: &Claim| {
         claims.iter().filter(|it| (it.role, it.rank) == (claim.role, claim.rank)).count() == 1
     };
     let last_resort = (0..claims.len())
-        .filter(|&index| claims[index].role == Role::LastResort && is_only_one(&claims[index]))
+        .filter(|&index| claims[index].role == TotalRole::LastResort && is_only_one(&claims[index]))
         .min_by_key(|&index| claims[index].rank)
         .filter(|_| !claims.iter().any(Claim::has_known_scope));
 
     let standing = |(index, claim): (usize, &Claim)| {
         let counted_already = holders(claims, index).any(|outer| claims[outer].part == claim.part)
-            || claim.role != Role::Controller && controllers().any(|it| it.part == claim.part);
+            || claim.role != TotalRole::Controller && controllers().any(|it| it.part == claim.part);
         Standing {
             inside: inside[index],
             in_total: claim.role == adding_role && inside[index].is_none()
@@ -172,13 +176,13 @@ fn holders(claims: &[Claim], index: usize) -> impl Iterator<Item = usize> {
         outer.has_known_scope()
             && outer.place.contains(&claim.place)
             && (outer.place != claim.place || merit(claims, other) < merit(claims, index))
-            && (claim.role != Role::Controller || outer.role == Role::Controller)
+            && (claim.role != TotalRole::Controller || outer.role == TotalRole::Controller)
     })
 }
 
 /// Less is better.
 fn merit(claims: &[Claim], index: usize) -> impl Ord {
-    (claims[index].role != Role::Controller, claims[index].rank, index)
+    (claims[index].role != TotalRole::Controller, claims[index].rank, index)
 }
 
 #[cfg(test)]
@@ -189,10 +193,15 @@ mod tests {
     use super::*;
 
     fn any_claim() -> impl Strategy<Value = Claim> {
-        let role = prop::sample::select(&[Role::Adds, Role::Adds, Role::Controller, Role::Listed]);
+        let role = prop::sample::select(&[
+            TotalRole::Adds,
+            TotalRole::Adds,
+            TotalRole::Controller,
+            TotalRole::Listed,
+        ]);
         (prop::collection::vec(0..2_u32, 0..4), role, 0..2_i8, any::<bool>()).prop_map(
             |(path, role, rank, is_cpu)| Claim {
-                place: Place(path.into_iter().map(Piece::Number).collect()),
+                place: Place(path.into_iter().map(Component::Number).collect()),
                 part: is_cpu.then_some(Part::Cpu),
                 role,
                 rank,
@@ -217,8 +226,8 @@ mod tests {
             let total = having(|standing| standing.in_total);
             prop_assert!(!overlap(&total));
             prop_assert!(total.iter().all(|claim| claim.has_known_scope()));
-            let has_controller = claims.iter().any(|claim| claim.role == Role::Controller);
-            let wanted = if has_controller { Role::Controller } else { Role::Adds };
+            let has_controller = claims.iter().any(|claim| claim.role == TotalRole::Controller);
+            let wanted = if has_controller { TotalRole::Controller } else { TotalRole::Adds };
             for claim in claims.iter().filter(|claim| claim.role == wanted) {
                 prop_assert!(total.iter().any(|counted| counted.place.contains(&claim.place)));
             }

@@ -79,7 +79,8 @@ impl Reaches {
 
     /// The rows that `curve` could show in.
     pub fn rows_near(&self, curve: &Curve) -> Range<usize> {
-        let (Some(first), Some(last)) = (curve.knots().first(), curve.knots().last()) else {
+        let (Some(first), Some(last)) = (curve.breakpoints().first(), curve.breakpoints().last())
+        else {
             return 0..0;
         };
         let start = self.ends.partition_point(|&end| end + curve.blur <= first.at);

@@ -1,7 +1,7 @@
 //! A track as a function of time in seconds, whose integral can be looked up quickly.
 
 use crate::clock::{Nanos, SECOND};
-use crate::occupancy::Piece;
+use crate::occupancy::Segment;
 use crate::timeline::Span;
 
 /// Seconds from `origin`, which may be later.
@@ -10,37 +10,37 @@ pub fn since(origin: Nanos, time: Nanos) -> f64 {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Knot {
+pub struct Breakpoint {
     pub at: f64,
     /// The integral up to `at`.
     area: f64,
-    /// The value from `at` until the next knot.
+    /// The value from `at` until the next breakpoint.
     pub level: f64,
 }
 
 /// A step function, which is 0 before its first step.
 #[derive(Debug, Clone)]
 pub struct Curve {
-    knots: Vec<Knot>,
-    /// The most that any of its pieces is blurred, in seconds.
+    breakpoints: Vec<Breakpoint>,
+    /// The most that any of its segments is blurred, in seconds.
     pub blur: f64,
 }
 
 impl Default for Curve {
     fn default() -> Self {
-        Self { knots: vec![Knot { at: -1e12, area: 0.0, level: 0.0 }], blur: 0.0 }
+        Self { breakpoints: vec![Breakpoint { at: -1e12, area: 0.0, level: 0.0 }], blur: 0.0 }
     }
 }
 
 impl Curve {
     /// Nothing outside `span` counts, so it doesn't matter how much of that is still or yet known.
-    pub fn of(pieces: &[Piece], span: Span, origin: Nanos) -> Self {
+    pub fn of(segments: &[Segment], span: Span, origin: Nanos) -> Self {
         let (mut curve, mut blur) = (Self::default(), 0);
-        curve.knots.reserve(pieces.len() + 1);
-        for piece in pieces {
-            curve.step(since(origin, piece.span.start.max(span.start)), piece.workers());
-            curve.step(since(origin, piece.span.end.min(span.end)), 0.0);
-            blur = piece.blur.max(blur);
+        curve.breakpoints.reserve(segments.len() + 1);
+        for segment in segments {
+            curve.step(since(origin, segment.span.start.max(span.start)), segment.workers());
+            curve.step(since(origin, segment.span.end.min(span.end)), 0.0);
+            blur = segment.blur.max(blur);
         }
         Self { blur: since(0, blur), ..curve }
     }
@@ -58,57 +58,60 @@ impl Curve {
 
     #[inline]
     fn step(&mut self, at: f64, level: f64) {
-        let index = self.knots.len() - 1;
-        let last = &mut self.knots[index];
+        let index = self.breakpoints.len() - 1;
+        let last = &mut self.breakpoints[index];
         if at <= last.at {
             last.level = level;
         } else if level != last.level {
             let area = last.area + last.level * (at - last.at);
-            self.knots.push(Knot { at, area, level });
+            self.breakpoints.push(Breakpoint { at, area, level });
         }
     }
 
     /// Without the first, which lies before all time.
-    pub fn knots(&self) -> &[Knot] {
-        &self.knots[1..]
+    pub fn breakpoints(&self) -> &[Breakpoint] {
+        &self.breakpoints[1..]
     }
 
     pub fn changes(&self) -> impl Iterator<Item = (f64, f64)> {
-        self.knots.windows(2).map(|pair| (pair[1].at, pair[1].level - pair[0].level))
+        self.breakpoints.windows(2).map(|pair| (pair[1].at, pair[1].level - pair[0].level))
     }
 
     /// The start, end and level of each stretch between `from` and `to` whose level isn't 0.
     pub fn stretches(&self, from: f64, to: f64) -> impl Iterator<Item = (f64, f64, f64)> {
-        let first = self.knots.partition_point(|knot| knot.at <= from).saturating_sub(1);
-        let pairs = self.knots[first..].windows(2).take_while(move |pair| pair[0].at < to);
+        let first =
+            self.breakpoints.partition_point(|breakpoint| breakpoint.at <= from).saturating_sub(1);
+        let pairs = self.breakpoints[first..].windows(2).take_while(move |pair| pair[0].at < to);
         let occupied = pairs.filter(|pair| pair[0].level != 0.0);
         occupied.map(move |pair| (pair[0].at.max(from), pair[1].at.min(to), pair[0].level))
     }
 
     pub fn map(&self, change: impl Fn(f64) -> f64) -> Self {
         let mut curve = Self { blur: self.blur, ..Self::default() };
-        self.knots().iter().for_each(|knot| curve.step(knot.at, change(knot.level)));
+        self.breakpoints()
+            .iter()
+            .for_each(|breakpoint| curve.step(breakpoint.at, change(breakpoint.level)));
         curve
     }
 
-    /// With about `count` knots, which must be fewer than now, and the same integral at each.
+    /// With about `count` breakpoints, which must be fewer than now, and the same integral at each.
     pub fn thinned(&self, count: usize) -> Self {
-        let knots = self.knots();
-        let resolution = (knots[knots.len() - 1].at - knots[0].at) / count as f64;
-        let mut kept = self.knots[..2].to_vec();
-        for (index, &knot) in knots.iter().enumerate().skip(1) {
+        let breakpoints = self.breakpoints();
+        let resolution = (breakpoints[breakpoints.len() - 1].at - breakpoints[0].at) / count as f64;
+        let mut kept = self.breakpoints[..2].to_vec();
+        for (index, &breakpoint) in breakpoints.iter().enumerate().skip(1) {
             let place = kept.len() - 1;
             let last = &mut kept[place];
-            if knots.get(index + 1).is_none_or(|next| next.at - last.at > resolution) {
-                last.level = (knot.area - last.area) / (knot.at - last.at);
-                kept.push(knot);
+            if breakpoints.get(index + 1).is_none_or(|next| next.at - last.at > resolution) {
+                last.level = (breakpoint.area - last.area) / (breakpoint.at - last.at);
+                kept.push(breakpoint);
             }
         }
-        Self { knots: kept, blur: self.blur.max(resolution) }
+        Self { breakpoints: kept, blur: self.blur.max(resolution) }
     }
 
     pub fn cursor(&self) -> Cursor<'_> {
-        Cursor { knots: &self.knots, index: 0 }
+        Cursor { breakpoints: &self.breakpoints, index: 0 }
     }
 
     pub fn area(&self, from: f64, to: f64) -> f64 {
@@ -122,20 +125,21 @@ impl Curve {
         if lag > 0.0 {
             let (mut shortfall, rate) = (0.0, 1.0 / lag);
             shortfalls.push(0.0);
-            shortfalls
-                .extend(self.knots.windows(2).map(|pair| decay((pair[1].at - pair[0].at) * rate)));
+            shortfalls.extend(
+                self.breakpoints.windows(2).map(|pair| decay((pair[1].at - pair[0].at) * rate)),
+            );
             for (left, (_, change)) in shortfalls[1..].iter_mut().zip(self.changes()) {
                 shortfall = shortfall * *left + change;
                 *left = shortfall;
             }
         }
-        Lagged { knots: &self.knots, shortfalls, lag }
+        Lagged { breakpoints: &self.breakpoints, shortfalls, lag }
     }
 }
 
 pub struct Lagged<'a> {
-    knots: &'a [Knot],
-    /// How far the lagged level is below each knot's, as that begins. It is empty with no lag.
+    breakpoints: &'a [Breakpoint],
+    /// How far the lagged level is below each breakpoint's, as that begins. It is empty with no lag.
     shortfalls: Vec<f64>,
     lag: f64,
 }
@@ -143,15 +147,17 @@ pub struct Lagged<'a> {
 impl Lagged<'_> {
     /// The integral up to each of the rising `times`.
     pub fn areas_at(&self, times: &[f64]) -> Vec<f64> {
-        let (knots, rate, mut areas) = (self.knots, 1.0 / self.lag, vec![0.0; times.len()]);
+        let (breakpoints, rate, mut areas) =
+            (self.breakpoints, 1.0 / self.lag, vec![0.0; times.len()]);
         let first = times.first().copied().unwrap_or(0.0);
-        let mut index = knots.partition_point(|knot| knot.at <= first).saturating_sub(1);
+        let mut index =
+            breakpoints.partition_point(|breakpoint| breakpoint.at <= first).saturating_sub(1);
         for (area, &time) in areas.iter_mut().zip(times) {
-            while knots.get(index + 1).is_some_and(|next| next.at <= time) {
+            while breakpoints.get(index + 1).is_some_and(|next| next.at <= time) {
                 index += 1;
             }
-            let (knot, passed) = (&knots[index], time - knots[index].at);
-            *area = knot.area + knot.level * (passed - self.lag);
+            let (breakpoint, passed) = (&breakpoints[index], time - breakpoints[index].at);
+            *area = breakpoint.area + breakpoint.level * (passed - self.lag);
             if let Some(shortfall) = self.shortfalls.get(index).filter(|_| passed * rate < 12.0) {
                 *area += self.lag * shortfall * decay(passed * rate);
             }
@@ -170,7 +176,7 @@ fn decay(x: f64) -> f64 {
 
 /// Looks up times that mostly rise.
 pub struct Cursor<'a> {
-    knots: &'a [Knot],
+    breakpoints: &'a [Breakpoint],
     index: usize,
 }
 
@@ -178,15 +184,20 @@ impl Cursor<'_> {
     #[inline]
     pub fn area_at(&mut self, time: f64) -> f64 {
         const NEAR: usize = 16;
-        let has_passed = |index: usize| self.knots.get(index).is_some_and(|knot| knot.at <= time);
+        let has_passed = |index: usize| {
+            self.breakpoints.get(index).is_some_and(|breakpoint| breakpoint.at <= time)
+        };
         if has_passed(self.index + NEAR) || !has_passed(self.index) {
-            self.index = self.knots.partition_point(|knot| knot.at <= time).saturating_sub(1);
+            self.index = self
+                .breakpoints
+                .partition_point(|breakpoint| breakpoint.at <= time)
+                .saturating_sub(1);
         }
         while has_passed(self.index + 1) {
             self.index += 1;
         }
-        let knot = &self.knots[self.index];
-        knot.area + knot.level * (time - knot.at)
+        let breakpoint = &self.breakpoints[self.index];
+        breakpoint.area + breakpoint.level * (time - breakpoint.at)
     }
 }
 

@@ -9,7 +9,7 @@ use super::interpolation::Interpolation;
 use super::learning::{Learnt, Responses};
 use super::model::{self, Model};
 use super::response::ResponseRange;
-use super::rows::{Rows, Series};
+use super::rows::{RowEnergies, Rows};
 use super::scene::{Evidence, Presence, Scene, in_seconds, memory_of};
 use super::spares::Fitting;
 use super::tally::{Bias, RegionTallies, Tally};
@@ -261,7 +261,7 @@ impl<'a> Epoch<'a> {
         &self,
         region: RegionId,
         near: std::ops::Range<usize>,
-        domains: impl Iterator<Item = ((&'b usize, &'b Series), &'b mut Tally)>,
+        domains: impl Iterator<Item = ((&'b usize, &'b RowEnergies), &'b mut Tally)>,
     ) {
         let reaches = self.reaches.of(&self.scene, region, near.clone());
         for ((&domain, series), tally) in domains {

@@ -10,8 +10,8 @@ use super::curve::Curve;
 use super::judge::Judge;
 use super::learning::Responses;
 use super::noise::Noise;
-use super::response::{ResponseRange, View};
-use super::rows::Series;
+use super::response::{ResponseRange, SensorView};
+use super::rows::RowEnergies;
 use super::search::Explanation;
 use super::spares::{self, Fitting, LeftOut, Spare};
 use super::tally::{Bias, Tally};
@@ -23,7 +23,7 @@ const MUCH_LUMPED: f64 = 0.05;
 
 /// A view, with what is needed to turn a region's time in each row into its share of the row.
 pub struct Sight {
-    pub view: View,
+    pub view: SensorView,
     /// Each row's length, weighted by the number of workers.
     occupied: Vec<f64>,
 }
@@ -37,7 +37,7 @@ impl Sight {
 
 /// One region's place in a solution.
 #[derive(Clone)]
-pub struct Part {
+pub struct RegionShare {
     /// Its true seconds in each column, and in each spare that was left out.
     pub times: Vec<f64>,
     pub left_out_times: Vec<f64>,
@@ -48,7 +48,7 @@ pub struct Part {
     pub has_lumps: bool,
 }
 
-impl Part {
+impl RegionShare {
     fn add(&mut self, other: &Self) {
         add_scaled(&mut self.times, 1.0, &other.times);
         add_scaled(&mut self.left_out_times, 1.0, &other.left_out_times);
@@ -63,7 +63,7 @@ pub struct Solution {
     pub sight: Sight,
     pub system: LeastSquares,
     /// Each column's region without its children, and then those with children again with them.
-    pub parts: Vec<Part>,
+    pub parts: Vec<RegionShare>,
     /// For each domain: the coefficients, the residuals, and the fraction that the counter has
     /// beyond the model's energy.
     pub fits: Vec<(Vec<f64>, Vec<f64>, f64)>,
@@ -73,7 +73,7 @@ pub struct Solution {
 pub struct Problem<'a> {
     pub on: Fitting<'a>,
     pub range: &'a ResponseRange,
-    pub domains: &'a [Series],
+    pub domains: &'a [RowEnergies],
     /// The regions with no column whose parents have one.
     pub lumps: &'a [(usize, &'a Curve)],
     /// Each column's region's share of the workers, with its children, over the rows' seconds.
@@ -158,7 +158,7 @@ impl Problem<'_> {
     }
 
     /// The worker-seconds of each lump in each row.
-    fn lumps(&self, view: &View) -> Vec<Vec<f64>> {
+    fn lumps(&self, view: &SensorView) -> Vec<Vec<f64>> {
         let mut lumps = vec![vec![0.0; self.on.rows.count()]; LUMPS.min(self.lumps.len())];
         for (index, (_, curve)) in self.lumps.iter().enumerate() {
             view.times_of(curve).for_each(|(row, time)| lumps[index % LUMPS][row] += time);
@@ -168,7 +168,7 @@ impl Problem<'_> {
 
     fn solve(
         &self,
-        view: View,
+        view: SensorView,
         system: LeastSquares,
         exact: &Exact,
         spares: &[&Spare],
@@ -189,7 +189,7 @@ impl Problem<'_> {
             let mut own = vec![0.0; base + 1];
             (own[column], own[base]) = (times[column], seconds - times[column]);
             own.extend(spares.iter().zip(&times[base + 1..]).map(if_owned));
-            Part {
+            RegionShare {
                 times: own,
                 left_out_times: left_out.iter().zip(&left_out_times).map(if_owned).collect(),
                 shares: sight.shares(&system.columns[column], 0),
@@ -203,13 +203,14 @@ impl Problem<'_> {
             let (earlier, later) = wholes.split_at_mut(child);
             earlier[model.parents[child]].add(&later[0]);
         }
-        let has_children = |(column, _): &(usize, Part)| model.children(*column).next().is_some();
+        let has_children =
+            |(column, _): &(usize, RegionShare)| model.children(*column).next().is_some();
         parts.extend(wholes.into_iter().enumerate().filter(has_children).map(|it| it.1));
 
         let unseen = |(column, time): (&Vec<f64>, &f64)| time - dot(column, &exact.known);
         let unseen: Vec<_> = system.columns.iter().zip(&times).map(unseen).collect();
         let covered = dot(&rows.lengths, &exact.known).max(1e-9);
-        let fit = |series: &Series| {
+        let fit = |series: &RowEnergies| {
             let (watts, residuals) = system.fit(&series.above_mean);
             // A counter's total stands, even where the model says that the counter missed some.
             let missed = if rows.stream.is_integrated() { 0.0 } else { dot(&unseen, &watts) };
@@ -223,7 +224,7 @@ impl Problem<'_> {
 
 /// The columns as an ideal sensor would see them.
 struct Exact {
-    view: View,
+    view: SensorView,
     columns: Vec<Vec<f64>>,
     /// 1 for a row with no gap.
     known: Vec<f64>,
@@ -231,7 +232,7 @@ struct Exact {
 }
 
 impl Exact {
-    fn new(Fitting { model, rows, series }: Fitting, view: View) -> Self {
+    fn new(Fitting { model, rows, series }: Fitting, view: SensorView) -> Self {
         let known: Vec<_> = series.weights.iter().map(|&weight| f64::from(weight > 0.0)).collect();
         let columns = model.columns(rows, &view);
         Self { times: columns.iter().map(|it| dot(it, &known)).collect(), view, columns, known }
@@ -252,7 +253,7 @@ pub struct Influence {
 }
 
 impl Solution {
-    pub fn joules(&self, part: usize, domain: usize, series: &Series) -> f64 {
+    pub fn joules(&self, part: usize, domain: usize, series: &RowEnergies) -> f64 {
         let (part, (watts, residuals, excess)) = (&self.parts[part], &self.fits[domain]);
         let fitted = series.watts * part.seconds + dot(&part.times, watts);
         (1.0 + excess) * (fitted + dot(&part.shares, residuals))

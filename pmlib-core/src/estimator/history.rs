@@ -5,7 +5,7 @@
 use super::rows::Rows;
 use super::tally::{Bias, Tally};
 use crate::clock::{Nanos, seconds};
-use crate::occupancy::{Piece, Track};
+use crate::occupancy::{Segment, Track};
 use crate::timeline::{Span, Stream};
 use crate::wire::wire_struct;
 
@@ -15,16 +15,16 @@ const ROWS_PER_STEP: usize = 4;
 
 /// Some rows. By domain: their energy, and for how long that is known.
 #[derive(Debug, Clone, Default)]
-struct Step {
+struct HistoryStep {
     span: Span,
     worker_time: Nanos,
     domains: Vec<(f64, f64)>,
 }
-wire_struct!(Step { span, worker_time, domains });
+wire_struct!(HistoryStep { span, worker_time, domains });
 
 #[derive(Debug, Clone, Default)]
 pub struct History {
-    steps: Vec<Step>,
+    steps: Vec<HistoryStep>,
 }
 wire_struct!(History { steps });
 
@@ -48,7 +48,7 @@ impl History {
             }
             let worker_time =
                 time_in(workers.map_or(&[], |it| it.near(span)), span).max(span.length());
-            self.steps.push(Step { span, worker_time, domains });
+            self.steps.push(HistoryStep { span, worker_time, domains });
         }
         let now = rows.samples[rows.count()].timing.at;
         self.steps.dedup_by(|next, kept| {
@@ -68,19 +68,20 @@ impl History {
     pub fn tallies(&self, track: &Track, stream: &Stream) -> Vec<Tally> {
         let mut tallies = vec![Tally::default(); stream.domains.len()];
         let age = stream.dynamics.greatest_age.saturating_add(stream.spacing);
-        for Step { span, worker_time, domains } in &self.steps {
+        for HistoryStep { span, worker_time, domains } in &self.steps {
             let reach =
                 Span::new(span.start.saturating_sub(age), span.end.saturating_add(stream.spacing));
-            let (pieces, length) = (track.near(reach), seconds(span.length()));
-            if pieces.is_empty() {
+            let (segments, length) = (track.near(reach), seconds(span.length()));
+            if segments.is_empty() {
                 continue;
             }
             let workers = *worker_time as f64 / span.length().max(1) as f64;
-            let share_of =
-                |span: Span| time_in(pieces, span) as f64 / (workers * span.length().max(1) as f64);
+            let share_of = |span: Span| {
+                time_in(segments, span) as f64 / (workers * span.length().max(1) as f64)
+            };
             let share = share_of(*span).min(1.0);
             let has_everyone = share_of(reach).min(share) > 1.0 - 1e-6;
-            let present = seconds(pieces.iter().map(|it| it.span.within(*span).length()).sum());
+            let present = seconds(segments.iter().map(|it| it.span.within(*span).length()).sum());
             for (tally, &(joules, known)) in tallies.iter_mut().zip(domains) {
                 tally.joules += share * joules;
                 tally.by_time += share * joules;
@@ -95,13 +96,13 @@ impl History {
             }
         }
         for (tally, domain) in tallies.iter_mut().zip(&stream.domains) {
-            let rounding = track.pieces().len() as f64 * domain.quantum_joules();
+            let rounding = track.segments().len() as f64 * domain.quantum_joules();
             (tally.low, tally.high) = ((tally.low - rounding).max(0.0), tally.high + rounding);
         }
         tallies
     }
 }
 
-fn time_in(pieces: &[Piece], span: Span) -> Nanos {
-    pieces.iter().fold(0, |sum: Nanos, piece| sum.saturating_add(piece.within(span).time))
+fn time_in(segments: &[Segment], span: Span) -> Nanos {
+    segments.iter().fold(0, |sum: Nanos, segment| sum.saturating_add(segment.within(span).time))
 }

@@ -6,7 +6,7 @@ use super::algebra::dot;
 use super::curve::Curve;
 use super::fit::{Fitted, Problem, Sight};
 use super::noise::Split;
-use super::rows::{Rows, Series};
+use super::rows::{RowEnergies, Rows};
 use super::tally::{Bias, Tally};
 
 /// How many rows on each side show the power on both sides of an edge.
@@ -25,7 +25,7 @@ struct Powers {
 }
 
 impl Powers {
-    fn new(series: &Series, rows: &Rows) -> Self {
+    fn new(series: &RowEnergies, rows: &Rows) -> Self {
         let watts =
             series.joules.iter().zip(&rows.lengths).map(|(joules, time)| joules / time.max(1e-9));
         let watts: Vec<_> = watts.collect();
@@ -63,7 +63,7 @@ impl<'a> Interpolation<'a> {
                     .for_each(|(sum, it)| *sum += time * it.watts[row]);
             }
         }
-        let tally = |(sum, series): (f64, &Series)| {
+        let tally = |(sum, series): (f64, &RowEnergies)| {
             let joules = seconds * if seen > 0.0 { sum / seen } else { series.watts };
             let mut tally = Tally { joules, by_time: joules, mixed: seconds, ..Tally::default() };
             tally.add_bias(cause, UNSEEN_RANGE * joules.max(seconds * series.watts));
@@ -98,7 +98,7 @@ impl<'a> Interpolation<'a> {
         };
         let unseen: Vec<_> = split.mixed.iter().enumerate().map(unseen).collect();
 
-        let tally = |(domain, series): (usize, &Series)| {
+        let tally = |(domain, series): (usize, &RowEnergies)| {
             let (joules, powers) = (split.by_time(series, seconds), &self.powers[domain]);
             let mut tally = Tally { joules, by_time: joules, mixed, ..Tally::default() };
             self.fitted.noises[domain].add_to(&mut tally, &split, self.fitted.is_part_time);

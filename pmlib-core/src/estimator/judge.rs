@@ -4,7 +4,7 @@ use super::algebra::{add_scaled, dot, product};
 use super::fit::{Problem, Solution};
 use super::learning::Responses;
 use super::noise::{Noise, Split};
-use super::rows::Series;
+use super::rows::RowEnergies;
 use super::search::Explanation;
 use super::spares::{Fitting, block_variance};
 use super::tally::{Bias, Tally};
@@ -66,7 +66,7 @@ impl Judge<'_> {
 
         let lumped = self.lumped(if part.has_lumps { &influence.by_row } else { &by_row });
 
-        let tally = |(domain, series): (usize, &Series)| {
+        let tally = |(domain, series): (usize, &RowEnergies)| {
             let (noise, (watts, _, excess)) = (&self.noises[domain], &self.best.fits[domain]);
             let by_blocks = block_variance(&influence.by_row, &noise.residuals, rows);
             let shifts =

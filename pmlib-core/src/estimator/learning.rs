@@ -17,7 +17,7 @@ const NEGLIGIBLE: f64 = 0.005;
 const HOPELESS: f64 = 0.25;
 const FEW_REGIONS: usize = 6;
 /// It blurs the regions that are very busy.
-const KNOTS_PER_ROW: usize = 8;
+const BREAKPOINTS_PER_ROW: usize = 8;
 /// It is repeated after 1, 4, 16 and so on epochs, up to this many.
 const LONGEST_PAUSE: u64 = 256;
 /// While nothing changes, the fit is checked after a third of the epochs so far, up to this many.
@@ -101,7 +101,7 @@ fn searched_model(on: Fitting, scene: &Scene, by_time: &[RegionId]) -> Model {
     let needed = by_time.iter().rposition(is_needed).map_or(0, |last| last + 1);
     let count = if on.model.lumped > HOPELESS { FEW_REGIONS } else { needed.max(FEW_REGIONS) };
     let chosen = &by_time[..count.min(on.model.regions.len() - 1)];
-    Model::new(scene, on.rows, chosen).thinned(KNOTS_PER_ROW * on.rows.count())
+    Model::new(scene, on.rows, chosen).thinned(BREAKPOINTS_PER_ROW * on.rows.count())
 }
 
 impl Learnt {

@@ -50,8 +50,8 @@ use tally::RegionTallies;
 
 /// The rows of an epoch. The last one has from half as many to half as many again.
 const EPOCH_ROWS: usize = 640;
-/// An epoch is halved, down to 5 rows, while its first half has this many pieces of occupancy.
-const MOST_PIECES: usize = 100_000;
+/// An epoch is halved, down to 5 rows, while its first half has this many segments of occupancy.
+const MOST_SEGMENTS: usize = 100_000;
 /// How far past its last sample an epoch looks at the occupancy.
 const LEAD: Nanos = SECOND / 8;
 
@@ -141,8 +141,8 @@ impl Estimator {
         };
         let is_full = |&rows: &usize| {
             let span = Span::new(self.samples[0].timing.at, self.samples[rows].timing.at);
-            let pieces = evidence.occupancy.tracks.values().map(|track| track.near(span).len());
-            rows == EPOCH_ROWS || pieces.sum::<usize>() > MOST_PIECES
+            let segments = evidence.occupancy.tracks.values().map(|track| track.near(span).len());
+            rows == EPOCH_ROWS || segments.sum::<usize>() > MOST_SEGMENTS
         };
         let sizes = (0..8).rev().map(|halvings| EPOCH_ROWS >> halvings);
         let mut untried = sizes.filter(|&rows| rows > self.sparse_rows).take_while(is_ready);
@@ -185,7 +185,7 @@ impl Estimator {
 
     /// Adds a region's time from before [`Self::settled_until`], which its parent has had as its own.
     pub fn add_late(&mut self, region: RegionId, track: &Track, parents: &[RegionId]) {
-        if track.pieces().first().is_some_and(|piece| piece.span.start < self.settled_until) {
+        if track.segments().first().is_some_and(|segment| segment.span.start < self.settled_until) {
             let whole = self.history.tallies(track, &self.stream);
             self.tallies.resize(parents.len(), RegionTallies::default());
             if parents[region] != OUTSIDE {

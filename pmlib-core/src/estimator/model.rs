@@ -13,7 +13,7 @@ use std::rc::Rc;
 
 use super::algebra::{LeastSquares, add_scaled};
 use super::curve::Curve;
-use super::response::View;
+use super::response::SensorView;
 use super::rows::Rows;
 use super::scene::Scene;
 use crate::occupancy::{LIFE, RegionId};
@@ -91,10 +91,10 @@ impl Model {
         others.filter_map(|(&id, it)| Some((self.column_of(scene.parents[id])?, &**it))).collect()
     }
 
-    /// With at most about `knots` in each curve.
-    pub fn thinned(mut self, knots: usize) -> Self {
-        let busy = self.curves.iter_mut().filter(|curve| curve.knots().len() > knots);
-        busy.for_each(|curve| *curve = Rc::new(curve.thinned(knots)));
+    /// With at most about `breakpoints` in each curve.
+    pub fn thinned(mut self, breakpoints: usize) -> Self {
+        let busy = self.curves.iter_mut().filter(|curve| curve.breakpoints().len() > breakpoints);
+        busy.for_each(|curve| *curve = Rc::new(curve.thinned(breakpoints)));
         self
     }
 
@@ -123,7 +123,7 @@ impl Model {
     }
 
     /// In seconds. They add up to the rows' lengths.
-    pub fn columns(&self, rows: &Rows, view: &View) -> Vec<Vec<f64>> {
+    pub fn columns(&self, rows: &Rows, view: &SensorView) -> Vec<Vec<f64>> {
         let mut columns: Vec<_> = self.curves.iter().map(|curve| view.of(curve)).collect();
         columns.iter_mut().flatten().for_each(|time| *time /= self.mean_workers);
         let (mut away, mut base) = (rows.lengths.clone(), view.of(&self.alive));
@@ -138,7 +138,7 @@ impl Model {
         columns
     }
 
-    pub fn system(&self, rows: &Rows, view: &View, weights: &[f64]) -> LeastSquares {
+    pub fn system(&self, rows: &Rows, view: &SensorView, weights: &[f64]) -> LeastSquares {
         let mut system = LeastSquares::new(rows.count());
         for (index, column) in self.columns(rows, view).into_iter().enumerate() {
             let range = if index == self.base_column() { BASE_RANGE } else { REGION_RANGE };

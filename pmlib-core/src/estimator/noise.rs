@@ -1,7 +1,7 @@
 //! What the rows' noise does to a figure that shares them out by time.
 
 use super::algebra::{dot, product};
-use super::rows::{Rows, Series};
+use super::rows::{RowEnergies, Rows};
 use super::tally::Tally;
 
 /// What the rows' residuals say of one domain's noise, row by row.
@@ -13,7 +13,7 @@ pub struct Noise {
 }
 
 impl Noise {
-    pub fn new(residuals: Vec<f64>, series: &Series, rows: &Rows, columns: usize) -> Self {
+    pub fn new(residuals: Vec<f64>, series: &RowEnergies, rows: &Rows, columns: usize) -> Self {
         let used: f64 = series.weights.iter().sum();
         let inflation = used / (used - columns as f64).max(used / 4.0).max(1e-9);
         let squares: Vec<_> = residuals.iter().map(|it| inflation * it * it).collect();
@@ -58,7 +58,7 @@ pub struct Split {
 }
 
 impl Split {
-    pub fn new(mut shares: Vec<f64>, first: usize, rows: &Rows, series: &Series) -> Self {
+    pub fn new(mut shares: Vec<f64>, first: usize, rows: &Rows, series: &RowEnergies) -> Self {
         let last = shares.len().saturating_sub(1);
         let mixing = |share: f64| (share * (1.0 - share)).max(0.0);
         let is_known = |row: usize| f64::from(series.weights[first + row] > 0.0);
@@ -82,7 +82,7 @@ impl Split {
     }
 
     /// The joules of `seconds` at the mean power of the rows that the region was seen in.
-    pub fn by_time(&self, series: &Series, seconds: f64) -> f64 {
+    pub fn by_time(&self, series: &RowEnergies, seconds: f64) -> f64 {
         let joules = dot(&self.shares, &series.joules[self.first..][..self.shares.len()]);
         seconds * if self.seen > 1e-3 * seconds { joules / self.seen } else { series.watts }
     }

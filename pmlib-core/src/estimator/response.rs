@@ -110,7 +110,7 @@ impl ResponseRange {
         Response { window: self.whole_window, ..Response::default() }
     }
 
-    pub fn view(&self, rows: &Rows, response: Response) -> View {
+    pub fn view(&self, rows: &Rows, response: Response) -> SensorView {
         let ends: Vec<_> = rows.edges.iter().map(|edge| edge - response.delay).collect();
         let excess = response.window - self.whole_window;
         let width = |length: f64| {
@@ -126,12 +126,12 @@ impl ResponseRange {
         };
         let windows =
             (excess != 0.0).then(|| ends[1..].iter().zip(&rows.lengths).map(window).unzip());
-        View { ends, windows, lag: response.lag, smear: excess.max(0.0) / 2.0 + response.lag }
+        SensorView { ends, windows, lag: response.lag, smear: excess.max(0.0) / 2.0 + response.lag }
     }
 }
 
 /// The rows as a sensor with one response sees them.
-pub struct View {
+pub struct SensorView {
     ends: Vec<f64>,
     /// Each window's start, and its row's length over its own. `None` if they are the rows.
     windows: Option<(Vec<f64>, Vec<f64>)>,
@@ -140,7 +140,7 @@ pub struct View {
     smear: f64,
 }
 
-impl View {
+impl SensorView {
     /// The rows that `curve` shows in, with its seconds at level 1, if the sensor were only late.
     /// Unlike `of`, it takes no time over the rows that a rare region isn't in.
     pub fn times_of(&self, curve: &Curve) -> impl Iterator<Item = (usize, f64)> {

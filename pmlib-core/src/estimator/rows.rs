@@ -56,7 +56,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The sum of `domains`, over the rows that are `known`.
-    pub fn series(&self, domains: DomainSet, known: &[bool]) -> Series {
+    pub fn series(&self, domains: DomainSet, known: &[bool]) -> RowEnergies {
         let (mut joules, mut quantum) = (vec![0.0; self.count()], 0.0);
         for (index, domain) in self.stream.domains.iter().enumerate() {
             if domains.has(index) {
@@ -74,7 +74,7 @@ impl<'a> Rows<'a> {
         let usual_variance = median(least_variances.clone());
         let rows = || (0..self.count()).map(|row| (row, f64::from(known[row])));
         let weight = |row: usize| (2.0 * usual_variance / least_variances[row]).min(1.0);
-        Series {
+        RowEnergies {
             above_mean: rows()
                 .map(|(row, on)| on * (joules[row] - watts * self.lengths[row]))
                 .collect(),
@@ -88,7 +88,7 @@ impl<'a> Rows<'a> {
 }
 
 /// The energy of each row.
-pub struct Series {
+pub struct RowEnergies {
     pub joules: Vec<f64>,
     pub watts: f64,
     /// `joules` less what the mean power would give.
@@ -100,7 +100,7 @@ pub struct Series {
     pub weights: Vec<f64>,
 }
 
-impl Series {
+impl RowEnergies {
     /// Each row's variance, as the mean of the `squares` around it.
     pub fn local_variances(&self, squares: &[f64]) -> Vec<f64> {
         const NEIGHBOURS: usize = 3;

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::curve::{Curve, since};
 use super::rows::Rows;
 use crate::clock::{Nanos, seconds};
-use crate::occupancy::{LIFE, Occupancy, Piece, RegionId};
+use crate::occupancy::{LIFE, Occupancy, RegionId, Segment};
 use crate::timeline::{Span, Stream};
 
 /// What the estimator is told apart from the samples.
@@ -49,12 +49,13 @@ impl<'a> Scene<'a> {
     /// For all of `span`.
     pub fn new(evidence: Evidence<'a>, span: Span, rows: &Rows) -> Self {
         let alive: Vec<_> =
-            span.parts_of(evidence.alive).map(|it| Piece::of_one(it, it.length())).collect();
+            span.parts_of(evidence.alive).map(|it| Segment::of_one(it, it.length())).collect();
         let alive = Curve::of(&alive, span, rows.origin);
         let tracks = evidence.occupancy.tracks.range(..evidence.parents.len().max(1));
         let near = tracks.map(|(&id, track)| (id, track.near(span))).filter(|it| !it.1.is_empty());
-        let mut curves: BTreeMap<_, _> =
-            near.map(|(id, pieces)| (id, Rc::new(Curve::of(pieces, span, rows.origin)))).collect();
+        let mut curves: BTreeMap<_, _> = near
+            .map(|(id, segments)| (id, Rc::new(Curve::of(segments, span, rows.origin))))
+            .collect();
         // Overlapping calls have no parent here, and damage to a recording may have cost others theirs.
         for region in curves.keys().copied().filter(|&it| it != LIFE).collect::<Vec<_>>() {
             if evidence.parents[region] != LIFE && !curves.contains_key(&evidence.parents[region]) {
@@ -95,8 +96,9 @@ impl<'a> Scene<'a> {
     /// Whether anything began or ended that the rows could show.
     pub fn has_edges(&self, rows: &Rows) -> bool {
         let shown = -seconds(memory_of(rows.stream))..rows.end();
-        let mut knots = self.curves.values().flat_map(|curve| curve.knots());
-        knots.any(|knot| shown.contains(&knot.at) && knot.at > shown.start + 1e-6)
+        let mut breakpoints = self.curves.values().flat_map(|curve| curve.breakpoints());
+        breakpoints
+            .any(|breakpoint| shown.contains(&breakpoint.at) && breakpoint.at > shown.start + 1e-6)
     }
 }
 

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::algebra::{LeastSquares, add_scaled, dot, product};
 use super::curve::Curve;
 use super::model::{Model, SPARE_RANGE, ridge};
-use super::response::View;
-use super::rows::{Rows, Series};
+use super::response::SensorView;
+use super::rows::{RowEnergies, Rows};
 
 /// The regions with most time are tried with every spare, and the next ones with two.
 const CLOSELY_TRIED: usize = 4;
@@ -22,14 +22,14 @@ const PROMISING: f64 = 7.0;
 #[derive(Clone)]
 enum Shape {
     /// The first or the last so many seconds of each call.
-    PartOfCalls { calls: Rc<[Call]>, is_end: bool, length: f64, curve: Rc<Curve> },
+    PartOfCalls { calls: Rc<[Visit]>, is_end: bool, length: f64, curve: Rc<Curve> },
     /// The region's time, weighted by this power of the time since the epoch's middle.
     Drift(i32),
 }
 
 impl Shape {
-    fn part_of(calls: &Rc<[Call]>, is_end: bool, length: f64) -> Self {
-        let changes = calls.iter().flat_map(|&Call { start, end, workers }| match is_end {
+    fn part_of(calls: &Rc<[Visit]>, is_end: bool, length: f64) -> Self {
+        let changes = calls.iter().flat_map(|&Visit { start, end, workers }| match is_end {
             false => [(start, workers), (end.min(start + length), -workers)],
             true => [(start.max(end - length), workers), (end, -workers)],
         });
@@ -47,7 +47,7 @@ pub struct Spare {
 
 impl Spare {
     /// `owned` is the owner's column in the same view.
-    pub fn column(&self, model: &Model, rows: &Rows, view: &View, owned: &[f64]) -> Vec<f64> {
+    pub fn column(&self, model: &Model, rows: &Rows, view: &SensorView, owned: &[f64]) -> Vec<f64> {
         match &self.shape {
             Shape::PartOfCalls { curve, .. } => {
                 view.of(curve).into_iter().map(|time| time / model.mean_workers).collect()
@@ -96,14 +96,14 @@ impl Spare {
 pub struct Fitting<'a> {
     pub model: &'a Model,
     pub rows: &'a Rows<'a>,
-    pub series: &'a Series,
+    pub series: &'a RowEnergies,
 }
 
 impl Fitting<'_> {
     /// The model's columns in `view`, and then those of `spares`.
     pub fn system<'s>(
         &self,
-        view: &View,
+        view: &SensorView,
         spares: impl IntoIterator<Item = &'s Spare>,
     ) -> LeastSquares {
         let mut system = self.model.system(self.rows, view, &self.series.weights);
@@ -116,7 +116,7 @@ impl Fitting<'_> {
 }
 
 /// Some workers' stay in a region.
-struct Call {
+struct Visit {
     start: f64,
     end: f64,
     workers: f64,
@@ -124,7 +124,7 @@ struct Call {
 
 /// Takes the workers who came last to be the first to leave, which is exact for one worker and for
 /// workers in step.
-fn calls_of(curve: &Curve) -> Vec<Call> {
+fn calls_of(curve: &Curve) -> Vec<Visit> {
     let (mut calls, mut open) = (Vec::new(), Vec::new());
     for (at, mut change) in curve.changes() {
         if change > 0.0 {
@@ -133,7 +133,7 @@ fn calls_of(curve: &Curve) -> Vec<Call> {
         while change < -1e-9
             && let Some((start, workers)) = open.pop()
         {
-            calls.push(Call { start, end: at, workers: workers.min(-change) });
+            calls.push(Visit { start, end: at, workers: workers.min(-change) });
             change += workers;
             if change > 1e-9 {
                 open.push((start, change));
@@ -144,11 +144,11 @@ fn calls_of(curve: &Curve) -> Vec<Call> {
 }
 
 /// The calls of a column's region without its children, unless they can't be made out.
-fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Call>> {
+fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Visit>> {
     let children = || model.children(column).map(|child| &*model.curves[child]);
-    let knots =
-        children().chain([&*model.curves[column]]).map(|it| it.knots().len()).sum::<usize>();
-    if knots > 32 * rows.count() {
+    let breakpoints =
+        children().chain([&*model.curves[column]]).map(|it| it.breakpoints().len()).sum::<usize>();
+    if breakpoints > 32 * rows.count() {
         return None;
     }
     let taken = children().flat_map(Curve::changes).map(|(at, change)| (at, -change));
@@ -163,8 +163,8 @@ fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Call>> {
 }
 
 /// The length that nine in ten of the calls' seconds stay within.
-fn long_call(calls: &mut [Call]) -> f64 {
-    let length = |call: &Call| call.end - call.start;
+fn long_call(calls: &mut [Visit]) -> f64 {
+    let length = |call: &Visit| call.end - call.start;
     calls.sort_by(|a, b| length(a).total_cmp(&length(b)));
     let mut left = 0.9 * calls.iter().map(|call| call.workers * length(call)).sum::<f64>();
     let long = calls.iter().find(|call| {
@@ -212,7 +212,7 @@ pub struct LeftOut {
 }
 
 impl LeftOut {
-    fn all(spares: &[Spare], system: &LeastSquares, on: Fitting, view: &View) -> Vec<Self> {
+    fn all(spares: &[Spare], system: &LeastSquares, on: Fitting, view: &SensorView) -> Vec<Self> {
         let left_out = |(index, spare): (usize, &Spare)| {
             let column = spare.column(on.model, on.rows, view, &system.columns[spare.owner]);
             let rest = system.fit(&column).1;
@@ -254,7 +254,7 @@ pub fn likeliest(
     spares: &[Spare],
     system: &LeastSquares,
     on: Fitting,
-    view: &View,
+    view: &SensorView,
     count: usize,
 ) -> Vec<usize> {
     let residuals = system.fit(&on.series.above_mean).1;
@@ -281,7 +281,7 @@ pub fn choose(
     spares: &[Spare],
     system: &mut LeastSquares,
     on: Fitting,
-    view: &View,
+    view: &SensorView,
 ) -> (Vec<usize>, Vec<LeftOut>) {
     let (most, ridge) = (room(system, on.rows), ridge(on.rows, SPARE_RANGE));
     let (mut left, mut chosen) = (LeftOut::all(spares, system, on, view), Vec::new());

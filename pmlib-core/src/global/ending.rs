@@ -17,7 +17,7 @@ use crate::settings::ReportTo;
 
 /// How long an exit without `pm_finish` may be held up: enough for a stalled recording and then a
 /// stalled report, so that the figures still reach stderr.
-const EXIT_PATIENCE: Nanos = 15 * SECOND;
+const EXIT_TIMEOUT: Nanos = 15 * SECOND;
 
 /// Writes a report where it is wanted. One that can't go to its file goes to stderr instead.
 pub fn deliver(report: &Report, to: &ReportTo) -> Result<(), RegionError> {
@@ -99,11 +99,11 @@ extern "C" fn at_load() {
 static AT_EXIT: extern "C" fn() = at_exit;
 
 /// A signal handler may have called `exit` while this thread was inside `malloc` or held one of our
-/// locks. So it only asks the bookkeeper, and even starting a thread would be too much.
+/// locks. So it only asks the accounting thread, and even starting a thread would be too much.
 extern "C" fn at_exit() {
     let _ = catch_unwind(|| {
         if let Ok(Some(session)) = running() {
-            session.hand_over(finish_at_exit, clock::now() + EXIT_PATIENCE);
+            session.hand_over(finish_at_exit, clock::now() + EXIT_TIMEOUT);
         }
     });
 }

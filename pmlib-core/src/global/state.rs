@@ -14,7 +14,7 @@ use crate::session::{Outcome, Purpose, Session};
 use crate::settings::{Config, ReportTo};
 use crate::{Error, Settings};
 
-struct Running {
+struct RunningSession {
     session: Session,
     report_to: Option<ReportTo>,
     launch: Launch,
@@ -22,7 +22,7 @@ struct Running {
 
 #[derive(Default)]
 struct Global {
-    started: OnceCell<Result<Running, Error>>,
+    started: OnceCell<Result<RunningSession, Error>>,
     is_finished: AtomicBool,
     /// Its figures go into an MPI job's report, and it makes none of its own.
     is_in_job: AtomicBool,
@@ -34,7 +34,7 @@ static GLOBAL: PerProcess<Global> = PerProcess::new();
 /// Unlike `GLOBAL`, a forked child inherits it.
 static WAS_EVER_STARTED: AtomicBool = AtomicBool::new(false);
 
-fn started(run: Option<String>, team: u64) -> Result<&'static Running, RegionError> {
+fn started(run: Option<String>, team: u64) -> Result<&'static RunningSession, RegionError> {
     let global = GLOBAL.get_or_init(Global::default);
     let running = global.started.get_or_init(|| {
         WAS_EVER_STARTED.store(true, Release);
@@ -43,7 +43,7 @@ fn started(run: Option<String>, team: u64) -> Result<&'static Running, RegionErr
         launch.run = launch.run.or(run);
         let session =
             Session::start(&config, Purpose { launch: launch.clone(), team, ..Purpose::default() });
-        Ok(Running { session, report_to: config.report, launch })
+        Ok(RunningSession { session, report_to: config.report, launch })
     });
     let running = running.as_ref().map_err(RegionError::Setting)?;
     if global.is_finished.load(Acquire) { Err(RegionError::Finished) } else { Ok(running) }

@@ -13,7 +13,7 @@ use crate::host::lock;
 use crate::host::thread::ExitKey;
 use crate::marks::{CounterClock, Marker, RegionError, StackDepth, kernel_trusts_the_counter};
 
-struct Threads {
+struct ThreadMarkers {
     /// Markers of threads that have ended, so that memory doesn't grow with their number.
     idle: Mutex<Vec<ThreadState>>,
     exit: Option<ExitKey>,
@@ -31,9 +31,9 @@ thread_local! {
     static THREAD: Cell<*mut ThreadState> = const { Cell::new(ptr::null_mut()) };
 }
 
-fn threads() -> &'static Threads {
-    static THREADS: PerProcess<Threads> = PerProcess::new();
-    THREADS.get_or_init(|| Threads {
+fn threads() -> &'static ThreadMarkers {
+    static THREADS: PerProcess<ThreadMarkers> = PerProcess::new();
+    THREADS.get_or_init(|| ThreadMarkers {
         idle: Mutex::default(),
         exit: ExitKey::new(at_thread_exit),
         uses_counter: kernel_trusts_the_counter(),

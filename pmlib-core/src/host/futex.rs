@@ -7,26 +7,26 @@ use crate::clock::{Nanos, SECOND, by_own_clock};
 
 /// A word that counts how often it has been rung.
 #[derive(Clone, Copy)]
-pub struct Bell<'a>(pub &'a AtomicU64);
+pub struct Futex<'a>(pub &'a AtomicU64);
 
-impl Bell<'_> {
+impl Futex<'_> {
     fn low_half(self) -> *const u32 {
         self.0.as_ptr().cast::<u32>().wrapping_add(usize::from(cfg!(target_endian = "big")))
     }
 
     /// Read this before looking for a reason not to sleep, so that no ring is missed.
-    pub fn rings(self) -> u64 {
+    pub fn wake_count(self) -> u64 {
         self.0.load(Acquire)
     }
 
-    pub fn ring(self) {
+    pub fn wake_all(self) {
         self.0.fetch_add(1, Release);
         // SAFETY: the word is alive and aligned, and waking touches no memory.
         unsafe { libc::syscall(libc::SYS_futex, self.low_half(), libc::FUTEX_WAKE, i32::MAX) };
     }
 
-    /// Returns at `deadline`, or once the bell has been rung more than `rings` times.
-    pub fn sleep_until(self, rings: u64, deadline: Nanos) {
+    /// Returns at `deadline`, or once the futex has been rung more than `wake_count` times.
+    pub fn sleep_until(self, wake_count: u64, deadline: Nanos) {
         let deadline = by_own_clock(deadline);
         let deadline =
             libc::timespec { tv_sec: (deadline / SECOND) as _, tv_nsec: (deadline % SECOND) as _ };
@@ -37,7 +37,7 @@ impl Bell<'_> {
                 libc::SYS_futex,
                 self.low_half(),
                 operation,
-                rings as u32,
+                wake_count as u32,
                 &deadline,
                 0usize,
                 any_waker,

@@ -1,11 +1,10 @@
 //! Living inside someone else's process. Most of the core's unsafe code is here.
 
-mod census;
 pub mod descriptor;
-pub mod errand;
 pub mod fork;
 pub mod fork_safe;
 pub mod futex;
+mod helper_count;
 pub mod identity;
 pub mod openmp;
 pub mod output;
@@ -14,6 +13,7 @@ pub mod procfs;
 pub mod sanitizer;
 pub mod shared_file;
 pub mod thread;
+pub mod timed_thread;
 
 use std::ffi::{CString, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::descriptor::identity;
-use super::errand::in_background;
+use super::timed_thread::in_background;
 
 /// A pipe that nobody reads is given up on soon, a slow file system later.
-const STDERR_PATIENCE: Duration = Duration::from_secs(2);
-pub const FILE_PATIENCE: Duration = Duration::from_secs(5);
+const STDERR_TIMEOUT: Duration = Duration::from_secs(2);
+pub const FILE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn write_stderr(text: String) -> io::Result<()> {
-    in_background(STDERR_PATIENCE, move || {
+    in_background(STDERR_TIMEOUT, move || {
         standard_stream(libc::STDERR_FILENO).write_all(text.as_bytes())
     })
 }
@@ -27,7 +27,7 @@ fn standard_stream(number: RawFd) -> ManuallyDrop<File> {
 }
 
 pub fn write_file(path: PathBuf, text: String) -> io::Result<()> {
-    in_background(FILE_PATIENCE, move || {
+    in_background(FILE_TIMEOUT, move || {
         // Opening /dev/stdout, or the job's log by its name, would cut off what the job has printed.
         let identity = |found: fs::Metadata| identity(&found);
         let target = fs::metadata(&path).map(identity).ok();

@@ -9,8 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::census::{self, Company};
 use super::fork::PerProcess;
+use super::helper_count::{self, OtherThreads};
 use super::lock;
 use super::sanitizer::Unchecked;
 
@@ -80,7 +80,7 @@ fn spawn_unwatched(
     work: impl FnOnce() + Send + 'static,
 ) -> io::Result<Helper> {
     let (name, _blocked) = (CString::new(name)?, BlockedSignals::all());
-    census::enter(|| {
+    helper_count::enter(|| {
         Helper::start(
             stack_bytes,
             Box::new(move || {
@@ -90,7 +90,7 @@ fn spawn_unwatched(
                 unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
                 widen_affinity();
                 let _ = catch_unwind(AssertUnwindSafe(work)).map_err(note_panic);
-                census::leave();
+                helper_count::leave();
             }),
         )
     })
@@ -99,12 +99,12 @@ fn spawn_unwatched(
 /// The host's exit handlers may run on the watcher, so it gets the stack and signals of a host thread.
 extern "C" fn at_a_creators_end(_: *mut c_void) {
     let _ = catch_unwind(|| {
-        if census::needs_a_watcher() {
+        if helper_count::needs_a_watcher() {
             let blocked = BlockedSignals::all();
             let hosts_signals = blocked.0;
             let watch = move || watch(hosts_signals);
             if spawn_unwatched("pmlib-watcher", usual_stack_bytes(), watch).is_err() {
-                census::lose_the_watcher();
+                helper_count::lose_the_watcher();
             }
         }
     });
@@ -112,10 +112,10 @@ extern "C" fn at_a_creators_end(_: *mut c_void) {
 
 fn watch(hosts_signals: libc::sigset_t) {
     loop {
-        match census::watchers_company() {
-            Company::NoHelpers => return,
-            Company::OnlyHelpers => break,
-            Company::HelpersAndHost => std::thread::sleep(Duration::from_millis(500)),
+        match helper_count::watchers_company() {
+            OtherThreads::NoHelpers => return,
+            OtherThreads::OnlyHelpers => break,
+            OtherThreads::HelpersAndHost => std::thread::sleep(Duration::from_millis(500)),
         }
     }
     drop(BlockedSignals(hosts_signals));

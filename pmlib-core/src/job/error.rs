@@ -25,7 +25,7 @@ pub struct JobError {
 }
 wire_struct!(JobError { cause, message });
 
-pub type Step<T> = Result<T, JobError>;
+pub type JobResult<T> = Result<T, JobError>;
 
 impl JobError {
     pub(super) fn new(cause: Cause, message: impl ToString) -> Self {
@@ -49,7 +49,7 @@ impl From<RegionError> for JobError {
     }
 }
 
-impl<T: Wire> Wire for Step<T> {
+impl<T: Wire> Wire for JobResult<T> {
     fn put(&self, out: &mut Vec<u8>) {
         self.is_ok().put(out);
         match self {
@@ -64,7 +64,7 @@ impl<T: Wire> Wire for Step<T> {
 }
 
 /// Runs a rank's own work between two messages, so that a panic leaves no other rank waiting.
-pub fn shielded<T>(work: impl FnOnce() -> Step<T>) -> Step<T> {
+pub fn catch_panic<T>(work: impl FnOnce() -> JobResult<T>) -> JobResult<T> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|panic| Err(JobError::new(Cause::Internal, explain_panic(panic))))
 }

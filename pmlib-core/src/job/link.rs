@@ -1,6 +1,6 @@
 //! Messages between ranks, and the trees that they travel along.
 
-use super::error::{Cause, JobError, Step, shielded};
+use super::error::{Cause, JobError, JobResult, catch_panic};
 use crate::wire::Wire;
 
 /// A message goes in parts, so that a rank with no memory for it can still take it off the sender.
@@ -27,7 +27,7 @@ pub struct Ranks<'a> {
 
 impl Ranks<'_> {
     /// Gives every rank the value that rank 0 passed.
-    pub(super) fn broadcast<T: Wire>(&self, mut value: Step<T>) -> Step<T> {
+    pub(super) fn broadcast<T: Wire>(&self, mut value: JobResult<T>) -> JobResult<T> {
         if let Some(leaders) = self.leaders {
             value = leaders.broadcast(value);
         }
@@ -35,7 +35,7 @@ impl Ranks<'_> {
     }
 
     /// Waits for all ranks, and gives each the same result: a failure if any has one.
-    pub(super) fn agree(&self, own: Step<()>) -> Step<()> {
+    pub(super) fn agree(&self, own: JobResult<()>) -> JobResult<()> {
         let mut first = self.node.reduce(own.map(|()| true), |sum, _| sum);
         if let Some(leaders) = self.leaders {
             first = leaders.reduce(first, |sum, _| sum);
@@ -45,14 +45,14 @@ impl Ranks<'_> {
 }
 
 impl dyn Link + '_ {
-    fn put<T: Wire>(&self, to: usize, value: &Step<T>) {
-        let bytes = shielded(|| Ok(value.to_bytes())).unwrap_or_default();
+    fn put<T: Wire>(&self, to: usize, value: &JobResult<T>) {
+        let bytes = catch_panic(|| Ok(value.to_bytes())).unwrap_or_default();
         // A short part ends the message.
         let (whole, last) = bytes.split_at(bytes.len() - bytes.len() % PART_BYTES);
         whole.chunks(PART_BYTES).chain([last]).for_each(|part| self.send(to, part));
     }
 
-    fn get<T: Wire>(&self, from: usize) -> Step<T> {
+    fn get<T: Wire>(&self, from: usize) -> JobResult<T> {
         let lost = |why| JobError::new(Cause::Internal, format!("a message between ranks {why}"));
         let (mut part, mut bytes, mut has_room) = ([0; PART_BYTES], Vec::new(), true);
         let mut length = PART_BYTES;
@@ -67,7 +67,7 @@ impl dyn Link + '_ {
             return Err(lost("did not fit in memory"));
         }
         let garbled = |_| lost("was not understood; do all use one version of pmlib?");
-        shielded(|| Step::from_bytes(&bytes).map_err(garbled)?)
+        catch_panic(|| JobResult::from_bytes(&bytes).map_err(garbled)?)
     }
 
     /// This rank's parent and children. The tree is binary, so that no rank's traffic grows with
@@ -85,11 +85,15 @@ impl dyn Link + '_ {
     }
 
     /// Adds up all ranks' values in their order. Only the first rank's result is the whole sum.
-    pub(super) fn reduce<T: Wire>(&self, mut sum: Step<T>, add: impl Fn(T, T) -> T) -> Step<T> {
+    pub(super) fn reduce<T: Wire>(
+        &self,
+        mut sum: JobResult<T>,
+        add: impl Fn(T, T) -> T,
+    ) -> JobResult<T> {
         let (parent, children) = self.relatives();
         for child in children {
             let part = self.get(child);
-            sum = shielded(|| Ok(add(sum?, part?)));
+            sum = catch_panic(|| Ok(add(sum?, part?)));
         }
         if let Some(parent) = parent {
             self.put(parent, &sum);
@@ -97,7 +101,7 @@ impl dyn Link + '_ {
         sum
     }
 
-    pub(super) fn broadcast<T: Wire>(&self, own: Step<T>) -> Step<T> {
+    pub(super) fn broadcast<T: Wire>(&self, own: JobResult<T>) -> JobResult<T> {
         let (parent, children) = self.relatives();
         let value = parent.map_or(own, |parent| self.get(parent));
         children.for_each(|child| self.put(child, &value));
@@ -105,7 +109,7 @@ impl dyn Link + '_ {
     }
 
     /// Gives the first rank all ranks' items. They pass through no other, and the others get none.
-    pub(super) fn gather<T: Wire>(&self, own: Vec<T>) -> Step<Vec<T>> {
+    pub(super) fn gather<T: Wire>(&self, own: Vec<T>) -> JobResult<Vec<T>> {
         let mut all = Ok(own);
         if self.rank() > 0 {
             self.put(0, &all);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::error::{JobError, Step, shielded};
+use super::error::{JobError, JobResult, catch_panic};
 use super::link::{Link, Ranks};
 use super::split_node::join_accounts;
 use crate::clock::Nanos;
@@ -26,7 +26,10 @@ struct Roster {
 wire_struct!(Roster { speakers, alive, absence, recording_fault });
 
 /// Gives rank 0 the job's summary. It fails if no rank has figures.
-pub fn merge_job(ranks: &Ranks, outcome: Result<&Outcome, &JobError>) -> Option<Step<Summary>> {
+pub fn merge_job(
+    ranks: &Ranks,
+    outcome: Result<&Outcome, &JobError>,
+) -> Option<JobResult<Summary>> {
     let node = merge_node(ranks.node, outcome);
     let leaders = ranks.leaders?;
     let failure = node.as_ref().err().cloned();
@@ -49,10 +52,10 @@ pub fn merge_job(ranks: &Ranks, outcome: Result<&Outcome, &JobError>) -> Option<
 }
 
 /// Only the node's first rank gets the whole.
-fn merge_node(node: &dyn Link, outcome: Result<&Outcome, &JobError>) -> Step<Summary> {
-    let own = shielded(|| Ok(Roster::of(node.rank(), outcome)));
+fn merge_node(node: &dyn Link, outcome: Result<&Outcome, &JobError>) -> JobResult<Summary> {
+    let own = catch_panic(|| Ok(Roster::of(node.rank(), outcome)));
     let roster = node.broadcast(node.reduce(own, Roster::join));
-    let own = shielded(|| {
+    let own = catch_panic(|| {
         let speaks =
             roster.as_ref().map_err(Clone::clone)?.speakers.values().any(|it| it.1 == node.rank());
         Ok(Vec::from_iter(outcome.ok().filter(|_| speaks).map(|it| it.figures.clone())))
@@ -61,7 +64,9 @@ fn merge_node(node: &dyn Link, outcome: Result<&Outcome, &JobError>) -> Step<Sum
         all.extend(more);
         all
     });
-    shielded(|| if node.rank() == 0 { roster?.summary(accounts?) } else { Ok(Summary::default()) })
+    catch_panic(
+        || if node.rank() == 0 { roster?.summary(accounts?) } else { Ok(Summary::default()) },
+    )
 }
 
 impl Roster {
@@ -89,7 +94,7 @@ impl Roster {
         }
     }
 
-    fn summary(self, accounts: Vec<NodeFigures>) -> Step<Summary> {
+    fn summary(self, accounts: Vec<NodeFigures>) -> JobResult<Summary> {
         let time = self.alive.iter().map(|span| span.length()).sum();
         let Some(mut figures) = join_accounts(accounts, time) else {
             return self.absence.map_or(Ok(Summary::default()), Err);

@@ -189,10 +189,10 @@ fn a_panic_on_any_rank_reaches_all_as_an_error() {
     for faulty in 0..12 {
         let results = launch(&[4; 3], |ranks, _| {
             let failing =
-                shielded(|| if ranks.rank == faulty { panic!("rank {faulty}") } else { Ok(()) });
+                catch_panic(|| if ranks.rank == faulty { panic!("rank {faulty}") } else { Ok(()) });
             ranks.agree(failing)
         });
-        let said = |result: &Step<()>| result.clone().unwrap_err().to_string();
+        let said = |result: &JobResult<()>| result.clone().unwrap_err().to_string();
         assert!(results.iter().all(|(it, _)| said(it).ends_with(&format!("rank {faulty}"))));
     }
 }

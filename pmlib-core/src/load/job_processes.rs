@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
 
-use super::gauge::Job;
+use super::reader::Job;
 use crate::clock::Nanos;
 use crate::host::identity::allowed_cores_of;
 use crate::host::procfs::Process;

@@ -1,7 +1,7 @@
 //! How busy the node's CPUs were, and how much of that was the job's own work.
 
-mod gauge;
 mod job_processes;
+mod reader;
 #[cfg(test)]
 mod tests;
 mod watcher;

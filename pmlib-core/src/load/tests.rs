@@ -5,7 +5,7 @@ use std::fs;
 use proptest::prelude::*;
 use tempfile::TempDir;
 
-use super::gauge::{Gauge, Job};
+use super::reader::{Job, LoadReader};
 use super::*;
 use crate::clock::SECOND;
 use crate::host::procfs::from_ticks;
@@ -48,23 +48,23 @@ impl Node {
         fs::remove_dir_all(self.root.path().join(format!("proc/{pid}"))).unwrap();
     }
 
-    fn gauge(&mut self) -> Gauge {
+    fn reader(&mut self) -> LoadReader {
         let job =
             Job { pid: ME, run: "ours".into(), slurm_id: Some("7".into()), slurm_cpus: Some(1) };
-        let mut gauge = Gauge::new(self.root.path(), &job);
-        assert_eq!(self.second(&mut gauge, 0), None);
-        gauge
+        let mut reader = LoadReader::new(self.root.path(), &job);
+        assert_eq!(self.second(&mut reader, 0), None);
+        reader
     }
 
     /// Lets a second pass with this much work. Returns the job's ticks in it, if they are known.
-    fn second(&mut self, gauge: &mut Gauge, busy_ticks: u64) -> Option<u64> {
+    fn second(&mut self, reader: &mut LoadReader, busy_ticks: u64) -> Option<u64> {
         (self.seconds, self.busy_ticks) = (self.seconds + 1, self.busy_ticks + busy_ticks);
         let (busy, idle) = (self.busy_ticks, 400 * self.seconds - self.busy_ticks);
         self.write(
             "proc/stat",
             &format!("cpu  {busy} 0 0 {idle} 0 0 0 0 0 0\ncpu0\ncpu1\ncpu2\ncpu3\nintr 5"),
         );
-        let load = gauge.read(&[], || self.seconds * SECOND)?;
+        let load = reader.read(&[], || self.seconds * SECOND)?;
         assert_eq!((load.busy, load.cpus, load.cores), (from_ticks(busy_ticks), 4, 1));
         Some(load.own / from_ticks(1))
     }
@@ -73,33 +73,33 @@ impl Node {
 #[test]
 fn children_are_the_jobs_own_while_they_run_and_after_but_siblings_are_not() {
     let mut node = Node::new();
-    let gauge = &mut node.gauge();
+    let reader = &mut node.reader();
     node.process(ME + 1, "sh", (ME, SHELL), 10);
     node.process(ME + 2, "app", (ME + 1, ME + 2), 80);
     node.process(ME + 3, "sibling", (SHELL, SHELL), 100);
-    assert_eq!(node.second(gauge, 190), Some(90));
+    assert_eq!(node.second(reader, 190), Some(90));
     node.end(ME + 2);
     node.process(ME + 1, "sh", (ME, SHELL), 10 + 80 + 50);
-    assert_eq!(node.second(gauge, 150), Some(50));
+    assert_eq!(node.second(reader, 150), Some(50));
 }
 
 #[test]
 fn an_orphan_is_the_jobs_own_and_the_second_of_its_end_is_unknown() {
     let mut node = Node::new();
-    let gauge = &mut node.gauge();
+    let reader = &mut node.reader();
     node.process(ME + 1, "app", (INIT, SHELL), 20);
     node.process(ME + 2, "daemon", (INIT, ME + 2), 100);
-    assert_eq!(node.second(gauge, 120), Some(20));
+    assert_eq!(node.second(reader, 120), Some(20));
     node.end(ME + 1);
     node.process(ME, "a) b", (SHELL, SHELL), 60);
-    assert_eq!(node.second(gauge, 160), None);
-    assert_eq!(node.second(gauge, 100), Some(0));
+    assert_eq!(node.second(reader, 160), None);
+    assert_eq!(node.second(reader, 100), Some(0));
 }
 
 #[test]
 fn a_launchers_tasks_are_the_jobs_own_if_they_name_its_run_or_its_slurm_job() {
     let mut node = Node::new();
-    let gauge = &mut node.gauge();
+    let reader = &mut node.reader();
     for (daemon, mark, ticks) in [
         (ME + 10, "PMLIB_RUN=ours", 1),
         (ME + 20, "SLURM_JOB_ID=7", 10),
@@ -109,9 +109,9 @@ fn a_launchers_tasks_are_the_jobs_own_if_they_name_its_run_or_its_slurm_job() {
         node.process(daemon + 1, "app", (daemon, daemon + 1), ticks);
         node.write(&format!("proc/{}/environ", daemon + 1), &format!("A=b\0{mark}\0"));
     }
-    assert_eq!(node.second(gauge, 222), Some(22));
+    assert_eq!(node.second(reader, 222), Some(22));
     [ME + 10, ME + 11].into_iter().for_each(|pid| node.end(pid));
-    assert_eq!(node.second(gauge, 50), None);
+    assert_eq!(node.second(reader, 50), None);
 }
 
 #[test]
@@ -119,9 +119,9 @@ fn ranks_that_do_not_measure_are_the_jobs_own() {
     let mut node = Node::new();
     node.process(SHELL, "orted", (INIT, SHELL), 0);
     node.process(ME + 1, "rank", (SHELL, ME + 1), 500);
-    let gauge = &mut node.gauge();
+    let reader = &mut node.reader();
     node.process(ME + 1, "rank", (SHELL, ME + 1), 600);
-    assert_eq!(node.second(gauge, 100), Some(100));
+    assert_eq!(node.second(reader, 100), Some(100));
 }
 
 #[test]
@@ -145,9 +145,9 @@ fn slurms_control_group_gives_the_time_of_all_of_the_jobs_steps() {
         let (mut node, file) = (Node::new(), format!("sys/fs/cgroup{file}"));
         node.write(&format!("proc/{ME}/cgroup"), &line);
         node.write(&file, before);
-        let gauge = &mut node.gauge();
+        let reader = &mut node.reader();
         node.write(&file, after);
-        assert_eq!(node.second(gauge, 300), Some(150));
+        assert_eq!(node.second(reader, 300), Some(150));
     }
 }
 
@@ -176,9 +176,9 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn loads_that_overlap_count_each_moment_once(pieces in prop::collection::vec((0..4u64, 1..5u64), 1..20)) {
+    fn loads_that_overlap_count_each_moment_once(segments in prop::collection::vec((0..4u64, 1..5u64), 1..20)) {
         let (mut sum, mut end) = (LoadSum::default(), 0_u64);
-        for (overlap, length) in pieces {
+        for (overlap, length) in segments {
             let start = end.saturating_sub(overlap);
             sum.add(&load(start, start + length, 1), &[Span::new(0, Nanos::MAX)]);
             end = end.max(start + length);

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::gauge::{Gauge, Job};
+use super::reader::{Job, LoadReader};
 use super::{Load, SHORTEST_KNOWN};
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::host::descriptor::take_own_table;
-use crate::host::errand::Errand;
 use crate::host::procfs::shows_our_pids;
+use crate::host::timed_thread::TimedThread;
 use crate::host::{lock, variable};
 use crate::process::{Header, Role};
 
@@ -19,7 +19,7 @@ const SHORTEST_PERIOD: Nanos = 200 * MILLISECOND;
 const USUAL_PERIOD: Nanos = SECOND;
 /// After those, they take at most one part in this many of a core.
 const THRIFT: u64 = 2000;
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 struct Exchange {
@@ -31,7 +31,7 @@ struct Exchange {
 
 pub struct LoadWatcher {
     shared: Arc<(Mutex<Exchange>, Condvar)>,
-    thread: Errand<()>,
+    thread: TimedThread<()>,
 }
 
 impl LoadWatcher {
@@ -50,7 +50,8 @@ impl LoadWatcher {
         let shared =
             Arc::new((Mutex::new(Exchange { members, ..Exchange::default() }), Condvar::new()));
         let kept = shared.clone();
-        let thread = Errand::start("pmlib-load", move || watch(&job, &kept.0, &kept.1)).ok()?;
+        let thread =
+            TimedThread::start("pmlib-load", move || watch(&job, &kept.0, &kept.1)).ok()?;
         Some(Self { shared, thread })
     }
 
@@ -65,7 +66,7 @@ impl LoadWatcher {
     pub fn finish(self) -> Vec<Load> {
         lock(&self.shared.0).is_over = true;
         self.shared.1.notify_one();
-        let _ = self.thread.finish(PATIENCE);
+        let _ = self.thread.finish(TIMEOUT);
         std::mem::take(&mut lock(&self.shared.0).loads)
     }
 }
@@ -75,12 +76,12 @@ fn watch(job: &Job, exchange: &Mutex<Exchange>, ended: &Condvar) {
     if !shows_our_pids() {
         return;
     }
-    let (mut gauge, start) = (Gauge::new(Path::new("/"), job), clock::now());
+    let (mut reader, start) = (LoadReader::new(Path::new("/"), job), clock::now());
     let mut is_last = false;
     loop {
         let (members, before) = (lock(exchange).members.clone(), clock::thread_cpu_time());
-        let load = gauge.read(members.as_deref().unwrap_or_default(), clock::now);
-        let sees_all = members.is_some() || gauge.has_control_group();
+        let load = reader.read(members.as_deref().unwrap_or_default(), clock::now);
+        let sees_all = members.is_some() || reader.has_control_group();
         lock(exchange).loads.extend(load.filter(|_| sees_all));
         if is_last {
             return;

@@ -1,13 +1,13 @@
-//! Follows one slot's edges, and makes pieces of the time between them.
+//! Follows one slot's edges, and makes segments of the time between them.
 
+use super::activity::Counts;
 use super::slot::{Edge, Slot};
-use super::tick::Counts;
 use crate::clock::Nanos;
 use crate::estimator::Flags;
-use crate::occupancy::{Piece, Track};
+use crate::occupancy::{Segment, Track};
 use crate::timeline::Span;
 
-pub struct Cursor<'a> {
+pub struct SlotCursor<'a> {
     pub slot: Slot<'a>,
     pub edge: Edge,
     time: Nanos,
@@ -16,7 +16,7 @@ pub struct Cursor<'a> {
     was_abandoned: bool,
 }
 
-impl<'a> Cursor<'a> {
+impl<'a> SlotCursor<'a> {
     /// For a slot that has been collected up to `time`.
     pub fn new(slot: Slot<'a>, time: Nanos) -> Self {
         Self { slot, edge: slot.collected(), time, track: Track::default(), was_abandoned: false }
@@ -34,7 +34,7 @@ impl<'a> Cursor<'a> {
 
     fn advance(&mut self, time: Nanos, open: Nanos) {
         let span = Span::new(self.time, time);
-        self.track.push(Piece::of_one(span, open.min(span.length())));
+        self.track.push(Segment::of_one(span, open.min(span.length())));
         self.time = span.end;
     }
 
@@ -71,16 +71,16 @@ impl<'a> Cursor<'a> {
 
 /// Adds up the threads that were in one region.
 #[derive(Default)]
-pub struct Threads {
-    pieces: Vec<Piece>,
+pub struct ThreadSum {
+    segments: Vec<Segment>,
     counts: Counts,
     busiest: Nanos,
     count: usize,
 }
 
-impl Threads {
+impl ThreadSum {
     pub fn add(&mut self, (track, counts): (Track, Counts)) {
-        self.pieces.extend(track.pieces());
+        self.segments.extend(track.segments());
         self.counts.add(&counts);
         (self.busiest, self.count) = (self.busiest.max(counts.time), self.count + 1);
     }
@@ -89,12 +89,13 @@ impl Threads {
     /// that it may be. Threads whose calls are blurred are taken to make them together.
     pub fn sum(self) -> (Track, Counts, Nanos) {
         if self.count == 1 {
-            return (self.pieces.into_iter().collect(), self.counts, 0);
+            return (self.segments.into_iter().collect(), self.counts, 0);
         }
-        let exact = self.pieces.iter().filter(|piece| piece.blur == 0).map(|piece| piece.span);
+        let exact =
+            self.segments.iter().filter(|segment| segment.blur == 0).map(|segment| segment.span);
         let time = self.busiest.max(Span::union(exact).iter().map(|span| span.length()).sum());
-        let track = Track::sum(self.pieces);
-        let most: Nanos = track.pieces().iter().map(|it| it.time.min(it.span.length())).sum();
+        let track = Track::sum(self.segments);
+        let most: Nanos = track.segments().iter().map(|it| it.time.min(it.span.length())).sum();
         (track, Counts { time, ..self.counts }, most.saturating_sub(time))
     }
 }

@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::error::RegionError;
-use super::lane::{KNOTS, Lane};
+use super::missed_ends::{MissedEnds, Reentry};
 use super::name::{Name, check_name, escape_name};
-use super::node::{Link, Node, StackDepth};
-use super::parallel::{LEVELS, Position, Shown};
-use super::ranges::{self, Place, RangeId, Ranges};
+use super::parallel::{LEVELS, Position, PublishedRegions};
+use super::ranges::{self, RangeId, RangeOrigin, Ranges};
 use super::registry::Registry;
-use super::slips::{Reentry, Slips};
 use super::slot::MAX_UNITS;
+use super::thread_log::{CHECKPOINTS, ThreadLog};
+use super::thread_region::{RegionLink, StackDepth, ThreadRegion};
 use crate::clock::Nanos;
 use crate::host::{lock, openmp};
 use crate::occupancy::{LIFE, RegionId};
@@ -21,28 +21,28 @@ use crate::timeline::Span;
 
 pub const MAX_TASKS: usize = 4096;
 /// Tasks share one thread's time, and there may be thousands, so each has a smaller ring.
-const KNOTS_OF_A_TASK: usize = KNOTS / 16;
+const CHECKPOINTS_OF_A_TASK: usize = CHECKPOINTS / 16;
 
 #[repr(align(128))]
 pub struct Marker {
     /// The root while no region is open.
-    innermost: &'static Node,
-    root: &'static Node,
-    shown: &'static Shown,
-    lane: Arc<Lane>,
+    innermost: &'static ThreadRegion,
+    root: &'static ThreadRegion,
+    shown: &'static PublishedRegions,
+    thread_log: Arc<ThreadLog>,
     registry: Arc<Registry>,
     ranges: Arc<Ranges>,
     /// The regions around the teams in which this thread has been a worker, and the last of them.
-    borrowed: HashMap<RegionId, &'static Node>,
-    last_borrowed: &'static Node,
-    slips: Slips,
+    borrowed: HashMap<RegionId, &'static ThreadRegion>,
+    last_borrowed: &'static ThreadRegion,
+    missed_ends: MissedEnds,
     is_worker: bool,
 }
 
 // SAFETY: only this marker can reach its nodes, so they all move with it.
 unsafe impl Send for Marker {}
 
-/// Of parallelism, as [`Shown`] counts it.
+/// Of parallelism, as [`PublishedRegions`] counts it.
 #[inline(always)]
 fn level() -> usize {
     openmp::level().min(LEVELS - 1)
@@ -50,26 +50,26 @@ fn level() -> usize {
 
 impl Marker {
     pub fn new(registry: Arc<Registry>) -> Self {
-        Self::with_knots(registry, KNOTS)
+        Self::with_checkpoints(registry, CHECKPOINTS)
     }
 
     pub fn for_a_task(registry: Arc<Registry>) -> Self {
-        Self::with_knots(registry, KNOTS_OF_A_TASK)
+        Self::with_checkpoints(registry, CHECKPOINTS_OF_A_TASK)
     }
 
-    fn with_knots(registry: Arc<Registry>, knots: usize) -> Self {
-        let (lane, ranges) = registry.add_lane(knots);
-        let root = Node::new(b"", None, registry.add_slot(LIFE, true), &lane);
+    fn with_checkpoints(registry: Arc<Registry>, checkpoints: usize) -> Self {
+        let (thread_log, ranges) = registry.add_thread_log(checkpoints);
+        let root = ThreadRegion::new(b"", None, registry.add_slot(LIFE, true), &thread_log);
         Self {
             innermost: root,
             root,
             shown: registry.parallel.add_thread(),
-            lane,
+            thread_log,
             registry,
             ranges,
             borrowed: HashMap::from([(LIFE, root)]),
             last_borrowed: root,
-            slips: Slips::default(),
+            missed_ends: MissedEnds::default(),
             is_worker: true,
         }
     }
@@ -140,7 +140,7 @@ impl Marker {
             openmp::find_loaded_runtime();
         }
         let open = self.innermost.open_namesake(name);
-        let reentry = open.map(|open| self.slips.judge(open, name, depth));
+        let reentry = open.map(|open| self.missed_ends.judge(open, name, depth));
         if let (Some(open), Some(Reentry::MissedEnd)) = (open, &reentry) {
             self.registry.mistakes.note_begun_again(name);
             self.cut_off_inside(open.parent.unwrap_or(self.root), now());
@@ -162,7 +162,9 @@ impl Marker {
         }
         let is_twin = name.is_none_or(|name| innermost.name.is(name));
         let is_open = name.is_some_and(|name| innermost.open_namesake(name).is_some());
-        if let Some(node) = name.filter(|_| !is_open).and_then(|it| self.slips.take_cut_off(it)) {
+        if let Some(node) =
+            name.filter(|_| !is_open).and_then(|it| self.missed_ends.take_cut_off(it))
+        {
             return self.end_late(node, now);
         }
         if innermost.refused.get() > 0 {
@@ -199,7 +201,7 @@ impl Marker {
     }
 
     /// The level of parallelism, and the parent of a region that begins now.
-    fn place(&mut self) -> (usize, &'static Node) {
+    fn place(&mut self) -> (usize, &'static ThreadRegion) {
         let level = level();
         if level <= self.innermost.level.get() {
             return (level, self.innermost);
@@ -209,7 +211,7 @@ impl Marker {
 
     /// The parent of the thread's first region in a team, or else the region that it has to borrow.
     #[inline(never)]
-    fn enter_team(&mut self, level: usize) -> Result<&'static Node, RegionId> {
+    fn enter_team(&mut self, level: usize) -> Result<&'static ThreadRegion, RegionId> {
         let (parallel, position) =
             (&self.registry.parallel, Position::new(level, openmp::thread_number));
         parallel.enter(self.shown, position);
@@ -223,12 +225,17 @@ impl Marker {
         Ok(self.last_borrowed)
     }
 
-    fn borrow(&mut self, region: RegionId) -> &'static Node {
+    fn borrow(&mut self, region: RegionId) -> &'static ThreadRegion {
         if let Some(&node) = self.borrowed.get(&region) {
             return node;
         }
         let parent = self.borrow(self.registry.parent(region));
-        let node = Node::new(b"", Some(parent), self.registry.add_slot(region, true), &self.lane);
+        let node = ThreadRegion::new(
+            b"",
+            Some(parent),
+            self.registry.add_slot(region, true),
+            &self.thread_log,
+        );
         self.borrowed.insert(region, node);
         node
     }
@@ -236,8 +243,8 @@ impl Marker {
     #[inline(always)]
     fn open(
         &mut self,
-        parent: &'static Node,
-        child: &'static Node,
+        parent: &'static ThreadRegion,
+        child: &'static ThreadRegion,
         (level, depth): (usize, StackDepth),
         now: impl FnOnce() -> Nanos,
     ) {
@@ -268,8 +275,8 @@ impl Marker {
 
     /// To a borrowed node and all above it.
     #[inline(always)]
-    fn add_edges_from(&self, borrowed: &'static Node, opens: bool, now: Nanos) {
-        let mut next: Link = Some(borrowed);
+    fn add_edges_from(&self, borrowed: &'static ThreadRegion, opens: bool, now: Nanos) {
+        let mut next: RegionLink = Some(borrowed);
         while let Some(node) = next {
             self.add_edge(node, opens, now);
             next = node.parent;
@@ -277,55 +284,63 @@ impl Marker {
     }
 
     #[inline(always)]
-    fn add_edge(&self, node: &Node, opens: bool, now: Nanos) {
-        if now >= node.next_knot.get() {
-            self.add_knot(node, opens, now);
+    fn add_edge(&self, node: &ThreadRegion, opens: bool, now: Nanos) {
+        if now >= node.next_checkpoint.get() {
+            self.add_checkpoint(node, opens, now);
         }
         node.slot.add_edge(opens, now);
     }
 
     #[cold]
-    fn add_knot(&self, node: &Node, opens: bool, now: Nanos) {
-        if self.lane.try_push(node.index, node.slot.last_edge(!opens), now) {
-            node.next_knot.set(now + self.lane.grain.load(Relaxed) + 1);
+    fn add_checkpoint(&self, node: &ThreadRegion, opens: bool, now: Nanos) {
+        if self.thread_log.try_push(node.index, node.slot.last_edge(!opens), now) {
+            node.next_checkpoint.set(now + self.thread_log.resolution.load(Relaxed) + 1);
         }
     }
 
     fn trace_and_close(&mut self, now: Nanos) {
         let node = self.innermost;
-        self.registry.trace(&self.lane, node.region, Span::new(node.last_edge_time(), now));
+        self.registry.trace(&self.thread_log, node.region, Span::new(node.last_edge_time(), now));
         node.refused.set(0);
         node.refused_twins.set(0);
         self.close(now);
     }
 
     /// Closes all that is open inside `outer`.
-    fn cut_off_inside(&mut self, outer: &'static Node, now: Nanos) {
+    fn cut_off_inside(&mut self, outer: &'static ThreadRegion, now: Nanos) {
         while !std::ptr::eq(self.innermost, outer) && !self.innermost.is_borrowed {
-            self.slips.cut_off(self.innermost);
+            self.missed_ends.cut_off(self.innermost);
             self.trace_and_close(now);
         }
     }
 
-    fn end_late(&mut self, node: &'static Node, now: Nanos) -> Result<(), RegionError> {
+    fn end_late(&mut self, node: &'static ThreadRegion, now: Nanos) -> Result<(), RegionError> {
         // If it has had calls since it was cut off, they were recursive ones.
         let has_recursed = node.cut_off_at.get() != node.count();
         if has_recursed {
-            self.slips.note_recursive(node.name.bytes());
+            self.missed_ends.note_recursive(node.name.bytes());
         }
         let rest = Span::new(node.last_edge_time(), now);
         self.ranges.add_rest_of_call(node.region, rest, has_recursed, &self.registry)
     }
 
-    fn add_child(&self, parent: &'static Node, name: &[u8]) -> Result<&'static Node, RegionError> {
+    fn add_child(
+        &self,
+        parent: &'static ThreadRegion,
+        name: &[u8],
+    ) -> Result<&'static ThreadRegion, RegionError> {
         let region = self.registry.intern(parent.region, name).map_err(|error| {
             let innermost = self.innermost;
             innermost.refused.update(|refused| refused + 1);
             innermost.refused_twins.update(|twins| twins + u64::from(innermost.name.is(name)));
             self.registry.mistakes.refuse(error, name)
         })?;
-        let child =
-            Node::new(name, Some(parent), self.registry.add_slot(region, false), &self.lane);
+        let child = ThreadRegion::new(
+            name,
+            Some(parent),
+            self.registry.add_slot(region, false),
+            &self.thread_log,
+        );
         parent.children.borrow_mut().insert(name.into(), child);
         Ok(child)
     }
@@ -338,7 +353,7 @@ impl Marker {
         let (_, parent) = self.place();
         let mut nodes = std::iter::successors(Some(parent), |node| node.parent);
         let borrowed = nodes.find(|node| node.is_borrowed).map_or(LIFE, |node| node.region);
-        let place = Place { parent: parent.region, borrowed };
+        let place = RangeOrigin { parent: parent.region, borrowed };
         let begun = self.ranges.begin(name, place, now, &self.registry);
         begun.map_err(|error| self.registry.mistakes.refuse(error, name.unwrap_or(b"a range")))
     }
@@ -360,7 +375,7 @@ impl Marker {
     /// When this thread last began or ended a region.
     fn last_edge_time(&self) -> Nanos {
         let nodes = [Some(self.innermost), self.innermost.last_child.get()];
-        nodes.into_iter().flatten().map(Node::last_edge_time).max().unwrap_or(0)
+        nodes.into_iter().flatten().map(ThreadRegion::last_edge_time).max().unwrap_or(0)
     }
 
     pub fn add_work(&mut self, unit: &[u8], amount: f64) -> Result<(), RegionError> {
@@ -382,7 +397,7 @@ impl Marker {
         Ok(())
     }
 
-    fn add_unit(&self, node: &Node, unit: &[u8], amount: f64) -> Result<(), RegionError> {
+    fn add_unit(&self, node: &ThreadRegion, unit: &[u8], amount: f64) -> Result<(), RegionError> {
         let mut units = node.units.borrow_mut();
         if !is_an_amount(amount) {
             return Err(RegionError::BadAmount);
@@ -396,7 +411,7 @@ impl Marker {
         }
         let name = str::from_utf8(unit).map_or_else(|_| escape_name(unit), str::to_owned);
         self.registry.note_unit(node.slot, &name);
-        lock(&self.lane.slots)[node.index].1.push(name);
+        lock(&self.thread_log.slots)[node.index].1.push(name);
         node.slot.add_work(units.len(), amount.abs());
         units.push(Name::new(unit));
         Ok(())
@@ -409,13 +424,13 @@ impl Marker {
         self.innermost.refused.set(0);
         self.innermost = self.root;
         self.root.refused.set(0);
-        self.slips.clear();
+        self.missed_ends.clear();
         self.registry.parallel.forget(self.shown);
     }
 }
 
 #[inline(always)]
-fn add_known_work(node: &Node, unit: &[u8], amount: f64) -> bool {
+fn add_known_work(node: &ThreadRegion, unit: &[u8], amount: f64) -> bool {
     let known = node.units.borrow().iter().position(|known| known.is(unit));
     known.filter(|_| is_an_amount(amount)).map(|unit| node.slot.add_work(unit, amount)).is_some()
 }

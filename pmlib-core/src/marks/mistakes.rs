@@ -8,7 +8,7 @@ use super::name::escape_name;
 use crate::host::lock;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum MistakeKind {
     Refused(Discriminant<RegionError>),
     OutOfOrder,
     BegunAgain,
@@ -16,14 +16,14 @@ enum Kind {
 
 /// Of each kind: the words for the first, and how many there were.
 #[derive(Default)]
-pub struct Mistakes(Mutex<Vec<(Kind, String, u64)>>);
+pub struct Mistakes(Mutex<Vec<(MistakeKind, String, u64)>>);
 
 fn quoted(name: &[u8]) -> String {
     format!("\"{}\"", escape_name(&name[..name.len().min(40)]))
 }
 
 impl Mistakes {
-    fn note(&self, kind: Kind, describe: impl FnOnce() -> String) {
+    fn note(&self, kind: MistakeKind, describe: impl FnOnce() -> String) {
         let mut mistakes = lock(&self.0);
         match mistakes.iter_mut().find(|(known, ..)| *known == kind) {
             Some((.., count)) => *count += 1,
@@ -34,12 +34,12 @@ impl Mistakes {
     #[cold]
     pub fn refuse(&self, error: RegionError, name: &[u8]) -> RegionError {
         let describe = || format!("A call for {} was ignored: {error}.", quoted(name));
-        self.note(Kind::Refused(discriminant(&error)), describe);
+        self.note(MistakeKind::Refused(discriminant(&error)), describe);
         error
     }
 
     pub fn note_out_of_order(&self, inner: &[u8], outer: &[u8]) {
-        self.note(Kind::OutOfOrder, || {
+        self.note(MistakeKind::OutOfOrder, || {
             format!(
                 "{} was still open when {} ended. It counts until its own end if one came, and \
                  otherwise until then.",
@@ -50,13 +50,13 @@ impl Mistakes {
     }
 
     pub fn note_begun_again(&self, name: &[u8]) {
-        self.note(Kind::BegunAgain, || {
+        self.note(MistakeKind::BegunAgain, || {
             format!("{} began again without an end. That call counts until then.", quoted(name))
         });
     }
 
     pub fn notes(&self) -> Vec<String> {
-        let describe = |(_, first, count): &(Kind, String, u64)| match count {
+        let describe = |(_, first, count): &(MistakeKind, String, u64)| match count {
             1 => first.clone(),
             _ => format!("{first} There were {count} such calls."),
         };

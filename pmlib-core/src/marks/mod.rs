@@ -1,34 +1,34 @@
 //! Notes when regions begin and end, at a cost of little more than the clock reads.
 //!
-//! Each thread writes only to its own lane. A collector turns the lanes into occupancy.
+//! Each thread writes only to its own thread log. A collector turns the thread logs into occupancy.
 
+mod activity;
 mod collector;
 mod counter_clock;
 mod cursor;
 mod error;
-mod lane;
-mod last_words;
 mod marker;
+mod missed_ends;
 mod mistakes;
 mod name;
-mod node;
 mod parallel;
 mod ranges;
 mod registry;
-mod slips;
+mod shared_slots;
 mod slot;
 #[cfg(test)]
 mod tests;
-mod tick;
+mod thread_log;
+mod thread_region;
 mod traced;
 
+pub use activity::{Activity, Counts};
 pub use collector::{Collector, RegionUse};
 pub use counter_clock::{CounterClock, kernel_trusts_the_counter};
 pub use error::RegionError;
-pub use last_words::LastWords;
 pub use marker::{MAX_TASKS, Marker};
 pub use name::OVERLAPPING_PART;
-pub use node::StackDepth;
 pub use ranges::RangeId;
 pub use registry::{MAX_DEPTH, MAX_PATH_BYTES, Registry};
-pub use tick::{Counts, Tick};
+pub use shared_slots::SharedSlots;
+pub use thread_region::StackDepth;

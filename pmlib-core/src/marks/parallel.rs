@@ -46,7 +46,7 @@ struct Innermost(AtomicUsize);
 
 /// What one thread shows to the others.
 #[derive(Default)]
-pub struct Shown {
+pub struct PublishedRegions {
     /// By level. `LIFE` where it has begun none.
     innermost: [Innermost; LEVELS],
     position: AtomicU64,
@@ -54,7 +54,7 @@ pub struct Shown {
     leads_teams: AtomicBool,
 }
 
-impl Shown {
+impl PublishedRegions {
     /// For the thread itself. Returns the region that was shown before.
     #[inline(always)]
     pub fn show(&self, level: usize, region: RegionId) -> RegionId {
@@ -71,39 +71,39 @@ impl Shown {
 
 #[derive(Default)]
 pub struct Parallel {
-    threads: Mutex<Vec<&'static Shown>>,
+    threads: Mutex<Vec<&'static PublishedRegions>>,
     /// The thread that starts the outermost teams. OpenMP doesn't tell a worker which that is.
-    primary: AtomicPtr<Shown>,
+    primary: AtomicPtr<PublishedRegions>,
     pub has_several_primaries: AtomicBool,
 }
 
 impl Parallel {
-    pub fn add_thread(&self) -> &'static Shown {
+    pub fn add_thread(&self) -> &'static PublishedRegions {
         let shown = Box::leak(Box::default());
         lock(&self.threads).push(shown);
         shown
     }
 
-    fn primary(&self) -> Option<&'static Shown> {
+    fn primary(&self) -> Option<&'static PublishedRegions> {
         // SAFETY: it is null, or comes from `add_thread`, which never frees it.
         unsafe { self.primary.load(Acquire).as_ref() }
     }
 
     /// Until a thread is seen in a team, the primary is the main thread, or else the first to mark.
-    pub fn suggest_primary(&self, thread: &'static Shown, is_main: bool) {
+    pub fn suggest_primary(&self, thread: &'static PublishedRegions, is_main: bool) {
         if self.primary().is_none_or(|known| is_main && !known.leads_teams.load(Relaxed)) {
             self.primary.store(ptr::from_ref(thread).cast_mut(), Release);
         }
     }
 
-    pub fn forget(&self, thread: &'static Shown) {
+    pub fn forget(&self, thread: &'static PublishedRegions) {
         thread.leads_teams.store(false, Relaxed);
         let own = ptr::from_ref(thread).cast_mut();
         let _ = self.primary.compare_exchange(own, ptr::null_mut(), Relaxed, Relaxed);
     }
 
     /// Says that `thread` is about to begin its first region inside a parallel one.
-    pub fn enter(&self, thread: &'static Shown, position: Position) {
+    pub fn enter(&self, thread: &'static PublishedRegions, position: Position) {
         thread.position.store(position.0, Relaxed);
         if !position.is_a_workers() && !thread.leads_teams.load(Relaxed) {
             if self.primary().is_some_and(|other| other.leads_teams.load(Relaxed)) {

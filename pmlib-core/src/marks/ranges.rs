@@ -7,20 +7,20 @@
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex};
 
+use super::activity::Counts;
 use super::error::RegionError;
-use super::lane::Lane;
 use super::registry::Registry;
-use super::tick::Counts;
+use super::thread_log::ThreadLog;
 use crate::clock::Nanos;
 use crate::estimator::Flags;
 use crate::host::fork::fork_count;
 use crate::host::lock;
-use crate::occupancy::{Piece, RegionId, Track};
+use crate::occupancy::{RegionId, Segment, Track};
 use crate::timeline::Span;
 
 pub const MAX_OPEN_RANGES: usize = 4096;
 /// A track that waits for the collector is coarsened to half of this.
-const MOST_PIECES: usize = 2048;
+const MOST_SEGMENTS: usize = 2048;
 const SERIAL_BITS: u32 = 44;
 
 /// Its thread's number from 1, and a serial number. So it is never 0.
@@ -28,7 +28,7 @@ pub type RangeId = u64;
 
 /// Where a range began.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct RangeOrigin {
     pub parent: RegionId,
     /// The region around its thread's OpenMP team, or `LIFE`.
     pub borrowed: RegionId,
@@ -36,7 +36,7 @@ pub struct Place {
 
 struct OpenRange {
     id: RangeId,
-    place: Place,
+    place: RangeOrigin,
     region: Option<RegionId>,
     start: Nanos,
     /// The collector has its time up to this.
@@ -101,14 +101,14 @@ struct State {
 
 pub struct Ranges {
     thread: usize,
-    pub lane: Arc<Lane>,
+    pub thread_log: Arc<ThreadLog>,
     state: Mutex<State>,
 }
 
 fn add_span(track: &mut Track, span: Span) {
-    track.insert(Piece::of_one(span, span.length()));
-    if track.pieces().len() > MOST_PIECES {
-        track.coarsen(MOST_PIECES / 2);
+    track.insert(Segment::of_one(span, span.length()));
+    if track.segments().len() > MOST_SEGMENTS {
+        track.coarsen(MOST_SEGMENTS / 2);
     }
 }
 
@@ -123,14 +123,14 @@ pub fn end_on_another_thread(
     registry: &Registry,
 ) -> Result<(), RegionError> {
     let ranges = registry.ranges_of(thread_of(range)).ok_or(RegionError::UnknownRange)?;
-    ranges.end(range, name, now, ranges.lane.last_edge_time(), registry)
+    ranges.end(range, name, now, ranges.thread_log.last_edge_time(), registry)
 }
 
 impl Ranges {
-    pub fn new(thread: usize, lane: Arc<Lane>) -> Self {
+    pub fn new(thread: usize, thread_log: Arc<ThreadLog>) -> Self {
         // A forked child must not take its parent's ranges for its own.
         let serial = (fork_count() % 16) << (SERIAL_BITS - 4);
-        Self { thread, lane, state: Mutex::new(State { serial, ..State::default() }) }
+        Self { thread, thread_log, state: Mutex::new(State { serial, ..State::default() }) }
     }
 
     pub fn has_given(&self, range: RangeId) -> bool {
@@ -140,7 +140,7 @@ impl Ranges {
     pub fn begin(
         &self,
         name: Option<&[u8]>,
-        place: Place,
+        place: RangeOrigin,
         now: impl FnOnce() -> Nanos,
         registry: &Registry,
     ) -> Result<RangeId, RegionError> {
@@ -184,7 +184,7 @@ impl Ranges {
             (None, None) => return Err(RegionError::UnnamedRange),
         };
         let part = state.pass_on(&mut range, region, now, overlaps, registry)?;
-        registry.trace(&self.lane, part, Span::new(range.start, now));
+        registry.trace(&self.thread_log, part, Span::new(range.start, now));
         Ok(())
     }
 
@@ -201,7 +201,7 @@ impl Ranges {
         let counts = state.add_time(region, part, rest);
         counts.resumed += 1;
         counts.flags |= Flags::INCOMPLETE.when(lacks_time);
-        registry.trace(&self.lane, part, rest);
+        registry.trace(&self.thread_log, part, rest);
         Ok(())
     }
 
@@ -209,7 +209,7 @@ impl Ranges {
     pub fn collect(&self, until: Nanos, is_last: bool, registry: &Registry) -> Collected {
         let state = &mut *lock(&self.state);
         let mut open = std::mem::take(&mut state.open);
-        let last_edge = if open.is_empty() { 0 } else { self.lane.last_edge_time() };
+        let last_edge = if open.is_empty() { 0 } else { self.thread_log.last_edge_time() };
         for range in open.iter_mut().filter(|range| range.start < until) {
             let Some(region) = range.region else {
                 if is_last {
@@ -221,7 +221,7 @@ impl Ranges {
             let passed = state.pass_on(range, region, until, overlaps, registry);
             if let (Ok(part), true) = (passed, is_last) {
                 state.waiting.entry(part).or_default().1.flags |= Flags::UNFINISHED;
-                registry.trace(&self.lane, part, Span::new(range.start, until));
+                registry.trace(&self.thread_log, part, Span::new(range.start, until));
             }
         }
         state.open = open;

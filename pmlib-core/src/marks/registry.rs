@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
 
 use super::error::RegionError;
-use super::lane::Lane;
-use super::last_words::LastWords;
 use super::mistakes::Mistakes;
 use super::name::{OVERLAPPING_PART, check_name, escape_name};
 use super::parallel::Parallel;
 use super::ranges::Ranges;
+use super::shared_slots::SharedSlots;
 use super::slot::Slot;
+use super::thread_log::ThreadLog;
 use crate::clock::{MILLISECOND, Nanos};
 use crate::host::lock;
 use crate::occupancy::{LIFE, OUTSIDE, RegionId};
@@ -22,8 +22,8 @@ pub const MAX_PATH_BYTES: usize = 8192;
 pub const MAX_DEPTH: usize = 256;
 pub const MAX_PATHS: usize = 16_384;
 const MAX_TRACED_CALLS: u64 = 1_000_000;
-/// The collector makes the lanes' grain coarser than this while they are too busy.
-pub(super) const FINEST_GRAIN: Nanos = MILLISECOND / 10;
+/// The collector makes the thread logs' resolution coarser than this while they are too busy.
+pub(super) const FINEST_RESOLUTION: Nanos = MILLISECOND / 10;
 
 #[derive(Clone, Default)]
 pub struct Path {
@@ -59,21 +59,21 @@ pub struct Progress {
 
 pub struct Registry {
     paths: Mutex<Paths>,
-    /// Each thread's, with its lane.
+    /// Each thread's, with its thread log.
     ranges: Mutex<Vec<Arc<Ranges>>>,
     pub(super) mistakes: Mistakes,
     pub(super) parallel: Parallel,
     /// Where the first slots lie, if there is memory that outlives the process.
-    pub(super) last_words: Option<Mutex<LastWords<'static>>>,
+    pub(super) shared_slots: Option<Mutex<SharedSlots<'static>>>,
     pub traces: bool,
     traced_calls: AtomicU64,
     pub closed: AtomicBool,
 }
 
 impl Registry {
-    pub fn new(traces: bool, last_words: Option<LastWords<'static>>) -> Self {
+    pub fn new(traces: bool, shared_slots: Option<SharedSlots<'static>>) -> Self {
         Self {
-            last_words: last_words.map(Mutex::new),
+            shared_slots: shared_slots.map(Mutex::new),
             paths: Mutex::new(Paths {
                 paths: vec![Path::default(); OUTSIDE + 1],
                 ids: HashMap::new(),
@@ -112,8 +112,8 @@ impl Registry {
             }
             None if ids.len() >= MAX_PATHS => Err(RegionError::TooManyRegions),
             None => {
-                if let Some(last_words) = &self.last_words {
-                    lock(last_words).note_path(paths.len(), parent, path.name(&paths[parent]));
+                if let Some(shared_slots) = &self.shared_slots {
+                    lock(shared_slots).note_path(paths.len(), parent, path.name(&paths[parent]));
                 }
                 ids.insert(path.text.clone(), paths.len());
                 paths.push(path);
@@ -137,7 +137,7 @@ impl Registry {
     }
 
     pub(super) fn add_slot(&self, region: RegionId, is_borrowed: bool) -> Slot<'static> {
-        let lasting = self.last_words.as_ref().and_then(|it| lock(it).add_slot());
+        let lasting = self.shared_slots.as_ref().and_then(|it| lock(it).add_slot());
         let slot = lasting.unwrap_or_else(Slot::private);
         slot.set_region(region, is_borrowed);
         if !is_borrowed {
@@ -147,7 +147,7 @@ impl Registry {
     }
 
     pub(super) fn note_unit(&self, slot: Slot, name: &str) {
-        self.last_words.iter().for_each(|it| lock(it).note_unit(slot, name));
+        self.shared_slots.iter().for_each(|it| lock(it).note_unit(slot, name));
     }
 
     pub fn progress(&self, region: RegionId, now: Nanos) -> Progress {
@@ -162,25 +162,25 @@ impl Registry {
 
     /// Ranges are not in the memory that outlives the process.
     pub(super) fn note_ranges(&self) {
-        self.last_words.iter().for_each(|it| lock(it).note_omission());
+        self.shared_slots.iter().for_each(|it| lock(it).note_omission());
     }
 
-    pub(super) fn add_lane(&self, knots: usize) -> (Arc<Lane>, Arc<Ranges>) {
-        let lane = Arc::new(Lane::new(knots));
-        lane.grain.store(FINEST_GRAIN, Relaxed);
+    pub(super) fn add_thread_log(&self, checkpoints: usize) -> (Arc<ThreadLog>, Arc<Ranges>) {
+        let thread_log = Arc::new(ThreadLog::new(checkpoints));
+        thread_log.resolution.store(FINEST_RESOLUTION, Relaxed);
         let mut all = lock(&self.ranges);
-        let ranges = Arc::new(Ranges::new(all.len(), lane.clone()));
+        let ranges = Arc::new(Ranges::new(all.len(), thread_log.clone()));
         all.push(ranges.clone());
-        (lane, ranges)
+        (thread_log, ranges)
     }
 
     pub(super) fn ranges_of(&self, thread: usize) -> Option<Arc<Ranges>> {
         lock(&self.ranges).get(thread).cloned()
     }
 
-    pub(super) fn trace(&self, lane: &Lane, region: RegionId, call: Span) {
+    pub(super) fn trace(&self, thread_log: &ThreadLog, region: RegionId, call: Span) {
         if self.traces && self.traced_calls.fetch_add(1, Relaxed) < MAX_TRACED_CALLS {
-            lock(&lane.traced).push((region, call));
+            lock(&thread_log.traced).push((region, call));
         }
     }
 

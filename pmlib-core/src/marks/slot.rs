@@ -123,7 +123,7 @@ impl Slot<'_> {
         self.0[COUNT].store(last.count + 1, Release);
     }
 
-    /// `None` only if the thread is so busy that its knots are fresh anyway.
+    /// `None` only if the thread is so busy that its checkpoints are fresh anyway.
     pub fn read(self) -> Option<Edge> {
         (0..1000).find_map(|_| {
             let count = self.0[COUNT].load(Acquire);

@@ -19,26 +19,26 @@ pub struct TracedCall {
 }
 
 #[derive(Default)]
-pub struct Rows {
+pub struct TraceRows {
     count: usize,
-    /// By lane.
+    /// By thread log.
     of_threads: Vec<usize>,
-    /// By lane: each row's number, and the end of its last call.
+    /// By thread log: each row's number, and the end of its last call.
     extra: BTreeMap<usize, Vec<(usize, Nanos)>>,
 }
 
-impl Rows {
-    pub fn of_thread(&mut self, lane: usize) -> usize {
-        while self.of_threads.len() <= lane {
+impl TraceRows {
+    pub fn of_thread(&mut self, thread_log: usize) -> usize {
+        while self.of_threads.len() <= thread_log {
             self.of_threads.push(self.count);
             self.count += 1;
         }
-        self.of_threads[lane]
+        self.of_threads[thread_log]
     }
 
-    pub fn of_overlapping_call(&mut self, lane: usize, call: Span) -> Option<usize> {
-        self.of_thread(lane);
-        let rows = self.extra.entry(lane).or_default();
+    pub fn of_overlapping_call(&mut self, thread_log: usize, call: Span) -> Option<usize> {
+        self.of_thread(thread_log);
+        let rows = self.extra.entry(thread_log).or_default();
         if rows.len() < MOST_EXTRA_ROWS && rows.iter().all(|&(_, end)| end > call.start) {
             rows.push((self.count, 0));
             self.count += 1;

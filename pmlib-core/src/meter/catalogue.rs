@@ -1,28 +1,32 @@
-//! Works out which counters a board offers.
+//! Works out which counters a open sensors offers.
 
-use super::board::{Board, Book};
 use super::counter::{Counter, Latching, Term};
+use super::open_sensors::{OpenDomain, OpenSensors};
 use super::reading::flag;
 use super::reuse::Reusable;
 use crate::clock::{Nanos, own_now as now};
 use crate::{Backend, Quantity};
 
-pub(super) struct Cataloguer<'a> {
-    pub board: &'a Board,
-    /// The line of the freshness, on a node with a latch.
+pub(super) struct CatalogueBuilder<'a> {
+    pub open_sensors: &'a OpenSensors,
+    /// The open channel of the freshness, on a node with a latch.
     freshness: Option<usize>,
-    /// How long each line took to read.
+    /// How long each open channel took to read.
     costs: Vec<Nanos>,
 }
 
-impl<'a> Cataloguer<'a> {
-    pub fn new(board: &'a Board, freshness: Option<usize>) -> Self {
-        let cost = |line| {
+impl<'a> CatalogueBuilder<'a> {
+    pub fn new(open_sensors: &'a OpenSensors, freshness: Option<usize>) -> Self {
+        let cost = |open_channel| {
             let start = now();
-            let _ = board.read_line(line);
+            let _ = open_sensors.read_open_channel(open_channel);
             now() - start
         };
-        Self { board, freshness, costs: (0..board.lines.len()).map(cost).collect() }
+        Self {
+            open_sensors,
+            freshness,
+            costs: (0..open_sensors.open_channels.len()).map(cost).collect(),
+        }
     }
 
     /// The total, then each sensor's channels with what is derived from them.
@@ -31,34 +35,40 @@ impl<'a> Cataloguer<'a> {
         for (name, quantity) in
             [("total_energy", Quantity::Energy), ("total_power", Quantity::Power)]
         {
-            counters.extend(self.sum(name, quantity, |book| book.domain.in_total).map(
-                |mut total| {
-                    total.flags |= if is_partial { flag::PARTIAL } else { 0 };
-                    total
-                },
-            ));
+            counters.extend(
+                self.sum(name, quantity, |open_domain| open_domain.domain.in_total).map(
+                    |mut total| {
+                        total.flags |= if is_partial { flag::PARTIAL } else { 0 };
+                        total
+                    },
+                ),
+            );
         }
-        for (line, about) in self.board.lines.iter().enumerate() {
-            let (channel, books) = (&about.channel, &self.board.books);
-            let book = books.iter().find(|book| Some(&book.domain.name) == channel.domain.as_ref());
-            let is_it = |other: &Book| other.line == line;
+        for (open_channel, about) in self.open_sensors.open_channels.iter().enumerate() {
+            let (channel, open_domains) = (&about.channel, &self.open_sensors.open_domains);
+            let open_domain = open_domains
+                .iter()
+                .find(|open_domain| Some(&open_domain.domain.name) == channel.domain.as_ref());
+            let is_it = |other: &OpenDomain| other.open_channel == open_channel;
             let mut own = Vec::new();
-            match book {
-                Some(book) if book.line == line => {
-                    let name = &book.domain.name;
+            match open_domain {
+                Some(open_domain) if open_domain.open_channel == open_channel => {
+                    let name = &open_domain.domain.name;
                     own.extend(self.sum(&format!("{name}_energy"), Quantity::Energy, is_it));
-                    if book.domain.power.is_none_or(|power| power == line) {
+                    if open_domain.domain.power.is_none_or(|power| power == open_channel) {
                         own.extend(self.sum(&format!("{name}_power"), Quantity::Power, is_it));
                     }
                 }
-                _ => {
-                    own.push(self.counter(&channel.name, channel.quantity, vec![self.exact(line)]))
-                }
+                _ => own.push(self.counter(
+                    &channel.name,
+                    channel.quantity,
+                    vec![self.exact(open_channel)],
+                )),
             }
             counters.extend(own.into_iter().map(|counter| Counter {
                 domain: channel.domain.clone(),
-                inside: book.and_then(|book| book.domain.inside.clone()),
-                in_total: book.is_some_and(|book| book.domain.in_total),
+                inside: open_domain.and_then(|open_domain| open_domain.domain.inside.clone()),
+                in_total: open_domain.is_some_and(|open_domain| open_domain.domain.in_total),
                 ..counter
             }));
         }
@@ -70,16 +80,21 @@ impl<'a> Cataloguer<'a> {
         &self,
         name: &str,
         quantity: Quantity,
-        chosen: impl Fn(&Book) -> bool,
+        chosen: impl Fn(&OpenDomain) -> bool,
     ) -> Option<Counter> {
-        let members = self.board.books.iter().enumerate().filter(|(_, book)| chosen(book));
-        let term = |(index, book): (usize, &Book)| {
-            // Deriving one from the other needs a keeper's regular reads.
-            let is_kept = book.interval.is_some();
+        let members = self
+            .open_sensors
+            .open_domains
+            .iter()
+            .enumerate()
+            .filter(|(_, open_domain)| chosen(open_domain));
+        let term = |(index, open_domain): (usize, &OpenDomain)| {
+            // Deriving one from the other needs a wrap poller's regular reads.
+            let is_kept = open_domain.interval.is_some();
             if quantity == Quantity::Energy {
-                (book.domain.energy.is_some() || is_kept).then_some(Term::Energy(index))
+                (open_domain.domain.energy.is_some() || is_kept).then_some(Term::Energy(index))
             } else {
-                let own = book.domain.power.map(|line| self.exact(line));
+                let own = open_domain.domain.power.map(|open_channel| self.exact(open_channel));
                 own.or(is_kept.then_some(Term::Power(index)))
             }
         };
@@ -89,16 +104,19 @@ impl<'a> Cataloguer<'a> {
 
     /// A channel, in the steps of an exact value.
     pub fn exact(&self, index: usize) -> Term {
-        let channel = &self.board.lines[index].channel;
+        let channel = &self.open_sensors.open_channels[index].channel;
         let is_plain = channel.quantity == Quantity::Count;
         Term::Channel { index, factor: if is_plain { 1 } else { channel.micros_per_count } }
     }
 
-    fn line_of(&self, term: Term) -> Option<usize> {
+    fn open_channel_of(&self, term: Term) -> Option<usize> {
         match term {
             Term::Channel { index, .. } => Some(index),
-            Term::Energy(book) | Term::Power(book) | Term::Updates(book) | Term::Breaks(book) => {
-                Some(self.board.books[book].line)
+            Term::Energy(open_domain)
+            | Term::Power(open_domain)
+            | Term::Updates(open_domain)
+            | Term::Breaks(open_domain) => {
+                Some(self.open_sensors.open_domains[open_domain].open_channel)
             }
             Term::Constant(_) => None,
         }
@@ -108,11 +126,12 @@ impl<'a> Cataloguer<'a> {
     pub fn counter(&self, name: &str, quantity: Quantity, terms: Vec<Term>) -> Counter {
         let (mut period, mut resolution, mut flags, mut cost) = (0, 1, 0, 0);
         let mut sources = Vec::new();
-        for line in terms.iter().filter_map(|&term| self.line_of(term)) {
-            let channel = &self.board.lines[line].channel;
-            let sensor = &self.board.sensors[self.board.lines[line].sensor];
+        for open_channel in terms.iter().filter_map(|&term| self.open_channel_of(term)) {
+            let channel = &self.open_sensors.open_channels[open_channel].channel;
+            let sensor =
+                &self.open_sensors.sensors[self.open_sensors.open_channels[open_channel].sensor];
             period = sensor.period.max(period);
-            cost += self.costs[line];
+            cost += self.costs[open_channel];
             if channel.quantity == quantity && quantity != Quantity::Count {
                 resolution = channel.resolution_micros.max(resolution);
             }
@@ -144,11 +163,11 @@ impl<'a> Cataloguer<'a> {
 
     fn latching(&self, name: &str, quantity: Quantity, terms: &[Term]) -> Latching {
         let Some(freshness) = self.freshness else { return Latching::None };
-        let sensor = |line: usize| self.board.lines[line].sensor;
-        let mut lines = terms.iter().filter_map(|&term| self.line_of(term));
+        let sensor = |open_channel: usize| self.open_sensors.open_channels[open_channel].sensor;
+        let mut open_channels = terms.iter().filter_map(|&term| self.open_channel_of(term));
         if terms == [self.exact(freshness)] {
             Latching::Freshness
-        } else if lines.any(|line| sensor(line) != sensor(freshness)) {
+        } else if open_channels.any(|open_channel| sensor(open_channel) != sensor(freshness)) {
             Latching::None
         } else if quantity == Quantity::PowerCap || name == "generation" {
             Latching::Beside

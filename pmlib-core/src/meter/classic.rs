@@ -1,8 +1,8 @@
 //! pm_lib's eight counters, on any node.
 
-use super::board::{Board, Book};
-use super::catalogue::Cataloguer;
+use super::catalogue::CatalogueBuilder;
 use super::counter::{Counter, Term};
+use super::open_sensors::{OpenDomain, OpenSensors};
 use super::pass::Pass;
 use super::{Meter, set};
 use crate::clock::unix_now;
@@ -34,11 +34,20 @@ impl Classic {
     }
 
     pub(super) fn over(meter: Meter) -> Self {
-        let board = &meter.board;
-        let is_cray = |book: &Book| board.sensors[book.sensor].backend == Backend::Cray;
-        let are_files = board.books.iter().filter(|book| book.domain.in_total).all(is_cray)
-            && board.books.iter().any(is_cray);
-        let from = Cataloguer::new(board, meter.latch.as_ref().map(|latch| latch.line));
+        let open_sensors = &meter.open_sensors;
+        let is_cray = |open_domain: &OpenDomain| {
+            open_sensors.sensors[open_domain.sensor].backend == Backend::Cray
+        };
+        let are_files = open_sensors
+            .open_domains
+            .iter()
+            .filter(|open_domain| open_domain.domain.in_total)
+            .all(is_cray)
+            && open_sensors.open_domains.iter().any(is_cray);
+        let from = CatalogueBuilder::new(
+            open_sensors,
+            meter.latch.as_ref().map(|latch| latch.open_channel),
+        );
         let counters = if are_files { files(&from) } else { derived(&from) };
         Self { meter, counters, are_files }
     }
@@ -57,10 +66,10 @@ impl Classic {
     #[inline]
     pub fn read(&self, id: usize) -> Option<Result<u64, Error>> {
         let counter = self.counters.get(id)?.as_ref()?;
-        let board = self.meter.kept_board();
-        Some(match Pass::read_alone(board, counter) {
+        let open_sensors = self.meter.kept_open_sensors();
+        Some(match Pass::read_alone(open_sensors, counter) {
             Ok(reading) => Ok(self.whole(reading)),
-            Err(fault) => Err(board.explain(fault)),
+            Err(fault) => Err(open_sensors.explain(fault)),
         })
     }
 
@@ -72,18 +81,18 @@ impl Classic {
         atomic: bool,
         mut put: impl FnMut(usize, Result<u64, Error>),
     ) -> Result<(), Error> {
-        let board = self.meter.kept_board();
+        let open_sensors = self.meter.kept_open_sensors();
         let chosen = self.counters.iter().enumerate().filter(|(id, _)| ids >> id & 1 != 0);
         let wanted = chosen.filter_map(|(id, counter)| Some((id, counter.as_ref()?)));
         let put = |id, outcome: Result<_, _>| {
-            put(id, outcome.map(|it| self.whole(it)).map_err(|fault| board.explain(fault)));
+            put(id, outcome.map(|it| self.whole(it)).map_err(|fault| open_sensors.explain(fault)));
         };
         if !atomic {
-            set::read_loosely(board, wanted, put);
+            set::read_loosely(open_sensors, wanted, put);
             return Ok(());
         }
-        let taken = set::read(board, self.meter.latch.as_ref(), wanted, put);
-        taken.map(drop).map_err(|fault| board.explain(fault))
+        let taken = set::read(open_sensors, self.meter.latch.as_ref(), wanted, put);
+        taken.map(drop).map_err(|fault| open_sensors.explain(fault))
     }
 
     /// Energy is rounded down as a counter's is, and power to the nearest watt.
@@ -98,32 +107,44 @@ impl Classic {
     }
 }
 
-fn is_accelerator(book: &Book) -> bool {
-    book.domain.part == Some(Part::Accelerator)
+fn is_accelerator(open_domain: &OpenDomain) -> bool {
+    open_domain.domain.part == Some(Part::Accelerator)
 }
 
 /// The channels `<domain>_<ending>`. `None` unless there are some, and every domain has one.
-fn lines(board: &Board, domains: &[&str], ending: &str) -> Option<Vec<usize>> {
-    let lines = domains.iter().map(|domain| board.line_named(&format!("{domain}_{ending}")));
-    lines.collect::<Option<Vec<_>>>().filter(|lines| !lines.is_empty())
+fn open_channels(open_sensors: &OpenSensors, domains: &[&str], ending: &str) -> Option<Vec<usize>> {
+    let open_channels =
+        domains.iter().map(|domain| open_sensors.open_channel_named(&format!("{domain}_{ending}")));
+    open_channels.collect::<Option<Vec<_>>>().filter(|open_channels| !open_channels.is_empty())
 }
 
-fn names(board: &Board, chosen: impl Fn(&Book) -> bool) -> Vec<&str> {
-    board.books.iter().filter(|book| chosen(book)).map(|book| book.domain.name.as_str()).collect()
+fn names(open_sensors: &OpenSensors, chosen: impl Fn(&OpenDomain) -> bool) -> Vec<&str> {
+    open_sensors
+        .open_domains
+        .iter()
+        .filter(|open_domain| chosen(open_domain))
+        .map(|open_domain| open_domain.domain.name.as_str())
+        .collect()
 }
 
-fn files(from: &Cataloguer) -> [Option<Counter>; CLASSIC_COUNTERS] {
-    let board = from.board;
-    let sum = |lines: Vec<usize>| {
-        let first = &board.lines[lines[0]].channel;
-        let terms = lines.iter().map(|&index| Term::Channel { index, factor: 1 });
+fn files(from: &CatalogueBuilder) -> [Option<Counter>; CLASSIC_COUNTERS] {
+    let open_sensors = from.open_sensors;
+    let sum = |open_channels: Vec<usize>| {
+        let first = &open_sensors.open_channels[open_channels[0]].channel;
+        let terms = open_channels.iter().map(|&index| Term::Channel { index, factor: 1 });
         from.counter(&first.name, first.quantity, terms.collect())
     };
-    let plain = |name| board.line_named(name).map(|line| sum(vec![line]));
-    let cards = names(board, |book| {
-        is_accelerator(book) && board.sensors[book.sensor].backend == Backend::Cray
+    let plain =
+        |name| open_sensors.open_channel_named(name).map(|open_channel| sum(vec![open_channel]));
+    let cards = names(open_sensors, |open_domain| {
+        is_accelerator(open_domain)
+            && open_sensors.sensors[open_domain.sensor].backend == Backend::Cray
     });
-    let accel = |ending| lines(board, &["accel"], ending).or(lines(board, &cards, ending)).map(sum);
+    let accel = |ending| {
+        open_channels(open_sensors, &["accel"], ending)
+            .or(open_channels(open_sensors, &cards, ending))
+            .map(sum)
+    };
     [
         plain("freshness"),
         plain("node_power"),
@@ -136,13 +157,21 @@ fn files(from: &Cataloguer) -> [Option<Counter>; CLASSIC_COUNTERS] {
     ]
 }
 
-fn derived(from: &Cataloguer) -> [Option<Counter>; CLASSIC_COUNTERS] {
-    let board = from.board;
-    let in_total = |book: &Book| book.domain.in_total;
-    let summed = || (0..board.books.len()).filter(|&book| board.books[book].is_summed());
-    let freshness = match board.line_named("freshness") {
-        Some(line) if summed().all(|it| board.books[it].sensor == board.lines[line].sensor) => {
-            vec![from.exact(line)]
+fn derived(from: &CatalogueBuilder) -> [Option<Counter>; CLASSIC_COUNTERS] {
+    let open_sensors = from.open_sensors;
+    let in_total = |open_domain: &OpenDomain| open_domain.domain.in_total;
+    let summed = || {
+        (0..open_sensors.open_domains.len())
+            .filter(|&open_domain| open_sensors.open_domains[open_domain].is_summed())
+    };
+    let freshness = match open_sensors.open_channel_named("freshness") {
+        Some(open_channel)
+            if summed().all(|it| {
+                open_sensors.open_domains[it].sensor
+                    == open_sensors.open_channels[open_channel].sensor
+            }) =>
+        {
+            vec![from.exact(open_channel)]
         }
         // From 1, because 0 is how a classic call fails.
         _ => summed().map(Term::Updates).chain([Term::Constant(1)]).collect(),
@@ -150,7 +179,9 @@ fn derived(from: &Cataloguer) -> [Option<Counter>; CLASSIC_COUNTERS] {
     // Unix microseconds, as on a Cray node, so that it also differs after a close and an init.
     let startup = summed().map(Term::Breaks).chain([Term::Constant(unix_now() / 1_000)]);
     let cap = |domains: &[&str]| {
-        let terms = lines(board, domains, "power_cap")?.into_iter().map(|line| from.exact(line));
+        let terms = open_channels(open_sensors, domains, "power_cap")?
+            .into_iter()
+            .map(|open_channel| from.exact(open_channel));
         Some(from.counter("power_cap", Quantity::PowerCap, terms.collect()))
     };
     [
@@ -162,6 +193,6 @@ fn derived(from: &Cataloguer) -> [Option<Counter>; CLASSIC_COUNTERS] {
         Some(from.counter("startup", Quantity::Count, startup.collect())),
         // The caps of some parts are no cap on the node.
         cap(&["node"]),
-        cap(&names(board, is_accelerator)),
+        cap(&names(open_sensors, is_accelerator)),
     ]
 }

@@ -28,7 +28,7 @@ pub struct Counter {
     pub(super) cost: Nanos,
 }
 
-/// Channels and accounts are indices into the board's.
+/// Channels and accounts are indices into the open sensors's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Term {
     Channel { index: usize, factor: u64 },

@@ -1,8 +1,8 @@
 //! The counters in the log of EPCC's pm_mpi_lib, on any node.
 
-use super::board::Book;
-use super::catalogue::Cataloguer;
+use super::catalogue::CatalogueBuilder;
 use super::counter::{Counter, Term};
+use super::open_sensors::OpenDomain;
 use super::{Classic, flag};
 use crate::sensor::Part;
 use crate::{Backend, Error, Quantity, Settings};
@@ -21,17 +21,25 @@ pub struct LoggedCounters {
 impl LoggedCounters {
     pub fn open(settings: &Settings) -> Result<Self, Error> {
         let classic = Classic::open(settings)?;
-        let (meter, board) = (classic.meter(), &classic.meter().board);
-        let from = Cataloguer::new(board, meter.latch.as_ref().map(|latch| latch.line));
+        let (meter, open_sensors) = (classic.meter(), &classic.meter().open_sensors);
+        let from = CatalogueBuilder::new(
+            open_sensors,
+            meter.latch.as_ref().map(|latch| latch.open_channel),
+        );
         let sum = |quantity, part: Option<Part>| {
-            let is_member =
-                |book: &Book| part.map_or(book.domain.in_total, |it| book.domain.part == Some(it));
+            let is_member = |open_domain: &OpenDomain| {
+                part.map_or(open_domain.domain.in_total, |it| open_domain.domain.part == Some(it))
+            };
             // A Cray node's values are the files' own, also after a restart.
             let as_filed = |term| match term {
-                Term::Energy(book) => {
-                    let book = &board.books[book];
-                    let is_cray = board.sensors[book.sensor].backend == Backend::Cray;
-                    book.domain.energy.filter(|_| is_cray).map_or(term, |line| from.exact(line))
+                Term::Energy(open_domain) => {
+                    let open_domain = &open_sensors.open_domains[open_domain];
+                    let is_cray = open_sensors.sensors[open_domain.sensor].backend == Backend::Cray;
+                    open_domain
+                        .domain
+                        .energy
+                        .filter(|_| is_cray)
+                        .map_or(term, |open_channel| from.exact(open_channel))
                 }
                 _ => term,
             };
@@ -46,7 +54,7 @@ impl LoggedCounters {
             Some(from.counter(
                 name,
                 Quantity::Temperature,
-                vec![from.exact(board.line_named(name)?)],
+                vec![from.exact(open_sensors.open_channel_named(name)?)],
             ))
         });
         let counters = [node_watts, cpu_watts, memory_watts, node, cpu, memory, first, second];

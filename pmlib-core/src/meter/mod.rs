@@ -1,25 +1,25 @@
 //! The read tier: a catalogue of the node's counters, and their values on demand.
 //!
-//! The `board` holds the sensors, with an `account` of each domain's energy that a `keeper` keeps
-//! up. The `catalogue` describes each `counter` as a sum over the board, a `pass` works such sums
+//! The `open_sensors` holds the sensors, with an `energy_state` of each domain's energy that a `wrap_poller` keeps
+//! up. The `catalogue` describes each `counter` as a sum over the open sensors, a `pass` works such sums
 //! out, and `set` makes several belong together. It uses whole numbers only, because it runs on
 //! threads that may trap on floating point.
 
-mod account;
-mod board;
 mod catalogue;
 mod classic;
 mod counter;
-mod gauge;
-mod keeper;
+mod energy_state;
 mod logged;
+mod open_sensors;
 mod pass;
+mod power_estimator;
 mod reading;
 mod reuse;
 mod set;
 mod snapshot;
 #[cfg(test)]
 pub(crate) mod tests;
+mod wrap_poller;
 
 use std::fmt;
 use std::sync::Arc;
@@ -35,12 +35,12 @@ pub use snapshot::Snapshot;
 use crate::clock::{MILLISECOND, Nanos, own_now as now};
 use crate::node::{Finding, FindingKind, Node};
 use crate::{Coverage, Error, Settings};
-use board::Board;
-use catalogue::Cataloguer;
+use catalogue::CatalogueBuilder;
 use counter::Latching;
-use keeper::Keepers;
+use open_sensors::OpenSensors;
 use pass::Pass;
-use set::Latch;
+use set::LatchedRead;
+use wrap_poller::WrapPollers;
 
 /// Reads this node's energy counters.
 ///
@@ -61,9 +61,9 @@ use set::Latch;
 /// # Ok::<(), pmlib_core::Error>(())
 /// ```
 pub struct Meter {
-    keepers: Keepers,
-    board: Arc<Board>,
-    latch: Option<Latch>,
+    wrap_pollers: WrapPollers,
+    open_sensors: Arc<OpenSensors>,
+    latch: Option<LatchedRead>,
     counters: Vec<Counter>,
     coverage: Option<Coverage>,
     notes: Vec<String>,
@@ -83,19 +83,20 @@ impl Meter {
 
     #[doc(hidden)]
     pub fn from_node(node: Node) -> Result<Self, Error> {
-        let board = Arc::new(Board::new(node.sensors));
-        if board.books.is_empty() {
+        let open_sensors = Arc::new(OpenSensors::new(node.sensors));
+        if open_sensors.open_domains.is_empty() {
             return Err(Error::NoSensor { why: why_none(&node.findings) });
         }
-        open_accounts(&board);
-        let latch = Latch::of(&board);
+        open_accounts(&open_sensors);
+        let latch = LatchedRead::of(&open_sensors);
         let counters =
-            Cataloguer::new(&board, latch.as_ref().map(|it| it.line)).catalogue(node.partial);
+            CatalogueBuilder::new(&open_sensors, latch.as_ref().map(|it| it.open_channel))
+                .catalogue(node.partial);
         let notable = node.findings.into_iter().filter(|it| it.kind != FindingKind::Absent);
         let notes = notable.map(|finding| finding.message).collect();
-        let keepers = Keepers::new(&board);
-        keepers.ensure(&board);
-        Ok(Self { keepers, board, latch, counters, coverage: node.coverage, notes })
+        let wrap_pollers = WrapPollers::new(&open_sensors);
+        wrap_pollers.ensure(&open_sensors);
+        Ok(Self { wrap_pollers, open_sensors, latch, counters, coverage: node.coverage, notes })
     }
 
     /// The catalogue. Where the node has a total, `total_energy` and `total_power` come first.
@@ -122,8 +123,9 @@ impl Meter {
     pub fn read(&self, name: &str) -> Result<Reading, Error> {
         let counter = self.counter(name)?;
         if matches!(counter.latching, Latching::None) {
-            let board = self.kept_board();
-            return Pass::read_alone(board, counter).map_err(|fault| board.explain(fault));
+            let open_sensors = self.kept_open_sensors();
+            return Pass::read_alone(open_sensors, counter)
+                .map_err(|fault| open_sensors.explain(fault));
         }
         // The freshness tells whether the sensor is frozen, and saves reading again.
         let mut outcome = Err(Error::Inconsistent);
@@ -160,17 +162,17 @@ impl Meter {
         counters: impl Iterator<Item = &'a Counter> + Clone,
         mut put: impl FnMut(usize, Result<Reading, Error>),
     ) -> Result<(Consistency, Nanos, Nanos), Error> {
-        let board = self.kept_board();
-        let explain = |fault| board.explain(fault);
+        let open_sensors = self.kept_open_sensors();
+        let explain = |fault| open_sensors.explain(fault);
         let put = |place, outcome: Result<_, _>| put(place, outcome.map_err(explain));
-        let taken = set::read(board, self.latch.as_ref(), counters.enumerate(), put);
+        let taken = set::read(open_sensors, self.latch.as_ref(), counters.enumerate(), put);
         taken.map(|(consistency, start)| (consistency, start, now())).map_err(explain)
     }
 
     #[inline]
-    fn kept_board(&self) -> &Board {
-        self.keepers.ensure(&self.board);
-        &self.board
+    fn kept_open_sensors(&self) -> &OpenSensors {
+        self.wrap_pollers.ensure(&self.open_sensors);
+        &self.open_sensors
     }
 }
 
@@ -191,18 +193,21 @@ fn position<'a>(
 }
 
 /// Takes each domain's first reading, then watches fast counters until their power is known.
-fn open_accounts(board: &Board) {
+fn open_accounts(open_sensors: &OpenSensors) {
     let mut awaited = Vec::new();
-    for book in &board.books {
-        board.settle(book);
-        let is_derived = book.domain.power.is_none() && book.interval.is_some();
-        if is_derived && book.is_summed() && board.sensors[book.sensor].period <= 2 * MILLISECOND {
-            awaited.push(book);
+    for open_domain in &open_sensors.open_domains {
+        open_sensors.settle(open_domain);
+        let is_derived = open_domain.domain.power.is_none() && open_domain.interval.is_some();
+        if is_derived
+            && open_domain.is_summed()
+            && open_sensors.sensors[open_domain.sensor].period <= 2 * MILLISECOND
+        {
+            awaited.push(open_domain);
         }
     }
     // Counted in polls, not in time, so that a preemption doesn't end the wait.
     for _ in 0..150 {
-        awaited.retain(|book| matches!(board.settle(book), (it, None) if it.microwatts.is_none()));
+        awaited.retain(|open_domain| matches!(open_sensors.settle(open_domain), (it, None) if it.microwatts.is_none()));
         if awaited.is_empty() {
             return;
         }

@@ -4,8 +4,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use super::Reading;
-use super::board::{Board, Fault};
 use super::counter::{Counter, Latching};
+use super::open_sensors::{OpenSensors, ReadFailure};
 use super::pass::Pass;
 use super::reading::flag;
 use crate::Quantity;
@@ -31,26 +31,29 @@ pub(super) trait Wanted<'a>: Iterator<Item = (usize, &'a Counter)> + Clone {}
 impl<'a, T: Iterator<Item = (usize, &'a Counter)> + Clone> Wanted<'a> for T {}
 
 /// Takes a place's reading. A retry calls it again for the same place.
-pub(super) trait Sink: FnMut(usize, Result<Reading, Fault>) {}
-impl<T: FnMut(usize, Result<Reading, Fault>)> Sink for T {}
+pub(super) trait Sink: FnMut(usize, Result<Reading, ReadFailure>) {}
+impl<T: FnMut(usize, Result<Reading, ReadFailure>)> Sink for T {}
 
 /// Cray's protocol: values read between two equal readings of the freshness belong to one update.
-pub(super) struct Latch {
-    pub line: usize,
-    patience: Nanos,
+pub(super) struct LatchedRead {
+    pub open_channel: usize,
+    stall_timeout: Nanos,
     seen: AtomicU64,
     seen_since: AtomicU64,
 }
 
-impl Latch {
-    pub fn of(board: &Board) -> Option<Self> {
-        let sensor = board.sensors.iter().position(|sensor| sensor.latch.is_some())?;
-        let first = board.lines.iter().position(|line| line.sensor == sensor)?;
-        let line = first + board.sensors[sensor].latch?.freshness;
+impl LatchedRead {
+    pub fn of(open_sensors: &OpenSensors) -> Option<Self> {
+        let sensor = open_sensors.sensors.iter().position(|sensor| sensor.latch.is_some())?;
+        let first = open_sensors
+            .open_channels
+            .iter()
+            .position(|open_channel| open_channel.sensor == sensor)?;
+        let open_channel = first + open_sensors.sensors[sensor].latch?.freshness;
         Some(Self {
-            line,
-            patience: SECOND.max(5 * board.sensors[sensor].period),
-            seen: AtomicU64::new(board.read_line(line).unwrap_or(u64::MAX)),
+            open_channel,
+            stall_timeout: SECOND.max(5 * open_sensors.sensors[sensor].period),
+            seen: AtomicU64::new(open_sensors.read_open_channel(open_channel).unwrap_or(u64::MAX)),
             seen_since: AtomicU64::new(now()),
         })
     }
@@ -58,7 +61,7 @@ impl Latch {
     #[inline]
     fn is_frozen(&self, freshness: u64, start: Nanos) -> bool {
         if self.seen.load(Acquire) == freshness {
-            return start > self.seen_since.load(Relaxed) + self.patience;
+            return start > self.seen_since.load(Relaxed) + self.stall_timeout;
         }
         self.seen_since.fetch_max(now(), Relaxed);
         self.seen.store(freshness, Release);
@@ -68,15 +71,15 @@ impl Latch {
     #[inline]
     fn read<'a>(
         &self,
-        board: &Board,
+        open_sensors: &OpenSensors,
         wanted: impl Wanted<'a>,
         start: Nanos,
         put: &mut impl Sink,
-    ) -> Result<(), Fault> {
-        let mut freshness = board.read_line(self.line)?;
+    ) -> Result<(), ReadFailure> {
+        let mut freshness = open_sensors.read_open_channel(self.open_channel)?;
         for _ in 0..=RETRIES {
             let stalled = if self.is_frozen(freshness, start) { flag::STALLED } else { 0 };
-            let (mut pass, mut new, mut files_read) = (Pass::new(board), [None; KEPT], 0);
+            let (mut pass, mut new, mut files_read) = (Pass::new(open_sensors), [None; KEPT], 0);
             for (place, counter) in wanted.clone() {
                 let (known, reusable) = match &counter.latching {
                     Latching::Freshness => {
@@ -101,7 +104,10 @@ impl Latch {
             if files_read == 0 {
                 return Ok(());
             }
-            let before = std::mem::replace(&mut freshness, board.read_line(self.line)?);
+            let before = std::mem::replace(
+                &mut freshness,
+                open_sensors.read_open_channel(self.open_channel)?,
+            );
             if before == freshness {
                 for (reusable, reading) in new.iter().take(files_read).flatten() {
                     reusable.set(freshness, start, *reading);
@@ -109,36 +115,36 @@ impl Latch {
                 return Ok(());
             }
         }
-        Err(Fault::Inconsistent)
+        Err(ReadFailure::Inconsistent)
     }
 }
 
 /// Returns the guarantee, and when the first read that counts began.
 #[inline]
 pub(super) fn read<'a>(
-    board: &Board,
-    latch: Option<&Latch>,
+    open_sensors: &OpenSensors,
+    latch: Option<&LatchedRead>,
     wanted: impl Wanted<'a>,
     mut put: impl Sink,
-) -> Result<(Consistency, Nanos), Fault> {
+) -> Result<(Consistency, Nanos), ReadFailure> {
     let start = now();
     let is_latched = |(_, counter): &(usize, &Counter)| !matches!(counter.latching, Latching::None);
     let Some(latch) = latch.filter(|_| wanted.clone().any(|it| is_latched(&it))) else {
-        return Ok((Consistency::Bracketed, read_closely(board, wanted, start, &mut put)));
+        return Ok((Consistency::Bracketed, read_closely(open_sensors, wanted, start, &mut put)));
     };
-    latch.read(board, wanted.clone().filter(is_latched), start, &mut put)?;
+    latch.read(open_sensors, wanted.clone().filter(is_latched), start, &mut put)?;
     let others = wanted.filter(|it| !is_latched(it));
     if others.clone().next().is_none() {
         return Ok((Consistency::Latched, start));
     }
-    read_closely(board, others, now(), &mut put);
+    read_closely(open_sensors, others, now(), &mut put);
     Ok((Consistency::Bracketed, start))
 }
 
 /// Reads again where a preemption has pulled the values apart. Returns the last attempt's start.
 #[inline(never)]
 fn read_closely<'a>(
-    board: &Board,
+    open_sensors: &OpenSensors,
     wanted: impl Wanted<'a>,
     mut start: Nanos,
     put: &mut impl Sink,
@@ -146,7 +152,7 @@ fn read_closely<'a>(
     let usual: Nanos = wanted.clone().map(|(_, counter)| counter.cost).sum();
     let mut retries = 2;
     loop {
-        read_loosely(board, wanted.clone(), &mut *put);
+        read_loosely(open_sensors, wanted.clone(), &mut *put);
         let end = now();
         if end - start <= MILLISECOND + 4 * usual || retries == 0 {
             return start;
@@ -156,7 +162,11 @@ fn read_closely<'a>(
 }
 
 #[inline]
-pub(super) fn read_loosely<'a>(board: &Board, wanted: impl Wanted<'a>, mut put: impl Sink) {
-    let mut pass = Pass::new(board);
+pub(super) fn read_loosely<'a>(
+    open_sensors: &OpenSensors,
+    wanted: impl Wanted<'a>,
+    mut put: impl Sink,
+) {
+    let mut pass = Pass::new(open_sensors);
     wanted.for_each(|(place, counter)| put(place, pass.read(counter)));
 }

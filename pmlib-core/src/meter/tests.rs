@@ -2,10 +2,10 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread::sleep;
 
-use super::account::{Account, Entry};
+use super::energy_state::{DomainEnergy, TimedReading};
 use super::*;
 use crate::clock::SECOND;
-use crate::sensor::{self, Channel, Domain, Part, Probe, Raw, ReadError, Sensor};
+use crate::sensor::{self, Channel, ChannelReader, Domain, Part, Raw, ReadError, Sensor};
 use crate::{Backend, Quantity};
 
 const JOULE: u64 = 1_000_000;
@@ -28,7 +28,7 @@ impl Dial {
     }
 }
 
-impl Probe for Arc<Dial> {
+impl ChannelReader for Arc<Dial> {
     fn read(&self) -> Result<Raw, ReadError> {
         self.reads.fetch_add(1, SeqCst);
         let raw = Raw { count: self.count.load(SeqCst), stamp_us: None };
@@ -49,7 +49,7 @@ fn channel(name: &str, quantity: Quantity, dial: Arc<Dial>) -> Channel {
         resolution_micros: 1,
         modulus: None,
         origin: format!("/dial/{name}"),
-        probe: Box::new(dial),
+        reader: Box::new(dial),
     }
 }
 
@@ -122,7 +122,7 @@ fn the_total_leaves_out_what_lies_inside_its_members() {
 }
 
 #[test]
-fn a_lost_member_fails_the_total_until_the_keeper_finds_it_again() {
+fn a_lost_member_fails_the_total_until_the_wrap_poller_finds_it_again() {
     let gpu = Dial::at(5 * JOULE);
     let sensors = vec![patient("package", &Dial::at(100 * JOULE)), patient("gpu0", &gpu)];
     let classic = Classic::over(meter_of(sensors, false));
@@ -155,7 +155,7 @@ fn freshness_moves_when_the_values_do_and_only_then() {
 }
 
 #[test]
-fn power_is_integrated_with_no_call_and_the_keeper_ends_with_the_meter() {
+fn power_is_integrated_with_no_call_and_the_wrap_poller_ends_with_the_meter() {
     let dial = Dial::at(20 * JOULE);
     let start = now();
     let meter = meter_of(vec![sensor("rail", Quantity::Power, Arc::clone(&dial))], false);
@@ -174,7 +174,7 @@ fn a_latched_sensor_follows_updates_and_caps_and_says_when_it_is_frozen() {
     let mut node = patient("node", &energy);
     node.channels.push(channel("freshness", Quantity::Count, Arc::clone(&freshness)));
     node.channels.push(channel("node_power_cap", Quantity::PowerCap, Arc::clone(&cap)));
-    node.latch = Some(sensor::Latch { freshness: 1, startup: None });
+    node.latch = Some(sensor::FreshnessChannels { freshness: 1, startup: None });
     let meter = meter_of(vec![node, patient("gpu0", &Dial::at(1))], false);
 
     let mut snapshot = meter.snapshot(["node_energy", "node_power_cap"]).unwrap();
@@ -196,40 +196,42 @@ fn a_latched_sensor_follows_updates_and_caps_and_says_when_it_is_frozen() {
 }
 
 /// An account on a clock that the test moves.
-fn account() -> Account {
+fn energy_state() -> DomainEnergy {
     let sensor = sensor("package", Quantity::Energy, Dial::at(0));
-    Account::new(&sensor, &sensor.domains[0], 250 * MILLISECOND).unwrap()
+    DomainEnergy::new(&sensor, &sensor.domains[0], 250 * MILLISECOND).unwrap()
 }
 
-fn enter(account: &mut Account, joules: u64, milliseconds: u64) {
+fn enter(energy_state: &mut DomainEnergy, joules: u64, milliseconds: u64) {
     let at = milliseconds * MILLISECOND;
-    account.enter(Entry { count: joules * JOULE, began: at, ended: at });
+    energy_state.enter(TimedReading { count: joules * JOULE, began: at, ended: at });
 }
 
 #[test]
 fn a_stall_makes_power_unknown_and_counts_at_its_start_and_end() {
-    let mut account = account();
-    (0..5).for_each(|tick| enter(&mut account, 50 * tick, 250 * tick));
-    assert_eq!(account.balance.microwatts, Some(200 * JOULE));
-    (5..40).for_each(|tick| enter(&mut account, 200, 250 * tick));
-    let stalled = account.balance;
+    let mut energy_state = energy_state();
+    (0..5).for_each(|tick| enter(&mut energy_state, 50 * tick, 250 * tick));
+    assert_eq!(energy_state.so_far.microwatts, Some(200 * JOULE));
+    (5..40).for_each(|tick| enter(&mut energy_state, 200, 250 * tick));
+    let stalled = energy_state.so_far;
     assert_eq!((stalled.is_stalled, stalled.breaks, stalled.microwatts), (true, 1, None));
-    enter(&mut account, 250, 10_000);
-    assert_eq!((account.balance.is_stalled, account.balance.breaks), (false, 2));
+    enter(&mut energy_state, 250, 10_000);
+    assert_eq!((energy_state.so_far.is_stalled, energy_state.so_far.breaks), (false, 2));
 }
 
 #[test]
 fn a_suspend_or_a_new_startup_is_a_break_even_where_the_step_looks_right() {
-    let interruptions: [fn(&mut Account); 2] =
-        [|account| account.note_suspended(5 * SECOND), |account| account.note_startup(8)];
+    let interruptions: [fn(&mut DomainEnergy); 2] = [
+        |energy_state| energy_state.note_suspended(5 * SECOND),
+        |energy_state| energy_state.note_startup(8),
+    ];
     for interrupt in interruptions {
-        let mut account = account();
-        account.note_startup(7);
-        enter(&mut account, 10, 0);
+        let mut energy_state = energy_state();
+        energy_state.note_startup(7);
+        enter(&mut energy_state, 10, 0);
         for (joules, milliseconds) in [(20, 100), (25, 200)] {
-            interrupt(&mut account);
-            enter(&mut account, joules, milliseconds);
+            interrupt(&mut energy_state);
+            enter(&mut energy_state, joules, milliseconds);
         }
-        assert_eq!((account.balance.microjoules, account.balance.breaks), (15 * JOULE, 1));
+        assert_eq!((energy_state.so_far.microjoules, energy_state.so_far.breaks), (15 * JOULE, 1));
     }
 }

@@ -5,7 +5,7 @@ mod wire;
 
 use std::collections::BTreeMap;
 
-pub use track::{Piece, Track};
+pub use track::{Segment, Track};
 
 use crate::clock::Nanos;
 
@@ -23,8 +23,8 @@ pub struct Occupancy {
 }
 
 impl Occupancy {
-    pub fn pieces(&self) -> usize {
-        self.tracks.values().map(|track| track.pieces().len()).sum()
+    pub fn segments(&self) -> usize {
+        self.tracks.values().map(|track| track.segments().len()).sum()
     }
 
     pub fn add(&mut self, other: Self) {
@@ -35,11 +35,13 @@ impl Occupancy {
 
     /// The same as adding them one by one, but in time that doesn't grow with their square.
     pub fn sum(parts: impl IntoIterator<Item = Self>) -> Self {
-        let mut pieces = BTreeMap::<RegionId, Vec<Piece>>::new();
+        let mut segments = BTreeMap::<RegionId, Vec<Segment>>::new();
         for (region, track) in parts.into_iter().flat_map(|part| part.tracks) {
-            pieces.entry(region).or_default().extend(track.pieces());
+            segments.entry(region).or_default().extend(track.segments());
         }
-        Self { tracks: pieces.into_iter().map(|(id, pieces)| (id, Track::sum(pieces))).collect() }
+        Self {
+            tracks: segments.into_iter().map(|(id, segments)| (id, Track::sum(segments))).collect(),
+        }
     }
 
     /// Removes all that lies before `time`, and returns it.
@@ -50,10 +52,10 @@ impl Occupancy {
         Self { tracks }
     }
 
-    /// Blurs the busiest tracks until about `budget` pieces are left, and one for each region at
+    /// Blurs the busiest tracks until about `budget` segments are left, and one for each region at
     /// least. Regions with more time keep more of their detail.
     pub fn coarsen(&mut self, budget: usize) {
-        if self.pieces() <= budget {
+        if self.segments() <= budget {
             return;
         }
         let regions = self.tracks.range(LIFE + 1..);
@@ -61,14 +63,15 @@ impl Occupancy {
             / regions.count().max(1) as f64;
         let claim = |(&region, track): (&RegionId, &Track)| {
             let weight = if region == LIFE { 1.0 } else { track.time() as f64 / mean_time };
-            (1.0 + weight, track.pieces().len())
+            (1.0 + weight, track.segments().len())
         };
         let claims: Vec<_> = self.tracks.iter().map(claim).collect();
         let allowed = |scale: f64, weight: f64| ((scale * weight) as usize).max(1);
         let (mut fits, mut too_many) = (0.0, budget as f64);
         for _ in 0..16 {
             let scale = f64::midpoint(fits, too_many);
-            let kept = claims.iter().map(|&(weight, pieces)| allowed(scale, weight).min(pieces));
+            let kept =
+                claims.iter().map(|&(weight, segments)| allowed(scale, weight).min(segments));
             *(if kept.sum::<usize>() <= budget { &mut fits } else { &mut too_many }) = scale;
         }
         for (track, (weight, _)) in self.tracks.values_mut().zip(claims) {

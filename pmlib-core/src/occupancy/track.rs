@@ -5,15 +5,15 @@ use crate::timeline::Span;
 
 /// A stretch of time over which the number of workers is taken as constant.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Piece {
+pub struct Segment {
     pub span: Span,
     /// The time that workers spent in the region, summed over the workers.
     pub time: Nanos,
-    /// How far from its place here some of that time may really lie. 0 if the piece is exact.
+    /// How far from its place here some of that time may really lie. 0 if the segment is exact.
     pub blur: Nanos,
 }
 
-impl Piece {
+impl Segment {
     /// One worker, who was in the region for `time` of `span`.
     pub fn of_one(span: Span, time: Nanos) -> Self {
         Self { span, time, blur: if time == span.length() { 0 } else { span.length() } }
@@ -44,47 +44,47 @@ impl Piece {
     }
 }
 
-/// Pieces in order of time, which don't overlap. Between them the region is empty.
+/// Segments in order of time, which don't overlap. Between them the region is empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Track(Vec<Piece>);
+pub struct Track(Vec<Segment>);
 
-impl FromIterator<Piece> for Track {
-    fn from_iter<I: IntoIterator<Item = Piece>>(in_order: I) -> Self {
+impl FromIterator<Segment> for Track {
+    fn from_iter<I: IntoIterator<Item = Segment>>(in_order: I) -> Self {
         let mut track = Self::default();
-        in_order.into_iter().for_each(|piece| track.push(piece));
+        in_order.into_iter().for_each(|segment| track.push(segment));
         track
     }
 }
 
 impl Track {
-    pub fn pieces(&self) -> &[Piece] {
+    pub fn segments(&self) -> &[Segment] {
         &self.0
     }
 
-    /// The pieces that reach into `window`, uncut.
-    pub fn near(&self, window: Span) -> &[Piece] {
-        let later = &self.0[self.0.partition_point(|piece| piece.span.end <= window.start)..];
-        &later[..later.partition_point(|piece| piece.span.start < window.end)]
+    /// The segments that reach into `window`, uncut.
+    pub fn near(&self, window: Span) -> &[Segment] {
+        let later = &self.0[self.0.partition_point(|segment| segment.span.end <= window.start)..];
+        &later[..later.partition_point(|segment| segment.span.start < window.end)]
     }
 
     pub fn within(&self, window: Span) -> Self {
-        self.near(window).iter().map(|piece| piece.within(window)).collect()
+        self.near(window).iter().map(|segment| segment.within(window)).collect()
     }
 
     /// When each of the `calls` began that a stretch from `start` has, if all can be told apart.
     pub fn begins(&self, start: Nanos, calls: u64) -> Option<Vec<Nanos>> {
         let (mut begins, mut last) = (Vec::new(), (0, 0));
-        for piece in &self.0 {
-            let workers = piece.workers().round() as u64;
-            let before = if last.0 == piece.span.start { last.1 } else { 0 };
+        for segment in &self.0 {
+            let workers = segment.workers().round() as u64;
+            let before = if last.0 == segment.span.start { last.1 } else { 0 };
             // Workers who are there at the start, give or take its rounding, began earlier.
-            let is_new = piece.span.start > start.saturating_add(2 * MICROSECOND);
+            let is_new = segment.span.start > start.saturating_add(2 * MICROSECOND);
             let new = if is_new { workers.saturating_sub(before) } else { 0 };
-            if piece.blur > 0 || new > (calls - begins.len() as u64).min(1 << 12) {
+            if segment.blur > 0 || new > (calls - begins.len() as u64).min(1 << 12) {
                 return None;
             }
-            begins.extend(std::iter::repeat_n(piece.span.start, new as usize));
-            last = (piece.span.end, workers);
+            begins.extend(std::iter::repeat_n(segment.span.start, new as usize));
+            last = (segment.span.end, workers);
         }
         (begins.len() as u64 == calls).then_some(begins)
     }
@@ -94,25 +94,25 @@ impl Track {
     }
 
     pub fn time(&self) -> Nanos {
-        self.0.iter().fold(0, |sum, piece| sum.saturating_add(piece.time))
+        self.0.iter().fold(0, |sum, segment| sum.saturating_add(segment.time))
     }
 
-    /// `piece` must not begin before the last one ends.
+    /// `segment` must not begin before the last one ends.
     #[inline]
-    pub fn push(&mut self, piece: Piece) {
+    pub fn push(&mut self, segment: Segment) {
         match self.0.last_mut() {
-            _ if piece.time == 0 || piece.span.length() == 0 => {}
-            Some(last) if piece.continues(last) => last.join(&piece),
-            _ => self.0.push(piece),
+            _ if segment.time == 0 || segment.span.length() == 0 => {}
+            Some(last) if segment.continues(last) => last.join(&segment),
+            _ => self.0.push(segment),
         }
     }
 
-    /// The same for a piece that may lie anywhere.
-    pub fn insert(&mut self, piece: Piece) {
-        if self.0.last().is_none_or(|last| last.span.end <= piece.span.start) {
-            self.push(piece);
+    /// The same for a segment that may lie anywhere.
+    pub fn insert(&mut self, segment: Segment) {
+        if self.0.last().is_none_or(|last| last.span.end <= segment.span.start) {
+            self.push(segment);
         } else {
-            self.add(Self::from_iter([piece]));
+            self.add(Self::from_iter([segment]));
         }
     }
 
@@ -122,13 +122,13 @@ impl Track {
         for own in &self.0 {
             let mut add = |span: Span, others: f64, blur: Nanos| {
                 let time = (level(own.workers(), others) * span.length() as f64).round() as Nanos;
-                combined.push(Piece { span, time, blur: blur.max(own.blur) });
+                combined.push(Segment { span, time, blur: blur.max(own.blur) });
             };
             let mut from = own.span.start;
-            for piece in other.near(own.span) {
-                let common = piece.span.within(own.span);
+            for segment in other.near(own.span) {
+                let common = segment.span.within(own.span);
                 add(Span::new(from, common.start), 0.0, 0);
-                add(common, piece.workers(), piece.blur);
+                add(common, segment.workers(), segment.blur);
                 from = common.end;
             }
             add(Span::new(from, own.span.end), 0.0, 0);
@@ -136,20 +136,20 @@ impl Track {
         combined
     }
 
-    /// Adds up pieces that may overlap, and come in any order.
-    pub fn sum(mut pieces: Vec<Piece>) -> Self {
-        /// Workers are counted in whole parts of this, so that sums of exact pieces stay exact.
+    /// Adds up segments that may overlap, and come in any order.
+    pub fn sum(mut segments: Vec<Segment>) -> Self {
+        /// Workers are counted in whole parts of this, so that sums of exact segments stay exact.
         const ONE: i128 = 1 << 40;
-        pieces.retain(|piece| piece.span.length() > 0);
-        pieces.sort_by_key(|piece| piece.span.start);
-        if pieces.is_sorted_by(|one, next| one.span.end <= next.span.start) {
-            return pieces.into_iter().collect();
+        segments.retain(|segment| segment.span.length() > 0);
+        segments.sort_by_key(|segment| segment.span.start);
+        if segments.is_sorted_by(|one, next| one.span.end <= next.span.start) {
+            return segments.into_iter().collect();
         }
-        let blur = pieces.iter().map(|piece| piece.blur).max().unwrap_or(0);
-        let edges = pieces.iter().flat_map(|piece| {
-            let workers = i128::from(piece.time) * ONE / i128::from(piece.span.length());
-            let blurred = i32::from(piece.blur > 0);
-            [(piece.span.start, workers, blurred), (piece.span.end, -workers, -blurred)]
+        let blur = segments.iter().map(|segment| segment.blur).max().unwrap_or(0);
+        let edges = segments.iter().flat_map(|segment| {
+            let workers = i128::from(segment.time) * ONE / i128::from(segment.span.length());
+            let blurred = i32::from(segment.blur > 0);
+            [(segment.span.start, workers, blurred), (segment.span.end, -workers, -blurred)]
         });
         let mut edges: Vec<_> = edges.collect();
         edges.sort_unstable_by_key(|&(time, ..)| time);
@@ -158,28 +158,28 @@ impl Track {
             (workers, blurred) = (workers + pair[0].1, blurred + pair[0].2);
             let span = Span::new(pair[0].0, pair[1].0);
             let time = workers.saturating_mul(span.length().into()).saturating_add(ONE / 2) / ONE;
-            Piece { span, time: time as Nanos, blur: if blurred > 0 { blur } else { 0 } }
+            Segment { span, time: time as Nanos, blur: if blurred > 0 { blur } else { 0 } }
         });
         between.collect()
     }
 
     pub fn add(&mut self, mut other: Self) {
         let Some(first) = other.0.first() else { return };
-        let apart = self.0.partition_point(|piece| piece.span.end <= first.span.start);
+        let apart = self.0.partition_point(|segment| segment.span.end <= first.span.start);
         if apart < self.0.len() {
             other.0.extend(self.0.drain(apart..));
             other = Self::sum(other.0);
         }
-        let mut pieces = other.0.into_iter();
-        pieces.next().into_iter().for_each(|first| self.push(first));
-        self.0.extend(pieces);
+        let mut segments = other.0.into_iter();
+        segments.next().into_iter().for_each(|first| self.push(first));
+        self.0.extend(segments);
     }
 
     /// Removes all that lies before `time`, and returns it.
     pub fn take_before(&mut self, time: Nanos) -> Self {
-        let count = self.0.partition_point(|piece| piece.span.end <= time);
+        let count = self.0.partition_point(|segment| segment.span.end <= time);
         let mut earlier = Self(self.0.drain(..count).collect());
-        if let Some(cut) = self.0.first_mut().filter(|piece| piece.span.start < time) {
+        if let Some(cut) = self.0.first_mut().filter(|segment| segment.span.start < time) {
             let before = cut.within(Span::new(0, time));
             (cut.span.start, cut.time) = (time, cut.time - before.time);
             earlier.push(before);
@@ -187,7 +187,7 @@ impl Track {
         earlier
     }
 
-    /// Joins short neighbours until about `count` pieces are left. Long ones keep their edges.
+    /// Joins short neighbours until about `count` segments are left. Long ones keep their edges.
     pub fn coarsen(&mut self, count: usize) {
         let (Some(first), Some(last)) = (self.0.first(), self.0.last()) else { return };
         let mut resolution = (last.span.end - first.span.start).div_ceil(count as Nanos);
@@ -217,14 +217,14 @@ pub(super) mod tests {
             let mut end = 0;
             let call = |(gap, length)| {
                 end += gap + length;
-                Piece::of_one(Span::new(end - length, end), length)
+                Segment::of_one(Span::new(end - length, end), length)
             };
             calls.into_iter().map(call).collect()
         })
     }
 
     fn time_in(track: &Track, window: Span) -> Nanos {
-        track.near(window).iter().map(|piece| piece.within(window).time).sum()
+        track.near(window).iter().map(|segment| segment.within(window).time).sum()
     }
 
     proptest! {
@@ -248,8 +248,8 @@ pub(super) mod tests {
         ) {
             let mut coarse = track.clone();
             coarse.coarsen(count);
-            prop_assert!(coarse.pieces().len() <= count && coarse.time() == track.time());
-            let blur = coarse.pieces().iter().map(|piece| piece.blur).max().unwrap_or(0);
+            prop_assert!(coarse.segments().len() <= count && coarse.time() == track.time());
+            let blur = coarse.segments().iter().map(|segment| segment.blur).max().unwrap_or(0);
             let wider = Span::new(start.saturating_sub(blur), start + length + blur);
             prop_assert!(time_in(&coarse, wider) >= time_in(&track, Span::new(start, start + length)));
         }

@@ -1,12 +1,12 @@
-//! Occupancy in about five bytes a piece. Edges are rounded to microseconds, and nothing is lost
+//! Occupancy in about five bytes a segment. Edges are rounded to microseconds, and nothing is lost
 //! when what was decoded is encoded again.
 
-use super::{Occupancy, Piece, RegionId, Track};
+use super::{Occupancy, RegionId, Segment, Track};
 use crate::clock::{LAST_TIME, MICROSECOND, Nanos};
 use crate::timeline::Span;
 use crate::wire::{Decoder, Malformed, Wire, put_record};
 
-// What the number after a piece's length counts, in its two low bits.
+// What the number after a segment's length counts, in its two low bits.
 const WORKERS: u64 = 0;
 const MICROSECONDS: u64 = 1;
 const NANOSECONDS: u64 = 2;
@@ -21,11 +21,11 @@ fn micros(time: Nanos) -> u64 {
 
 impl Wire for Track {
     fn put(&self, out: &mut Vec<u8>) {
-        let blur = self.pieces().iter().map(|piece| piece.blur).max().unwrap_or(0);
+        let blur = self.segments().iter().map(|segment| segment.blur).max().unwrap_or(0);
         blur.div_ceil(MICROSECOND).put(out);
-        self.pieces().len().put(out);
+        self.segments().len().put(out);
         let mut previous = 0;
-        for &Piece { span, time, .. } in self.pieces() {
+        for &Segment { span, time, .. } in self.segments() {
             let start = micros(span.start).max(previous);
             let end = micros(span.end).max(start + 1);
             let amount = if time % span.length() == 0 && span.length() >= MICROSECOND {
@@ -56,7 +56,7 @@ impl Wire for Track {
             if end.max(time).max(blur) > LAST_TIME || time / MOST_WORKERS > length {
                 return Err(Malformed);
             }
-            track.push(Piece { span: Span { start, end }, time, blur });
+            track.push(Segment { span: Span { start, end }, time, blur });
         }
         Ok(track)
     }

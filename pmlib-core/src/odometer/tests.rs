@@ -13,7 +13,7 @@ fn odometer(quantity: Quantity, modulus: Option<u64>, count: u64) -> Odometer {
     let mut sensor = sensor("package0", quantity, Dial::at(0));
     sensor.channels[0].modulus = modulus;
     let mut odometer = Odometer::new(&sensor, &sensor.domains[0], 100 * MILLISECOND).unwrap();
-    assert_eq!(odometer.advance(count, 0), Step { microjoules: 0, broken: true });
+    assert_eq!(odometer.advance(count, 0), EnergyStep { microjoules: 0, broken: true });
     odometer
 }
 
@@ -21,8 +21,8 @@ fn counter(range_joules: u64, joules: u64) -> Odometer {
     odometer(Quantity::Energy, Some(range_joules * JOULE), joules * JOULE)
 }
 
-fn step(joules: u64, broken: bool) -> Step {
-    Step { microjoules: joules * JOULE, broken }
+fn step(joules: u64, broken: bool) -> EnergyStep {
+    EnergyStep { microjoules: joules * JOULE, broken }
 }
 
 proptest! {
@@ -41,7 +41,7 @@ proptest! {
         let (mut truth, mut now) = (start, 0);
         for (watts, microseconds) in phases {
             (truth, now) = (truth + watts * microseconds, now + microseconds * 1_000);
-            let expected = Step { microjoules: watts * microseconds, broken: false };
+            let expected = EnergyStep { microjoules: watts * microseconds, broken: false };
             prop_assert_eq!(odometer.advance(truth % (400 * JOULE), now), expected);
         }
     }

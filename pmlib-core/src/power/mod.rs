@@ -11,6 +11,6 @@ mod sum;
 
 pub use bins::{Grid, Profile};
 pub use node::NodePower;
-pub use peak::{PEAK_WINDOW, Peak, PeakFinder, Window};
+pub use peak::{PEAK_WINDOW, Peak, PeakFinder, PeakWindow};
 pub use steps::{Step, Stepper};
 pub use sum::StepSum;

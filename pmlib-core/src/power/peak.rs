@@ -32,7 +32,7 @@ impl Peak {
 
 /// One position of the window.
 #[derive(Debug, Clone, Copy)]
-pub struct Window {
+pub struct PeakWindow {
     pub end: Nanos,
     /// The mean power if it is whole, and otherwise only a lower bound on that.
     pub watts: f64,
@@ -61,7 +61,7 @@ impl PeakFinder {
 
     /// Shows `visit` each window that starts or ends with a step. The mean is linear between them.
     #[inline]
-    pub fn add(&mut self, step: Step, mut visit: impl FnMut(Window)) {
+    pub fn add(&mut self, step: Step, mut visit: impl FnMut(PeakWindow)) {
         if step.span.start > self.span.end {
             self.slide(Step::gap(Span::new(self.span.end, step.span.start)), &mut visit);
         }
@@ -69,7 +69,7 @@ impl PeakFinder {
     }
 
     #[inline]
-    fn slide(&mut self, step: Step, visit: &mut impl FnMut(Window)) {
+    fn slide(&mut self, step: Step, visit: &mut impl FnMut(PeakWindow)) {
         let rate = step.joules.unwrap_or(0.0) / step.span.length().max(1) as f64;
         self.steps.push_back((step.span.end, rate, step.is_whole));
         while self.span.end < step.span.end {
@@ -96,7 +96,7 @@ impl PeakFinder {
                 let (watts, is_whole) = (self.joules / seconds(self.length), self.missing == 0);
                 self.most_watts = self.most_watts.max(watts);
                 self.has_whole_window |= is_whole;
-                visit(Window { end: self.span.end, watts, is_whole });
+                visit(PeakWindow { end: self.span.end, watts, is_whole });
             }
         }
     }

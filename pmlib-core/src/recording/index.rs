@@ -130,7 +130,7 @@ pub(super) fn for_each_frame(
 }
 
 #[derive(Default)]
-struct Heard {
+struct ScannedProcess {
     header: Option<(Header, Vec<usize>)>,
     last: Nanos,
     finished: bool,
@@ -139,7 +139,7 @@ struct Heard {
 }
 
 /// A chain, before it is given its window.
-struct Run {
+struct ScannedChain {
     stream: String,
     domains: usize,
     reach: Span,
@@ -148,10 +148,10 @@ struct Run {
 
 #[derive(Default)]
 struct Scan {
-    heard: BTreeMap<u64, Heard>,
+    heard: BTreeMap<u64, ScannedProcess>,
     streams: Vec<Stream>,
     linker: Linker,
-    runs: Vec<Run>,
+    runs: Vec<ScannedChain>,
     groups: Groups,
     has_figures: bool,
     header_bytes: usize,
@@ -203,7 +203,7 @@ impl Scan {
                     let (chain, _) = self.linker.link(&batch);
                     if chain == self.runs.len() {
                         let reach = Span::new(batch.first_latest.min(LAST_TIME), 0);
-                        self.runs.push(Run {
+                        self.runs.push(ScannedChain {
                             stream: batch.stream,
                             domains: batch.domains,
                             reach,
@@ -232,7 +232,7 @@ impl Scan {
         order.sort_by_key(|(_, run)| run.reach);
         let mut chains: Vec<_> = order.iter().map(|_| None).collect();
         for (index, stream) in self.streams.iter().enumerate() {
-            let is_own = |(_, it): &&(usize, &Run)| {
+            let is_own = |(_, it): &&(usize, &ScannedChain)| {
                 it.stream == stream.id && it.domains == stream.domains.len()
             };
             let mut own = order.iter().filter(is_own).peekable();
@@ -349,7 +349,7 @@ impl NodeRecording {
     }
 }
 
-impl Heard {
+impl ScannedProcess {
     fn process(self, groups: &Groups) -> Option<RecordedProcess> {
         let (header, streams) = self.header?;
         let recorded_until = groups.get(header.group).map(|group| group.until);

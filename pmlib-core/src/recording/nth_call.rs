@@ -120,7 +120,8 @@ impl CallSearch {
         let begin = (self.calls + 1e-6 >= wanted)
             .then(|| place_begin(wanted - before, (before, calls), track, stretch));
         let earlier = track.within(Span::new(0, begin.map_or(Nanos::MAX, |it| it.at)));
-        self.last_open = earlier.pieces().last().map_or(self.last_open, |piece| piece.span.end);
+        self.last_open =
+            earlier.segments().last().map_or(self.last_open, |segment| segment.span.end);
         self.found = match self.side {
             Side::Begin => begin,
             Side::End => begin.map(|begin| Placed { at: self.last_open, ..begin }),
@@ -144,11 +145,14 @@ fn place_begin(nth: f64, (before, calls): (f64, f64), track: &Track, stretch: Sp
     let under_way = if before > 0.0 { 0.5 } else { 0.0 };
     let mut time_left = ((nth - 1.0 + under_way) / calls).clamp(0.0, 1.0) * track.time() as f64;
     let doubt = if before == 0.0 && nth <= 1.0 { 0 } else { stretch.length() };
-    for piece in track.pieces() {
-        if time_left < piece.time as f64 {
-            return Placed { at: piece.span.start + (time_left / piece.workers()) as Nanos, doubt };
+    for segment in track.segments() {
+        if time_left < segment.time as f64 {
+            return Placed {
+                at: segment.span.start + (time_left / segment.workers()) as Nanos,
+                doubt,
+            };
         }
-        time_left -= piece.time as f64;
+        time_left -= segment.time as f64;
     }
     Placed { at: stretch.end, doubt }
 }

@@ -6,7 +6,7 @@ use super::error::RecordingError;
 use super::folder::Run;
 use super::index::NodeRecording;
 use super::node_summary::{MAX_REGION_FIGURES, TOO_MANY_REGIONS};
-use super::window::{WindowEnds, Windows};
+use super::window::{PlacedWindows, WindowEnds};
 use crate::launch::Extent;
 use crate::report::Summary;
 use crate::timeline::Span;
@@ -44,13 +44,13 @@ impl PartialSums {
 
 /// How large the launch was, by what its processes say.
 #[derive(Default)]
-struct Census {
+struct LaunchSize {
     most_nodes: u64,
     /// By the launch's size, which tells apart several launches in one named run.
     ranks_heard: BTreeMap<u64, u64>,
 }
 
-impl Census {
+impl LaunchSize {
     fn add(&mut self, node: &NodeRecording) {
         let mut ranks_here = BTreeMap::<u64, u64>::new();
         for process in &node.processes {
@@ -80,13 +80,13 @@ pub fn summarise_within(
     run: &Run,
     limits: &WindowEnds,
 ) -> Result<(Summary, Option<Span>), RecordingError> {
-    let mut windows = Windows::new(limits);
-    let (mut sums, mut census) = (PartialSums::default(), Census::default());
+    let mut windows = PlacedWindows::new(limits);
+    let (mut sums, mut launch_size) = (PartialSums::default(), LaunchSize::default());
     // One profile passes from node to node, since one for each partial sum would be too large.
     let mut profile = run.new_profile();
     for node in run.nodes() {
         let node = node?;
-        census.add(&node);
+        launch_size.add(&node);
         let window = windows.place(&node)?;
         if window.is_some_and(|window| window.length() == 0) {
             continue;
@@ -101,8 +101,8 @@ pub fn summarise_within(
     let mut summary = sums.take();
     summary.profile = profile.unwrap_or_default();
     run.lost_files.iter().for_each(|why| summary.add_lost_node(why));
-    summary.expect_nodes(census.most_nodes.saturating_sub(windows.nodes_outside));
-    census.ranks_heard.into_iter().for_each(|(all, heard)| summary.expect_ranks(heard, all));
+    summary.expect_nodes(launch_size.most_nodes.saturating_sub(windows.nodes_outside));
+    launch_size.ranks_heard.into_iter().for_each(|(all, heard)| summary.expect_ranks(heard, all));
     for why in &run.strays {
         summary.add_note(format!("{why}. It is of another run, which may be a later one."));
     }

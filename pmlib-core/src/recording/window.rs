@@ -24,7 +24,7 @@ pub struct WindowEnds {
 }
 
 /// What the limits have come to on the nodes so far. Times count from each node's own start.
-pub(super) struct Windows<'a> {
+pub(super) struct PlacedWindows<'a> {
     limits: &'a WindowEnds,
     /// From the earliest start to the latest end.
     hull: Option<Span>,
@@ -34,7 +34,7 @@ pub(super) struct Windows<'a> {
     pub nodes_outside: u64,
 }
 
-impl<'a> Windows<'a> {
+impl<'a> PlacedWindows<'a> {
     pub fn new(limits: &'a WindowEnds) -> Self {
         Self { limits, hull: None, longest_run: 0, doubt: 0, nodes_outside: 0 }
     }

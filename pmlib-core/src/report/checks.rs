@@ -15,7 +15,7 @@ const SHORTEST_RUN: Nanos = SECOND / 2;
 const CALIBRATION: f64 = 1.25;
 
 /// A node's domains, as far as they can be believed.
-pub struct Checked {
+pub struct CheckedDomains {
     /// With the parts of a GPU in the total, where its own meter has no figure.
     pub domains: Vec<StreamDomain>,
     /// The indices of those that get no figure.
@@ -25,7 +25,7 @@ pub struct Checked {
     pub notes: Vec<String>,
 }
 
-impl Checked {
+impl CheckedDomains {
     /// `faults` are by stream, and `totals` by domain over all streams, for a run of this `time`.
     pub fn new(streams: &[Stream], faults: &[Faults], totals: &[Amount], time: Nanos) -> Self {
         let domains = streams.iter().flat_map(|stream| stream.domains.clone()).collect();

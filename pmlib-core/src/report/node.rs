@@ -1,6 +1,6 @@
 //! One node's figures, by stream and domain, and the summary that they make.
 
-use super::checks::Checked;
+use super::checks::CheckedDomains;
 use super::summary::{DomainSum, NodeRow, RegionSum, Summary};
 use crate::clock::{Nanos, seconds};
 use crate::estimator::{Amount, Flags};
@@ -90,7 +90,7 @@ wire_struct!(NodeFigures {
 
 /// Adds up a node's domains to its total.
 struct Domains {
-    checked: Checked,
+    checked: CheckedDomains,
     is_partial: bool,
     /// Those that hold for all of the node's figures.
     flags: Flags,
@@ -142,7 +142,7 @@ impl NodeFigures {
 
     pub fn summary(self) -> Summary {
         let (mut facts, streams) = (self.facts, Stream::with_unique_names(self.streams));
-        let checked = Checked::new(&streams, &self.faults, &self.total.concat(), self.time);
+        let checked = CheckedDomains::new(&streams, &self.faults, &self.total.concat(), self.time);
         checked.notes.iter().for_each(|note| facts.add_note(note));
         let is_total_changed = checked.is_total_changed;
         let load = facts.load.over(self.time);

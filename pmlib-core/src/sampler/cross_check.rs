@@ -4,7 +4,7 @@
 //! a verdict once the power reading's lag and noise can't explain it.
 
 use super::comparison::{self, Certainty, Comparison};
-use super::reading::Reading;
+use super::reading::RawReading;
 use crate::clock::{Nanos, SECOND, seconds};
 use crate::fault::{Fault, FaultKind};
 use crate::odometer::Odometer;
@@ -85,7 +85,7 @@ impl<'a> CrossCheck<'a> {
 
     /// Fills in the reading's verdicts, suspicions and trial. One that `is_stale` repeats the last
     /// update of a latched sensor, power and all.
-    pub fn judge(&mut self, reading: &mut Reading, is_stale: bool) {
+    pub fn judge(&mut self, reading: &mut RawReading, is_stale: bool) {
         let now = reading.start;
         let is_early = now - *self.started.get_or_insert(now) < LONGEST_TRIAL;
         reading.is_on_trial = false;
@@ -109,7 +109,7 @@ impl<'a> CrossCheck<'a> {
 
 impl Check {
     /// Returns whether the counter may have stopped while the power reading goes on.
-    fn advance(&mut self, sensor: &Sensor, reading: &Reading, is_stale: bool) -> bool {
+    fn advance(&mut self, sensor: &Sensor, reading: &RawReading, is_stale: bool) -> bool {
         let (now, domain) = (reading.start, self.domain);
         let ceiling = sensor.domains[domain].ceiling_watts as f64;
         let watts = reading.microwatts[domain].map(|it| it as f64 / 1e6);
@@ -124,7 +124,8 @@ impl Check {
             self.add_update(sensor, reading, integrated);
             return false;
         };
-        let (patience, channel) = (counter.patience(), &sensor.channels[counter.channel()]);
+        let (stall_timeout, channel) =
+            (counter.stall_timeout(), &sensor.channels[counter.channel()]);
         let step = reading.counts[domain].map(|count| counter.advance(count, now));
         let has_moved = step.is_some_and(|it| it.microjoules > 0 && !it.broken);
         if let Some(step) = step.filter(|it| has_moved || it.broken) {
@@ -136,7 +137,7 @@ impl Check {
         self.unconfirmed = watts.map(|_| (since, joules));
         // A coarse counter stands still at low power.
         let is_due = watts.is_some() && joules > 10.0 * channel.resolution_micros as f64 / 1e6;
-        if is_due && now - since > patience {
+        if is_due && now - since > stall_timeout {
             self.verdict = Some(Fault { domain, kind: FaultKind::Frozen, size: 0 });
             return false;
         }
@@ -144,7 +145,7 @@ impl Check {
     }
 
     /// Takes the `joules` of an update of the domain's main channel. `None` is a break.
-    fn add_update(&mut self, sensor: &Sensor, reading: &Reading, joules: Option<f64>) {
+    fn add_update(&mut self, sensor: &Sensor, reading: &RawReading, joules: Option<f64>) {
         let (now, age) = (reading.start, reading.greatest_update_age(sensor.period));
         let (domain, polls) = (self.domain, std::mem::take(&mut self.polls));
         let can_go_on = |it: &&mut Comparison| !it.lacks_power || self.power.is_none();
@@ -193,7 +194,7 @@ fn is_over_the_limit(sensor: &Sensor, domain: usize, highest: &mut f64, watts: f
         let name = Some(&sensor.domains[domain].name);
         let mut caps = sensor.channels.iter().filter(|it| it.quantity == Quantity::PowerCap);
         let cap = caps.find(|it| it.domain.as_ref() == name).and_then(|cap| {
-            let count = cap.probe.read().ok().filter(|raw| raw.count > 0)?.count;
+            let count = cap.reader.read().ok().filter(|raw| raw.count > 0)?.count;
             Some(count as f64 * cap.micros_per_count as f64 / 1e6)
         });
         *highest = highest.max(cap.or(sensor.rated_watts.map(|it| it as f64)).unwrap_or(f64::MAX));

@@ -8,19 +8,19 @@ mod cross_check;
 mod forecast;
 mod pacer;
 mod poller;
+mod quarantine;
 mod reading;
 mod ring;
 mod stamp_clock;
 mod tracker;
-mod trial;
 
 use std::io;
 use std::sync::Arc;
 
 #[cfg(test)]
-pub use {cross_check::CrossCheck, pacer::Pacer, reading::Reading, tracker::Tracker};
+pub use {cross_check::CrossCheck, pacer::Pacer, reading::RawReading, tracker::Tracker};
 
-use crate::clock::{self, MILLISECOND, Nanos, SECOND, nap};
+use crate::clock::{self, MILLISECOND, Nanos, SECOND, back_off};
 use crate::fault::Fault;
 use crate::group::Group;
 use crate::host::identity::{digest, unique_number};
@@ -34,7 +34,7 @@ const SILENCE: Nanos = 2 * SECOND;
 const HEAD_START: Nanos = SECOND;
 
 /// One sensor as this process follows it.
-struct Feed {
+struct SampledSensor {
     /// Its place in the group, until it goes alone.
     slot: Option<usize>,
     wait_for_age: Nanos,
@@ -55,10 +55,10 @@ struct Feed {
     tracker: tracker::Tracker,
 }
 
-impl Feed {
+impl SampledSensor {
     fn new(sensor: &Sensor, group: &Group, interval: Option<Nanos>) -> Self {
         let pacer = pacer::Pacer::new(sensor, interval);
-        let width = reading::Reading::words(sensor.domains.len());
+        let width = reading::RawReading::words(sensor.domains.len());
         let capacity = (8 * SECOND / pacer.spacing()).max(1024) as usize;
         let key = digest((
             &sensor.id,
@@ -96,7 +96,7 @@ impl Feed {
     /// A poller that takes over must not go back to a counter that was given up.
     fn last_verdicts(&self) -> Vec<Option<Fault>> {
         let mut verdicts = self.verdicts.clone();
-        self.ring.read_last(|words| verdicts = reading::Reading::from_words(words).verdicts);
+        self.ring.read_last(|words| verdicts = reading::RawReading::from_words(words).verdicts);
         verdicts
     }
 
@@ -116,7 +116,7 @@ impl Feed {
 pub struct Sampler {
     node: Arc<Node>,
     group: Arc<Group>,
-    feeds: Vec<Feed>,
+    feeds: Vec<SampledSensor>,
     /// Someone waited for the latest samples, so none may be held back.
     is_awaited: bool,
     pollers: Vec<poller::Poller>,
@@ -127,7 +127,11 @@ pub struct Sampler {
 impl Sampler {
     /// Returns once each sensor has a current reading, or has kept us waiting too long.
     pub fn start(node: Arc<Node>, group: Arc<Group>, interval: Option<Nanos>) -> Self {
-        let feeds = node.sensors.iter().map(|sensor| Feed::new(sensor, &group, interval)).collect();
+        let feeds = node
+            .sensors
+            .iter()
+            .map(|sensor| SampledSensor::new(sensor, &group, interval))
+            .collect();
         let mut sampler =
             Self { node, group, feeds, is_awaited: false, pollers: Vec::new(), fault: None };
         let asked = clock::now();
@@ -149,7 +153,7 @@ impl Sampler {
             {
                 if waited > SILENCE { feed.go_alone(&sampler.group) } else { sampler.group.hurry() }
             }
-            nap(waited);
+            back_off(waited);
         }
     }
 
@@ -176,13 +180,13 @@ impl Sampler {
             feed.holds_slot = feed.holds_slot || feed.slot.is_some_and(wins);
             if !feed.is_polled_here && (feed.holds_slot || !feed.is_shared) {
                 feed.is_polled_here = true;
-                let task = poller::Task {
+                let setup = poller::PollerSetup {
                     sensor,
                     ring: feed.ring.clone(),
                     pacer: feed.pacer.clone(),
                     verdicts: feed.last_verdicts(),
                 };
-                match poller::Poller::start(self.node.clone(), self.group.clone(), task) {
+                match poller::Poller::start(self.node.clone(), self.group.clone(), setup) {
                     Ok(poller) => self.pollers.push(poller),
                     Err(error) => self.fault = Some(error),
                 }
@@ -224,7 +228,7 @@ impl Sampler {
         for (index, feed) in self.feeds.iter_mut().enumerate() {
             feed.ring.read_from(&mut feed.next, |words| {
                 feed.tracker
-                    .advance(&reading::Reading::from_words(words), |sample| take(index, sample));
+                    .advance(&reading::RawReading::from_words(words), |sample| take(index, sample));
             });
             if is_awaited {
                 feed.tracker.release(|sample| take(index, sample));
@@ -236,7 +240,7 @@ impl Sampler {
     /// If not, the pollers are asked to hurry. Readings that are yet to be drained don't count, and
     /// the last samples may come only with the next drain.
     pub fn has_passed(&mut self, time: Nanos) -> bool {
-        let has_passed = |feed: &Feed| {
+        let has_passed = |feed: &SampledSensor| {
             let time = time + feed.wait_for_age;
             let given_up = time + feed.tracker.longest_wait();
             // A late poll may have found a sample that is too vague, and the next deserves its time.
@@ -270,7 +274,7 @@ impl Sampler {
     /// Returns whether this process was the last of its group.
     pub fn leave(&mut self) -> bool {
         self.pollers.iter().for_each(poller::Poller::ask_to_stop);
-        self.group.poller_bell().ring();
+        self.group.poller_futex().wake_all();
         self.pollers.drain(..).for_each(poller::Poller::wait);
         self.group.leave(self.feeds.iter().any(|feed| feed.holds_slot))
     }

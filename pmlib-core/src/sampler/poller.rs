@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use super::cross_check::CrossCheck;
 use super::pacer::Pacer;
-use super::reading::Reading;
+use super::reading::RawReading;
 use super::ring::Ring;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::fault::Fault;
 use crate::group::Group;
-use crate::host::errand::Errand;
+use crate::host::timed_thread::TimedThread;
 use crate::node::Node;
 use crate::sensor::{Raw, Sensor};
 
@@ -21,7 +21,7 @@ use crate::sensor::{Raw, Sensor};
 const HEARTBEAT: Nanos = 250 * MILLISECOND;
 const LATCH_RETRIES: usize = 10;
 
-pub struct Task {
+pub struct PollerSetup {
     pub sensor: usize,
     pub ring: Arc<Ring>,
     pub pacer: Pacer,
@@ -31,20 +31,20 @@ pub struct Task {
 
 pub struct Poller {
     stop: Arc<AtomicBool>,
-    thread: Errand<()>,
+    thread: TimedThread<()>,
 }
 
 impl Poller {
-    pub fn start(node: Arc<Node>, group: Arc<Group>, task: Task) -> io::Result<Self> {
+    pub fn start(node: Arc<Node>, group: Arc<Group>, setup: PollerSetup) -> io::Result<Self> {
         let stop = Arc::new(AtomicBool::new(false));
         let stopped = stop.clone();
-        let thread = Errand::start("pmlib-sampler", move || {
-            Watch::new(&node.sensors[task.sensor], task).run(&group, &stopped);
+        let thread = TimedThread::start("pmlib-sampler", move || {
+            PollLoop::new(&node.sensors[setup.sensor], setup).run(&group, &stopped);
         })?;
         Ok(Self { stop, thread })
     }
 
-    /// Takes effect once the group's bell for pollers is rung.
+    /// Takes effect once the group's futex for pollers is rung.
     pub fn ask_to_stop(&self) {
         self.stop.store(true, Release);
     }
@@ -55,10 +55,10 @@ impl Poller {
     }
 }
 
-struct Watch<'a> {
+struct PollLoop<'a> {
     sensor: &'a Sensor,
-    task: Task,
-    reading: Reading,
+    setup: PollerSetup,
+    reading: RawReading,
     cross_check: CrossCheck<'a>,
     published_counts: Vec<Option<u64>>,
     freshness: Option<u64>,
@@ -67,14 +67,16 @@ struct Watch<'a> {
     last_recovery: Nanos,
 }
 
-impl<'a> Watch<'a> {
-    fn new(sensor: &'a Sensor, task: Task) -> Self {
-        let reading =
-            Reading { verdicts: task.verdicts.clone(), ..Reading::blank(sensor.domains.len()) };
-        let mut watch = Self {
+impl<'a> PollLoop<'a> {
+    fn new(sensor: &'a Sensor, setup: PollerSetup) -> Self {
+        let reading = RawReading {
+            verdicts: setup.verdicts.clone(),
+            ..RawReading::blank(sensor.domains.len())
+        };
+        let mut poll_loop = Self {
             sensor,
-            cross_check: CrossCheck::new(sensor, task.pacer.spacing(), &reading.verdicts),
-            task,
+            cross_check: CrossCheck::new(sensor, setup.pacer.spacing(), &reading.verdicts),
+            setup,
             reading,
             published_counts: Vec::new(),
             freshness: None,
@@ -82,10 +84,10 @@ impl<'a> Watch<'a> {
             last_published: 0,
             last_recovery: clock::now(),
         };
-        if watch.integrates() {
-            watch.task.pacer.follow_power(sensor);
+        if poll_loop.integrates() {
+            poll_loop.setup.pacer.follow_power(sensor);
         }
-        watch
+        poll_loop
     }
 
     fn run(&mut self, group: &Group, stop: &AtomicBool) {
@@ -94,13 +96,13 @@ impl<'a> Watch<'a> {
             self.read_counts();
         }
         loop {
-            let rings = group.poller_bell().rings();
+            let wake_count = group.poller_futex().wake_count();
             if stop.load(Acquire) {
                 return;
             }
             let now = clock::now();
             match self.due(group.is_in_a_hurry(now)) {
-                due if due > now => group.poller_bell().sleep_until(rings, due),
+                due if due > now => group.poller_futex().sleep_until(wake_count, due),
                 _ => self.poll(stop),
             }
         }
@@ -108,7 +110,7 @@ impl<'a> Watch<'a> {
 
     /// Someone who waits for a sample shouldn't have to sit out a long interval.
     fn due(&self, in_a_hurry: bool) -> Nanos {
-        let (pacer, last) = (&self.task.pacer, self.last_poll.max(self.reading.end));
+        let (pacer, last) = (&self.setup.pacer, self.last_poll.max(self.reading.end));
         let pause = pacer.hurried_pause(self.sensor.period).filter(|_| in_a_hurry);
         pause.map_or(pacer.due(), |pause| pacer.due().min(last + pause))
     }
@@ -133,10 +135,10 @@ impl<'a> Watch<'a> {
             self.read_power();
         }
         self.cross_check.count_poll();
-        self.task.pacer.note_cost(clock::now() - start);
-        self.task.pacer.polled(before, start, end, changed);
+        self.setup.pacer.note_cost(clock::now() - start);
+        self.setup.pacer.polled(before, start, end, changed);
         if is_news {
-            let (reading, pacer) = (&mut self.reading, &self.task.pacer);
+            let (reading, pacer) = (&mut self.reading, &self.setup.pacer);
             (reading.before, reading.start, reading.end) = (before, start, end);
             (reading.forecast, reading.slowed_to) = (pacer.forecast(), pacer.slowed_to);
             reading.suspended = clock::time_suspended();
@@ -145,18 +147,18 @@ impl<'a> Watch<'a> {
             if stop.load(Acquire) {
                 return;
             }
-            self.task.ring.publish(self.reading.to_words());
+            self.setup.ring.publish(self.reading.to_words());
             self.published_counts.clone_from(&self.reading.counts);
             self.last_published = start;
             if !integrates && self.integrates() {
-                self.task.pacer.follow_power(self.sensor);
+                self.setup.pacer.follow_power(self.sensor);
             }
         }
-        self.task.ring.set_polled_at(start);
+        self.setup.ring.set_polled_at(start);
         if self.reading.counts.contains(&None) && start.saturating_sub(self.last_recovery) >= SECOND
         {
             self.last_recovery = start;
-            self.sensor.channels.iter().for_each(|channel| _ = channel.probe.recover());
+            self.sensor.channels.iter().for_each(|channel| _ = channel.reader.recover());
         }
     }
 
@@ -172,7 +174,7 @@ impl<'a> Watch<'a> {
     }
 
     fn channel(&self, index: usize) -> Option<Raw> {
-        self.sensor.channels[index].probe.read().ok()
+        self.sensor.channels[index].reader.read().ok()
     }
 
     /// Whether the sensor has updated, and by when that was seen. Unless it has, or `always`, a
@@ -186,8 +188,9 @@ impl<'a> Watch<'a> {
                 .any(|(it, (now, then))| self.counter(it).is_some() && now != then);
             return (changed, clock::now());
         };
-        let freshness_now =
-            |watch: &Self| (watch.channel(latch.freshness).map(|raw| raw.count), clock::now());
+        let freshness_now = |poll_loop: &Self| {
+            (poll_loop.channel(latch.freshness).map(|raw| raw.count), clock::now())
+        };
         let (mut freshness, mut seen) = freshness_now(self);
         if freshness == self.freshness && !always {
             return (false, seen);

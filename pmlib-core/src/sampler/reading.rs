@@ -5,7 +5,7 @@ use crate::fault::{Fault, FaultKind};
 use crate::timeline::DomainSet;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Reading {
+pub struct RawReading {
     /// When the poll before this one began, or 0. It saw the values of the previous reading.
     pub before: Nanos,
     /// The values were first seen between these.
@@ -30,7 +30,7 @@ pub struct Reading {
     pub suspicions: Vec<Option<Fault>>,
 }
 
-impl Reading {
+impl RawReading {
     const FIXED_WORDS: usize = 12;
 
     /// With nothing known of any of its `domains`.

@@ -1,9 +1,9 @@
 //! Turns a sensor's readings into samples: energy since the last one, and when it was latched.
 
 use super::pacer::Pacer;
-use super::reading::Reading;
+use super::quarantine::Quarantine;
+use super::reading::RawReading;
 use super::stamp_clock::StampClock;
-use super::trial::Trial;
 use crate::clock::{MILLISECOND, Nanos};
 use crate::odometer::Odometer;
 use crate::sensor::{Domain, Sensor};
@@ -18,7 +18,7 @@ const SAMPLES_OF_DOUBT: u32 = 100;
 const SLOWEST_START: Nanos = 300 * MILLISECOND;
 const SHORTEST_SUSPEND: Nanos = 50 * MILLISECOND;
 
-struct Track {
+struct DomainTracker {
     odometer: Option<Odometer>,
     /// A sample waits for it, for as long as its odometer is patient.
     is_essential: bool,
@@ -37,10 +37,10 @@ struct Track {
 }
 
 pub struct Tracker {
-    tracks: Vec<Track>,
+    tracks: Vec<DomainTracker>,
     /// For each domain that still uses its counter: its power reading, and the microwatts in a count.
-    spares: Vec<Option<(Track, u64)>>,
-    trial: Trial,
+    spares: Vec<Option<(DomainTracker, u64)>>,
+    quarantine: Quarantine,
     counters: usize,
     period: Nanos,
     /// Counters that update one by one may lag the one that was seen to change.
@@ -61,7 +61,7 @@ impl Tracker {
     pub fn new(sensor: &Sensor, pacer: &Pacer) -> Self {
         let stream = Stream::of(sensor, 0);
         let essential = stream.essential();
-        let track = |(index, domain): (usize, &Domain)| Track {
+        let track = |(index, domain): (usize, &Domain)| DomainTracker {
             odometer: Odometer::new(sensor, domain, pacer.spacing()),
             is_essential: essential.has(index),
             never_idle: domain.never_idle && domain.energy.is_some(),
@@ -89,7 +89,7 @@ impl Tracker {
             tracks: sensor.domains.iter().enumerate().map(track).collect(),
             period: sensor.period,
             spares: sensor.domains.iter().enumerate().map(spare).collect(),
-            trial: Trial::default(),
+            quarantine: Quarantine::default(),
             counters,
             skew: if counters > 1 && sensor.latch.is_none() { 2 * sensor.period } else { 0 },
             is_polled_sparsely: pacer.interval().is_some_and(|interval| interval > sensor.period),
@@ -125,26 +125,27 @@ impl Tracker {
 
     /// Gives the samples that wait for a verdict, to someone who can't wait.
     pub fn release(&mut self, emit: impl FnMut(Sample)) {
-        self.trial.release(emit);
+        self.quarantine.release(emit);
     }
 
-    pub fn advance(&mut self, reading: &Reading, emit: impl FnMut(Sample)) {
+    pub fn advance(&mut self, reading: &RawReading, emit: impl FnMut(Sample)) {
         for domain in (0..self.tracks.len()).filter(|&domain| reading.uses_power(domain)) {
             if let Some((spare, _)) = self.spares[domain].take() {
                 (self.tracks[domain], self.counters) = (spare, self.counters - 1);
-                self.tracks[domain].has_gap |= self.trial.needs_a_gap(domain);
-                self.trial.use_power(domain);
+                self.tracks[domain].has_gap |= self.quarantine.needs_a_gap(domain);
+                self.quarantine.use_power(domain);
             }
         }
         self.make_sample(reading);
-        self.trial.hear(reading, emit);
+        self.quarantine.hear(reading, emit);
     }
 
-    fn make_sample(&mut self, reading: &Reading) {
+    fn make_sample(&mut self, reading: &RawReading) {
         // A new poller's view of a count may be a little behind the old one's. If it truly fell,
         // the next reading shows that.
-        let has_fallen =
-            |(track, count): (&Track, &Option<u64>)| count.is_some() && *count < track.last_count;
+        let has_fallen = |(track, count): (&DomainTracker, &Option<u64>)| {
+            count.is_some() && *count < track.last_count
+        };
         if reading.before == 0
             && !self.integrates()
             && self.tracks.iter().zip(&reading.counts).any(has_fallen)
@@ -175,7 +176,7 @@ impl Tracker {
             .zip(&reading.counts)
             .any(|(track, count)| count.is_none() && !track.is_lost);
         let follows_failure = std::mem::replace(&mut self.last_poll_failed, failed);
-        let is_awaited = |(track, count): (&Track, &Option<u64>)| {
+        let is_awaited = |(track, count): (&DomainTracker, &Option<u64>)| {
             track.is_essential
                 && !track.is_lost
                 && (count.is_none() || (track.never_idle && !track.has_news()))
@@ -214,7 +215,7 @@ impl Tracker {
             microwatts: reading.microwatts.clone(),
             ..Sample::default()
         };
-        let take = |(spare, microwatts): (&mut Option<(Track, u64)>, &Option<u64>)| {
+        let take = |(spare, microwatts): (&mut Option<(DomainTracker, u64)>, &Option<u64>)| {
             let (track, _) = spare.as_mut()?;
             let microjoules = std::mem::take(&mut track.microjoules);
             let had_gap = std::mem::replace(&mut track.has_gap, microwatts.is_none());
@@ -238,12 +239,12 @@ impl Tracker {
                     .saturating_sub(self.period)
                     .clamp(origin.timing.earliest, origin.timing.latest);
             }
-            self.trial.hold(origin, vec![None; self.tracks.len()]);
+            self.quarantine.hold(origin, vec![None; self.tracks.len()]);
         }
-        self.trial.hold(sample, by_power);
+        self.quarantine.hold(sample, by_power);
     }
 
-    fn timing(&mut self, reading: &Reading, before: Nanos) -> Timing {
+    fn timing(&mut self, reading: &RawReading, before: Nanos) -> Timing {
         let (start, end) = (reading.start, reading.end);
         let during_read =
             Timing { earliest: start, latest: end, at: start.midpoint(end), spread: end - start };
@@ -292,7 +293,7 @@ impl Tracker {
     }
 }
 
-impl Track {
+impl DomainTracker {
     /// Samples don't wait for a domain outside the total, so its standing still must show as a gap
     /// rather than as 0 J. So must the step in which it catches up.
     fn is_frozen(&mut self, now: Nanos) -> bool {
@@ -323,6 +324,8 @@ impl Track {
             (self.last_read, self.last_count) = (Some(now), Some(count));
         }
         self.is_lost = odometer.is_stalled()
-            || self.last_read.is_none_or(|time| now.saturating_sub(time) > odometer.patience());
+            || self
+                .last_read
+                .is_none_or(|time| now.saturating_sub(time) > odometer.stall_timeout());
     }
 }

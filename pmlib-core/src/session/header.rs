@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use crate::annotations::Annotations;
 use crate::backend::label;
-use crate::host::errand::in_background;
 use crate::host::identity::{allowed_cores, boot_id, host_name, program_name};
 use crate::host::procfs::{arguments, pid_namespace};
+use crate::host::timed_thread::in_background;
 use crate::launch::Launch;
 use crate::node::{Finding, FindingKind, Node};
 use crate::process::{Header, Role};
@@ -29,7 +29,7 @@ pub struct Purpose {
 }
 
 /// For the power caps and the frequency settings, which a report can do without.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 /// Each process records its command, so a long one is cut.
 const LONGEST_COMMAND: usize = 1000;
 const FREQUENCY_FILES: [&str; 5] = [
@@ -44,7 +44,7 @@ const FREQUENCY_FILES: [&str; 5] = [
 pub fn describe(node: &Arc<Node>, config: &Config, purpose: Purpose, token: u64) -> Header {
     let (own_node, own_config, cores) = (node.clone(), config.clone(), allowed_cores());
     let read = move || Ok((power_caps(&own_node), cpu_frequency(&own_config, &cores)));
-    let (power_caps, cpu_frequency) = in_background(PATIENCE, read).unwrap_or_default();
+    let (power_caps, cpu_frequency) = in_background(TIMEOUT, read).unwrap_or_default();
     let command = if purpose.role == Role::Instrumented { arguments() } else { purpose.command };
     Header {
         command: shell_line(&command),
@@ -113,7 +113,7 @@ fn power_caps(node: &Node) -> Vec<(String, f64)> {
     let watts = caps.filter_map(|cap| {
         Some((
             cap.name.clone(),
-            cap.probe.read().ok()?.count as f64 * cap.micros_per_count as f64 / 1e6,
+            cap.reader.read().ok()?.count as f64 * cap.micros_per_count as f64 / 1e6,
         ))
     });
     watts.filter(|&(_, watts)| watts > 0.0).collect()

@@ -1,22 +1,22 @@
-//! A process's last steps, once it has its last samples and its bookkeeper has stopped.
+//! A process's last steps, once it has its last samples and its accounting thread has stopped.
 
-use super::books::Books;
-use crate::clock::{self, MILLISECOND, Nanos, SECOND, nap};
+use super::accounting::Accounting;
+use crate::clock::{self, MILLISECOND, Nanos, SECOND, back_off};
 use crate::estimator::{Amount, Flags};
-use crate::host::output::FILE_PATIENCE;
+use crate::host::output::FILE_TIMEOUT;
 use crate::recording::Record;
 use crate::report::NodeFigures;
 use crate::sharing::Message;
 use crate::timeline::Span;
 
 /// How long the other processes are waited for, at each step. They may have been stopped.
-const PATIENCE: Nanos = 3 * SECOND / 2;
+const TIMEOUT: Nanos = 3 * SECOND / 2;
 
-/// Returns once `is_done`, or after `patience`.
-pub fn wait_until(patience: Nanos, mut is_done: impl FnMut() -> bool) {
+/// Returns once `is_done`, or after `timeout`.
+pub fn wait_until(timeout: Nanos, mut is_done: impl FnMut() -> bool) {
     let asked = clock::now();
-    while !is_done() && clock::now() - asked < patience {
-        nap(clock::now() - asked);
+    while !is_done() && clock::now() - asked < timeout {
+        back_off(clock::now() - asked);
     }
 }
 
@@ -26,12 +26,12 @@ pub struct Departure {
     pub recording_fault: Option<String>,
 }
 
-impl Books {
+impl Accounting {
     /// Completes this process's part of the recording, and leaves the group.
     pub fn leave(&mut self) -> Departure {
         self.post_samples(true);
         // Longer than a lease, which a leader that died may still hold.
-        wait_until(2 * PATIENCE, || {
+        wait_until(2 * TIMEOUT, || {
             self.sharing.flush() || (self.lead(clock::now(), None) && self.sharing.flush())
         });
         let leads = self.lead(clock::now(), None);
@@ -44,7 +44,7 @@ impl Books {
                 self.record_the_rest();
             } else {
                 recorder.flush(clock::now(), None);
-                recorder.scribe.wait(FILE_PATIENCE);
+                recorder.file_writer.wait(FILE_TIMEOUT);
             }
         }
         let is_over = leads && self.state(false).has_no_members();
@@ -53,8 +53,9 @@ impl Books {
         if was_last && !is_over && self.recorder.is_some() {
             self.record_the_rest();
         }
-        let scribe = self.recorder.take().map(|recorder| recorder.scribe);
-        let (bytes_recorded, fault) = scribe.map(|it| it.close(FILE_PATIENCE)).unwrap_or_default();
+        let file_writer = self.recorder.take().map(|recorder| recorder.file_writer);
+        let (bytes_recorded, fault) =
+            file_writer.map(|it| it.close(FILE_TIMEOUT)).unwrap_or_default();
         let recording_fault = fault.map(|why| {
             format!("The recording is missing or not whole: {why}. Check PMLIB_OUTPUT, or `-o`.")
         });
@@ -65,12 +66,12 @@ impl Books {
         self.sharing.forget_copy();
         let end = self.collector.life.end;
         if self.watch.is_some() {
-            wait_until(PATIENCE, || self.has_heard_all_until(end, true));
+            wait_until(TIMEOUT, || self.has_heard_all_until(end, true));
         }
         self.cut(Span::new(end, clock::now()), Nanos::MAX, true);
         if let Some(recorder) = &mut self.recorder {
             recorder.flush(clock::now(), Some(self.sharing.receipt()));
-            recorder.scribe.wait(FILE_PATIENCE);
+            recorder.file_writer.wait(FILE_TIMEOUT);
         }
     }
 
@@ -85,11 +86,11 @@ impl Books {
         if self.state(false).team_of(key, life.start).is_some_and(|team| !team.is_closed) {
             // An MPI job's ranks have all ended by now, and some of them later than this one.
             let end = self.state(false).team_of(key, life.start).map_or(0, |it| it.life.end);
-            wait_until(PATIENCE, || self.has_heard_all_until(end, false));
+            wait_until(TIMEOUT, || self.has_heard_all_until(end, false));
             self.state(false).apply(0, Message::Cut(Span::new(end, clock::now())), &mut |_, _| {});
         }
         let group = self.group.clone();
-        wait_until(PATIENCE, || {
+        wait_until(TIMEOUT, || {
             let team = self.sharing.catch_up_on_samples().team_of(key, life.start);
             let is_awaited =
                 team.is_some_and(|team| team.has_company() && !team.live.has_all_samples());

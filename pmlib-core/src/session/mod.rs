@@ -1,11 +1,11 @@
 //! One process's measuring, from its start to its report.
 
+mod accounting;
 mod backlog;
-mod books;
+mod file_writer;
 mod header;
 mod leaving;
 mod recorder;
-mod scribe;
 mod so_far;
 mod window;
 
@@ -20,14 +20,14 @@ pub use window::OwnWindow;
 
 use crate::clock::{self, Nanos, SECOND};
 use crate::group::Group;
-use crate::host::errand::Errand;
-use crate::host::futex::Bell;
+use crate::host::futex::Futex;
 use crate::host::identity::{digest, host_name, process_group, unique_number};
 use crate::host::lock;
-use crate::host::output::FILE_PATIENCE;
+use crate::host::output::FILE_TIMEOUT;
 use crate::host::thread::{MaskedTraps, note_panic};
+use crate::host::timed_thread::TimedThread;
 use crate::launch::Launch;
-use crate::marks::{LastWords, Marker, RegionError, Registry};
+use crate::marks::{Marker, RegionError, Registry, SharedSlots};
 use crate::node::Node;
 use crate::process::{Header, Role};
 use crate::recording::{Record, Series, Writer};
@@ -36,24 +36,24 @@ use crate::sampler::Sampler;
 use crate::settings::Config;
 use crate::sharing::Sharing;
 use crate::timeline::Span;
-use books::Books;
+use accounting::Accounting;
 use leaving::{Departure, wait_until};
 use so_far::Preview;
 
 pub struct Session {
     shared: Arc<Shared>,
     header: Header,
-    bookkeeper: Mutex<Option<Errand<()>>>,
+    accounting_thread: Mutex<Option<TimedThread<()>>>,
 }
 
 struct Shared {
-    books: Mutex<Books>,
+    accounting: Mutex<Accounting>,
     /// It has a lock of its own, so that asking for it never waits for a round.
     preview: Mutex<Preview>,
     registry: Arc<Registry>,
     group: Arc<Group>,
     is_over: AtomicBool,
-    /// What the bookkeeper is to do as its last, and a bell for when it has ended.
+    /// What the accounting thread is to do as its last, and a futex for when it has ended.
     last_task: OnceLock<fn()>,
     has_ended: AtomicU64,
 }
@@ -119,25 +119,33 @@ impl Session {
         let (sharing, team) = (Sharing::new(group.clone()), purpose.team);
         let mut header = header::describe(&node, config, purpose, group.token());
         // Leaked, because threads may still be marking when the session is gone.
-        let last_words = (header.role == Role::Instrumented && sharing.is_shared)
-            .then(|| group.own_area(LastWords::WORDS))
+        let shared_slots = (header.role == Role::Instrumented && sharing.is_shared)
+            .then(|| group.own_area(SharedSlots::WORDS))
             .flatten()
-            .map(|words| LastWords::new(Box::leak(Box::new(words))));
+            .map(|words| SharedSlots::new(Box::leak(Box::new(words))));
         let file = config.output.as_ref().map(|it| Writer::path(it, &header.run, &header.host));
-        let registry = Arc::new(Registry::new(config.trace && file.is_some(), last_words));
+        let registry = Arc::new(Registry::new(config.trace && file.is_some(), shared_slots));
         let sampler = Sampler::start(node, group.clone(), config.interval);
         (header.streams, header.group) = (sampler.streams(), sharing.token);
         (header.start, header.unix_start) = (clock::now(), clock::unix_now());
 
         let parts = (sampler, group.clone(), sharing);
-        let books = Mutex::new(Books::new((header.clone(), team), parts, registry.clone(), file));
+        let accounting =
+            Mutex::new(Accounting::new((header.clone(), team), parts, registry.clone(), file));
         let (preview, is_over, last_task, has_ended) = Default::default();
-        let shared =
-            Arc::new(Shared { books, preview, registry, group, is_over, last_task, has_ended });
+        let shared = Arc::new(Shared {
+            accounting,
+            preview,
+            registry,
+            group,
+            is_over,
+            last_task,
+            has_ended,
+        });
         let kept = shared.clone();
-        let bookkeeper = Errand::start("pmlib-books", move || kept.serve());
-        shared.has_ended.fetch_add(bookkeeper.is_err().into(), Release);
-        Self { shared, header, bookkeeper: Mutex::new(bookkeeper.ok()) }
+        let accounting_thread = TimedThread::start("pmlib-account", move || kept.serve());
+        shared.has_ended.fetch_add(accounting_thread.is_err().into(), Release);
+        Self { shared, header, accounting_thread: Mutex::new(accounting_thread.ok()) }
     }
 
     pub fn header(&self) -> &Header {
@@ -154,14 +162,15 @@ impl Session {
 
     /// Adds points to the recording, if there is one.
     pub fn record_series(&self, series: &Series) {
-        let Books { recorder, sharing, .. } = &mut *lock(&self.shared.books);
+        let Accounting { recorder, sharing, .. } = &mut *lock(&self.shared.accounting);
         recorder.iter_mut().for_each(|it| it.put(sharing.process, Record::Series(series)));
     }
 
     /// Waits until the sensors have reported on all that came before `time`, or have been given up on.
     fn wait_for_samples(&self, time: Nanos) {
         wait_until(Nanos::MAX, || {
-            self.shared.is_over.load(Acquire) || lock(&self.shared.books).has_samples_past(time)
+            self.shared.is_over.load(Acquire)
+                || lock(&self.shared.accounting).has_samples_past(time)
         });
     }
 
@@ -172,9 +181,9 @@ impl Session {
         if wait {
             self.wait_for_samples(asked);
             wait_until(SECOND, || {
-                let mut books = lock(&shared.books);
-                let records = books.sharing.is_leader();
-                books.ending.is_some() || books.has_heard_all_until(asked, records)
+                let mut accounting = lock(&shared.accounting);
+                let records = accounting.sharing.is_leader();
+                accounting.ending.is_some() || accounting.has_heard_all_until(asked, records)
             });
         }
         let is_stale = lock(&shared.preview).is_stale(asked);
@@ -186,20 +195,20 @@ impl Session {
             let was_wanted = preview.next(asked).is_some();
             preview.asked_at = Some(asked);
             if !was_wanted {
-                shared.group.bell().ring();
+                shared.group.futex().wake_all();
             }
         }
         Ok(preview.of(region, &shared.registry, clock::now(), self.header.simulated))
     }
 
-    /// Has the bookkeeper do `task`, and waits for it until `deadline`. It neither allocates nor
+    /// Has the accounting thread do `task`, and waits for it until `deadline`. It neither allocates nor
     /// takes a lock, so a signal handler may have interrupted this thread anywhere.
     pub(crate) fn hand_over(&self, task: fn(), deadline: Nanos) {
         let shared = &self.shared;
         if !shared.registry.closed.load(Acquire) && shared.last_task.set(task).is_ok() {
-            shared.group.bell().ring();
-            let ended = Bell(&shared.has_ended);
-            while ended.rings() == 0 && clock::now() < deadline {
+            shared.group.futex().wake_all();
+            let ended = Futex(&shared.has_ended);
+            while ended.wake_count() == 0 && clock::now() < deadline {
                 ended.sleep_until(0, deadline);
             }
         }
@@ -212,25 +221,25 @@ impl Session {
         if self.shared.registry.closed.swap(true, AcqRel) {
             return None;
         }
-        let end = lock(&self.shared.books).stop_the_clock();
+        let end = lock(&self.shared.accounting).stop_the_clock();
         self.wait_for_samples(end);
         self.shared.is_over.store(true, Release);
-        self.shared.group.bell().ring();
-        // With a last task, this is the bookkeeper itself.
-        let is_another = |_: &Errand<()>| self.shared.last_task.get().is_none();
-        let bookkeeper = lock(&self.bookkeeper).take().filter(is_another);
-        let _ = bookkeeper.map(|thread| thread.finish(FILE_PATIENCE));
+        self.shared.group.futex().wake_all();
+        // With a last task, this is the accounting thread itself.
+        let is_another = |_: &TimedThread<()>| self.shared.last_task.get().is_none();
+        let accounting_thread = lock(&self.accounting_thread).take().filter(is_another);
+        let _ = accounting_thread.map(|thread| thread.finish(FILE_TIMEOUT));
 
-        let mut books = lock(&self.shared.books);
-        let Departure { was_last, bytes_recorded, recording_fault } = books.leave();
+        let mut accounting = lock(&self.shared.accounting);
+        let Departure { was_last, bytes_recorded, recording_fault } = accounting.leave();
         let shared = self.shared.clone();
         Some(Outcome {
             header: self.header.clone(),
-            life: books.collector.life,
-            account: digest((self.header.group, books.team)),
+            life: accounting.collector.life,
+            account: digest((self.header.group, accounting.team)),
             figures: LazyLock::new(Box::new(move || {
                 let _masked = MaskedTraps::new();
-                lock(&shared.books).final_figures()
+                lock(&shared.accounting).final_figures()
             })),
             recording_fault,
             bytes_recorded,
@@ -241,11 +250,11 @@ impl Session {
 
 impl Shared {
     fn renew_preview(&self, until: Option<Nanos>) -> Result<(), RegionError> {
-        let mut books = lock(&self.books);
-        if books.ending.is_some() {
+        let mut accounting = lock(&self.accounting);
+        if accounting.ending.is_some() {
             return Err(RegionError::Finished);
         }
-        let (new, mut preview) = (books.preview(&self.registry, until), lock(&self.preview));
+        let (new, mut preview) = (accounting.preview(&self.registry, until), lock(&self.preview));
         preview.asked_at = std::mem::replace(&mut *preview, new).asked_at;
         Ok(())
     }
@@ -254,33 +263,34 @@ impl Shared {
         self.is_over.load(Acquire) || self.last_task.get().is_some()
     }
 
-    /// The bookkeeper's thread. After a panic it does no more rounds, but is still there for the end.
+    /// The accounting thread's thread. After a panic it does no more rounds, but is still there for the end.
     fn serve(&self) {
-        let _ = catch_unwind(AssertUnwindSafe(|| self.keep_books())).map_err(note_panic);
-        let bell = self.group.bell();
-        while let (rings, false) = (bell.rings(), self.is_stopping()) {
-            bell.sleep_until(rings, clock::now() + 3600 * SECOND);
+        let _ = catch_unwind(AssertUnwindSafe(|| self.keep_accounting())).map_err(note_panic);
+        let futex = self.group.futex();
+        while let (wake_count, false) = (futex.wake_count(), self.is_stopping()) {
+            futex.sleep_until(wake_count, clock::now() + 3600 * SECOND);
         }
         let _ = self.last_task.get().map(|task| catch_unwind(task).map_err(note_panic));
-        Bell(&self.has_ended).ring();
+        Futex(&self.has_ended).wake_all();
     }
 
-    fn keep_books(&self) {
-        let (bell, mut rings, mut next) = (self.group.bell(), self.group.bell().rings(), 0);
+    fn keep_accounting(&self) {
+        let (futex, mut wake_count, mut next) =
+            (self.group.futex(), self.group.futex().wake_count(), 0);
         loop {
-            let was_woken = std::mem::replace(&mut rings, bell.rings()) != rings;
+            let was_woken = std::mem::replace(&mut wake_count, futex.wake_count()) != wake_count;
             if self.is_stopping() {
                 return;
             }
             let now = clock::now();
             if was_woken || now >= next {
-                next = lock(&self.books).tick(was_woken);
+                next = lock(&self.accounting).activity(was_woken);
             }
             let next_preview = || lock(&self.preview).next(now);
             if next_preview().is_some_and(|due| due <= now) && self.renew_preview(None).is_err() {
                 lock(&self.preview).asked_at = None;
             }
-            bell.sleep_until(rings, next_preview().map_or(next, |due| due.min(next)));
+            futex.sleep_until(wake_count, next_preview().map_or(next, |due| due.min(next)));
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
-use super::scribe::Scribe;
+use super::file_writer::FileWriter;
 use crate::clock::{Nanos, SECOND};
 use crate::marks::Collector;
 use crate::process::Header;
@@ -20,7 +20,7 @@ pub struct Recorder {
     work: Vec<Series>,
     frames: Vec<u8>,
     last_header: Nanos,
-    pub scribe: Scribe,
+    pub file_writer: FileWriter,
 }
 
 impl Recorder {
@@ -31,7 +31,7 @@ impl Recorder {
             work: Vec::new(),
             frames: Vec::new(),
             last_header: header.start,
-            scribe: Scribe::start(path),
+            file_writer: FileWriter::start(path),
         };
         recorder.put_header();
         recorder
@@ -39,7 +39,7 @@ impl Recorder {
 
     pub fn put(&mut self, process: u64, record: Record) {
         if let Err(error) = record.put(process, &mut self.frames) {
-            self.scribe.fail(error.to_string());
+            self.file_writer.fail(error.to_string());
         }
     }
 
@@ -87,6 +87,6 @@ impl Recorder {
             self.put_header();
             self.last_header = now;
         }
-        self.scribe.send(std::mem::take(&mut self.frames), receipt);
+        self.file_writer.send(std::mem::take(&mut self.frames), receipt);
     }
 }

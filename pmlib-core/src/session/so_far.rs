@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::books::Books;
+use super::accounting::Accounting;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND, seconds};
 use crate::estimator::{Amount, Energy, Flags};
 use crate::marks::{RegionUse, Registry};
@@ -31,7 +31,7 @@ pub struct RegionSoFar {
 }
 
 #[derive(Clone, Copy, Default)]
-struct Region {
+struct PreviewRegion {
     amount: Amount,
     /// For how long any thread had had it open, and the busiest thread.
     time: Nanos,
@@ -42,7 +42,7 @@ struct Region {
 #[derive(Default)]
 pub struct Preview {
     /// By the process's own numbers.
-    regions: Vec<Region>,
+    regions: Vec<PreviewRegion>,
     /// It has all calls up to this.
     until: Nanos,
     made_at: Nanos,
@@ -79,16 +79,16 @@ impl Preview {
     }
 }
 
-impl Books {
+impl Accounting {
     /// The figures must reach `until`, or else as far as comes cheaply.
     pub fn preview(&mut self, registry: &Registry, until: Option<Nanos>) -> Preview {
         let (now, before) = (clock::now(), clock::thread_cpu_time());
         self.collect(now, false);
-        let region = |(id, used): (_, RegionUse)| Region {
+        let region = |(id, used): (_, RegionUse)| PreviewRegion {
             time: used.time,
             range_calls: used.range_calls,
             busiest: registry.progress(id, now).busiest,
-            ..Region::default()
+            ..PreviewRegion::default()
         };
         let mut regions: Vec<_> = self.collector.uses().enumerate().map(region).collect();
         self.post_samples(until.is_some());

@@ -3,7 +3,7 @@
 use std::sync::MutexGuard;
 
 use super::Session;
-use super::books::Books;
+use super::accounting::Accounting;
 use super::leaving::wait_until;
 use crate::clock::{self, Nanos, SECOND};
 use crate::host::identity::{digest, unique_number};
@@ -15,8 +15,8 @@ use crate::sharing::{Message, WindowEvent};
 use crate::timeline::Span;
 
 /// How long the node's other processes are waited for. They may have been stopped.
-const PATIENCE_AT_AN_END: Nanos = SECOND / 4;
-const PATIENCE_FOR_FIGURES: Nanos = 3 * SECOND / 2;
+const TIMEOUT_AT_AN_END: Nanos = SECOND / 4;
+const TIMEOUT_FOR_FIGURES: Nanos = 3 * SECOND / 2;
 
 /// What a process keeps of a window that it opened.
 #[derive(Debug)]
@@ -30,18 +30,18 @@ pub struct OwnWindow {
 impl Session {
     /// The same in all processes whose regions are in one account.
     pub fn account_key(&self) -> u64 {
-        digest((self.header.group, lock(&self.shared.books).team))
+        digest((self.header.group, lock(&self.shared.accounting).team))
     }
 
     pub(crate) fn open_window(&self) -> Result<OwnWindow, RegionError> {
         let _masked = MaskedTraps::new();
-        self.hear_the_others(clock::now(), PATIENCE_AT_AN_END);
-        let mut books = self.open_books()?;
-        let (number, earlier_notes) = (unique_number(), books.collector.notes());
+        self.hear_the_others(clock::now(), TIMEOUT_AT_AN_END);
+        let mut accounting = self.open_accounting()?;
+        let (number, earlier_notes) = (unique_number(), accounting.collector.notes());
         let now = clock::now();
-        books.collect(now, false);
-        books.sharing.post(&Message::Cut(Span::new(now, now)));
-        books.sharing.post(&Message::Window(number, WindowEvent::Open, now));
+        accounting.collect(now, false);
+        accounting.sharing.post(&Message::Cut(Span::new(now, now)));
+        accounting.sharing.post(&Message::Window(number, WindowEvent::Open, now));
         Ok(OwnWindow { number, end: None, earlier_notes })
     }
 
@@ -51,16 +51,16 @@ impl Session {
             return Ok(end);
         }
         let _masked = MaskedTraps::new();
-        let mut books = self.open_books()?;
+        let mut accounting = self.open_accounting()?;
         let now = *window.end.insert(clock::now());
-        books.collect(now, false);
-        books.sharing.post(&Message::Window(window.number, WindowEvent::Close, now));
+        accounting.collect(now, false);
+        accounting.sharing.post(&Message::Window(window.number, WindowEvent::Close, now));
         if self.shared.group.size() > 1 {
-            drop(books);
-            self.hear_the_others(now, PATIENCE_AT_AN_END);
-            books = self.open_books()?;
+            drop(accounting);
+            self.hear_the_others(now, TIMEOUT_AT_AN_END);
+            accounting = self.open_accounting()?;
         }
-        books.sharing.post(&Message::Cut(Span::new(now, now)));
+        accounting.sharing.post(&Message::Cut(Span::new(now, now)));
         Ok(now)
     }
 
@@ -69,20 +69,21 @@ impl Session {
         let _masked = MaskedTraps::new();
         let end = self.close_window(window)?;
         self.wait_for_samples(end);
-        self.hear_the_others(end, PATIENCE_FOR_FIGURES);
-        let mut books = self.open_books()?;
-        books.post_samples(true);
-        wait_until(PATIENCE_FOR_FIGURES, || {
-            books.lead(clock::now(), None);
-            books.sharing.flush()
+        self.hear_the_others(end, TIMEOUT_FOR_FIGURES);
+        let mut accounting = self.open_accounting()?;
+        accounting.post_samples(true);
+        wait_until(TIMEOUT_FOR_FIGURES, || {
+            accounting.lead(clock::now(), None);
+            accounting.sharing.flush()
         });
-        let (leads, key) = (books.sharing.is_leader(), (books.sharing.process, window.number));
-        books.cut(Span::new(end, clock::now()), 0, leads);
-        let (team, notes) = (books.team, books.collector.notes());
-        let team = books.state(leads).team_of(team, self.header.start);
+        let (leads, key) =
+            (accounting.sharing.is_leader(), (accounting.sharing.process, window.number));
+        accounting.cut(Span::new(end, clock::now()), 0, leads);
+        let (team, notes) = (accounting.team, accounting.collector.notes());
+        let team = accounting.state(leads).team_of(team, self.header.start);
         let live = team.and_then(|team| team.windows.get(key)).cloned();
-        // The fit takes a while, and the bookkeeper must go on meanwhile.
-        drop(books);
+        // The fit takes a while, and the accounting thread must go on meanwhile.
+        drop(accounting);
         let mut summary = live.ok_or(RegionError::LostMeasurement)?.figures().summary();
         let new_notes = notes.into_iter().filter(|note| !window.earlier_notes.contains(note));
         new_notes.for_each(|note| summary.add_note(note));
@@ -90,24 +91,26 @@ impl Session {
     }
 
     pub(crate) fn forget_window(&self, window: &OwnWindow) {
-        if let Ok(mut books) = self.open_books() {
-            books.sharing.post(&Message::Window(window.number, WindowEvent::Forget, 0));
+        if let Ok(mut accounting) = self.open_accounting() {
+            accounting.sharing.post(&Message::Window(window.number, WindowEvent::Forget, 0));
         }
     }
 
-    fn open_books(&self) -> Result<MutexGuard<'_, Books>, RegionError> {
-        Some(lock(&self.shared.books)).filter(|it| it.ending.is_none()).ok_or(RegionError::Finished)
+    fn open_accounting(&self) -> Result<MutexGuard<'_, Accounting>, RegionError> {
+        Some(lock(&self.shared.accounting))
+            .filter(|it| it.ending.is_none())
+            .ok_or(RegionError::Finished)
     }
 
     /// Waits until the node's other processes have told what they did up to `time`.
-    fn hear_the_others(&self, time: Nanos, patience: Nanos) {
-        wait_until(patience, || {
-            self.open_books().ok().is_none_or(|mut books| {
-                if books.collector.life.end < time {
-                    books.collect(clock::now(), false);
+    fn hear_the_others(&self, time: Nanos, timeout: Nanos) {
+        wait_until(timeout, || {
+            self.open_accounting().ok().is_none_or(|mut accounting| {
+                if accounting.collector.life.end < time {
+                    accounting.collect(clock::now(), false);
                 }
-                let records = books.sharing.is_leader();
-                books.has_heard_all_until(time, records)
+                let records = accounting.sharing.is_leader();
+                accounting.has_heard_all_until(time, records)
             })
         });
     }

@@ -16,7 +16,7 @@ const RING: usize = 2;
 /// and then when it was posted.
 const HEAD_WORDS: u64 = 3;
 /// A message that stays half written for this long is passed over.
-const PATIENCE: Nanos = 2 * SECOND;
+const TIMEOUT: Nanos = 2 * SECOND;
 
 #[derive(Clone, Copy)]
 pub struct Mailbox<'a>(pub &'a [AtomicU64]);
@@ -82,7 +82,7 @@ impl<'a> Mailbox<'a> {
     pub fn read(self, position: &mut u64, now: Nanos) -> Option<Vec<u8>> {
         let mut whole = (*position..self.end()).filter_map(|at| Some((at, self.message_at(at)?)));
         let (at, message) = whole.next()?;
-        let is_overdue = self.word(at + 2).load(Relaxed).saturating_add(PATIENCE) < now;
+        let is_overdue = self.word(at + 2).load(Relaxed).saturating_add(TIMEOUT) < now;
         // The second look is for a message that was completed during the search.
         let may_skip = || is_overdue && self.message_at(*position).is_none();
         ((at == *position || may_skip()) && *position >= self.floor()).then(|| {

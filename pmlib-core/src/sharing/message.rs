@@ -4,7 +4,7 @@ use super::windows::WindowEvent;
 use crate::account::Ending;
 use crate::clock::Nanos;
 use crate::load::Load;
-use crate::marks::Tick;
+use crate::marks::Activity;
 use crate::process::Header;
 use crate::timeline::Span;
 use crate::wire::{Decoder, Malformed, Wire, put_bytes};
@@ -17,13 +17,13 @@ pub enum Message {
         place: usize,
         team: u64,
     },
-    /// With the `until` of its tick before.
-    Tick(Nanos, Tick),
+    /// With the `until` of its activity before.
+    Activity(Nanos, Activity),
     /// A batch, as a recording has it.
     Samples(Vec<u8>),
     End(Ending),
-    /// The last tick and the end of a process that died, as another found them.
-    Rescue(Nanos, Tick, Ending),
+    /// The last activity and the end of a process that died, as another found them.
+    Rescue(Nanos, Activity, Ending),
     /// Ends a stretch within this time, as late as all have told what they did.
     Cut(Span),
     /// With the process's number for the window, and the time.
@@ -38,9 +38,9 @@ impl Wire for Message {
                 (0_u64, *place, *team).put(out);
                 header.put(out);
             }
-            Self::Tick(since, tick) => {
+            Self::Activity(since, activity) => {
                 (1_u64, *since).put(out);
-                tick.put(out);
+                activity.put(out);
             }
             Self::Samples(batch) => {
                 2_u64.put(out);
@@ -50,9 +50,9 @@ impl Wire for Message {
                 3_u64.put(out);
                 ending.put(out);
             }
-            Self::Rescue(since, tick, ending) => {
+            Self::Rescue(since, activity, ending) => {
                 (4_u64, *since).put(out);
-                tick.put(out);
+                activity.put(out);
                 ending.put(out);
             }
             Self::Cut(within) => (5_u64, *within).put(out),
@@ -68,7 +68,7 @@ impl Wire for Message {
                 team: input.get()?,
                 header: Box::new(input.get()?),
             },
-            1 => Self::Tick(input.get()?, input.get()?),
+            1 => Self::Activity(input.get()?, input.get()?),
             2 => Self::Samples(input.bytes()?.to_vec()),
             3 => Self::End(input.get()?),
             4 => Self::Rescue(input.get()?, input.get()?, input.get()?),

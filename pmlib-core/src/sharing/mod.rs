@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 pub use message::Message;
-pub use state::{CROWD, NodeState, pieces_per_second};
+pub use state::{CROWD, NodeState, segments_per_second};
 pub use windows::WindowEvent;
 
 use crate::account::Ending;
@@ -25,11 +25,11 @@ use crate::clock::{self, Nanos, SECOND};
 use crate::group::Group;
 use crate::host::identity::{digest, unique_number};
 use crate::host::shared_file::Words;
-use crate::marks::{LastWords, Tick};
+use crate::marks::{Activity, SharedSlots};
 use crate::wire::Wire;
 use mailbox::Mailbox;
 use snapshots::Snapshots;
-use state::Recorder;
+use state::RecordSink;
 
 // The shared words: these, the snapshots' and then the mailbox's.
 const LEASE_ENDS: usize = 0;
@@ -144,7 +144,7 @@ impl Sharing {
     }
 
     /// Applies the new messages, and gives `record` what nobody has written yet.
-    pub fn catch_up(&mut self, record: Recorder) -> &mut NodeState {
+    pub fn catch_up(&mut self, record: RecordSink) -> &mut NodeState {
         let written = self.words[WRITTEN].load(Acquire);
         self.read(|state, position, process, message| {
             state.apply(process, message, &mut |process, what| {
@@ -190,7 +190,7 @@ impl Sharing {
     }
 
     /// Ends the processes that have died, among those not heard of since `overdue`.
-    pub fn rescue_the_dead(&mut self, overdue: Nanos, record: Recorder) {
+    pub fn rescue_the_dead(&mut self, overdue: Nanos, record: RecordSink) {
         let group = self.group.clone();
         let is_dead = |place| group.heartbeat_of(place) < overdue && !group.is_alive(place);
         let dead = self.catch_up(record).running().filter(|(_, member)| is_dead(member.place));
@@ -204,21 +204,22 @@ impl Sharing {
             .map(|(process, member)| {
                 group.mark_as_gone(member.place);
                 let since = member.life.end;
-                let area = member.team.and_then(|_| group.area_of(member.place, LastWords::WORDS));
+                let area =
+                    member.team.and_then(|_| group.area_of(member.place, SharedSlots::WORDS));
                 let until =
                     if member.team.is_some() { since } else { group.heartbeat_of(member.place) };
-                let unknown = (Tick { until, ..Tick::default() }, false);
-                let (tick, is_whole) =
-                    area.map_or(unknown, |it| LastWords::new(&it).collect(since));
-                let ending = Ending { at: tick.until, is_whole, notes: Vec::new() };
-                (process, Message::Rescue(since, tick, ending))
+                let unknown = (Activity { until, ..Activity::default() }, false);
+                let (activity, is_whole) =
+                    area.map_or(unknown, |it| SharedSlots::new(&it).collect(since));
+                let ending = Ending { at: activity.until, is_whole, notes: Vec::new() };
+                (process, Message::Rescue(since, activity, ending))
             })
             .collect();
         rescues.iter().for_each(|(process, rescue)| self.post_about(*process, rescue));
     }
 
     /// Whether all processes have told what they did up to `time`. Those that haven't are woken.
-    pub fn has_heard_all_until(&mut self, time: Nanos, record: Recorder) -> bool {
+    pub fn has_heard_all_until(&mut self, time: Nanos, record: RecordSink) -> bool {
         self.rescue_the_dead(time, record);
         let group = self.group.clone();
         let behind = self.catch_up(record).running().map(|(_, member)| member);

@@ -8,7 +8,7 @@ use super::team::Team;
 use crate::account::{Ending, GroupNames, PathTree, Splice, Stretch, StretchHead};
 use crate::clock::{Nanos, SECOND};
 use crate::estimator::Flags;
-use crate::marks::Tick;
+use crate::marks::Activity;
 use crate::occupancy::{LIFE, Occupancy, RegionId};
 use crate::process::{Header, Role};
 use crate::recording::{BatchHead, Record, for_each_sample};
@@ -19,7 +19,7 @@ use crate::wire::{Decoder, Wire, wire_struct};
 pub const CROWD: usize = 16;
 
 /// The node's occupancy is coarsened to this, which bounds the recording's size and all later work.
-pub fn pieces_per_second(processes: usize) -> u64 {
+pub fn segments_per_second(processes: usize) -> u64 {
     if processes > CROWD { 700 } else { 2000 }
 }
 
@@ -35,7 +35,7 @@ pub struct Member {
     pub place: usize,
     /// With its namespace.
     pid: (u64, u64),
-    /// Up to its last tick, or its end.
+    /// Up to its last activity, or its end.
     pub life: Span,
     has_ended: bool,
     /// An instrumented process's team, and its streams in that team's account.
@@ -63,7 +63,7 @@ pub struct NodeState {
 wire_struct!(NodeState { head, members, teams, paths, named, streams });
 
 /// Takes what is to be recorded, and the process that it is about.
-pub type Recorder<'a> = &'a mut dyn FnMut(u64, Record);
+pub type RecordSink<'a> = &'a mut dyn FnMut(u64, Record);
 
 impl NodeState {
     pub fn new(group: u64) -> Self {
@@ -90,20 +90,20 @@ impl NodeState {
         own.find(|team| (team.life.start..=team.life.end).contains(&start))
     }
 
-    pub fn apply(&mut self, process: u64, message: Message, record: Recorder) {
+    pub fn apply(&mut self, process: u64, message: Message, record: RecordSink) {
         match message {
             Message::Join { header, place, team } => {
                 self.join(process, &header, place, team, record)
             }
-            Message::Tick(since, tick) => self.tick(process, since, tick),
+            Message::Activity(since, activity) => self.activity(process, since, activity),
             Message::Samples(batch) => {
                 record(process, Record::EncodedSamples(&batch));
                 self.add_samples(&batch);
             }
             Message::End(ending) => self.end(process, &ending),
-            Message::Rescue(since, tick, ending) => {
+            Message::Rescue(since, activity, ending) => {
                 if self.running().any(|(it, member)| it == process && member.life.end == since) {
-                    self.tick(process, since, tick);
+                    self.activity(process, since, activity);
                     self.end(process, &ending);
                     record(process, Record::Ending(&ending));
                 }
@@ -126,11 +126,11 @@ impl NodeState {
         }
     }
 
-    fn join(&mut self, process: u64, header: &Header, place: usize, key: u64, record: Recorder) {
+    fn join(&mut self, process: u64, header: &Header, place: usize, key: u64, record: RecordSink) {
         let former = self.running().find(|(_, member)| member.place == place);
         if let Some((former, at)) = former.map(|(process, member)| (process, member.life.end)) {
             let ending = Ending { at, ..Ending::default() };
-            self.apply(former, Message::Rescue(at, Tick::default(), ending), record);
+            self.apply(former, Message::Rescue(at, Activity::default(), ending), record);
         }
         let (life, numbers) = (Span::new(header.start, header.start), [(LIFE, LIFE)].into());
         let pid = (header.pid, header.pid_namespace);
@@ -165,32 +165,32 @@ impl NodeState {
         self.members.insert(process, member);
     }
 
-    fn tick(&mut self, process: u64, since: Nanos, tick: Tick) {
+    fn activity(&mut self, process: u64, since: Nanos, activity: Activity) {
         let Some(member) = self.members.get_mut(&process).filter(|it| !it.has_ended) else {
             return;
         };
         let Some(team) = member.team.and_then(|start| self.teams.get_mut(&start)) else { return };
-        team.annotations |= tick.annotations;
-        for (own, parent, name) in tick.paths {
+        team.annotations |= activity.annotations;
+        for (own, parent, name) in activity.paths {
             let parent = member.numbers.get(&parent).filter(|_| !member.numbers.contains_key(&own));
             if let Some(region) = parent.and_then(|&parent| self.paths.number_of(parent, &name)) {
                 member.numbers.insert(own, region);
                 team.change(region).time.join(member.life.start, 1);
             }
         }
-        for (own, counts) in tick.counts {
+        for (own, counts) in activity.counts {
             // A number that no name has makes the account say that regions are missing.
             let region = team.change(member.numbers.get(&own).copied().unwrap_or(RegionId::MAX));
             region.counts.add(&counts);
             region.time.add(counts.time);
         }
-        let tracks = tick.occupancy.tracks.into_iter();
+        let tracks = activity.occupancy.tracks.into_iter();
         let tracks = tracks.filter_map(|(own, track)| Some((*member.numbers.get(&own)?, track)));
         team.uncut.push(Occupancy { tracks: tracks.collect() });
         if since != member.life.end {
             member.lose_marks(team);
         }
-        member.life.end = member.life.end.max(tick.until);
+        member.life.end = member.life.end.max(activity.until);
         team.life.end = team.life.end.max(member.life.end);
     }
 
@@ -238,7 +238,7 @@ impl NodeState {
         });
     }
 
-    fn cut(&mut self, process: u64, within: Span, record: Recorder) {
+    fn cut(&mut self, process: u64, within: Span, record: RecordSink) {
         let workers = self.running().filter(|(_, member)| member.team.is_some());
         let heard = workers.map(|(_, member)| member.life.end).min().unwrap_or(within.end);
         let span = Span::new(self.head.span.end, heard.max(within.start).min(within.end));
@@ -255,10 +255,10 @@ impl NodeState {
         self.members.retain(|_, member| !member.has_ended || member.life.end > span.end);
 
         let open: Vec<_> = self.teams.iter_mut().filter(|(_, team)| !team.is_closed).collect();
-        let pieces =
-            pieces_per_second(processes).saturating_mul(span.length().max(SECOND / 10)) / SECOND;
-        let pieces = pieces as usize / open.len().max(1);
-        let teams = open.into_iter().map(|(&start, team)| team.cut(start, span.end, pieces));
+        let segments =
+            segments_per_second(processes).saturating_mul(span.length().max(SECOND / 10)) / SECOND;
+        let segments = segments as usize / open.len().max(1);
+        let teams = open.into_iter().map(|(&start, team)| team.cut(start, span.end, segments));
         let stretch = Stretch { head: self.head, teams: teams.collect() };
         self.record_names(process, record);
         record(process, Record::Stretch(&stretch));
@@ -276,7 +276,7 @@ impl NodeState {
         self.forget_ended_teams();
     }
 
-    fn record_names(&mut self, process: u64, record: Recorder) {
+    fn record_names(&mut self, process: u64, record: RecordSink) {
         let repeats = self.head.number.is_multiple_of(NAMES_EVERY) || self.members.is_empty();
         let first = std::mem::replace(&mut self.named, self.paths.parents.len());
         let names = self.paths.names.range(if repeats { 0 } else { first }..);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::windows::{Windows, note_lost_marks};
+use super::windows::{LiveWindows, note_lost_marks};
 use crate::account::{LiveAccount, MeanTime, RegionTotals, TeamStretch};
 use crate::annotations::Annotations;
 use crate::clock::Nanos;
@@ -13,12 +13,12 @@ use crate::timeline::Span;
 use crate::wire::wire_struct;
 
 #[derive(Default)]
-pub struct Region {
+pub struct TeamRegion {
     pub counts: Counts,
     pub time: MeanTime,
     has_changed: bool,
 }
-wire_struct!(Region { counts, time, has_changed });
+wire_struct!(TeamRegion { counts, time, has_changed });
 
 pub struct Team {
     /// 0 unless it is an MPI communicator's.
@@ -32,9 +32,9 @@ pub struct Team {
     pub lacks_marks: bool,
     pub annotations: Annotations,
     pub uncut: Vec<Occupancy>,
-    regions: BTreeMap<RegionId, Region>,
+    regions: BTreeMap<RegionId, TeamRegion>,
     pub live: LiveAccount,
-    pub windows: Windows,
+    pub windows: LiveWindows,
 }
 wire_struct!(Team {
     key,
@@ -61,11 +61,11 @@ impl Team {
             uncut: Vec::new(),
             regions: BTreeMap::new(),
             live: LiveAccount::new(start),
-            windows: Windows::default(),
+            windows: LiveWindows::default(),
         }
     }
 
-    pub fn change(&mut self, region: RegionId) -> &mut Region {
+    pub fn change(&mut self, region: RegionId) -> &mut TeamRegion {
         let region = self.regions.entry(region).or_default();
         region.has_changed = true;
         region
@@ -93,13 +93,13 @@ impl Team {
         figures
     }
 
-    /// Takes out what came before `until`, in about `pieces` pieces. `start` names the team.
-    pub fn cut(&mut self, start: Nanos, until: Nanos, pieces: usize) -> TeamStretch {
+    /// Takes out what came before `until`, in about `segments` segments. `start` names the team.
+    pub fn cut(&mut self, start: Nanos, until: Nanos, segments: usize) -> TeamStretch {
         self.is_closed = self.running == 0 && until >= self.life.end;
         let before = if self.is_closed { Nanos::MAX } else { until };
         let mut occupancy = Occupancy::sum(self.uncut.iter_mut().map(|it| it.take_before(before)));
         self.uncut.retain(|later| !later.tracks.is_empty());
-        occupancy.coarsen(pieces);
+        occupancy.coarsen(segments);
         let changed = self.regions.iter_mut().filter_map(|(&id, region)| {
             std::mem::take(&mut region.has_changed).then(|| {
                 let counts = Counts { time: region.time.time(), ..region.counts.clone() };

@@ -32,12 +32,12 @@ wire_struct!(LiveWindow { live, is_open, omits_regions, lacks_marks });
 
 /// By their process, and its own number for each.
 #[derive(Default)]
-pub struct Windows {
+pub struct LiveWindows {
     all: BTreeMap<(u64, u64), LiveWindow>,
 }
-wire_struct!(Windows { all });
+wire_struct!(LiveWindows { all });
 
-impl Windows {
+impl LiveWindows {
     /// `team` is the account of all of the team's life, with `running` processes at the time `at`.
     pub fn apply(
         &mut self,

@@ -12,7 +12,7 @@ use super::random::Random;
 use super::sensors::{Device, Kind};
 use crate::clock::{Nanos, SECOND, seconds};
 use crate::estimator::{Estimator, Evidence};
-use crate::occupancy::{LIFE, OUTSIDE, Occupancy, Piece};
+use crate::occupancy::{LIFE, OUTSIDE, Occupancy, Segment};
 use crate::timeline::Span;
 
 /// One worker goes round so many regions, each with its own power, in calls of about `length` ms.
@@ -79,8 +79,9 @@ fn cost_of_a_day(step: Nanos) -> f64 {
         let (span, claims) = (Span::new(now, now + step), [(); 50].map(|()| random.unit().powi(4)));
         let (all, mut drawn) = (claims.iter().sum::<f64>(), 0.0);
         let mut add = |region, share: f64| {
-            let piece = Piece { span, time: (128.0 * share * step as f64) as Nanos, blur: step };
-            occupancy.tracks.entry(region).or_default().push(piece);
+            let segment =
+                Segment { span, time: (128.0 * share * step as f64) as Nanos, blur: step };
+            occupancy.tracks.entry(region).or_default().push(segment);
         };
         add(LIFE, 1.0);
         for (index, claim) in claims.into_iter().enumerate() {

@@ -10,8 +10,8 @@ use super::sensors::{Family, Kind, nanos};
 use crate::clock::{MICROSECOND, MILLISECOND, Nanos, SECOND, seconds};
 use crate::dynamics::Dynamics;
 use crate::fault::FaultKind;
-use crate::sampler::{CrossCheck, Pacer, Reading, Tracker};
-use crate::sensor::{Channel, Probe, Quantity, Raw, ReadError, Sensor};
+use crate::sampler::{CrossCheck, Pacer, RawReading, Tracker};
+use crate::sensor::{Channel, ChannelReader, Quantity, Raw, ReadError, Sensor};
 
 const PERIOD: Nanos = 100 * MILLISECOND;
 
@@ -32,7 +32,7 @@ fn follow(
     let pacer = Pacer::new(sensor, None);
     let (mut check, mut tracker) =
         (CrossCheck::new(sensor, pacer.spacing(), &[]), Tracker::new(sensor, &pacer));
-    let (mut reading, mut samples) = (Reading::blank(1), Vec::new());
+    let (mut reading, mut samples) = (RawReading::blank(1), Vec::new());
     for (time, joules, watts) in polls {
         let start = START + nanos(time);
         let before = if reading.start == 0 { 0 } else { start - MILLISECOND };
@@ -159,7 +159,7 @@ fn a_counter_that_goes_wrong_late_keeps_the_note_on_its_figures() {
 /// A cap in milliwatts that is 700 W when it is first read, and 100 W after.
 struct FallingCap(AtomicU64);
 
-impl Probe for FallingCap {
+impl ChannelReader for FallingCap {
     fn read(&self) -> Result<Raw, ReadError> {
         Ok(Raw { count: self.0.swap(100_000, Relaxed), stamp_us: None })
     }
@@ -168,9 +168,9 @@ impl Probe for FallingCap {
 #[test]
 fn a_cap_that_is_lowered_does_not_make_the_earlier_power_impossible() {
     let mut sensor = gpu(nvml_power(PERIOD));
-    let (probe, like) =
+    let (reader, like) =
         (Box::new(FallingCap(700_000.into())), gpu(nvml_power(PERIOD)).channels.remove(0));
-    sensor.channels.push(Channel { quantity: Quantity::PowerCap, probe, ..like });
+    sensor.channels.push(Channel { quantity: Quantity::PowerCap, reader, ..like });
     let watts = |time| if time < 20.0 { 690.0 } else { 99.0 };
     assert_eq!(follow(&sensor, minute(watts, watts)).0, []);
     assert_eq!(follow(&sensor, minute(watts, watts)).0, [FaultKind::Impossible]);

@@ -94,18 +94,18 @@ impl Job {
     }
 
     pub fn collect(&mut self, now: Nanos) {
-        let tick = self.collector.collect(now, 0, false);
-        for (_, parent, name) in tick.paths {
+        let activity = self.collector.collect(now, 0, false);
+        for (_, parent, name) in activity.paths {
             let slash = if parent == LIFE { "" } else { "/" };
             self.paths.push(format!("{}{slash}{name}", self.paths[parent]));
             self.parents.push(parent);
             self.usage.push(Usage::default());
         }
-        for (id, counts) in tick.counts {
+        for (id, counts) in activity.counts {
             self.usage[id].calls += counts.calls;
             self.usage[id].worker_time += counts.worker_time;
         }
-        self.occupancy.add(tick.occupancy);
+        self.occupancy.add(activity.occupancy);
     }
 
     pub fn add(&mut self, samples: Vec<Sample>) {

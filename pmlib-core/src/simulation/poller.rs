@@ -3,7 +3,7 @@
 use super::random::Random;
 use super::sensors::Values;
 use crate::clock::{MICROSECOND, MILLISECOND, Nanos};
-use crate::sampler::{Pacer, Reading, Tracker};
+use crate::sampler::{Pacer, RawReading, Tracker};
 use crate::sensor::Sensor;
 use crate::timeline::{Sample, Stream};
 
@@ -17,7 +17,7 @@ pub struct Poller {
     pub polls: u64,
     pacer: Pacer,
     tracker: Tracker,
-    last: Reading,
+    last: RawReading,
     last_poll: Nanos,
     next_poll: Nanos,
     random: Random,
@@ -34,7 +34,7 @@ impl Poller {
             polls: 0,
             tracker: Tracker::new(sensor, &pacer),
             pacer,
-            last: Reading::default(),
+            last: RawReading::default(),
             last_poll: 0,
             next_poll: start - MILLISECOND,
             random,
@@ -53,12 +53,22 @@ impl Poller {
             let (integrates, changed) = (self.stream.is_integrated(), self.last.counts != counts);
             self.pacer.polled(before, start, end, changed);
             if changed || integrates || start > self.last.start + 250 * MILLISECOND {
-                let blank =
-                    Reading { forecast: self.pacer.forecast(), ..Reading::blank(counts.len()) };
+                let blank = RawReading {
+                    forecast: self.pacer.forecast(),
+                    ..RawReading::blank(counts.len())
+                };
                 let microwatts =
                     (0..counts.len()).map(|it| microwatts.filter(|_| it == 0)).collect();
-                self.last =
-                    Reading { before, start, end, stamp_us, startup, counts, microwatts, ..blank };
+                self.last = RawReading {
+                    before,
+                    start,
+                    end,
+                    stamp_us,
+                    startup,
+                    counts,
+                    microwatts,
+                    ..blank
+                };
                 self.tracker.advance(&self.last, |sample| samples.push(sample));
             }
             self.next_poll = self.pacer.due() + self.lateness();

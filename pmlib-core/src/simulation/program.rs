@@ -31,35 +31,36 @@ pub struct Mark {
 #[derive(Clone)]
 pub struct Power {
     /// From each time on: the joules so far, the watts, and the watts after the lag.
-    knots: Vec<(Nanos, f64, f64, f64)>,
+    breakpoints: Vec<(Nanos, f64, f64, f64)>,
     lag: f64,
 }
 
 impl Power {
     pub fn new(watts: f64) -> Self {
-        Self { knots: vec![(0, 0.0, watts, watts)], lag: 0.0 }
+        Self { breakpoints: vec![(0, 0.0, watts, watts)], lag: 0.0 }
     }
 
     pub fn draw(&mut self, from: Nanos, watts: f64) {
-        let (joules, lagged) = self.after(self.knots.len() - 1, from);
-        self.knots.push((from, joules, watts, lagged));
+        let (joules, lagged) = self.after(self.breakpoints.len() - 1, from);
+        self.breakpoints.push((from, joules, watts, lagged));
     }
 
     pub fn lagged(&self, lag: f64) -> Self {
-        let mut power = Self { lag, ..Self::new(self.knots[0].2) };
-        self.knots[1..].iter().for_each(|&(from, _, watts, _)| power.draw(from, watts));
+        let mut power = Self { lag, ..Self::new(self.breakpoints[0].2) };
+        self.breakpoints[1..].iter().for_each(|&(from, _, watts, _)| power.draw(from, watts));
         power
     }
 
-    fn after(&self, knot: usize, time: Nanos) -> (f64, f64) {
-        let (from, joules, watts, lagged) = self.knots[knot];
+    fn after(&self, breakpoint: usize, time: Nanos) -> (f64, f64) {
+        let (from, joules, watts, lagged) = self.breakpoints[breakpoint];
         let passed = seconds(time - from);
         let left = if self.lag > 0.0 { (-passed / self.lag).exp() } else { 0.0 };
         (joules + watts * passed, watts + (lagged - watts) * left)
     }
 
     pub fn joules_at(&self, time: Nanos) -> f64 {
-        let (joules, lagged) = self.after(self.knots.partition_point(|it| it.0 <= time) - 1, time);
+        let (joules, lagged) =
+            self.after(self.breakpoints.partition_point(|it| it.0 <= time) - 1, time);
         joules - self.lag * lagged
     }
 

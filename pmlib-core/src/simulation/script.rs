@@ -104,7 +104,7 @@ impl Script {
                 let (since, until) = (collector.life.end, now.min(self.now));
                 tell(
                     &mut node,
-                    Message::Tick(since, collector.collect(until, 0, until == self.now)),
+                    Message::Activity(since, collector.collect(until, 0, until == self.now)),
                 );
                 if until == self.now {
                     let open = &node.team_of(0, START).unwrap().windows;

@@ -5,7 +5,9 @@ use super::random::Random;
 use crate::Backend;
 use crate::clock::{MILLISECOND, Nanos, SECOND, seconds};
 use crate::dynamics::Dynamics;
-use crate::sensor::{Channel, Domain, Latch, Probe, Quantity, Raw, ReadError, Reads, Sensor};
+use crate::sensor::{
+    Channel, ChannelReader, Domain, FreshnessChannels, Quantity, Raw, ReadError, Reads, Sensor,
+};
 
 const TENTH: Nanos = 100 * MILLISECOND;
 /// When each update of a Frontier node showed, and how old it was by then.
@@ -122,7 +124,7 @@ impl Kind {
             resolution_micros: micros_per_count,
             modulus,
             origin: String::new(),
-            probe: Box::new(Unread),
+            reader: Box::new(Unread),
         };
         let domain = |index| Domain {
             name: name(index),
@@ -147,7 +149,8 @@ impl Kind {
                 driver_users: (self.family == Family::NvmlCounter).into(),
                 ..Reads::default()
             },
-            latch: (self.family == Family::Cray).then_some(Latch { freshness: 0, startup: None }),
+            latch: (self.family == Family::Cray)
+                .then_some(FreshnessChannels { freshness: 0, startup: None }),
             counts_from_open: false,
             domains: (0..=self.parts).map(domain).collect(),
             channels: (0..=self.parts).map(channel).collect(),
@@ -262,7 +265,7 @@ impl Device {
 /// The poller reads the device itself, on its own clock.
 struct Unread;
 
-impl Probe for Unread {
+impl ChannelReader for Unread {
     fn read(&self) -> Result<Raw, ReadError> {
         Err(ReadError::Empty)
     }

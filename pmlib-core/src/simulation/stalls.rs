@@ -3,7 +3,7 @@
 use super::program::START;
 use super::sensors::Kind;
 use crate::clock::MILLISECOND;
-use crate::sampler::{Pacer, Reading, Tracker};
+use crate::sampler::{Pacer, RawReading, Tracker};
 use crate::sensor::Domain;
 
 /// Each interval's joules of the node and of a part of it, from polls at these milliseconds.
@@ -20,7 +20,7 @@ fn joules(polls: impl IntoIterator<Item = (u64, [u64; 2])>) -> Vec<[Option<f64>;
         let start = START + milliseconds * MILLISECOND;
         let counts = counts.map(Some).into();
         let before = std::mem::replace(&mut before, start);
-        let reading = Reading { before, start, end: start + 1, counts, ..Reading::blank(2) };
+        let reading = RawReading { before, start, end: start + 1, counts, ..RawReading::blank(2) };
         tracker.advance(&reading, |sample| joules.push([0, 1].map(|domain| sample.joules(domain))));
     }
     joules.split_off(1)

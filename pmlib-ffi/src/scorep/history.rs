@@ -1,6 +1,7 @@
 //! A domain's power in a fixed amount of memory: its own steps, or bins once they are too many.
 
-use pmlib_core::internal::{MILLISECOND, Profile, Step};
+use pmlib_core::internal::power::{Profile, Step};
+use pmlib_core::internal::time::MILLISECOND;
 
 const MOST_STEPS: usize = 1 << 16;
 
@@ -27,7 +28,7 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use pmlib_core::internal::Span;
+    use pmlib_core::internal::time::Span;
 
     use super::*;
 

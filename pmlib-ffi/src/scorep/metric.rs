@@ -1,6 +1,6 @@
 //! The metrics that a node offers, and the tokens that choose among them.
 
-use pmlib_core::internal::{Domain, Node};
+use pmlib_core::internal::sensors::{Domain, Node};
 
 use super::abi::{self, Properties, text_for_c};
 

@@ -9,7 +9,9 @@ use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use pmlib_core::Settings;
-use pmlib_core::internal::{MaskedTraps, Nanos, Node, PerProcess};
+use pmlib_core::internal::host::{MaskedTraps, PerProcess};
+use pmlib_core::internal::sensors::Node;
+use pmlib_core::internal::time::Nanos;
 
 use crate::argument::text;
 use crate::guard::guard;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
-use pmlib_core::internal::{
-    DomainSet, Helper, Nanos, Node, OwnClock, Sample, Sampler, Span, Step, StepSum, Stepper,
-    Stream, nap, now, spawn_helper,
-};
+use pmlib_core::internal::host::{Helper, spawn_helper};
+use pmlib_core::internal::power::{Step, StepSum, Stepper};
+use pmlib_core::internal::samples::{DomainSet, OwnClock, Sample, Sampler, Stream};
+use pmlib_core::internal::sensors::Node;
+use pmlib_core::internal::time::{Nanos, Span, back_off, now};
 
 use super::abi::{Clock, Pair};
 use super::history::History;
@@ -95,7 +96,7 @@ impl Collector {
             if self.sampler.has_passed(end) {
                 break;
             }
-            nap(now().saturating_sub(end));
+            back_off(now().saturating_sub(end));
         }
         self.collect(window);
         for ((stream, clock), domains) in self.clocks.iter_mut().zip(&mut self.domains) {

@@ -65,8 +65,8 @@ mod host {
 }
 
 #[test]
-fn knots_arrive_whole_and_once_unless_they_were_refused() {
-    loom::model(as_it_is::drain_knots_while_they_are_pushed);
+fn checkpoints_arrive_whole_and_once_unless_they_were_refused() {
+    loom::model(as_it_is::drain_checkpoints_while_they_are_pushed);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use lane::Lane;
+use thread_log::ThreadLog;
 use loom::thread::spawn;
 use ring::Ring;
 use slot::{Edge, Slot};
@@ -54,16 +54,16 @@ fn read_a_slot_while_it_is_written() {
     reader.join().unwrap();
 }
 
-pub fn drain_knots_while_they_are_pushed() {
-    let lane = Arc::new(Lane::new(lane::KNOTS));
-    let shared = lane.clone();
+pub fn drain_checkpoints_while_they_are_pushed() {
+    let thread_log = Arc::new(ThreadLog::new(thread_log::CHECKPOINTS));
+    let shared = thread_log.clone();
     let writer = spawn(move || {
         let is_taken = |&count: &u64| shared.try_push(5, edge(count), edge(count + 1).time);
         [1, 3].into_iter().filter(is_taken).flat_map(|count| [count, count + 1]).collect::<Vec<_>>()
     });
     let mut seen = Vec::new();
     let mut drain = || {
-        lane.drain(|slot, edge| {
+        thread_log.drain(|slot, edge| {
             assert_whole(edge);
             assert_eq!(slot, 5);
             seen.push(edge.count);

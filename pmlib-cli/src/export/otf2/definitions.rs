@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use pmlib_core::internal::{Nanos, SECOND};
+use pmlib_core::internal::time::{Nanos, SECOND};
 
 use super::encoding::Field::{Byte, Packed, Text};
 use super::encoding::{ChunkFile, Field, UNDEFINED, put_record};

@@ -8,7 +8,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use pmlib_core::internal::{Nanos, unique_number};
+use pmlib_core::internal::host::unique_number;
+use pmlib_core::internal::time::Nanos;
 
 use super::call_energy::CallEnergy;
 use super::draft::{Draft, refuse_unless_ours};

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::path::Path;
 
-use pmlib_core::internal::{Nanos, Span, Step};
+use pmlib_core::internal::power::Step;
+use pmlib_core::internal::time::{Nanos, Span};
 
 use crate::export::Names;
 use crate::export::sorter::{Sorted, Sorter};

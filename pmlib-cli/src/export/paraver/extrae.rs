@@ -6,7 +6,8 @@ use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use pmlib_core::internal::{MILLISECOND, Nanos, Span, Step, seconds};
+use pmlib_core::internal::power::Step;
+use pmlib_core::internal::time::{MILLISECOND, Nanos, Span, seconds};
 
 use super::events::{CLOCK, Events, Place};
 use super::files::{Files, draft_of, files_of};

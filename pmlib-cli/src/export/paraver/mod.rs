@@ -9,7 +9,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use pmlib_core::internal::{Nanos, Span};
+use pmlib_core::internal::time::{Nanos, Span};
 
 use super::plan::Plan;
 use super::tracks::{Item, stream};

@@ -5,7 +5,7 @@
 use std::io::{BufRead, Read};
 
 use anyhow::{Context, Result, bail, ensure};
-use pmlib_core::internal::{MICROSECOND, MILLISECOND, Nanos};
+use pmlib_core::internal::time::{MICROSECOND, MILLISECOND, Nanos};
 
 use super::events::{CLOCK, OUR_TYPES, Place};
 

@@ -1,7 +1,10 @@
 //! Goes through a run one node at a time, and keeps only what the page draws.
 
 use anyhow::Result;
-use pmlib_core::internal::{Event, NodeRecording, Profile, Report, Run, Span, seconds};
+use pmlib_core::internal::power::Profile;
+use pmlib_core::internal::recording::{Event, NodeRecording, Run};
+use pmlib_core::internal::report::Report;
+use pmlib_core::internal::time::{Span, seconds};
 use serde::Serialize;
 
 use super::effort::Effort;

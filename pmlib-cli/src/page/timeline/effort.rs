@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use pmlib_core::internal::{Grid, Nanos, NodeRecording, Span};
+use pmlib_core::internal::power::Grid;
+use pmlib_core::internal::recording::NodeRecording;
+use pmlib_core::internal::time::{Nanos, Span};
 
 use super::plan::since;
 
@@ -46,11 +48,11 @@ impl Effort {
         let mut bins = vec![vec![0.0; grid.count()]; units.len()];
         node.replay_regions(|region| {
             let Some(paces) = of_regions.get(&region.key) else { return };
-            for piece in region.workers.pieces() {
-                for (index, part) in grid.parts(since(node.span().start, piece.span)) {
+            for segment in region.workers.segments() {
+                for (index, part) in grid.parts(since(node.span().start, segment.span)) {
                     let share = part.length() as f64 / grid.span(index).length() as f64;
                     for (bins, pace) in bins.iter_mut().zip(paces) {
-                        bins[index] += pace * piece.workers() * share;
+                        bins[index] += pace * segment.workers() * share;
                     }
                 }
             }

@@ -1,6 +1,7 @@
 //! A quantity over time in fixed memory: its least, mean and greatest value in each of equal bins.
 
-use pmlib_core::internal::{Grid, Nanos, Span, seconds};
+use pmlib_core::internal::power::Grid;
+use pmlib_core::internal::time::{Nanos, Span, seconds};
 use serde::Serialize;
 
 use super::digits::{pack, round_step};

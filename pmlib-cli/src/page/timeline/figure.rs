@@ -3,7 +3,10 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use pmlib_core::internal::{Event, Grid, Nanos, Report, Run, Span, seconds};
+use pmlib_core::internal::power::Grid;
+use pmlib_core::internal::recording::{Event, Run};
+use pmlib_core::internal::report::Report;
+use pmlib_core::internal::time::{Nanos, Span, seconds};
 
 use super::envelope::Envelope;
 use super::marks::{Kind, Mark, Marks};

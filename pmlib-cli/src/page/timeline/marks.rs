@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use pmlib_core::internal::{
-    FaultKind, Nanos, NodeRecording, SECOND, Sample, Span, Stream, seconds,
-};
+use pmlib_core::internal::recording::NodeRecording;
+use pmlib_core::internal::samples::{FaultKind, Sample, Stream};
+use pmlib_core::internal::time::{Nanos, SECOND, Span, seconds};
 use serde::Serialize;
 
 use super::plan::since;

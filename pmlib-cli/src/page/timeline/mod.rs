@@ -16,7 +16,8 @@ mod windows;
 mod work;
 
 use anyhow::Result;
-use pmlib_core::internal::{Block, Report, Run};
+use pmlib_core::internal::recording::Run;
+use pmlib_core::internal::report::{Block, Report};
 
 use self::data::Timeline;
 pub(super) use self::digits::round_step;

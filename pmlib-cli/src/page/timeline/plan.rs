@@ -1,7 +1,9 @@
 //! Shares out a page's size, so that it stays under 10 MB whatever the run's length or node count.
 
 use anyhow::Result;
-use pmlib_core::internal::{Grid, Nanos, Run, SECOND, Span};
+use pmlib_core::internal::power::Grid;
+use pmlib_core::internal::recording::Run;
+use pmlib_core::internal::time::{Nanos, SECOND, Span};
 
 use super::envelope::{BYTES_PER_BIN, BYTES_PER_TRACK};
 

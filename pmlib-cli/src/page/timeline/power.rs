@@ -1,9 +1,11 @@
 //! One node's power: its total, its domains, and what follows from them.
 
 use anyhow::Result;
-use pmlib_core::internal::{
-    Nanos, NodeRecording, Part, Sample, Span, Step, StepSum, StreamDomain, seconds,
-};
+use pmlib_core::internal::power::{Step, StepSum};
+use pmlib_core::internal::recording::NodeRecording;
+use pmlib_core::internal::samples::{Sample, StreamDomain};
+use pmlib_core::internal::sensors::Part;
+use pmlib_core::internal::time::{Nanos, Span, seconds};
 use serde::Serialize;
 
 use super::envelope::{Envelope, Track};

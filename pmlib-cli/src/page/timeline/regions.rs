@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use anyhow::Result;
-use pmlib_core::internal::{
-    Calls, MILLISECOND, Nanos, NodeRecording, RecordedProcess, RegionStretch, Role, Span,
-};
+use pmlib_core::internal::recording::{Calls, NodeRecording, RecordedProcess, RegionStretch, Role};
+use pmlib_core::internal::time::{MILLISECOND, Nanos, Span};
 use serde::Serialize;
 
 use super::paths::Paths;
@@ -122,7 +121,7 @@ impl<'a> Regions<'a> {
         let others = |all: f64| if region.is_overlapping { 1.0 } else { all.max(1.0) };
         let shares =
             region.workers.combine(region.all_workers, |own, all| (own / others(all)).min(1.0));
-        if !shares.pieces().iter().any(|piece| self.shown(piece.span).length() > 0) {
+        if !shares.segments().iter().any(|segment| self.shown(segment.span).length() > 0) {
             return;
         }
         let path = paths.number(&region.path);
@@ -135,14 +134,14 @@ impl<'a> Regions<'a> {
         if row >= MOST_DEPTHS {
             return self.has_more = true;
         }
-        for piece in shares.pieces() {
-            let span = self.shown(piece.span).within(untraced);
+        for segment in shares.segments() {
+            let span = self.shown(segment.span).within(untraced);
             // Rounding and blurring carry a region a little past its last call.
             let is_leftover = untraced.start > 0
                 && span.start == untraced.start
-                && (piece.blur > 0 || span.length() < MILLISECOND);
+                && (segment.blur > 0 || span.length() < MILLISECOND);
             if span.length() > 0 && !is_leftover {
-                let open = (piece.workers() * span.length() as f64).round() as Nanos;
+                let open = (segment.workers() * span.length() as f64).round() as Nanos;
                 self.lanes.entry(lane).or_default()[row].add_untraced(path, span, open);
             }
         }

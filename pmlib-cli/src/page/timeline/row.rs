@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use pmlib_core::internal::{Grid, Nanos, Span, seconds};
+use pmlib_core::internal::power::Grid;
+use pmlib_core::internal::time::{Nanos, Span, seconds};
 use serde::Serialize;
 
 use super::digits::pack;

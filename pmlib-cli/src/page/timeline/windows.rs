@@ -1,6 +1,6 @@
 //! From a process's running total of work to the times in which that work was done.
 
-use pmlib_core::internal::{Nanos, SECOND, Span};
+use pmlib_core::internal::time::{Nanos, SECOND, Span};
 
 use super::effort::Effort;
 
@@ -86,7 +86,8 @@ impl<'a> Windows<'a> {
 
 #[cfg(test)]
 mod tests {
-    use pmlib_core::internal::{Grid, MILLISECOND, seconds};
+    use pmlib_core::internal::power::Grid;
+    use pmlib_core::internal::time::{MILLISECOND, seconds};
     use proptest::prelude::*;
 
     use super::*;

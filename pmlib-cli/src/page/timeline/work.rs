@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use pmlib_core::internal::{Grid, NodeRecording, Role, Series, SeriesKind, Span, seconds};
+use pmlib_core::internal::power::Grid;
+use pmlib_core::internal::recording::{NodeRecording, Role, Series, SeriesKind};
+use pmlib_core::internal::time::{Span, seconds};
 use serde::Serialize;
 
 use super::effort::Effort;

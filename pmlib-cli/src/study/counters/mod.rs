@@ -7,7 +7,9 @@ use std::io::{self, Read};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
-use pmlib_core::internal::{PerfEvent, Series, SeriesKind, now, seconds};
+use pmlib_core::internal::host::PerfEvent;
+use pmlib_core::internal::recording::{Series, SeriesKind};
+use pmlib_core::internal::time::{now, seconds};
 use totals::NAMES;
 pub use totals::Totals;
 

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use pmlib_core::internal::{Event, NodeRecording, Run, SeriesKind, seconds};
+use pmlib_core::internal::recording::{Event, NodeRecording, Run, SeriesKind};
+use pmlib_core::internal::time::seconds;
 use serde_json::{Value, json};
 
 use crate::output::Supplement;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use pmlib_core::internal::{RecordingError, Run, is_a_recording, runs_in, summarise};
+use pmlib_core::internal::recording::{RecordingError, Run, is_a_recording, runs_in, summarise};
 use serde::Deserialize;
 
 use crate::output::some_of;

@@ -21,7 +21,7 @@ use anyhow::{Result, ensure};
 use choice::Choice;
 use nesting::Name;
 use pmlib_core::Coverage;
-use pmlib_core::internal::Part;
+use pmlib_core::internal::sensors::Part;
 use remarks::Remarks;
 use rows::Rows;
 use series::Series;

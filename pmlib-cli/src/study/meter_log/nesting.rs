@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use pmlib_core::Coverage;
-use pmlib_core::internal::Part;
+use pmlib_core::internal::sensors::Part;
 
 use super::choice::Choice;
 use super::devices::Device;

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use pmlib_core::internal::{Node, Probed, SECOND, Sampler, Span, nap, now};
+use pmlib_core::internal::samples::Sampler;
+use pmlib_core::internal::sensors::{Node, Probed};
+use pmlib_core::internal::time::{SECOND, Span, back_off, now};
 
 use super::Cycle;
 use super::rig::play;
@@ -29,7 +31,7 @@ pub fn find_responses(
     });
     let life = Span::new(origin, now());
     while !sampler.has_passed(life.end) {
-        nap(now() - life.end);
+        back_off(now() - life.end);
         collect(&mut sampler);
     }
     collect(&mut sampler);

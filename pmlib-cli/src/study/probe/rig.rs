@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 use std::time::Duration;
 
-use pmlib_core::internal::{MICROSECOND, MILLISECOND, Nanos, Odometer, Part, Sensor, now, seconds};
+use pmlib_core::internal::sensors::{Odometer, Part, Sensor};
+use pmlib_core::internal::time::{MICROSECOND, MILLISECOND, Nanos, now, seconds};
 
 use super::{Cycle, Wave};
 use crate::output::{Progress, number};
@@ -82,7 +83,7 @@ fn watch(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> Watched {
     else {
         return Watched::default();
     };
-    let read = |channel: usize| sensor.channels[channel].probe.read().ok().map(|raw| raw.count);
+    let read = |channel: usize| sensor.channels[channel].reader.read().ok().map(|raw| raw.count);
     let mut watched = Watched { domain: domain.name.clone(), ..Watched::default() };
     let (mut last, mut joules) = (None, None);
     while !done.load(Relaxed) {

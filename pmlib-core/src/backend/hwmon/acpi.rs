@@ -2,7 +2,7 @@
 
 use super::drivers::{Context, Meaning, slug};
 use crate::backend::candidate::ceiling;
-use crate::backend::total::{Claim, Piece, Place, Role};
+use crate::backend::total::{Claim, Component, Place, TotalRole};
 use crate::sensor::Part::{Cpu, Memory};
 
 /// NVIDIA's firmware has a meter for each domain of each socket. The labels are such as
@@ -11,12 +11,13 @@ pub fn meter(_: &mut Context, label: &str) -> Option<Meaning> {
     let label = label.to_lowercase();
     let of_socket = label.rsplit_once(" socket ").and_then(|(it, n)| Some((it, n.parse().ok()?)));
     let Some((what, socket)) = of_socket else {
-        let platform = Claim::new(Place::of(Piece::Platform), None).with_role(Role::LastResort);
+        let platform =
+            Claim::new(Place::of(Component::Platform), None).with_role(TotalRole::LastResort);
         return Meaning::new("acpi".into(), platform, ceiling::NODE);
     };
     // Others count energy, or how often the clock was throttled.
     let domain = what.split_once("power")?.0.trim();
-    let module = Place::of(Piece::Superchip(socket));
+    let module = Place::of(Component::Superchip(socket));
     // The processor with its memory, but without the module's GPUs.
     let processor = module.named("grace");
     let rail = domain.strip_suffix(" input").unwrap_or(domain);

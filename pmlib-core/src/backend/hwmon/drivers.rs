@@ -1,11 +1,11 @@
 //! The table of known hwmon drivers, and what each one's meters measure.
 
 use super::acpi;
-use super::gpu_metrics::Model;
+use super::gpu_metrics::GpuModel;
 use super::meters::ASLEEP;
 use crate::backend::candidate::ceiling;
 use crate::backend::chip::Chip;
-use crate::backend::total::{Claim, Piece, Place, Role};
+use crate::backend::total::{Claim, Component, Place, TotalRole};
 use crate::clock::{MILLISECOND, Nanos};
 use crate::dynamics::Dynamics;
 use crate::sensor::Part::{Accelerator, Cpu, Memory};
@@ -139,7 +139,7 @@ fn unknown(context: &mut Context, label: &str) -> Option<Meaning> {
 
 fn power_occ(context: &mut Context, label: &str) -> Option<Meaning> {
     let occ = |name, place, part| {
-        Meaning::new(name, Claim::new(place, part).with_role(Role::Controller), ceiling::NODE)
+        Meaning::new(name, Claim::new(place, part).with_role(TotalRole::Controller), ceiling::NODE)
     };
     let words: Vec<_> = label.split_whitespace().collect();
     let (chip, what) = match words[..] {
@@ -151,7 +151,9 @@ fn power_occ(context: &mut Context, label: &str) -> Option<Meaning> {
         (Some(chip), []) => (Place::unit(Cpu, chip), Some(Cpu)),
         (Some(chip), [rail @ ("Vdd" | "Vdn")]) => (Place::unit(Cpu, chip).named(rail), None),
         (Some(chip), ["Memory"]) => (Place::unit(Memory, chip), Some(Memory)),
-        (Some(_), ["GPU"]) => (Place::of(Piece::All(Accelerator)).named(label), Some(Accelerator)),
+        (Some(_), ["GPU"]) => {
+            (Place::of(Component::All(Accelerator)).named(label), Some(Accelerator))
+        }
         (Some(_), ["Fan" | "IO" | "Storage"]) => (Place::NODE.named(label), None),
         // APSS channels overlap the rest.
         _ => return unknown(context, label),
@@ -161,7 +163,7 @@ fn power_occ(context: &mut Context, label: &str) -> Option<Meaning> {
 
 pub fn is_apu(chip: &Chip) -> bool {
     let has_north_bridge = || chip.label("in1_label").is_some_and(|rail| rail == "vddnb");
-    chip.name == "amdgpu" && (has_north_bridge() || Model::of(chip) == Some(Model::Mi300A))
+    chip.name == "amdgpu" && (has_north_bridge() || GpuModel::of(chip) == Some(GpuModel::Mi300A))
 }
 
 fn amd_gpu(context: &mut Context, _: &str) -> Option<Meaning> {
@@ -170,7 +172,7 @@ fn amd_gpu(context: &mut Context, _: &str) -> Option<Meaning> {
         // Its meter is the whole socket's. An MI300A's is sure to have both cores and GPU, and so
         // comes before RAPL. A small APU's counts only where no other reads the socket.
         let socket = context.earlier.iter().filter(|other| is_apu(other)).count() as u32;
-        let rank = if Model::of(chip).is_some() { -1 } else { 3 };
+        let rank = if GpuModel::of(chip).is_some() { -1 } else { 3 };
         Claim::new(Place::unit(Cpu, socket), None).with_rank(rank)
     } else {
         Claim::new(Place::unit(Accelerator, number), Some(Accelerator))

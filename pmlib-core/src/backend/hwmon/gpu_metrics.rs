@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::backend::chip::Chip;
 use crate::backend::sysfs::Attribute;
-use crate::sensor::{Probe, Raw, ReadError};
+use crate::sensor::{ChannelReader, Raw, ReadError};
 
 pub const FILE: &str = "gpu_metrics";
 pub const UNKNOWN_VERSION: ReadError = ReadError::Driver("pmlib does not know its version");
@@ -18,7 +18,7 @@ const NOT_FILLED: ReadError = ReadError::Driver("the firmware does not fill it i
 const MOST_BYTES: usize = 4096;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Model {
+pub enum GpuModel {
     Mi100,
     Mi210,
     /// Two dies, of which the first reports for both.
@@ -28,7 +28,7 @@ pub enum Model {
     Mi300X,
 }
 
-impl Model {
+impl GpuModel {
     /// By the PCI id.
     pub fn of(chip: &Chip) -> Option<Self> {
         let id = (chip.name == "amdgpu").then(|| chip.device_label("device"))??;
@@ -104,12 +104,12 @@ fn read(file: &Attribute) -> Result<Values, ReadError> {
 }
 
 /// The counter, in microjoules.
-pub struct Energy {
+pub struct MetricsEnergy {
     pub file: Attribute,
-    pub model: Model,
+    pub model: GpuModel,
 }
 
-impl Probe for Energy {
+impl ChannelReader for MetricsEnergy {
     fn read(&self) -> Result<Raw, ReadError> {
         let count = read(&self.file)?.energy.ok_or(NOT_FILLED)?;
         let microjoules = (u128::from(count) * 1_000_000) >> self.model.fraction_bits();
@@ -122,13 +122,13 @@ impl Probe for Energy {
 }
 
 /// The power field, in microwatts.
-pub struct Power {
+pub struct MetricsPower {
     file: Attribute,
     /// Where hwmon has a power file too: the counter at the last read.
     last_energy: Option<AtomicU64>,
 }
 
-impl Power {
+impl MetricsPower {
     /// With a `spare`, it gives an error while the counter stands still, as all of the file may then
     /// be stale.
     pub fn new(file: Attribute, has_spare: bool) -> Self {
@@ -136,7 +136,7 @@ impl Power {
     }
 }
 
-impl Probe for Power {
+impl ChannelReader for MetricsPower {
     fn read(&self) -> Result<Raw, ReadError> {
         let Values { energy, watts } = read(&self.file)?;
         let energy = energy.unwrap_or(u64::MAX);

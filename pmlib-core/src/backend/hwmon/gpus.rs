@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::gpu_metrics::Model;
+use super::gpu_metrics::GpuModel;
 use super::meters::{counter_of, meters};
 use crate::backend::chip::Chip;
 use crate::backend::gpu_choice::{Identity, choose_listed, choose_visible};
@@ -42,7 +42,7 @@ impl Gpus {
         let mut amd_dies = Vec::<Identity>::new();
         for (chip, &number) in amd {
             // On the bus, an MI250's second die follows the first, which reports for both.
-            let first_die = amd_dies.last().filter(|_| Model::of(chip) == Some(Model::Mi250));
+            let first_die = amd_dies.last().filter(|_| GpuModel::of(chip) == Some(GpuModel::Mi250));
             let die = identity(chip, number.or(first_die.map(|it| it.index)).unwrap_or(u32::MAX));
             let module = identities.iter_mut().find(|it| number.is_none() && it.index == die.index);
             module.into_iter().for_each(|it| it.other_uuids.extend(die.uuid.clone()));
@@ -134,8 +134,8 @@ fn device_of(chip: &Chip, earlier: &[Chip]) -> Option<String> {
 /// An MI250's second die has no meter of its own: its counter is 0, and its power files fail.
 fn has_meter(chip: &Chip) -> bool {
     let has_files = !meters(chip, &list(&chip.folder).unwrap_or_default()).is_empty();
-    match Model::of(chip).map(|model| (model, counter_of(chip, model).read())) {
-        Some((Model::Mi250, Ok(0))) => false,
+    match GpuModel::of(chip).map(|model| (model, counter_of(chip, model).read())) {
+        Some((GpuModel::Mi250, Ok(0))) => false,
         Some((_, count)) => has_files || count.is_ok(),
         None => has_files,
     }

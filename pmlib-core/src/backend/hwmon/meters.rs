@@ -2,17 +2,17 @@
 
 use std::mem::MaybeUninit;
 
-use super::gpu_metrics::{self, Model};
-use crate::backend::candidate::{MICRO, Source};
+use super::gpu_metrics::{self, GpuModel};
+use crate::backend::candidate::{ChannelCandidate, MICRO};
 use crate::backend::chip::Chip;
 use crate::backend::sysfs::{Attribute, numbered};
-use crate::sensor::{Probe, Quantity, Raw, ReadError};
+use crate::sensor::{ChannelReader, Quantity, Raw, ReadError};
 
 pub const ASLEEP: ReadError = ReadError::Driver("the device is asleep");
 
 /// The files that measure one thing: `power1_average`, and the `energyN_input` with its label.
 #[derive(Default)]
-pub struct Meter {
+pub struct MeterFiles {
     pub label: String,
     label_file: String,
     pub energy: Option<String>,
@@ -21,16 +21,17 @@ pub struct Meter {
     pub cap: Option<String>,
 }
 
-impl Meter {
-    pub fn source(&self, chip: &Chip, quantity: Quantity, file: &str) -> Source {
-        let probe = chip.open(file, &self.label_file).map(|probe| UnlessAsleep::new(chip, probe));
-        Source::new(quantity, MICRO, chip.folder.join(file).display(), probe)
+impl MeterFiles {
+    pub fn source(&self, chip: &Chip, quantity: Quantity, file: &str) -> ChannelCandidate {
+        let reader =
+            chip.open(file, &self.label_file).map(|reader| UnlessAsleep::new(chip, reader));
+        ChannelCandidate::new(quantity, MICRO, chip.folder.join(file).display(), reader)
     }
 }
 
-pub fn meters(chip: &Chip, files: &[String]) -> Vec<Meter> {
+pub fn meters(chip: &Chip, files: &[String]) -> Vec<MeterFiles> {
     let has = |file: &String| files.contains(file);
-    let mut meters: Vec<Meter> = Vec::new();
+    let mut meters: Vec<MeterFiles> = Vec::new();
     // A mean loses less between two reads than an instant does, so it comes first.
     for (kind, ending) in [("energy", "_input"), ("power", "_average"), ("power", "_input")] {
         for number in files.iter().filter_map(|file| numbered(file, kind, ending)) {
@@ -39,13 +40,17 @@ pub fn meters(chip: &Chip, files: &[String]) -> Vec<Meter> {
             let label_files = [format!("{stem}_label"), format!("{stem}_oem_info"), "label".into()];
             let label_file = label_files.into_iter().find(has).unwrap_or_default();
             let label = chip.label(&label_file).unwrap_or_else(|| stem.clone());
-            let is_twin = |meter: &Meter| match meter.powers.first() {
+            let is_twin = |meter: &MeterFiles| match meter.powers.first() {
                 Some(power) => power.strip_suffix("_average") == Some(&stem),
                 None => meter.label == label || meter.label == format!("energy{number}"),
             };
             let twin = if kind == "power" { meters.iter().position(is_twin) } else { None };
             let index = twin.unwrap_or_else(|| {
-                meters.push(Meter { label: label.clone(), label_file, ..Meter::default() });
+                meters.push(MeterFiles {
+                    label: label.clone(),
+                    label_file,
+                    ..MeterFiles::default()
+                });
                 meters.len() - 1
             });
             let meter = &mut meters[index];
@@ -64,7 +69,8 @@ pub fn meters(chip: &Chip, files: &[String]) -> Vec<Meter> {
 pub fn rated_watts(chip: &Chip, files: &[String]) -> Option<u64> {
     let endings = ["_crit", "_max", "_rated_max", "_cap_max"];
     let is_limit = |file: &&String| endings.iter().any(|it| numbered(file, "power", it).is_some());
-    let read = |file: &String| Meter::default().source(chip, Quantity::PowerCap, file).read().ok();
+    let read =
+        |file: &String| MeterFiles::default().source(chip, Quantity::PowerCap, file).read().ok();
     files
         .iter()
         .filter(is_limit)
@@ -75,51 +81,51 @@ pub fn rated_watts(chip: &Chip, files: &[String]) -> Option<u64> {
 }
 
 /// An Instinct GPU's energy counter.
-pub fn counter_of(chip: &Chip, model: Model) -> Source {
+pub fn counter_of(chip: &Chip, model: GpuModel) -> ChannelCandidate {
     let step = 1_000_000_u64.div_ceil(1 << model.fraction_bits());
-    from_metrics(chip, Quantity::Energy, |file| gpu_metrics::Energy { file, model })
+    from_metrics(chip, Quantity::Energy, |file| gpu_metrics::MetricsEnergy { file, model })
         .in_steps_of(step)
 }
 
 /// The power that is published beside that counter.
-pub fn power_field_of(chip: &Chip, has_spare: bool) -> Source {
-    from_metrics(chip, Quantity::Power, |file| gpu_metrics::Power::new(file, has_spare))
+pub fn power_field_of(chip: &Chip, has_spare: bool) -> ChannelCandidate {
+    from_metrics(chip, Quantity::Power, |file| gpu_metrics::MetricsPower::new(file, has_spare))
 }
 
-fn from_metrics<P: Probe + 'static>(
+fn from_metrics<P: ChannelReader + 'static>(
     chip: &Chip,
     quantity: Quantity,
-    probe: impl FnOnce(Attribute) -> P,
-) -> Source {
+    reader: impl FnOnce(Attribute) -> P,
+) -> ChannelCandidate {
     let path = chip.device_path(gpu_metrics::FILE);
-    let probe = Attribute::open(&path, None).map(|file| UnlessAsleep::new(chip, probe(file)));
-    Source::new(quantity, MICRO, path.display(), probe)
+    let reader = Attribute::open(&path, None).map(|file| UnlessAsleep::new(chip, reader(file)));
+    ChannelCandidate::new(quantity, MICRO, path.display(), reader)
 }
 
 /// A read wakes a sleeping AMD or Intel GPU, which would change what is being measured.
 struct UnlessAsleep<P> {
-    probe: P,
+    reader: P,
     status: Option<Attribute>,
 }
 
 impl<P> UnlessAsleep<P> {
-    fn new(chip: &Chip, probe: P) -> Self {
+    fn new(chip: &Chip, reader: P) -> Self {
         let status =
             chip.is_gpu().then(|| Attribute::open(&chip.device_path("power/runtime_status"), None));
-        Self { probe, status: status.and_then(Result::ok) }
+        Self { reader, status: status.and_then(Result::ok) }
     }
 }
 
-impl<P: Probe> Probe for UnlessAsleep<P> {
+impl<P: ChannelReader> ChannelReader for UnlessAsleep<P> {
     fn read(&self) -> Result<Raw, ReadError> {
         let mut buffer = [MaybeUninit::uninit(); 16];
         match self.status.as_ref().map(|status| status.text(&mut buffer)) {
             Some(Ok(b"suspended\n" | b"suspending\n")) => Err(ASLEEP),
-            _ => self.probe.read(),
+            _ => self.reader.read(),
         }
     }
 
     fn recover(&self) -> bool {
-        self.read() != Err(ASLEEP) && self.probe.recover()
+        self.read() != Err(ASLEEP) && self.reader.recover()
     }
 }

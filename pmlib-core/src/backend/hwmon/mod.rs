@@ -6,20 +6,20 @@ mod gpu_metrics;
 mod gpus;
 mod meters;
 
-use super::candidate::{Candidate, Proposal, udev_rule};
+use super::candidate::{DomainCandidate, SensorCandidate, udev_rule};
 use super::chip::{self, Chip, chips, chips_in};
 use super::gpu_choice::Identity;
 use super::survey::Survey;
 use super::sysfs::{constant, list};
-use super::total::{Place, Role};
+use super::total::{Place, TotalRole};
 use crate::clock::{MILLISECOND, SECOND};
 use crate::dynamics::Dynamics;
 use crate::sensor::{Quantity, ReadError};
 use crate::settings::Config;
 use drivers::{Context, DRIVERS, Driver, Meaning, UNKNOWN};
-use gpu_metrics::Model;
+use gpu_metrics::GpuModel;
 use gpus::Gpus;
-use meters::{Meter, counter_of, meters, power_field_of, rated_watts};
+use meters::{MeterFiles, counter_of, meters, power_field_of, rated_watts};
 
 /// An MI300A's counter follows a kernel's start within 7 ms, and the driver keeps a value for a jiffy.
 const INSTINCT_COUNTER: Dynamics = Dynamics::of_counter(MILLISECOND, 20 * MILLISECOND);
@@ -43,12 +43,12 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         let mut meters = meters(chip, &files);
         if chip.name == "amdgpu" {
             // It shows its one meter again beside a second limit, and may have `gpu_metrics` alone.
-            meters.resize_with(gpu.iter().len(), Meter::default);
+            meters.resize_with(gpu.iter().len(), MeterFiles::default);
         }
         found_any |= !meters.is_empty();
         let mut context = Context { chip, earlier: &chips[..order], gpu };
         // A small APU's meter is the processor's, whether or not its GPU is used.
-        let is_processors = drivers::is_apu(chip) && Model::of(chip).is_none();
+        let is_processors = drivers::is_apu(chip) && GpuModel::of(chip).is_none();
         if is_processors || gpu.is_none_or(|gpu| !unchosen.contains(&gpu)) {
             add(&mut context, &meters, &files, survey);
         }
@@ -64,7 +64,7 @@ pub fn gpu_identities(config: &Config, first: u32) -> Vec<Identity> {
     Gpus::among(&chips(config, &mut Survey::new(None)), first).identities
 }
 
-fn add(context: &mut Context, meters: &[Meter], files: &[String], survey: &mut Survey) {
+fn add(context: &mut Context, meters: &[MeterFiles], files: &[String], survey: &mut Survey) {
     let chip = context.chip;
     let matches = |driver: &&Driver| match driver.name.strip_suffix('*') {
         Some(start) => chip.name.starts_with(start),
@@ -73,36 +73,41 @@ fn add(context: &mut Context, meters: &[Meter], files: &[String], survey: &mut S
     let driver = DRIVERS.iter().find(matches).unwrap_or(&UNKNOWN);
     let (name, address) = (&chip.name, chip.address());
     let description = format!("{} ({name} {address})", driver.description);
-    let mut proposal = Proposal::new(format!("hwmon:{name}:{address}"), description, driver.period);
-    (proposal.counter_dynamics, proposal.longest_lag) =
-        (driver.counter_dynamics, driver.longest_lag);
+    let mut sensor =
+        SensorCandidate::new(format!("hwmon:{name}:{address}"), description, driver.period);
+    (sensor.counter_dynamics, sensor.longest_lag) = (driver.counter_dynamics, driver.longest_lag);
     let interval = constant(chip.folder.join("power1_average_interval"));
     if let Some(interval_ms) = interval.filter(|ms| (1..=3_600_000).contains(ms)) {
-        proposal.averaging = interval_ms * MILLISECOND;
+        sensor.averaging = interval_ms * MILLISECOND;
         // A long mean is a moving one.
-        proposal.period = proposal.averaging.min(SECOND);
+        sensor.period = sensor.averaging.min(SECOND);
     }
     let patterns = ["energy*_input", "power*_input", "power*_average", "device/power*_average"];
     let owner = if chip.folder.ends_with("device") { "ATTRS" } else { "ATTR" };
-    proposal.access = Some(udev_rule("hwmon", &format!("{owner}{{name}}==\"{name}\""), &patterns));
-    proposal.may_pass = driver.may_pass;
-    proposal.rated_watts = context.gpu.and_then(|_| rated_watts(chip, files));
+    sensor.access = Some(udev_rule("hwmon", &format!("{owner}{{name}}==\"{name}\""), &patterns));
+    sensor.may_pass = driver.may_pass;
+    sensor.rated_watts = context.gpu.and_then(|_| rated_watts(chip, files));
     for meter in meters {
         let Some(meaning) = (driver.meaning)(context, &meter.label) else { continue };
         let mut candidate = candidate(chip, driver, meter, meaning);
-        if let Some(model) = Model::of(chip) {
-            add_gpu_metrics(chip, model, &mut candidate, &mut proposal, survey);
+        if let Some(model) = GpuModel::of(chip) {
+            add_gpu_metrics(chip, model, &mut candidate, &mut sensor, survey);
         }
-        proposal.candidates.push(candidate);
+        sensor.candidates.push(candidate);
     }
-    if proposal.candidates.iter().any(|candidate| candidate.claim.role == Role::Controller) {
+    if sensor.candidates.iter().any(|candidate| candidate.claim.role == TotalRole::Controller) {
         // A controller's parts alone are not the node.
         survey.miss(Place::NODE);
     }
-    survey.add(proposal);
+    survey.add(sensor);
 }
 
-fn candidate(chip: &Chip, driver: &Driver, meter: &Meter, meaning: Meaning) -> Candidate {
+fn candidate(
+    chip: &Chip,
+    driver: &Driver,
+    meter: &MeterFiles,
+    meaning: Meaning,
+) -> DomainCandidate {
     let Meaning { name, claim, ceiling_watts, never_idle } = meaning;
     let energy = meter.energy.as_ref().map(|file| {
         let source = meter.source(chip, Quantity::Energy, file).refusing_all_ones();
@@ -121,21 +126,21 @@ fn candidate(chip: &Chip, driver: &Driver, meter: &Meter, meaning: Meaning) -> C
     let cap = meter.cap.as_ref().map(|file| meter.source(chip, Quantity::PowerCap, file));
     let cap = cap.map(|it| it.at_most(ceiling_watts)).filter(|it| it.read().is_ok());
     let sources = [energy, power, cap].into_iter().flatten().collect();
-    Candidate { name, claim, ceiling_watts, never_idle, sources }
+    DomainCandidate { name, claim, ceiling_watts, never_idle, sources }
 }
 
 /// Adds an Instinct GPU's counter, if that can be read, and the power field that it is checked by.
 fn add_gpu_metrics(
     chip: &Chip,
-    model: Model,
-    gpu: &mut Candidate,
-    proposal: &mut Proposal,
+    model: GpuModel,
+    gpu: &mut DomainCandidate,
+    sensor: &mut SensorCandidate,
     survey: &mut Survey,
 ) {
     let counter = counter_of(chip, model);
     match counter.read_twice() {
         Err(ReadError::Os(libc::ENOENT)) => return,
-        Err(error) if !(proposal.may_pass)(error) => {
+        Err(error) if !(sensor.may_pass)(error) => {
             let (name, origin) = (&gpu.name, &counter.origin);
             return survey.caveat(format!(
                 "{name} is measured by its averaged power, since {origin} gives no energy: {error}"
@@ -148,10 +153,10 @@ fn add_gpu_metrics(
         power_field_of(chip, averaged.is_some()).at_most(gpu.ceiling_watts).never_idle_if(true);
     gpu.sources.splice(..0, [counter, averaged.into_iter().fold(field, |field, it| field.or(it))]);
     // Each read is a message to the GPU's firmware.
-    proposal.reads.driver_users = 1;
+    sensor.reads.driver_users = 1;
     // An MI100 counts whole joules, at a pace that nobody has published.
-    if model != Model::Mi100 {
-        proposal.power_period = Some(proposal.period);
-        (proposal.period, proposal.counter_dynamics) = (MILLISECOND, Some(INSTINCT_COUNTER));
+    if model != GpuModel::Mi100 {
+        sensor.power_period = Some(sensor.period);
+        (sensor.period, sensor.counter_dynamics) = (MILLISECOND, Some(INSTINCT_COUNTER));
     }
 }

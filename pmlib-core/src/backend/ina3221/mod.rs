@@ -4,14 +4,16 @@ mod rails;
 
 use std::path::Path;
 
-use super::candidate::{Candidate, MICRO, MILLI, Proposal, Source, WHOLE, ceiling, udev_rule};
+use super::candidate::{
+    ChannelCandidate, DomainCandidate, MICRO, MILLI, SensorCandidate, WHOLE, ceiling, udev_rule,
+};
 use super::chip::{self, Chip, chips, chips_in};
 use super::survey::Survey;
 use super::sysfs::{Attribute, constant, label, list};
 use super::text::parse_signed;
 use crate::clock::{MILLISECOND, Nanos};
 use crate::node::FindingKind;
-use crate::sensor::{Probe, Quantity, Raw, ReadError};
+use crate::sensor::{ChannelReader, Quantity, Raw, ReadError};
 use crate::settings::Config;
 
 const DRIVERS: &str = "/sys/bus/i2c/drivers";
@@ -51,21 +53,27 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         survey.note(FindingKind::Unreadable, message, None);
         survey.miss(place);
     }
-    proposals.into_iter().for_each(|proposal| survey.add(proposal));
+    proposals.into_iter().for_each(|sensor| survey.add(sensor));
 }
 
-fn proposal(address: &str, period: Nanos) -> Proposal {
-    let plain = Proposal::new(format!("ina3221:{address}"), format!("INA3221 {address}"), period);
+fn sensor(address: &str, period: Nanos) -> SensorCandidate {
+    let plain =
+        SensorCandidate::new(format!("ina3221:{address}"), format!("INA3221 {address}"), period);
     // Its average is recursive (NVIDIA's DRIVE OS manual), with about the period as time constant.
-    Proposal { longest_lag: Some(2 * period), ..plain }
+    SensorCandidate { longest_lag: Some(2 * period), ..plain }
 }
 
 /// `None` for a channel that is labelled as not connected.
-fn rail(label: Option<String>, address: &str, channel: u32, power: Source) -> Option<Candidate> {
+fn rail(
+    label: Option<String>,
+    address: &str,
+    channel: u32,
+    power: ChannelCandidate,
+) -> Option<DomainCandidate> {
     let name = label.unwrap_or_else(|| format!("ina3221-{address}-{channel}"));
     let claim = rails::claim(&name);
     let power = power.at_most(ceiling::RAIL).never_idle_if(claim.place.is_node_or_module());
-    (name != "NC").then(|| Candidate {
+    (name != "NC").then(|| DomainCandidate {
         name,
         claim,
         ceiling_watts: ceiling::RAIL,
@@ -74,25 +82,30 @@ fn rail(label: Option<String>, address: &str, channel: u32, power: Source) -> Op
     })
 }
 
-fn from_hwmon(chip: &Chip) -> Proposal {
+fn from_hwmon(chip: &Chip) -> SensorCandidate {
     let number = |file: &str| constant(chip.folder.join(file));
     // Against its documentation, `update_interval` leaves out the averaging.
     let period = number("update_interval").map_or(ASSUMED_PERIOD, |interval_ms| {
         interval_ms.clamp(1, 100) * number("samples").unwrap_or(1).clamp(1, 1024) * MILLISECOND
     });
     let address = chip.address();
-    let mut proposal = proposal(&address, period);
+    let mut sensor = sensor(&address, period);
     let files = ["in[123]_input", "curr[123]_input"];
-    proposal.access = Some(udev_rule("hwmon", "ATTR{name}==\"ina3221\"", &files));
+    sensor.access = Some(udev_rule("hwmon", "ATTR{name}==\"ina3221\"", &files));
     // Higher numbers are shunt voltages and sums, not rails.
     for channel in 1..=3 {
         let (label_file, current) = (format!("in{channel}_label"), format!("curr{channel}_input"));
         let label = chip.label(&label_file);
-        let probe = chip.open(&current, &label_file).and_then(|milliamps| {
+        let reader = chip.open(&current, &label_file).and_then(|milliamps| {
             let millivolts = chip.open(&format!("in{channel}_input"), &label_file)?;
             Ok(VoltsTimesAmps { millivolts, milliamps })
         });
-        let power = Source::new(Quantity::Power, MICRO, chip.folder.join(current).display(), probe);
+        let power = ChannelCandidate::new(
+            Quantity::Power,
+            MICRO,
+            chip.folder.join(current).display(),
+            reader,
+        );
         let is_unused = || matches!(power.read(), Err(ReadError::Os(libc::ENOENT | libc::ENODATA)));
         if label.is_none() && is_unused() {
             continue;
@@ -101,33 +114,33 @@ fn from_hwmon(chip: &Chip) -> Proposal {
         let shunt_micro_ohms = number(&format!("shunt{channel}_resistor")).unwrap_or(10_000).max(1);
         let millivolts = number(&format!("in{channel}_input")).unwrap_or(0);
         let step = (millivolts.saturating_mul(40_000) / shunt_micro_ohms).clamp(1, 100 * WHOLE);
-        proposal.candidates.extend(rail(label, &address, channel, power.in_steps_of(step)));
+        sensor.candidates.extend(rail(label, &address, channel, power.in_steps_of(step)));
     }
-    proposal
+    sensor
 }
 
-fn from_iio(device: &Path, address: &str) -> Option<Proposal> {
+fn from_iio(device: &Path, address: &str) -> Option<SensorCandidate> {
     fn iio_folders(device: &Path) -> impl Iterator<Item = std::path::PathBuf> {
         let names = list(device).unwrap_or_default().into_iter();
         names.filter(|name| name.starts_with("iio")).map(|name| device.join(name))
     }
     let folder = iio_folders(device).next()?;
-    let mut proposal = proposal(address, ASSUMED_PERIOD);
+    let mut sensor = sensor(address, ASSUMED_PERIOD);
     let files = [".", "in_power?_input", "rail_name_?"];
-    proposal.access = Some(udev_rule("iio", "DRIVERS==\"ina3221x\"", &files));
+    sensor.access = Some(udev_rule("iio", "DRIVERS==\"ina3221x\"", &files));
     for channel in 0..3 {
         let (device, file) = (device.to_owned(), format!("in_power{channel}_input"));
         let path = folder.join(&file);
         let finder = Box::new(move || iio_folders(&device).map(|it| it.join(&file)).collect());
-        let probe = Attribute::open(&path, None).map(|it| Milliwatts(it.found_again_by(finder)));
-        if !matches!(probe, Err(ReadError::Os(libc::ENOENT))) {
-            let power =
-                Source::new(Quantity::Power, MICRO, path.display(), probe).in_steps_of(MILLI);
+        let reader = Attribute::open(&path, None).map(|it| Milliwatts(it.found_again_by(finder)));
+        if !matches!(reader, Err(ReadError::Os(libc::ENOENT))) {
+            let power = ChannelCandidate::new(Quantity::Power, MICRO, path.display(), reader)
+                .in_steps_of(MILLI);
             let label = label(folder.join(format!("rail_name_{channel}")));
-            proposal.candidates.extend(rail(label, address, channel, power));
+            sensor.candidates.extend(rail(label, address, channel, power));
         }
     }
-    Some(proposal)
+    Some(sensor)
 }
 
 fn power(microwatts: Option<i64>) -> Result<Raw, ReadError> {
@@ -143,7 +156,7 @@ struct VoltsTimesAmps {
     milliamps: Attribute,
 }
 
-impl Probe for VoltsTimesAmps {
+impl ChannelReader for VoltsTimesAmps {
     fn read(&self) -> Result<Raw, ReadError> {
         power(self.millivolts.parse(parse_signed)?.checked_mul(self.milliamps.parse(parse_signed)?))
     }
@@ -155,7 +168,7 @@ impl Probe for VoltsTimesAmps {
 
 struct Milliwatts(Attribute);
 
-impl Probe for Milliwatts {
+impl ChannelReader for Milliwatts {
     fn read(&self) -> Result<Raw, ReadError> {
         power(self.0.parse(parse_signed)?.checked_mul(1_000))
     }

@@ -1,6 +1,6 @@
 //! What each Jetson rail feeds, by its label.
 
-use crate::backend::total::{Claim, Piece, Place};
+use crate::backend::total::{Claim, Component, Place};
 use crate::sensor::Part::{self, Accelerator, Cpu, Memory};
 
 /// A module's input, which holds all of its other rails.
@@ -59,7 +59,7 @@ const SUMS: [Sum; 3] = [
 ];
 
 fn module() -> Place {
-    Place::of(Piece::Board)
+    Place::of(Component::Board)
 }
 
 /// A carrier board's rails and unknown ones are only listed.

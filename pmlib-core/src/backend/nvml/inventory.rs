@@ -8,14 +8,14 @@ use nvml_wrapper::Device;
 use nvml_wrapper::enums::device::DeviceArchitecture::{Ada, Ampere, Blackwell, Hopper, Pascal};
 use nvml_wrapper::error::NvmlError;
 
-use super::library::{self, Call, Handle, LoadError, NOT_SUPPORTED, Query};
+use super::library::{self, Handle, LoadError, NOT_SUPPORTED, NvmlCall, Query};
 use super::{ACCESS, source};
 use crate::backend::gpu_choice::{Identity, choose_by_cuda, choose_listed, names_a_mig_instance};
 use crate::backend::hwmon;
 use crate::backend::survey::Survey;
-use crate::clock::{self, MILLISECOND, Nanos, SECOND, nap};
-use crate::host::errand::Errand;
+use crate::clock::{self, MILLISECOND, Nanos, SECOND, back_off};
 use crate::host::lock;
+use crate::host::timed_thread::TimedThread;
 use crate::node::Finding;
 use crate::node::FindingKind::Unreadable;
 use crate::sensor::{Backend, Quantity, ReadError};
@@ -23,23 +23,23 @@ use crate::settings::{Config, GpuChoice};
 use crate::wire::wire_struct;
 
 /// A GPU is left out if it hasn't answered this long after the start, or after the last other one did.
-const PATIENCE: Nanos = 10 * SECOND;
-const PATIENCE_AFTER_OTHERS: Nanos = 2 * SECOND;
+const TIMEOUT: Nanos = 10 * SECOND;
+const TIMEOUT_AFTER_OTHERS: Nanos = 2 * SECOND;
 const HUNG: ReadError = ReadError::Driver("it did not answer in time");
 
 const GPU_SCOPE: u32 = 0;
 const MODULE_SCOPE: u32 = 1;
-const fn mean_power(scope: u32) -> Call {
-    Call::Field { id: 185, scope }
+const fn mean_power(scope: u32) -> NvmlCall {
+    NvmlCall::Field { id: 185, scope }
 }
-const fn instant_power(scope: u32) -> Call {
-    Call::Field { id: 186, scope }
+const fn instant_power(scope: u32) -> NvmlCall {
+    NvmlCall::Field { id: 186, scope }
 }
 
 /// The ways to ask for each value, best first.
-pub const ENERGY: &[Call] = &[Call::Energy, Call::Field { id: 83, scope: GPU_SCOPE }];
-pub const POWER: &[Call] = &[Call::Power, instant_power(GPU_SCOPE), mean_power(GPU_SCOPE)];
-pub const MODULE_POWER: &[Call] = &[mean_power(MODULE_SCOPE), instant_power(MODULE_SCOPE)];
+pub const ENERGY: &[NvmlCall] = &[NvmlCall::Energy, NvmlCall::Field { id: 83, scope: GPU_SCOPE }];
+pub const POWER: &[NvmlCall] = &[NvmlCall::Power, instant_power(GPU_SCOPE), mean_power(GPU_SCOPE)];
+pub const MODULE_POWER: &[NvmlCall] = &[mean_power(MODULE_SCOPE), instant_power(MODULE_SCOPE)];
 
 #[derive(Default)]
 pub struct Inventory {
@@ -72,7 +72,7 @@ impl Inventory {
     pub fn take(config: &Config) -> Self {
         let (mut inventory, mut notes) = (Self::default(), Survey::new(None));
         notes.backend = Backend::Nvml;
-        let deadline = clock::now() + PATIENCE;
+        let deadline = clock::now() + TIMEOUT;
         match library::load().and_then(|nvml| nvml.device_count().map_err(LoadError::Driver)) {
             Ok(0) => notes.absent("the NVIDIA driver shows no GPU".into()),
             Ok(count) => {
@@ -159,7 +159,7 @@ fn ask_each<G: Clone + Send + 'static, T: Send + 'static>(
     deadline: Nanos,
     ask: impl Fn(&G) -> T + Clone + Send + 'static,
 ) -> Vec<Option<T>> {
-    let deadline = deadline.max(clock::now() + PATIENCE_AFTER_OTHERS / 4);
+    let deadline = deadline.max(clock::now() + TIMEOUT_AFTER_OTHERS / 4);
     let answers: Vec<_> = gpus.iter().map(|_| None).collect();
     let (state, asked) = (Arc::new(Mutex::new((answers, deadline))), clock::now());
     let start = |(place, gpu): (usize, &G)| {
@@ -168,20 +168,22 @@ fn ask_each<G: Clone + Send + 'static, T: Send + 'static>(
             let answer = ask(&gpu);
             let (answers, until) = &mut *lock(&state);
             (answers[place], *until) =
-                (Some(answer), deadline.min(clock::now() + PATIENCE_AFTER_OTHERS));
+                (Some(answer), deadline.min(clock::now() + TIMEOUT_AFTER_OTHERS));
         };
-        Errand::start("pmlib-errand", work.clone()).inspect_err(|_| work()).ok()
+        TimedThread::start("pmlib-io", work.clone()).inspect_err(|_| work()).ok()
     };
     let errands: Vec<_> = gpus.iter().enumerate().map(start).collect();
     let is_waiting = |(answers, until): &(Vec<Option<T>>, Nanos)| {
         answers.iter().any(Option::is_none) && clock::now() < *until
     };
     while is_waiting(&lock(&state)) {
-        nap(clock::now() - asked);
+        back_off(clock::now() - asked);
     }
     let answers: Vec<_> = lock(&state).0.iter_mut().map(Option::take).collect();
-    for (errand, _) in errands.into_iter().zip(&answers).filter(|(_, answer)| answer.is_some()) {
-        let _ = errand.map(|errand| errand.finish(Duration::from_secs(1)));
+    for (timed_thread, _) in
+        errands.into_iter().zip(&answers).filter(|(_, answer)| answer.is_some())
+    {
+        let _ = timed_thread.map(|timed_thread| timed_thread.finish(Duration::from_secs(1)));
     }
     answers
 }
@@ -238,9 +240,9 @@ fn try_calls(identity: &Identity) -> Result<(Gpu, Vec<(String, ReadError)>), Rea
     let device = handle.device()?;
     let query = |call| Query { handle: handle.clone(), call, remembered: None };
     let mut failures = Vec::new();
-    let mut first_sound = |quantity, calls: &[Call], is_missed: bool| {
+    let mut first_sound = |quantity, calls: &[NvmlCall], is_missed: bool| {
         let mut first_failure = None;
-        let is_sound = |&call: &Call| {
+        let is_sound = |&call: &NvmlCall| {
             let source = source(query(call), quantity);
             let error = source.read_twice().err();
             let failure = error.filter(|&error| error != NOT_SUPPORTED && is_missed);
@@ -254,7 +256,7 @@ fn try_calls(identity: &Identity) -> Result<(Gpu, Vec<(String, ReadError)>), Rea
     let energy = first_sound(Quantity::Energy, ENERGY, true);
     let power = first_sound(Quantity::Power, POWER, true);
     let module_power = first_sound(Quantity::Power, MODULE_POWER, false);
-    let limit_mw = source(query(Call::Limit), Quantity::PowerCap).read().ok();
+    let limit_mw = source(query(NvmlCall::Limit), Quantity::PowerCap).read().ok();
     let (period, averaging) = timing(device, &identity.model, energy.is_some());
     let identity = identity.clone();
     Ok((Gpu { identity, energy, power, module_power, limit_mw, period, averaging }, failures))

@@ -12,7 +12,7 @@ use nvml_wrapper_sys::bindings::nvmlFieldValue_t;
 use crate::host::fork::{PerProcess, fork_count, watch_forks};
 use crate::host::lock;
 use crate::host::thread::{BlockedSignals, MaskedTraps};
-use crate::sensor::{Probe, Raw, ReadError};
+use crate::sensor::{ChannelReader, Raw, ReadError};
 
 pub const NOT_SUPPORTED: ReadError = ReadError::Driver("the GPU does not support it");
 const FORKED: ReadError = ReadError::Driver("NVML cannot be used in a forked child");
@@ -54,14 +54,14 @@ pub fn load() -> Result<&'static Nvml, LoadError> {
 
 /// One way to ask a GPU for a number of millijoules or milliwatts.
 #[derive(Debug, Clone, Copy)]
-pub enum Call {
+pub enum NvmlCall {
     Energy,
     Power,
     Limit,
     Field { id: u32, scope: u32 },
 }
 
-impl Call {
+impl NvmlCall {
     pub fn name(self) -> String {
         match self {
             Self::Energy => "nvmlDeviceGetTotalEnergyConsumption".into(),
@@ -106,7 +106,7 @@ impl Handle {
 
 pub struct Query {
     pub handle: Arc<Handle>,
-    pub call: Call,
+    pub call: NvmlCall,
     /// The answer for as long as the GPU isn't open here.
     pub remembered: Option<u64>,
 }
@@ -134,7 +134,7 @@ impl Query {
     }
 }
 
-impl Probe for Query {
+impl ChannelReader for Query {
     fn read(&self) -> Result<Raw, ReadError> {
         if let Some(count) = self.remembered.filter(|_| self.handle.device.get().is_none()) {
             return Ok(Raw { count, stamp_us: None });
@@ -143,10 +143,10 @@ impl Probe for Query {
         let _masked = MaskedTraps::new();
         let device = self.handle.device()?;
         let count = match self.call {
-            Call::Energy => device.total_energy_consumption(),
-            Call::Power => device.power_usage().map(u64::from),
-            Call::Limit => device.enforced_power_limit().map(u64::from),
-            Call::Field { id, scope } => Self::field(device, id, scope),
+            NvmlCall::Energy => device.total_energy_consumption(),
+            NvmlCall::Power => device.power_usage().map(u64::from),
+            NvmlCall::Limit => device.enforced_power_limit().map(u64::from),
+            NvmlCall::Field { id, scope } => Self::field(device, id, scope),
         };
         Ok(Raw { count: count.map_err(|error| read_error(&error))?, stamp_us: None })
     }

@@ -5,11 +5,11 @@ mod library;
 
 use std::path::PathBuf;
 
-use super::candidate::{Candidate, MILLI, Proposal, Source, ceiling};
+use super::candidate::{ChannelCandidate, DomainCandidate, MILLI, SensorCandidate, ceiling};
 use super::gpu_choice::Identity;
 use super::survey::Survey;
 use super::sysfs::{list, numbered};
-use super::total::{Claim, Piece, Place, Role};
+use super::total::{Claim, Component, Place, TotalRole};
 use crate::clock::{Nanos, SECOND};
 use crate::host::identity::digest;
 use crate::host::may_open;
@@ -19,12 +19,12 @@ use crate::sensor::{Part, Quantity, Reads};
 use crate::settings::Config;
 use crate::wire::Wire;
 use inventory::{ENERGY, Gpu, Inventory, MODULE_POWER, POWER};
-use library::{Call, Handle, Query};
+use library::{Handle, NvmlCall, Query};
 
 const ACCESS: &str =
     "Ask the scheduler for the GPU, or an administrator for access to /dev/nvidia*.";
 /// For another process's inventory. It is just within the limit on this backend's discovery.
-const PATIENCE: Nanos = 11 * SECOND;
+const TIMEOUT: Nanos = 11 * SECOND;
 
 pub fn discover(config: &Config, survey: &mut Survey) {
     let is_named = config.backends.is_some();
@@ -36,12 +36,12 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     let Some((inventory, is_ours)) = shared_inventory(config, &devices, survey) else {
         let message = "the process that started NVML for this node did not answer in time";
         survey.note(Unreadable, message.into(), None);
-        return survey.miss(Place::of(Piece::All(Part::Accelerator)));
+        return survey.miss(Place::of(Component::All(Part::Accelerator)));
     };
     (survey.gpu_count, survey.gpus) = (inventory.count, inventory.identities);
     survey.findings.extend(inventory.findings);
     if inventory.has_failed {
-        survey.miss(Place::of(Piece::All(Part::Accelerator)));
+        survey.miss(Place::of(Component::All(Part::Accelerator)));
     }
     inventory.lost.iter().for_each(|&index| survey.miss(Place::unit(Part::Accelerator, index)));
     if inventory.chosen.is_empty() {
@@ -76,13 +76,13 @@ fn shared_inventory(
     let mut own = None;
     let take = || own.insert(Inventory::take(config)).to_bytes();
     let (bytes, is_ours) =
-        group.once(digest((&config.gpus, devices, search_path)), PATIENCE, take)?;
+        group.once(digest((&config.gpus, devices, search_path)), TIMEOUT, take)?;
     Some((own.or_else(|| Inventory::from_bytes(&bytes).ok())?, is_ours))
 }
 
-fn source(query: Query, quantity: Quantity) -> Source {
+fn source(query: Query, quantity: Quantity) -> ChannelCandidate {
     let origin = format!("{} of GPU {}", query.call.name(), query.handle.index);
-    let source = Source::new(quantity, MILLI, origin, Ok(query));
+    let source = ChannelCandidate::new(quantity, MILLI, origin, Ok(query));
     match quantity {
         Quantity::Power => source.at_most(ceiling::MODULE).never_idle_if(true),
         Quantity::Energy => source.refusing_all_ones(),
@@ -99,29 +99,30 @@ fn add(gpu: &Gpu, reads: Reads, survey: &mut Survey) {
         let _ = handle.device();
     }
     let query = |call, remembered| Query { handle: handle.clone(), call, remembered };
-    let limit = gpu.limit_mw.map(|it| source(query(Call::Limit, Some(it)), Quantity::PowerCap));
-    let source = |quantity, calls: &[Call], way: Option<usize>| {
+    let limit = gpu.limit_mw.map(|it| source(query(NvmlCall::Limit, Some(it)), Quantity::PowerCap));
+    let source = |quantity, calls: &[NvmlCall], way: Option<usize>| {
         Some(source(query(*calls.get(way?)?, None), quantity))
     };
     let mut energy = source(Quantity::Energy, ENERGY, gpu.energy);
     let id = format!("nvml:{}", uuid.as_ref().or(pci_address.as_ref()).unwrap_or(&name));
-    let mut proposal = Proposal::new(id, model.clone(), gpu.period);
-    (proposal.averaging, proposal.reads, proposal.is_tried) = (gpu.averaging, reads, true);
+    let mut sensor = SensorCandidate::new(id, model.clone(), gpu.period);
+    (sensor.averaging, sensor.reads, sensor.is_tried) = (gpu.averaging, reads, true);
     // Power is a plain mean, of a quarter of the period on an A100 (Yang et al., arXiv 2312.02741).
     // Whether the counter sums those, and how late it is, is not known.
-    proposal.longest_lag = Some(gpu.period);
+    sensor.longest_lag = Some(gpu.period);
 
     let is = |models: &[&str]| models.iter().any(|it| model.contains(it));
     let mut claim = Claim::new(Place::unit(Part::Accelerator, index), Some(Part::Accelerator));
     if is(&["nvgpu", "Orin", "Thor", "Tegra"]) {
         // A Jetson's rails already hold its GPU.
-        claim = Claim::new(Place::of(Piece::Board).named("gpu"), None).with_role(Role::LastResort);
+        claim = Claim::new(Place::of(Component::Board).named("gpu"), None)
+            .with_role(TotalRole::LastResort);
     } else if is(&["GH200"]) {
         // Here the energy counter covers the whole module, while plain power is the GPU's alone.
         let module = module_of(&gpu.identity, 1);
-        claim.place = module.child(Piece::Number(index));
+        claim.place = module.child(Component::Number(index));
         let power = source(Quantity::Power, MODULE_POWER, gpu.module_power);
-        proposal.candidates.push(Candidate {
+        sensor.candidates.push(DomainCandidate {
             name: format!("{name}-module"),
             claim: Claim::new(module, None).with_rank(1),
             ceiling_watts: ceiling::MODULE,
@@ -129,20 +130,26 @@ fn add(gpu: &Gpu, reads: Reads, survey: &mut Survey) {
             sources: energy.take().into_iter().chain(power).collect(),
         });
     } else if is(&["GB200", "GB300"]) || gpu.module_power.is_some() {
-        claim.place = module_of(&gpu.identity, 2).child(Piece::Number(index));
+        claim.place = module_of(&gpu.identity, 2).child(Component::Number(index));
         survey.caveat(format!("on {model} NVML's energy may include the module's CPU"));
     }
     let mut sources: Vec<_> =
         energy.into_iter().chain(source(Quantity::Power, POWER, gpu.power)).collect();
     if !sources.is_empty() {
         sources.extend(limit);
-    } else if proposal.candidates.iter().all(|module| module.sources.is_empty()) {
+    } else if sensor.candidates.iter().all(|module| module.sources.is_empty()) {
         let kind = if claim.has_known_scope() { Unreadable } else { Absent };
         survey.note(kind, format!("GPU {index} ({model}) reports neither energy nor power"), None);
     }
     let ceiling_watts = ceiling::GPU;
-    proposal.candidates.push(Candidate { name, claim, ceiling_watts, never_idle: true, sources });
-    survey.add(proposal);
+    sensor.candidates.push(DomainCandidate {
+        name,
+        claim,
+        ceiling_watts,
+        never_idle: true,
+        sources,
+    });
+    survey.add(sensor);
 }
 
 /// The module of a GPU that shares its Grace socket with `per_socket - 1` others.
@@ -153,5 +160,5 @@ fn module_of(gpu: &Identity, per_socket: u32) -> Place {
     let domain = |address: &String| u32::from_str_radix(address.split(':').next()?, 16).ok();
     let is_graces = |domain: &u32| (10 - per_socket..10).contains(&(domain % 16));
     let domain = gpu.pci_address.as_ref().and_then(domain).filter(is_graces);
-    Place::of(Piece::Superchip(domain.map_or(gpu.index / per_socket, |domain| domain / 16)))
+    Place::of(Component::Superchip(domain.map_or(gpu.index / per_socket, |domain| domain / 16)))
 }

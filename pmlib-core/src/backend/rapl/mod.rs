@@ -4,19 +4,19 @@ mod perf;
 mod powercap;
 mod zone;
 
-use super::candidate::{Candidate, Proposal, Source, ceiling, udev_rule};
+use super::candidate::{ChannelCandidate, DomainCandidate, SensorCandidate, ceiling, udev_rule};
 use super::survey::Survey;
 use super::sysfs::label;
-use super::total::{Claim, Piece, Place, Role};
+use super::total::{Claim, Component, Place, TotalRole};
 use crate::clock::MILLISECOND;
 use crate::dynamics::Dynamics;
 use crate::sensor::Part;
 use crate::settings::Config;
-use zone::{Kind, Zone};
+use zone::{Zone, ZoneKind};
 
 pub fn discover(config: &Config, survey: &mut Survey) {
     let are_readable =
-        |zones: &[Zone]| !zones.is_empty() && zones.iter().all(|zone| zone.energy.probe.is_ok());
+        |zones: &[Zone]| !zones.is_empty() && zones.iter().all(|zone| zone.energy.reader.is_ok());
     let mut zones = powercap::zones(config, survey);
     let mut is_perf = false;
     let mut cures = vec![];
@@ -46,49 +46,50 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     );
 
     let vendor = Vendor::of(config);
-    zones.sort_by_key(|zone| (zone.kind >= Kind::Psys, zone.socket, zone.kind));
+    zones.sort_by_key(|zone| (zone.kind >= ZoneKind::Psys, zone.socket, zone.kind));
     merge_mirrored_dies(&mut zones, vendor);
-    let reads_core = zones.iter().any(|zone| zone.kind == Kind::Core && zone.energy.probe.is_ok());
+    let reads_core =
+        zones.iter().any(|zone| zone.kind == ZoneKind::Core && zone.energy.reader.is_ok());
     if vendor == Some(Vendor::Amd) && reads_core {
         survey.caveat("on AMD processors a RAPL core zone is one core, not all of them".into());
     }
-    for zone in zones.iter().filter(|zone| zone.kind == Kind::Unknown) {
+    for zone in zones.iter().filter(|zone| zone.kind == ZoneKind::Unknown) {
         let name = &zone.name;
-        if zone.energy.probe.is_ok() {
+        if zone.energy.reader.is_ok() {
             survey.caveat(format!("the RAPL zone {name} is not known, and stays out of the total"));
         } else {
             // Containers mask the zones, names and all, and leave only the links to them.
-            survey.miss(Place::of(Piece::All(Part::Cpu)));
+            survey.miss(Place::of(Component::All(Part::Cpu)));
         }
     }
     let route = if is_perf { "perf events" } else { "powercap" };
-    let mut proposal = Proposal::new("rapl".into(), format!("RAPL ({route})"), MILLISECOND);
-    proposal.counter_dynamics = Some(Dynamics::of_register());
-    proposal.access = Some(cures.join("\n"));
-    proposal.counts_from_open = is_perf;
-    proposal.candidates = zones.into_iter().map(candidate).collect();
-    survey.add(proposal);
+    let mut sensor = SensorCandidate::new("rapl".into(), format!("RAPL ({route})"), MILLISECOND);
+    sensor.counter_dynamics = Some(Dynamics::of_register());
+    sensor.access = Some(cures.join("\n"));
+    sensor.counts_from_open = is_perf;
+    sensor.candidates = zones.into_iter().map(candidate).collect();
+    survey.add(sensor);
 }
 
-fn candidate(zone: Zone) -> Candidate {
+fn candidate(zone: Zone) -> DomainCandidate {
     let package = zone.socket.place(Part::Cpu);
     let claim = match zone.kind {
-        Kind::Package => Claim::new(package, Some(Part::Cpu)),
-        Kind::Core => Claim::new(package.named("core"), None),
-        Kind::Uncore => Claim::new(package.named("uncore"), None),
+        ZoneKind::Package => Claim::new(package, Some(Part::Cpu)),
+        ZoneKind::Core => Claim::new(package.named("core"), None),
+        ZoneKind::Uncore => Claim::new(package.named("uncore"), None),
         // Powercap shows it under the package, but the package's counter leaves it out.
-        Kind::Dram => Claim::new(zone.socket.place(Part::Memory), Some(Part::Memory)),
+        ZoneKind::Dram => Claim::new(zone.socket.place(Part::Memory), Some(Part::Memory)),
         // It can read below the package, so an ACPI meter is the better last resort.
-        Kind::Psys => {
-            Claim::new(Place::of(Piece::Platform), None).with_role(Role::LastResort).with_rank(1)
-        }
-        Kind::Unknown => Claim::listed(),
+        ZoneKind::Psys => Claim::new(Place::of(Component::Platform), None)
+            .with_role(TotalRole::LastResort)
+            .with_rank(1),
+        ZoneKind::Unknown => Claim::listed(),
     };
-    Candidate {
+    DomainCandidate {
         name: zone.name,
         claim,
-        ceiling_watts: if zone.kind == Kind::Psys { ceiling::MODULE } else { ceiling::SOCKET },
-        never_idle: matches!(zone.kind, Kind::Package | Kind::Psys),
+        ceiling_watts: if zone.kind == ZoneKind::Psys { ceiling::MODULE } else { ceiling::SOCKET },
+        never_idle: matches!(zone.kind, ZoneKind::Package | ZoneKind::Psys),
         sources: [zone.energy].into_iter().chain(zone.cap).collect(),
     }
 }
@@ -114,7 +115,7 @@ impl Vendor {
 /// Intel's dies have a counter each, but on older kernels each AMD die repeats its package's.
 /// Such dies become views of one place, of which only one is counted.
 fn merge_mirrored_dies(zones: &mut [Zone], vendor: Option<Vendor>) {
-    let dies = || zones.iter().filter(|it| it.kind == Kind::Package && it.socket.die.is_some());
+    let dies = || zones.iter().filter(|it| it.kind == ZoneKind::Package && it.socket.die.is_some());
     let has_twin = |zone: &&Zone| {
         dies().any(|other| {
             other.socket.package == zone.socket.package
@@ -128,14 +129,14 @@ fn merge_mirrored_dies(zones: &mut [Zone], vendor: Option<Vendor>) {
         .collect();
     for zone in zones.iter_mut().filter(|zone| mirrored.contains(&zone.socket.package)) {
         // Each die's core zone is another core, so those stay apart.
-        if zone.kind != Kind::Core {
+        if zone.kind != ZoneKind::Core {
             zone.socket.die = None;
         }
     }
 }
 
 /// Whether `second`, read between two readings of `first`, lies between them.
-fn is_one_counter(first: &Source, second: &Source) -> bool {
+fn is_one_counter(first: &ChannelCandidate, second: &ChannelCandidate) -> bool {
     // A wrap or a failed read can spoil one try.
     (0..3).any(|_| match (first.read(), second.read(), first.read()) {
         (Ok(before), Ok(between), Ok(after)) => (before..=after).contains(&between),

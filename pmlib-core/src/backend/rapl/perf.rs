@@ -2,22 +2,22 @@
 
 use std::path::Path;
 
-use super::zone::{Kind, Socket, USUAL_STEP_MICROJOULES, Zone};
-use crate::backend::candidate::{MICRO, Source};
+use super::zone::{Socket, USUAL_STEP_MICROJOULES, Zone, ZoneKind};
+use crate::backend::candidate::{ChannelCandidate, MICRO};
 use crate::backend::sysfs::{constant, label, os_error};
 use crate::host::perf_event::{GuardedEvent, PerfEvent};
 use crate::host::thread::MaskedTraps;
-use crate::sensor::{Probe, Quantity, Raw, ReadError};
+use crate::sensor::{ChannelReader, Quantity, Raw, ReadError};
 use crate::settings::Config;
 
 pub const FOLDER: &str = "/sys/bus/event_source/devices/power";
 
-const EVENTS: [(&str, Kind, &str); 5] = [
-    ("energy-pkg", Kind::Package, "package"),
-    ("energy-cores", Kind::Core, "core"),
-    ("energy-gpu", Kind::Uncore, "uncore"),
-    ("energy-ram", Kind::Dram, "dram"),
-    ("energy-psys", Kind::Psys, "psys"),
+const EVENTS: [(&str, ZoneKind, &str); 5] = [
+    ("energy-pkg", ZoneKind::Package, "package"),
+    ("energy-cores", ZoneKind::Core, "core"),
+    ("energy-gpu", ZoneKind::Uncore, "uncore"),
+    ("energy-ram", ZoneKind::Dram, "dram"),
+    ("energy-psys", ZoneKind::Psys, "psys"),
 ];
 
 /// The kernel widens the register by a signed difference, so 2^31 steps of 2^-16 J that go unread
@@ -48,20 +48,20 @@ pub fn zones(config: &Config) -> Vec<Zone> {
         let path = pmu.join("events").join(event);
         let Some((code, scale)) = describe(&path) else { continue };
         // Every CPU shows the one platform counter.
-        let copies = if kind == Kind::Psys { 1 } else { cpus.len() };
+        let copies = if kind == ZoneKind::Psys { 1 } else { cpus.len() };
         for (&cpu, &socket) in cpus.iter().zip(&sockets).take(copies) {
             let origin = format!("{} on CPU {cpu}", path.display());
-            let probe = open(pmu_type, code, cpu).map(|file| Event { file, scale });
-            let energy = Source::new(Quantity::Energy, MICRO, origin, probe)
+            let reader = open(pmu_type, code, cpu).map(|file| EventReader { file, scale });
+            let energy = ChannelCandidate::new(Quantity::Energy, MICRO, origin, reader)
                 .in_steps_of(USUAL_STEP_MICROJOULES)
                 .read_within(UNREAD_LIMIT_MICROJOULES);
-            let name = if kind == Kind::Psys { stem.to_owned() } else { socket.name(stem) };
+            let name = if kind == ZoneKind::Psys { stem.to_owned() } else { socket.name(stem) };
             zones.push(Zone { name, kind, socket, energy, cap: None });
         }
     }
     // Older kernels list events that AMD processors lack.
-    if zones.iter().any(|zone| zone.kind == Kind::Package && zone.energy.probe.is_ok()) {
-        zones.retain(|zone| zone.kind == Kind::Package || zone.energy.probe.is_ok());
+    if zones.iter().any(|zone| zone.kind == ZoneKind::Package && zone.energy.reader.is_ok()) {
+        zones.retain(|zone| zone.kind == ZoneKind::Package || zone.energy.reader.is_ok());
     }
     zones
 }
@@ -113,12 +113,12 @@ fn open(pmu_type: u32, code: u64, cpu: u32) -> Result<GuardedEvent, ReadError> {
     })
 }
 
-struct Event {
+struct EventReader {
     file: GuardedEvent,
     scale: u64,
 }
 
-impl Probe for Event {
+impl ChannelReader for EventReader {
     fn read(&self) -> Result<Raw, ReadError> {
         let mut bytes = [0; 8];
         if self.file.read(&mut bytes).map_err(os_error)? != bytes.len() {

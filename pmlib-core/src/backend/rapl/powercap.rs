@@ -5,8 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::zone::{Kind, Socket, USUAL_STEP_MICROJOULES, Zone};
-use crate::backend::candidate::{MICRO, Source, WHOLE, ceiling};
+use super::zone::{Socket, USUAL_STEP_MICROJOULES, Zone, ZoneKind};
+use crate::backend::candidate::{ChannelCandidate, MICRO, WHOLE, ceiling};
 use crate::backend::survey::Survey;
 use crate::backend::sysfs::{Attribute, constant, label, list};
 use crate::sensor::Quantity;
@@ -15,10 +15,10 @@ use crate::settings::Config;
 pub const FOLDER: &str = "/sys/class/powercap";
 
 /// A zone's folder, and what its names say.
-struct Entry {
+struct ZoneFolder {
     folder: PathBuf,
     name: String,
-    kind: Kind,
+    kind: ZoneKind,
     socket: Socket,
 }
 
@@ -27,7 +27,7 @@ pub fn zones(config: &Config, survey: &mut Survey) -> Vec<Zone> {
     entries(&class, &survey.list(&class)).into_iter().map(|entry| open(&class, entry)).collect()
 }
 
-fn entries(class: &Path, folders: &[String]) -> Vec<Entry> {
+fn entries(class: &Path, folders: &[String]) -> Vec<ZoneFolder> {
     // `intel-rapl` itself has no counter, and `intel-rapl-mmio:0` is the package again.
     let named: Vec<_> = (folders.iter().filter(|folder| folder.starts_with("intel-rapl:")))
         .map(|folder| (folder.as_str(), label(class.join(folder).join("name")).unwrap_or_default()))
@@ -36,20 +36,20 @@ fn entries(class: &Path, folders: &[String]) -> Vec<Entry> {
         let parent = folder.rsplit_once(':').map(|(parent, _)| parent);
         let parent = named.iter().find(|(other, _)| Some(*other) == parent);
         let (kind, socket) = match (name.as_str(), socket_of(parent.map_or(name, |it| &it.1))) {
-            (_, Some(socket)) if parent.is_none() => (Kind::Package, Some(socket)),
-            ("core", Some(socket)) => (Kind::Core, Some(socket)),
-            ("uncore", Some(socket)) => (Kind::Uncore, Some(socket)),
-            ("dram", Some(socket)) => (Kind::Dram, Some(socket)),
-            (name, _) if name.starts_with("psys") => (Kind::Psys, None),
-            _ => (Kind::Unknown, None),
+            (_, Some(socket)) if parent.is_none() => (ZoneKind::Package, Some(socket)),
+            ("core", Some(socket)) => (ZoneKind::Core, Some(socket)),
+            ("uncore", Some(socket)) => (ZoneKind::Uncore, Some(socket)),
+            ("dram", Some(socket)) => (ZoneKind::Dram, Some(socket)),
+            (name, _) if name.starts_with("psys") => (ZoneKind::Psys, None),
+            _ => (ZoneKind::Unknown, None),
         };
         let name = match socket {
-            Some(socket) if kind != Kind::Package => socket.name(name),
+            Some(socket) if kind != ZoneKind::Package => socket.name(name),
             _ if name.is_empty() => (*folder).to_owned(),
             _ => name.clone(),
         };
         let socket = socket.unwrap_or(Socket { package: 0, die: None });
-        Entry { folder: class.join(folder), name, kind, socket }
+        ZoneFolder { folder: class.join(folder), name, kind, socket }
     };
     named.iter().map(entry).collect()
 }
@@ -65,7 +65,7 @@ fn socket_of(name: &str) -> Option<Socket> {
     })
 }
 
-fn open(class: &Path, Entry { folder, name, kind, socket }: Entry) -> Zone {
+fn open(class: &Path, ZoneFolder { folder, name, kind, socket }: ZoneFolder) -> Zone {
     let source = |quantity, file: &'static str| {
         let (class, name, path) = (class.to_owned(), name.clone(), folder.join(file));
         // A package's zones go with its last CPU, and may come back under other numbers.
@@ -74,7 +74,7 @@ fn open(class: &Path, Entry { folder, name, kind, socket }: Entry) -> Zone {
             zones.filter(|zone| zone.name == name).map(|zone| zone.folder.join(file)).collect()
         });
         let attribute = Attribute::open(&path, None).map(|it| it.found_again_by(finder));
-        Source::new(quantity, MICRO, path.display(), attribute)
+        ChannelCandidate::new(quantity, MICRO, path.display(), attribute)
     };
     let mut energy = source(Quantity::Energy, "energy_uj").in_steps_of(USUAL_STEP_MICROJOULES);
     // The register has 32 bits, and the range is its largest value: it wraps one step later.
@@ -84,7 +84,7 @@ fn open(class: &Path, Entry { folder, name, kind, socket }: Entry) -> Zone {
         energy.resolution_micros = largest.div_ceil(steps);
     }
     // Limits may be off, absent, 0, or nonsense such as 4090 W.
-    let is_limited = kind == Kind::Package && constant(folder.join("enabled")) == Some(1);
+    let is_limited = kind == ZoneKind::Package && constant(folder.join("enabled")) == Some(1);
     let cap = is_limited
         .then(|| source(Quantity::PowerCap, "constraint_0_power_limit_uw"))
         .filter(|cap| cap.read().is_ok_and(|limit| (1..ceiling::SOCKET * WHOLE).contains(&limit)));

@@ -1,14 +1,14 @@
 //! One RAPL counter, whichever route found it.
 
-use crate::backend::candidate::Source;
-use crate::backend::total::{Piece, Place};
+use crate::backend::candidate::ChannelCandidate;
+use crate::backend::total::{Component, Place};
 use crate::sensor::Part;
 
 /// The step of most Intel zones, and the coarsest in common use.
 pub const USUAL_STEP_MICROJOULES: u64 = 62;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+pub enum ZoneKind {
     Package,
     Core,
     Uncore,
@@ -33,14 +33,14 @@ impl Socket {
 
     pub fn place(self, part: Part) -> Place {
         let socket = Place::unit(part, self.package);
-        self.die.map_or_else(|| socket.clone(), |die| socket.child(Piece::Number(die)))
+        self.die.map_or_else(|| socket.clone(), |die| socket.child(Component::Number(die)))
     }
 }
 
 pub struct Zone {
     pub name: String,
-    pub kind: Kind,
+    pub kind: ZoneKind,
     pub socket: Socket,
-    pub energy: Source,
-    pub cap: Option<Source>,
+    pub energy: ChannelCandidate,
+    pub cap: Option<ChannelCandidate>,
 }

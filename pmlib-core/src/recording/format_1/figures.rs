@@ -1,6 +1,6 @@
 //! What a process recorded about its regions.
 
-use super::sketch::Sketch;
+use super::overlap_sample::OverlapSample;
 use crate::clock::Nanos;
 use crate::estimator::{Amount, Flags, PLAUSIBLE};
 use crate::timeline::Span;
@@ -42,11 +42,11 @@ pub struct RegionFigures {
     pub time: Nanos,
     pub flags: Flags,
     pub work: Vec<(String, f64)>,
-    pub sketch: Sketch,
+    pub overlap_sample: OverlapSample,
     /// For each of the header's streams, an entry for each of its domains.
     pub energy: Vec<Vec<DomainFigures>>,
 }
-wire_struct!(RegionFigures { path, calls, time, flags, work, sketch, energy });
+wire_struct!(RegionFigures { path, calls, time, flags, work, overlap_sample, energy });
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct DomainFigures {

@@ -2,9 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::crowd::Crowd;
 use super::figures::{Figures, RegionFigures};
-use super::sketch::Sketch;
+use super::overlap_sample::OverlapSample;
+use super::process_shares::ProcessShares;
 use crate::clock::{Nanos, seconds};
 use crate::estimator::{Amount, Flags};
 use crate::occupancy::{LIFE, OUTSIDE};
@@ -45,8 +45,8 @@ struct Correction {
 
 pub struct NodeMerge {
     streams: Vec<Stream>,
-    crowds: Vec<Crowd>,
-    everyone: Crowd,
+    crowds: Vec<ProcessShares>,
+    everyone: ProcessShares,
     expected_figures: usize,
     instants: Vec<Nanos>,
     /// In the order of region ids: the whole life, no region, then paths as first seen.
@@ -62,7 +62,7 @@ impl NodeMerge {
     /// `streams` are all that any process saw, and `lives` are those of the instrumented processes.
     pub fn new(streams: Vec<Stream>, lives: Vec<Life>) -> Self {
         let crowd_of = |stream| {
-            Crowd::of(
+            ProcessShares::of(
                 lives.iter().filter(|life| life.streams.contains(&stream)).map(|life| life.span),
             )
         };
@@ -71,9 +71,13 @@ impl NodeMerge {
             Span::new(alive.first().map_or(0, |it| it.start), alive.last().map_or(0, |it| it.end));
         let mut merge = Self {
             crowds: (0..streams.len()).map(crowd_of).collect(),
-            everyone: Crowd::of(lives.iter().map(|life| life.span)),
+            everyone: ProcessShares::of(lives.iter().map(|life| life.span)),
             expected_figures: lives.len(),
-            instants: if lives.len() > 1 { Sketch::instants(whole).collect() } else { Vec::new() },
+            instants: if lives.len() > 1 {
+                OverlapSample::instants(whole).collect()
+            } else {
+                Vec::new()
+            },
             regions: Vec::new(),
             index_of: HashMap::new(),
             work_figures: 0,
@@ -152,8 +156,8 @@ impl NodeMerge {
 
     /// Processes that shared a sampler knew of each other, and need none.
     fn correction(&self, (&stream, &claimed): (&usize, &f64), life: Span) -> Option<Correction> {
-        let crowd = &self.crowds[stream];
-        let (mean, doubt) = crowd.mean_and_deviation(life);
+        let process_shares = &self.crowds[stream];
+        let (mean, doubt) = process_shares.mean_and_deviation(life);
         let factor = mean * seconds(life.length()) / claimed;
         ((0.0..MOST_CORRECTION).contains(&factor) && (factor - 1.0).abs() > 1e-3)
             .then_some(Correction { factor, doubt })
@@ -217,10 +221,9 @@ impl Merged {
         self.sum.processes += 1;
         self.sum.flags |= region.flags | flags;
         add_all_work(&mut self.sum.work, &region.work);
-        self.open_at
-            .iter_mut()
-            .zip(instants)
-            .for_each(|(open, &instant)| *open += u32::from(region.sketch.was_open(instant)));
+        self.open_at.iter_mut().zip(instants).for_each(|(open, &instant)| {
+            *open += u32::from(region.overlap_sample.was_open(instant))
+        });
     }
 }
 

@@ -1,9 +1,9 @@
 //! Recordings of format 1, which hold each process's figures and not the evidence for them.
 
-mod crowd;
 mod figures;
 mod merge;
-mod sketch;
+mod overlap_sample;
+mod process_shares;
 mod summary;
 mod totals;
 

@@ -11,14 +11,14 @@ use crate::timeline::{Sample, Span, StreamDomain, Timing};
 
 /// One domain's energy in some of the job's time, by one chain's samples.
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct ChainEnergy {
     interpolated: f64,
     bounds: Bounds,
     covered: Nanos,
     met_a_gap: bool,
 }
 
-impl Tally {
+impl ChainEnergy {
     fn amount(&self, domain: &StreamDomain) -> Amount {
         let low = self.bounds.low.max(0.0);
         let (low, high) = (low, self.bounds.high.max(low));
@@ -34,10 +34,10 @@ impl Tally {
 }
 
 /// A chain that has not ended.
-struct OpenChain {
+struct ChainTotals {
     previous: Timing,
     /// For each of the two times: the part that the chain stands for, and a tally for each domain.
-    parts: [(Vec<Span>, Vec<Tally>); 2],
+    parts: [(Vec<Span>, Vec<ChainEnergy>); 2],
 }
 
 /// Adds up the samples twice: over all of the job, and while no instrumented process was alive.
@@ -46,7 +46,7 @@ pub struct Totals<'a> {
     times: [Vec<Span>; 2],
     /// For each of those, by stream and domain: the energy, and the seconds that it covers.
     sums: [Vec<Vec<(Amount, f64)>>; 2],
-    chains: BTreeMap<usize, OpenChain>,
+    chains: BTreeMap<usize, ChainTotals>,
 }
 
 impl<'a> Totals<'a> {
@@ -68,9 +68,9 @@ impl<'a> Totals<'a> {
         let domains = &self.node.streams[chain.stream].domains;
         let open = self.chains.entry(number).or_insert_with(|| {
             let part = |time: &Vec<Span>| {
-                (chain.window.parts_of(time).collect(), vec![Tally::default(); domains.len()])
+                (chain.window.parts_of(time).collect(), vec![ChainEnergy::default(); domains.len()])
             };
-            OpenChain { previous: Timing::default(), parts: self.times.each_ref().map(part) }
+            ChainTotals { previous: Timing::default(), parts: self.times.each_ref().map(part) }
         });
         let previous = std::mem::replace(&mut open.previous, sample.timing);
         let likely = Span::new(previous.at, sample.timing.at);

@@ -5,7 +5,7 @@ use crate::timeline::Span;
 
 /// The default is a process that is alone.
 #[derive(Debug, Clone, Default)]
-pub struct Crowd {
+pub struct ProcessShares {
     /// From each time on, this many are alive.
     counts: Vec<(Nanos, usize)>,
     /// Up to each of those times: the share and its square, summed over the seconds.
@@ -18,7 +18,7 @@ fn extended([sum, squares]: [f64; 2], (from, alive): (Nanos, usize), until: Nano
     [sum + time * share, squares + time * share * share]
 }
 
-impl Crowd {
+impl ProcessShares {
     pub fn of(lives: impl IntoIterator<Item = Span>) -> Self {
         let lives = lives.into_iter().filter(|life| life.length() > 0);
         let mut changes: Vec<_> =
@@ -97,11 +97,12 @@ mod tests {
     #[test]
     fn among_very_many_the_mean_is_the_same_and_the_deviation_no_smaller() {
         let life = |index: u64| Span::new(index * 1000, 3_000_000 + index * 1700);
-        let crowd = Crowd::of((0..2000).map(life));
+        let process_shares = ProcessShares::of((0..2000).map(life));
         for span in [0, 700, 1999].map(life) {
-            let ((mean, bound), exact) = (crowd.mean_and_deviation(span), crowd.share(span));
+            let ((mean, bound), exact) =
+                (process_shares.mean_and_deviation(span), process_shares.share(span));
             let apart = |(length, share): (Nanos, f64)| seconds(length) * (share - exact).abs();
-            let deviation: f64 = crowd.stretches(span).map(apart).sum();
+            let deviation: f64 = process_shares.stretches(span).map(apart).sum();
             assert!((mean / exact - 1.0).abs() < 1e-9 && bound >= deviation, "{span:?}");
         }
     }
@@ -112,8 +113,8 @@ mod tests {
         #[test]
         fn shares_add_up_to_the_time_in_which_anyone_was_alive(lives in prop::collection::vec((0..50u64, 1..50u64), 1..9)) {
             let lives: Vec<_> = lives.into_iter().map(|(start, length)| Span::new(start, start + length)).collect();
-            let crowd = Crowd::of(lives.clone());
-            let shares: f64 = lives.iter().map(|&life| crowd.share(life) * life.length() as f64).sum();
+            let process_shares = ProcessShares::of(lives.clone());
+            let shares: f64 = lives.iter().map(|&life| process_shares.share(life) * life.length() as f64).sum();
             let alive: Nanos = Span::union(lives).iter().map(|span| span.length()).sum();
             prop_assert!((shares - alive as f64).abs() < 1e-9);
         }

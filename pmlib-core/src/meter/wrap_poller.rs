@@ -7,26 +7,26 @@ use std::time::Duration;
 
 use once_cell::sync::OnceCell;
 
-use super::board::Board;
+use super::open_sensors::OpenSensors;
 use crate::Backend;
 use crate::clock::{Nanos, SECOND, now};
-use crate::host::errand::Errand;
 use crate::host::fork::{PerProcess, fork_count, watch_forks};
-use crate::host::futex::Bell;
+use crate::host::futex::Futex;
+use crate::host::timed_thread::TimedThread;
 
 /// One thread for each sensor that needs one, so that one that hangs stops no other.
-pub(super) struct Keepers {
+pub(super) struct WrapPollers {
     intervals: BTreeMap<usize, Nanos>,
     forks_at_open: u64,
-    running: PerProcess<OnceCell<Running>>,
+    running: PerProcess<OnceCell<PollerThreads>>,
 }
 
-impl Keepers {
-    pub fn new(board: &Board) -> Self {
+impl WrapPollers {
+    pub fn new(open_sensors: &OpenSensors) -> Self {
         let mut intervals = BTreeMap::new();
-        for book in &board.books {
-            if let Some(interval) = book.interval {
-                let shortest = intervals.entry(book.sensor).or_insert(interval);
+        for open_domain in &open_sensors.open_domains {
+            if let Some(interval) = open_domain.interval {
+                let shortest = intervals.entry(open_domain.sensor).or_insert(interval);
                 *shortest = interval.min(*shortest);
             }
         }
@@ -35,53 +35,56 @@ impl Keepers {
 
     /// Starts them unless this process has. A forked child's first read does it again.
     #[inline]
-    pub fn ensure(&self, board: &Arc<Board>) {
+    pub fn ensure(&self, open_sensors: &Arc<OpenSensors>) {
         if !self.intervals.is_empty() {
-            self.running.get_or_init(OnceCell::new).get_or_init(|| self.start(board));
+            self.running.get_or_init(OnceCell::new).get_or_init(|| self.start(open_sensors));
         }
     }
 
     #[cold]
-    fn start(&self, board: &Arc<Board>) -> Running {
+    fn start(&self, open_sensors: &Arc<OpenSensors>) -> PollerThreads {
         let stop = Arc::new(AtomicU64::new(0));
         let is_child = fork_count() != self.forks_at_open;
         let is_usable =
-            |sensor: usize| !(is_child && board.sensors[sensor].backend == Backend::Nvml);
+            |sensor: usize| !(is_child && open_sensors.sensors[sensor].backend == Backend::Nvml);
         let usable = self.intervals.iter().filter(|(sensor, _)| is_usable(**sensor));
         // Without its thread a sensor is still read on demand, and a long gap counts as a break.
         let threads = usable.filter_map(|(&sensor, &interval)| {
-            let (board, stop) = (Arc::clone(board), Arc::clone(&stop));
-            Errand::start("pmlib-keeper", move || keep(&board, sensor, interval, &stop)).ok()
+            let (open_sensors, stop) = (Arc::clone(open_sensors), Arc::clone(&stop));
+            TimedThread::start("pmlib-wraps", move || keep(&open_sensors, sensor, interval, &stop))
+                .ok()
         });
-        Running { threads: threads.collect(), stop }
+        PollerThreads { threads: threads.collect(), stop }
     }
 }
 
-fn keep(board: &Board, sensor: usize, interval: Nanos, stop: &AtomicU64) {
+fn keep(open_sensors: &OpenSensors, sensor: usize, interval: Nanos, stop: &AtomicU64) {
     let mut recovered_at = now();
     loop {
-        Bell(stop).sleep_until(0, now() + interval);
-        if Bell(stop).rings() > 0 {
+        Futex(stop).sleep_until(0, now() + interval);
+        if Futex(stop).wake_count() > 0 {
             return;
         }
-        for book in board.books.iter().filter(|book| book.sensor == sensor) {
-            board.settle(book);
+        for open_domain in
+            open_sensors.open_domains.iter().filter(|open_domain| open_domain.sensor == sensor)
+        {
+            open_sensors.settle(open_domain);
         }
         if now() - recovered_at >= SECOND {
-            board.recover(sensor);
+            open_sensors.recover(sensor);
             recovered_at = now();
         }
     }
 }
 
-struct Running {
-    threads: Vec<Errand<()>>,
+struct PollerThreads {
+    threads: Vec<TimedThread<()>>,
     stop: Arc<AtomicU64>,
 }
 
-impl Drop for Running {
+impl Drop for PollerThreads {
     fn drop(&mut self) {
-        Bell(&self.stop).ring();
+        Futex(&self.stop).wake_all();
         for thread in self.threads.drain(..) {
             // One that is stuck in a driver is left behind.
             let _ = thread.finish(Duration::from_secs(2));

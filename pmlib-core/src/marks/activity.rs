@@ -39,7 +39,7 @@ impl Counts {
 
 /// Regions have the process's own numbers.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Tick {
+pub struct Activity {
     pub until: Nanos,
     /// The number, parent and name of each region that is new.
     pub paths: Vec<(RegionId, RegionId, String)>,
@@ -49,4 +49,4 @@ pub struct Tick {
     /// Those that have given regions so far.
     pub annotations: Annotations,
 }
-wire_struct!(Tick { until, paths, occupancy, counts, annotations });
+wire_struct!(Activity { until, paths, occupancy, counts, annotations });

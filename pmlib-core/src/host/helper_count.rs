@@ -10,55 +10,55 @@ use super::fork::PerProcess;
 use super::lock;
 
 #[derive(Default)]
-struct Census {
+struct HelperCount {
     /// Never more than are alive: a helper is counted after it has begun, and until before it ends.
     helpers: usize,
     has_watcher: bool,
 }
 
 /// What the watcher, which is a helper too, finds beside itself.
-pub enum Company {
+pub enum OtherThreads {
     NoHelpers,
     OnlyHelpers,
     HelpersAndHost,
 }
 
-fn census() -> MutexGuard<'static, Census> {
-    static CENSUS: PerProcess<Mutex<Census>> = PerProcess::new();
-    lock(CENSUS.get_or_init(Mutex::default))
+fn helper_count() -> MutexGuard<'static, HelperCount> {
+    static HELPER_COUNT: PerProcess<Mutex<HelperCount>> = PerProcess::new();
+    lock(HELPER_COUNT.get_or_init(Mutex::default))
 }
 
 /// Counts the thread that `spawn` starts, which must call [`leave`] at its end.
 pub fn enter<T>(spawn: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let mut census = census();
-    spawn().inspect(|_| census.helpers += 1)
+    let mut helper_count = helper_count();
+    spawn().inspect(|_| helper_count.helpers += 1)
 }
 
 pub fn leave() {
-    census().helpers -= 1;
+    helper_count().helpers -= 1;
 }
 
 /// Whether the caller is to start a watcher.
 pub fn needs_a_watcher() -> bool {
-    let mut census = census();
-    census.helpers > 0 && !std::mem::replace(&mut census.has_watcher, true)
+    let mut helper_count = helper_count();
+    helper_count.helpers > 0 && !std::mem::replace(&mut helper_count.has_watcher, true)
 }
 
 pub fn lose_the_watcher() {
-    census().has_watcher = false;
+    helper_count().has_watcher = false;
 }
 
 /// After `NoHelpers` the watcher must end.
-pub fn watchers_company() -> Company {
-    let mut census = census();
-    if census.helpers == 1 {
-        census.has_watcher = false;
-        return Company::NoHelpers;
+pub fn watchers_company() -> OtherThreads {
+    let mut helper_count = helper_count();
+    if helper_count.helpers == 1 {
+        helper_count.has_watcher = false;
+        return OtherThreads::NoHelpers;
     }
     let stat = std::fs::read("/proc/self/stat").unwrap_or_default();
     match threads_beside_an_ended_main(&String::from_utf8_lossy(&stat)) {
-        Some(threads) if threads == census.helpers => Company::OnlyHelpers,
-        _ => Company::HelpersAndHost,
+        Some(threads) if threads == helper_count.helpers => OtherThreads::OnlyHelpers,
+        _ => OtherThreads::HelpersAndHost,
     }
 }
 

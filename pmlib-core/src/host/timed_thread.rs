@@ -8,12 +8,12 @@ use std::time::Duration;
 use super::lock;
 use super::thread::{Helper, note_panic, spawn_helper};
 
-pub struct Errand<T> {
+pub struct TimedThread<T> {
     thread: Helper,
     result: Arc<(Mutex<Option<io::Result<T>>>, Condvar)>,
 }
 
-impl<T: Send + 'static> Errand<T> {
+impl<T: Send + 'static> TimedThread<T> {
     pub fn start(name: &str, work: impl FnOnce() -> T + Send + 'static) -> io::Result<Self> {
         let result = Arc::new((Mutex::new(None), Condvar::new()));
         let shared = result.clone();
@@ -25,23 +25,23 @@ impl<T: Send + 'static> Errand<T> {
         Ok(Self { thread, result })
     }
 
-    /// An error if the thread panicked, or is still busy after `patience` and is left behind.
-    pub fn finish(self, patience: Duration) -> io::Result<T> {
-        self.finish_while(patience, || 0)
+    /// An error if the thread panicked, or is still busy after `timeout` and is left behind.
+    pub fn finish(self, timeout: Duration) -> io::Result<T> {
+        self.finish_while(timeout, || 0)
     }
 
-    /// The same, but it waits on for as long as `progress` changes within each `patience`.
-    pub fn finish_while(self, patience: Duration, progress: impl Fn() -> u64) -> io::Result<T> {
+    /// The same, but it waits on for as long as `progress` changes within each `timeout`.
+    pub fn finish_while(self, timeout: Duration, progress: impl Fn() -> u64) -> io::Result<T> {
         let (result, done) = &*self.result;
         loop {
             let before = progress();
-            let waited = done.wait_timeout_while(lock(result), patience, |it| it.is_none());
+            let waited = done.wait_timeout_while(lock(result), timeout, |it| it.is_none());
             if let Some(value) = waited.unwrap_or_else(PoisonError::into_inner).0.take() {
                 self.thread.join();
                 return value;
             }
             if progress() == before {
-                let why = format!("no answer within {} s", patience.as_secs_f32());
+                let why = format!("no answer within {} s", timeout.as_secs_f32());
                 return Err(io::Error::new(io::ErrorKind::TimedOut, why));
             }
         }
@@ -51,22 +51,22 @@ impl<T: Send + 'static> Errand<T> {
 /// On a helper thread, where SIGPIPE and SIGXFSZ are blocked and a stuck call can be left behind.
 /// Where no thread can be started, it is done on this one, which is better than not at all.
 pub fn in_background<T: Send + 'static>(
-    patience: Duration,
+    timeout: Duration,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
-    in_background_while(patience, || 0, work)
+    in_background_while(timeout, || 0, work)
 }
 
-/// See [`Errand::finish_while`].
+/// See [`TimedThread::finish_while`].
 pub fn in_background_while<T: Send + 'static>(
-    patience: Duration,
+    timeout: Duration,
     progress: impl Fn() -> u64,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
     let work = Arc::new(Mutex::new(Some(work)));
     let run = move || lock(&work).take().map_or(Err(io::ErrorKind::Other.into()), |work| work());
-    match Errand::start("pmlib-errand", run.clone()) {
-        Ok(errand) => errand.finish_while(patience, progress)?,
+    match TimedThread::start("pmlib-io", run.clone()) {
+        Ok(timed_thread) => timed_thread.finish_while(timeout, progress)?,
         Err(_) => run(),
     }
 }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::host::errand::Errand;
 use crate::host::lock;
 use crate::host::thread::helpers_panic;
+use crate::host::timed_thread::TimedThread;
 use crate::recording::Writer;
 use crate::sharing::Receipt;
 
@@ -23,20 +23,21 @@ struct Queue {
     fault: Option<String>,
 }
 
-pub struct Scribe {
+pub struct FileWriter {
     shared: Arc<(Mutex<Queue>, Condvar)>,
-    thread: Option<Errand<()>>,
+    thread: Option<TimedThread<()>>,
     has_stalled: bool,
 }
 
-impl Scribe {
+impl FileWriter {
     pub fn start(path: PathBuf) -> Self {
         let shared = Arc::new((Mutex::default(), Condvar::new()));
         let kept = shared.clone();
-        let thread = Errand::start("pmlib-writer", move || write_all(&path, &kept.0, &kept.1));
-        let scribe = Self { shared, thread: None, has_stalled: false };
-        let thread = thread.inspect_err(|it| scribe.fail(format!("cannot start a thread: {it}")));
-        Self { thread: thread.ok(), ..scribe }
+        let thread = TimedThread::start("pmlib-writer", move || write_all(&path, &kept.0, &kept.1));
+        let file_writer = Self { shared, thread: None, has_stalled: false };
+        let thread =
+            thread.inspect_err(|it| file_writer.fail(format!("cannot start a thread: {it}")));
+        Self { thread: thread.ok(), ..file_writer }
     }
 
     /// Later records are still tried: a full disk may get room again.
@@ -56,26 +57,26 @@ impl Scribe {
     }
 
     /// Waits until all is written. Once that has taken too long, it never waits again.
-    pub fn wait(&mut self, patience: Duration) {
+    pub fn wait(&mut self, timeout: Duration) {
         let (queue, changed) = &*self.shared;
-        let patience = if self.has_stalled { Duration::ZERO } else { patience };
+        let timeout = if self.has_stalled { Duration::ZERO } else { timeout };
         let is_busy = |queue: &mut Queue| queue.is_writing || !queue.frames.is_empty();
-        let waited = changed.wait_timeout_while(lock(queue), patience, is_busy);
+        let waited = changed.wait_timeout_while(lock(queue), timeout, is_busy);
         self.has_stalled = waited.unwrap_or_else(PoisonError::into_inner).1.timed_out();
         if self.has_stalled {
-            let stalled = format!("the file system did not answer within {} s", patience.as_secs());
+            let stalled = format!("the file system did not answer within {} s", timeout.as_secs());
             self.fail(helpers_panic().unwrap_or(stalled));
         }
     }
 
     /// Returns the bytes written, and why the recording is not whole.
-    pub fn close(mut self, patience: Duration) -> (u64, Option<String>) {
-        self.wait(patience);
+    pub fn close(mut self, timeout: Duration) -> (u64, Option<String>) {
+        self.wait(timeout);
         lock(&self.shared.0).is_closed = true;
         self.shared.1.notify_all();
         // Closing a file may wait for the file system too.
         let thread = self.thread.take().filter(|_| !self.has_stalled);
-        let _ = thread.map(|thread| thread.finish(patience));
+        let _ = thread.map(|thread| thread.finish(timeout));
         let queue = lock(&self.shared.0);
         (queue.bytes_written, queue.fault.clone())
     }

@@ -1,7 +1,7 @@
 //! What one thread tells the collector. The thread never waits, and the memory never grows.
 //!
 //! A slot holds the running total of the time in one region. Now and then an edge also goes into a
-//! ring, as a knot in that total's curve, so that the collector can tell when the time was spent.
+//! ring, as a checkpoint in that total's curve, so that the collector can tell when the time was spent.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,37 +12,37 @@ use crate::clock::Nanos;
 use crate::occupancy::RegionId;
 use crate::timeline::Span;
 
-pub const KNOTS: usize = 8192;
+pub const CHECKPOINTS: usize = 8192;
 
 #[repr(align(128))]
-pub struct Lane {
+pub struct ThreadLog {
     /// Edges closer together than this are told apart only by their total.
-    pub grain: AtomicU64,
+    pub resolution: AtomicU64,
     written: AtomicU64,
     read: AtomicU64,
-    knots: Box<[[AtomicU64; 4]]>,
+    checkpoints: Box<[[AtomicU64; 4]]>,
     /// Each with the names of its units of work.
     pub slots: Mutex<Vec<(Slot<'static>, Vec<String>)>>,
     pub traced: Mutex<Vec<(RegionId, Span)>>,
 }
 
-impl Lane {
+impl ThreadLog {
     const COUNT_BITS: u32 = 48;
 
-    /// With a ring of so many `knots`.
-    pub fn new(knots: usize) -> Self {
+    /// With a ring of so many `checkpoints`.
+    pub fn new(checkpoints: usize) -> Self {
         Self {
-            grain: AtomicU64::new(0),
+            resolution: AtomicU64::new(0),
             written: AtomicU64::new(0),
             read: AtomicU64::new(0),
-            knots: (0..knots).map(|_| Default::default()).collect(),
+            checkpoints: (0..checkpoints).map(|_| Default::default()).collect(),
             slots: Mutex::default(),
             traced: Mutex::default(),
         }
     }
 
     pub fn capacity(&self) -> usize {
-        self.knots.len()
+        self.checkpoints.len()
     }
 
     /// When the thread last began or ended a region, for another thread to ask.
@@ -56,11 +56,11 @@ impl Lane {
     #[cold]
     pub fn try_push(&self, slot: usize, edge: Edge, time: Nanos) -> bool {
         let written = self.written.load(Relaxed);
-        if written - self.read.load(Acquire) >= self.knots.len() as u64 {
+        if written - self.read.load(Acquire) >= self.checkpoints.len() as u64 {
             return false;
         }
         let values = [(slot as u64) << Self::COUNT_BITS | edge.count, edge.time, edge.total, time];
-        self.knots[written as usize % self.knots.len()]
+        self.checkpoints[written as usize % self.checkpoints.len()]
             .iter()
             .zip(values)
             .for_each(|(word, value)| word.store(value, Relaxed));
@@ -68,13 +68,14 @@ impl Lane {
         true
     }
 
-    /// Visits each slot's edges in order, and returns how many knots there were.
+    /// Visits each slot's edges in order, and returns how many checkpoints there were.
     pub fn drain(&self, mut visit: impl FnMut(usize, Edge)) -> usize {
         let waiting = self.read.load(Relaxed)..self.written.load(Acquire);
         for number in waiting.clone() {
-            let [key, time, total, next] = self.knots[number as usize % self.knots.len()]
-                .each_ref()
-                .map(|word| word.load(Relaxed));
+            let [key, time, total, next] = self.checkpoints
+                [number as usize % self.checkpoints.len()]
+            .each_ref()
+            .map(|word| word.load(Relaxed));
             let edge = Edge { count: key & ((1 << Self::COUNT_BITS) - 1), time, total };
             [edge, edge.next(next)]
                 .into_iter()

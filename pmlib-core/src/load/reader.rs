@@ -21,7 +21,7 @@ pub struct Job {
 }
 
 #[derive(Clone, Copy)]
-struct Reading {
+struct CpuTimes {
     at: Nanos,
     /// Of all CPUs together. `passed` includes their idle time.
     busy: Nanos,
@@ -30,16 +30,16 @@ struct Reading {
     cpus: u64,
 }
 
-pub struct Gauge {
+pub struct LoadReader {
     root: PathBuf,
     slurm_cpus: Option<u64>,
     /// The file with the CPU time of the Slurm job's control group.
     control_group: Option<PathBuf>,
     processes: JobProcesses,
-    last: Option<Reading>,
+    last: Option<CpuTimes>,
 }
 
-impl Gauge {
+impl LoadReader {
     /// `root` is `/`, but for tests.
     pub fn new(root: &Path, job: &Job) -> Self {
         Self {
@@ -63,7 +63,7 @@ impl Gauge {
             None => self.processes.cpu_time(members)?,
         };
         let (busy, passed, cpus) = node_times(&self.root)?;
-        let after = *self.last.insert(Reading { at: now(), busy, passed, own, cpus });
+        let after = *self.last.insert(CpuTimes { at: now(), busy, passed, own, cpus });
         let before = before.filter(|it| is_continuous && it.cpus == cpus && it.passed < passed)?;
         let span = Span::new(before.at, after.at);
         let (busy, own) = (busy.checked_sub(before.busy)?, own.checked_sub(before.own)?);

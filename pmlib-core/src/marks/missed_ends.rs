@@ -5,7 +5,7 @@
 
 use std::collections::HashSet;
 
-use super::node::{Link, Node, StackDepth};
+use super::thread_region::{RegionLink, StackDepth, ThreadRegion};
 
 /// Ends are awaited for this many regions on each thread.
 const MOST_CUT_OFF: usize = 256;
@@ -19,15 +19,20 @@ pub enum Reentry {
 }
 
 #[derive(Default)]
-pub struct Slips {
-    cut_off: Vec<&'static Node>,
+pub struct MissedEnds {
+    cut_off: Vec<&'static ThreadRegion>,
     recursive: HashSet<Box<[u8]>>,
 }
 
-impl Slips {
+impl MissedEnds {
     /// A recursive call lies deeper on the stack. At the same depth, as in a loop or an interpreter,
     /// only the region's history tells recursion from a missed end.
-    pub fn judge(&mut self, open: &'static Node, name: &[u8], depth: StackDepth) -> Reentry {
+    pub fn judge(
+        &mut self,
+        open: &'static ThreadRegion,
+        name: &[u8],
+        depth: StackDepth,
+    ) -> Reentry {
         if [depth, open.depth.get()].contains(&StackDepth::ALWAYS_ENDED)
             || self.recursive.contains(name)
         {
@@ -46,7 +51,7 @@ impl Slips {
     }
 
     /// Call it just before the node is closed.
-    pub fn cut_off(&mut self, node: &'static Node) {
+    pub fn cut_off(&mut self, node: &'static ThreadRegion) {
         node.cut_off_at.set(node.count() + 1);
         node.reentered_in.set(0);
         if node.slot.awaits_its_end() {
@@ -59,7 +64,7 @@ impl Slips {
     }
 
     /// The region of this name that was cut off last, if its end is still awaited.
-    pub fn take_cut_off(&mut self, name: &[u8]) -> Link {
+    pub fn take_cut_off(&mut self, name: &[u8]) -> RegionLink {
         let node = self.cut_off.remove(self.cut_off.iter().rposition(|it| it.name.is(name))?);
         node.slot.set_awaits_its_end(false);
         Some(node)

@@ -9,7 +9,7 @@ const WINDOW: Nanos = 50 * MILLISECOND;
 
 /// An update, as it was seen.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Mark {
+pub(super) struct SeenUpdate {
     pub microjoules: u64,
     pub at: Nanos,
     /// How long before `at` it may have come.
@@ -17,15 +17,15 @@ pub(super) struct Mark {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Gauge {
+pub(super) struct PowerEstimator {
     period: Nanos,
     resolution_micros: u64,
     /// Power is measured from the first, until the second is old enough to take its place.
-    marks: Option<(Mark, Mark)>,
+    marks: Option<(SeenUpdate, SeenUpdate)>,
     pub microwatts: Option<u64>,
 }
 
-impl Gauge {
+impl PowerEstimator {
     pub fn new(period: Nanos, resolution_micros: u64) -> Self {
         Self { period, resolution_micros, marks: None, microwatts: None }
     }
@@ -40,9 +40,9 @@ impl Gauge {
         self.microwatts = self.microwatts.and(Some(0));
     }
 
-    pub fn update(&mut self, mark: Mark) {
+    pub fn update(&mut self, mark: SeenUpdate) {
         // A first mark that a preemption blurred would delay the first figure.
-        let is_usable = |(older, _): &(Mark, Mark)| {
+        let is_usable = |(older, _): &(SeenUpdate, SeenUpdate)| {
             self.microwatts.is_some() || older.blur <= 2 * self.period.max(mark.blur)
         };
         let (mut older, mut newer) = self.marks.filter(is_usable).unwrap_or((mark, mark));
@@ -53,7 +53,7 @@ impl Gauge {
         self.microwatts = self.between(older, mark).or(self.microwatts);
     }
 
-    fn between(&self, from: Mark, to: Mark) -> Option<u64> {
+    fn between(&self, from: SeenUpdate, to: SeenUpdate) -> Option<u64> {
         let (time, microjoules) = (to.at - from.at, to.microjoules - from.microjoules);
         let is_precise = time > 4 * self.period
             && time / PRECISION >= from.blur.max(to.blur)
@@ -81,27 +81,31 @@ mod tests {
             watts in 5_u64..900,
             gaps in prop::collection::vec(prop_oneof![1_000_u64..2_000_000, 0_u64..300_000_000], 1..200),
         ) {
-            let (mut gauge, mut now, mut seen) = (Gauge::new(MILLISECOND, 61), 0, 0);
+            let (mut power_estimator, mut now, mut seen) = (PowerEstimator::new(MILLISECOND, 61), 0, 0);
             for gap in gaps.into_iter().chain([SECOND; 3]) {
                 now += gap;
                 let microjoules = now / MILLISECOND * watts * 1_000;
                 if std::mem::replace(&mut seen, microjoules) != microjoules {
-                    gauge.update(Mark { microjoules, at: now, blur: gap.min(MILLISECOND) });
+                    power_estimator.update(SeenUpdate { microjoules, at: now, blur: gap.min(MILLISECOND) });
                 }
-                let error = gauge.microwatts.map_or(0, |it| it.abs_diff(watts * 1_000_000));
-                prop_assert!(error <= watts * 60_000, "{:?} for {watts} W", gauge.microwatts);
+                let error = power_estimator.microwatts.map_or(0, |it| it.abs_diff(watts * 1_000_000));
+                prop_assert!(error <= watts * 60_000, "{:?} for {watts} W", power_estimator.microwatts);
             }
-            prop_assert!(gauge.microwatts.is_some());
+            prop_assert!(power_estimator.microwatts.is_some());
         }
     }
 
     #[test]
     fn power_follows_a_step_within_two_windows() {
-        let (mut gauge, mut microjoules) = (Gauge::new(MILLISECOND, 61), 0);
+        let (mut power_estimator, mut microjoules) = (PowerEstimator::new(MILLISECOND, 61), 0);
         for tick in 1..=1_100 {
             microjoules += if tick <= 1_000 { 100_000 } else { 300_000 };
-            gauge.update(Mark { microjoules, at: tick * MILLISECOND, blur: MILLISECOND });
+            power_estimator.update(SeenUpdate {
+                microjoules,
+                at: tick * MILLISECOND,
+                blur: MILLISECOND,
+            });
         }
-        assert_eq!(gauge.microwatts, Some(300_000_000));
+        assert_eq!(power_estimator.microwatts, Some(300_000_000));
     }
 }

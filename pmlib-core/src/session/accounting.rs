@@ -10,24 +10,24 @@ use crate::clock::{self, MICROSECOND, MILLISECOND, Nanos, SECOND};
 use crate::group::Group;
 use crate::host::thread::helpers_panic;
 use crate::load::{Load, LoadWatcher};
-use crate::marks::{Collector, Registry, Tick};
+use crate::marks::{Activity, Collector, Registry};
 use crate::process::{Header, Role};
 use crate::recording::Record;
 use crate::sampler::Sampler;
-use crate::sharing::{CROWD, Message, NodeState, Sharing, pieces_per_second};
+use crate::sharing::{CROWD, Message, NodeState, Sharing, segments_per_second};
 use crate::timeline::Span;
 
-const SHORTEST_TICK: Nanos = 20 * MILLISECOND;
-const LONGEST_TICK: Nanos = 900 * MILLISECOND;
+const SHORTEST_ACTIVITY: Nanos = 20 * MILLISECOND;
+const LONGEST_ACTIVITY: Nanos = 900 * MILLISECOND;
 /// Waking costs more than the work, so in a crowd those who neither poll nor lead do it less often.
-const TICK_IN_A_CROWD: Nanos = 1800 * MILLISECOND;
-/// A round takes time for each region, so it waits this long for each, up to `TICK_IN_A_CROWD`.
-const TICK_PER_REGION: Nanos = 200 * MICROSECOND;
-const TICK_WITH_WORK: Nanos = 225 * MILLISECOND;
+const ACTIVITY_IN_A_CROWD: Nanos = 1800 * MILLISECOND;
+/// A round takes time for each region, so it waits this long for each, up to `ACTIVITY_IN_A_CROWD`.
+const ACTIVITY_PER_REGION: Nanos = 200 * MICROSECOND;
+const ACTIVITY_WITH_WORK: Nanos = 225 * MILLISECOND;
 /// Samples are posted, a stretch is cut and the recording is written at least this often.
 const FLUSH_WITHIN: Nanos = 950 * MILLISECOND;
 /// A process that has been silent this long is checked on.
-const OVERDUE: Nanos = TICK_IN_A_CROWD + 300 * MILLISECOND;
+const OVERDUE: Nanos = ACTIVITY_IN_A_CROWD + 300 * MILLISECOND;
 /// Processes coarsen their own occupancy, so that the leader adds up at most about this many times
 /// what it keeps.
 const MOST_EXCESS: u64 = 16;
@@ -35,7 +35,7 @@ const MOST_EXCESS: u64 = 16;
 const LONGEST_WAIT: Nanos = 3 * SECOND;
 const PATHS_PER_MESSAGE: usize = 256;
 
-pub struct Books {
+pub struct Accounting {
     pub header: Header,
     pub team: u64,
     pub sampler: Sampler,
@@ -50,12 +50,12 @@ pub struct Books {
     load: Option<Option<LoadWatcher>>,
     /// The process's CPU time at the last collection, plus our own since.
     cpu_time: Nanos,
-    tick: Nanos,
+    activity: Nanos,
     last_flush: Nanos,
     pub ending: Option<Ending>,
 }
 
-impl Books {
+impl Accounting {
     pub fn new(
         (header, team): (Header, u64),
         (sampler, group, mut sharing): (Sampler, Arc<Group>, Sharing),
@@ -75,7 +75,7 @@ impl Books {
             watch,
             load: None,
             cpu_time: clock::process_cpu_time(),
-            tick: SHORTEST_TICK,
+            activity: SHORTEST_ACTIVITY,
             last_flush: 0,
             ending: None,
             header,
@@ -86,9 +86,9 @@ impl Books {
         }
     }
 
-    /// The bookkeeper's round. Returns when the next is due. A process that `was_woken` may be
+    /// The accounting thread's round. Returns when the next is due. A process that `was_woken` may be
     /// keeping another waiting.
-    pub fn tick(&mut self, was_woken: bool) -> Nanos {
+    pub fn activity(&mut self, was_woken: bool) -> Nanos {
         let now = clock::now();
         if self.ending.is_none() {
             self.sampler.keep_going(now);
@@ -99,15 +99,16 @@ impl Books {
             let has_work = self.recorder.is_some() && !self.collector.work.is_empty();
             let has_duties = self.sharing.is_leader() || self.sampler.is_polling();
             let longest = match (has_work, !has_duties && self.group.size() > CROWD) {
-                (true, _) => TICK_WITH_WORK,
-                (_, true) => TICK_IN_A_CROWD,
-                _ => LONGEST_TICK,
+                (true, _) => ACTIVITY_WITH_WORK,
+                (_, true) => ACTIVITY_IN_A_CROWD,
+                _ => LONGEST_ACTIVITY,
             };
             let regions = self.collector.uses().len() as Nanos;
-            let shortest = (regions * TICK_PER_REGION).clamp(SHORTEST_TICK, TICK_IN_A_CROWD);
-            self.tick = until_due.min(4 * self.tick).min(longest).max(shortest);
+            let shortest =
+                (regions * ACTIVITY_PER_REGION).clamp(SHORTEST_ACTIVITY, ACTIVITY_IN_A_CROWD);
+            self.activity = until_due.min(4 * self.activity).min(longest).max(shortest);
         }
-        let is_due = now + self.tick > self.last_flush + FLUSH_WITHIN;
+        let is_due = now + self.activity > self.last_flush + FLUSH_WITHIN;
         if is_due || was_woken {
             self.post_samples(false);
         }
@@ -121,7 +122,7 @@ impl Books {
             let receipt = leads.then(|| self.sharing.receipt());
             self.recorder.iter_mut().for_each(|recorder| recorder.flush(now, receipt.clone()));
         }
-        now + if self.sharing.flush() { self.tick } else { 5 * SHORTEST_TICK }
+        now + if self.sharing.flush() { self.activity } else { 5 * SHORTEST_ACTIVITY }
     }
 
     /// Posts what the threads did up to `now`, unless the mailbox is full. Their rings then grow
@@ -140,16 +141,18 @@ impl Books {
             return;
         }
         let before = std::mem::replace(&mut self.cpu_time, clock::process_cpu_time());
-        let mut tick = self.collector.collect(now, self.cpu_time.saturating_sub(before), is_last);
+        let mut activity =
+            self.collector.collect(now, self.cpu_time.saturating_sub(before), is_last);
         let processes = self.group.size();
         let rate =
-            pieces_per_second(processes) * MOST_EXCESS / (processes as u64).max(MOST_EXCESS / 2);
-        tick.occupancy.coarsen((rate.saturating_mul(recent.length()) / SECOND) as usize + 16);
-        while tick.paths.len() > PATHS_PER_MESSAGE {
-            let paths = tick.paths.drain(..PATHS_PER_MESSAGE).collect();
-            self.sharing.post(&Message::Tick(recent.start, Tick { paths, ..Tick::default() }));
+            segments_per_second(processes) * MOST_EXCESS / (processes as u64).max(MOST_EXCESS / 2);
+        activity.occupancy.coarsen((rate.saturating_mul(recent.length()) / SECOND) as usize + 16);
+        while activity.paths.len() > PATHS_PER_MESSAGE {
+            let paths = activity.paths.drain(..PATHS_PER_MESSAGE).collect();
+            self.sharing
+                .post(&Message::Activity(recent.start, Activity { paths, ..Activity::default() }));
         }
-        self.sharing.post(&Message::Tick(recent.start, tick));
+        self.sharing.post(&Message::Activity(recent.start, activity));
         self.recorder.iter_mut().for_each(|it| it.note_progress(&mut self.collector, is_last));
     }
 

@@ -3,16 +3,16 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use super::lane::Lane;
 use super::name::Name;
 use super::slot::Slot;
+use super::thread_log::ThreadLog;
 use crate::clock::Nanos;
 use crate::host::lock;
 use crate::occupancy::RegionId;
 
 /// Nodes are never freed, so that they can point to each other: indices made each call slower.
 /// A process keeps its markers to the end anyway.
-pub type Link = Option<&'static Node>;
+pub type RegionLink = Option<&'static ThreadRegion>;
 
 /// Where on the stack a region was begun. Stacks grow down on all supported processors.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,20 +35,20 @@ impl StackDepth {
     }
 }
 
-pub struct Node {
+pub struct ThreadRegion {
     pub name: Name,
     pub region: RegionId,
-    pub parent: Link,
+    pub parent: RegionLink,
     /// The thread didn't begin it, but is in it while it has any region open below: the root, and
     /// the regions around an OpenMP worker's team.
     pub is_borrowed: bool,
     /// Programs loop, so the child to expect is the one that followed `last_child` before.
-    pub expected_child: Cell<Link>,
-    pub last_child: Cell<Link>,
-    pub next_sibling: Cell<Link>,
-    pub next_knot: Cell<Nanos>,
+    pub expected_child: Cell<RegionLink>,
+    pub last_child: Cell<RegionLink>,
+    pub next_sibling: Cell<RegionLink>,
+    pub next_checkpoint: Cell<Nanos>,
     pub slot: Slot<'static>,
-    /// The slot's place in the lane.
+    /// The slot's place in the thread log.
     pub index: usize,
     /// Of the open call: its level of parallelism, and what the thread showed there before it.
     pub level: Cell<usize>,
@@ -66,13 +66,18 @@ pub struct Node {
     pub cut_off_at: Cell<u64>,
     /// It may only be here because an ancestor of the same name missed its end.
     pub is_doubtful: Cell<bool>,
-    pub children: RefCell<HashMap<Box<[u8]>, &'static Node>>,
+    pub children: RefCell<HashMap<Box<[u8]>, &'static ThreadRegion>>,
     pub units: RefCell<Vec<Name>>,
 }
 
-impl Node {
-    pub fn new(name: &[u8], parent: Link, slot: Slot<'static>, lane: &Lane) -> &'static Self {
-        let mut slots = lock(&lane.slots);
+impl ThreadRegion {
+    pub fn new(
+        name: &[u8],
+        parent: RegionLink,
+        slot: Slot<'static>,
+        thread_log: &ThreadLog,
+    ) -> &'static Self {
+        let mut slots = lock(&thread_log.slots);
         slots.push((slot, Vec::new()));
         Box::leak(Box::new(Self {
             name: Name::new(name),
@@ -82,7 +87,7 @@ impl Node {
             expected_child: Cell::default(),
             last_child: Cell::default(),
             next_sibling: Cell::default(),
-            next_knot: Cell::default(),
+            next_checkpoint: Cell::default(),
             slot,
             index: slots.len() - 1,
             level: Cell::default(),
@@ -101,20 +106,20 @@ impl Node {
 
     /// A child that has been begun before, and needs no second look.
     #[inline(always)]
-    pub fn known_child(&self, name: &[u8]) -> Link {
+    pub fn known_child(&self, name: &[u8]) -> RegionLink {
         let expected = self.expected_child.get().filter(|child| child.name.is(name));
         expected.or_else(|| self.unexpected_child(name))
     }
 
     #[cold]
-    fn unexpected_child(&self, name: &[u8]) -> Link {
+    fn unexpected_child(&self, name: &[u8]) -> RegionLink {
         let child = *self.children.borrow().get(name).filter(|it| !it.is_doubtful.get())?;
         self.last_child.get()?.next_sibling.set(Some(child));
         Some(child)
     }
 
     /// The nearest of this node and its ancestors that the thread began under this name.
-    pub fn open_namesake(&'static self, name: &[u8]) -> Link {
+    pub fn open_namesake(&'static self, name: &[u8]) -> RegionLink {
         let nodes = std::iter::successors(Some(self), |node| node.parent);
         nodes.take_while(|node| !node.is_borrowed).find(|node| node.name.is(name))
     }

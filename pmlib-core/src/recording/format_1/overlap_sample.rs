@@ -10,15 +10,15 @@ const INSTANTS: u64 = 256;
 const FINEST_STRIDE: Nanos = 1_234_577;
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Sketch {
+pub struct OverlapSample {
     stride: Nanos,
     /// Bit 0 is this multiple of `stride`.
     first: u64,
     bits: Vec<u64>,
 }
-wire_struct!(Sketch { stride, first, bits });
+wire_struct!(OverlapSample { stride, first, bits });
 
-impl Sketch {
+impl OverlapSample {
     /// Strides double, so a longer life's instants are among a shorter one's.
     fn stride_for(life: Span) -> Nanos {
         FINEST_STRIDE * life.length().div_ceil(FINEST_STRIDE * INSTANTS).next_power_of_two()

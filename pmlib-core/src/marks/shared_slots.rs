@@ -1,13 +1,13 @@
 //! A process's first slots and their names, in memory that outlives it. If it is killed or leaves
-//! by `_exit`, another process collects what it did since its last tick.
+//! by `_exit`, another process collects what it did since its last activity.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use super::cursor::{Cursor, Threads};
+use super::activity::Activity;
+use super::cursor::{SlotCursor, ThreadSum};
 use super::slot::{Edge, MAX_UNITS, Slot};
-use super::tick::Tick;
 use crate::clock::Nanos;
 use crate::estimator::Flags;
 use crate::host::shared_file::{load_bytes, store_bytes};
@@ -24,11 +24,11 @@ const NAMES: usize = 4;
 const SLOTS: usize = 2048;
 
 /// A region's number, its parent and its name; or else a slot's number, `None` and its next unit.
-type Name = (usize, Option<RegionId>, String);
+type NameEntry = (usize, Option<RegionId>, String);
 
-pub struct LastWords<'a>(&'a [AtomicU64]);
+pub struct SharedSlots<'a>(&'a [AtomicU64]);
 
-impl<'a> LastWords<'a> {
+impl<'a> SharedSlots<'a> {
     /// Room for 192 slots.
     pub const WORDS: usize = 8192;
 
@@ -67,7 +67,7 @@ impl<'a> LastWords<'a> {
         }
     }
 
-    fn note(&mut self, name: Name) {
+    fn note(&mut self, name: NameEntry) {
         let (bytes, used) = (name.to_bytes(), self.0[NAME_WORDS_USED].load(Relaxed) as usize);
         let needed = 1 + bytes.len().div_ceil(8);
         match self.0[NAMES..SLOTS].get(used..used + needed) {
@@ -80,22 +80,22 @@ impl<'a> LastWords<'a> {
         }
     }
 
-    fn names(&self) -> impl Iterator<Item = Name> {
+    fn names(&self) -> impl Iterator<Item = NameEntry> {
         let used = (self.0[NAME_WORDS_USED].load(Acquire) as usize).min(SLOTS - NAMES);
         let mut rest = &self.0[NAMES..NAMES + used];
         std::iter::from_fn(move || {
             let length = rest.split_off_first()?.load(Relaxed) as usize;
-            Name::from_bytes(&load_bytes(rest.split_off(..length.div_ceil(8))?, length)).ok()
+            NameEntry::from_bytes(&load_bytes(rest.split_off(..length.div_ceil(8))?, length)).ok()
         })
     }
 
-    /// The last tick of a dead process whose ticks go `until` then, and whether nothing is lost.
+    /// The last activity of a dead process whose activitys go `until` then, and whether nothing is lost.
     /// It ends with the last edge, and any region that is open then is unfinished.
-    pub fn collect(&self, until: Nanos) -> (Tick, bool) {
-        let mut tick = Tick { until, ..Tick::default() };
-        // If these differ, the process died during a tick, or another has taken its place.
+    pub fn collect(&self, until: Nanos) -> (Activity, bool) {
+        let mut activity = Activity { until, ..Activity::default() };
+        // If these differ, the process died during a activity, or another has taken its place.
         if self.0[COLLECTED_UNTIL].load(Acquire) != until {
-            return (tick, false);
+            return (activity, false);
         }
         let used = (self.0[SLOTS_USED].load(Acquire) as usize).min(self.slots().len());
         // A copy, because collecting writes to the slots, and others may be collecting too.
@@ -105,12 +105,12 @@ impl<'a> LastWords<'a> {
         let mut units = vec![Vec::new(); used];
         for (number, parent, name) in self.names() {
             match (parent, units.get_mut(number)) {
-                (Some(parent), _) => tick.paths.push((number, parent, name)),
+                (Some(parent), _) => activity.paths.push((number, parent, name)),
                 (None, Some(units)) if units.len() < MAX_UNITS => units.push(name),
                 (None, _) => {}
             }
         }
-        let mut cursors: Vec<_> = words.iter().map(|it| Cursor::new(Slot(it), until)).collect();
+        let mut cursors: Vec<_> = words.iter().map(|it| SlotCursor::new(Slot(it), until)).collect();
         for cursor in &mut cursors {
             let last = cursor.slot.read().unwrap_or_default();
             let before = cursor.slot.last_edge(!last.is_open());
@@ -119,13 +119,13 @@ impl<'a> LastWords<'a> {
                 cursor.pass(Edge { count: last.count.saturating_sub(1), ..before });
             }
             cursor.pass(last);
-            tick.until = tick.until.max(last.time);
+            activity.until = activity.until.max(last.time);
         }
-        let mut threads = BTreeMap::<RegionId, Threads>::new();
+        let mut threads = BTreeMap::<RegionId, ThreadSum>::new();
         let mut is_whole = self.0[HAS_OMISSION].load(Acquire) == 0;
         for (cursor, units) in cursors.iter_mut().zip(&units) {
             let is_open = cursor.edge.is_open();
-            let (track, mut counts) = cursor.take(tick.until, units).unwrap_or_default();
+            let (track, mut counts) = cursor.take(activity.until, units).unwrap_or_default();
             counts.flags |= (Flags::UNFINISHED | Flags::INCOMPLETE).when(is_open);
             counts.flags |= Flags::UNFINISHED.when(cursor.slot.awaits_its_end());
             threads.entry(cursor.slot.region()).or_default().add((track, counts));
@@ -133,9 +133,9 @@ impl<'a> LastWords<'a> {
         }
         for (region, threads) in threads {
             let (track, counts, _) = threads.sum();
-            tick.occupancy.tracks.insert(region, track);
-            tick.counts.extend((region != LIFE).then_some((region, counts)));
+            activity.occupancy.tracks.insert(region, track);
+            activity.counts.extend((region != LIFE).then_some((region, counts)));
         }
-        (tick, is_whole)
+        (activity, is_whole)
     }
 }

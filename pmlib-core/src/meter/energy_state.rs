@@ -1,13 +1,13 @@
 //! One domain's energy so far, which only rises.
 
-use super::gauge::{Gauge, Mark};
+use super::power_estimator::{PowerEstimator, SeenUpdate};
 use crate::clock::{MILLISECOND, Nanos};
 use crate::odometer::Odometer;
 use crate::sensor::{Domain, Sensor};
 
 /// What readers take from an account.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Balance {
+pub(super) struct EnergySoFar {
     pub microjoules: u64,
     /// From the last updates of energy.
     pub microwatts: Option<u64>,
@@ -19,28 +19,28 @@ pub(super) struct Balance {
 
 /// A reading, and the instants between which it was taken.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Entry {
+pub(super) struct TimedReading {
     pub count: u64,
     pub began: Nanos,
     pub ended: Nanos,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Account {
-    pub balance: Balance,
+pub(super) struct DomainEnergy {
+    pub so_far: EnergySoFar,
     pub odometer: Odometer,
-    pub last: Option<Entry>,
+    pub last: Option<TimedReading>,
     /// The sensor's `startup` at the last change.
     pub startup: Option<u64>,
     /// The node's time in suspend at the last look.
     pub suspended: Nanos,
-    gauge: Gauge,
+    power_estimator: PowerEstimator,
     changed_at: Nanos,
     micros_per_count: u64,
     period: Nanos,
 }
 
-impl Account {
+impl DomainEnergy {
     /// For a domain that is read at least every `interval`.
     // Inlined, it is worked out for an absent interval too and then discarded, which valgrind reports.
     #[inline(never)]
@@ -48,12 +48,12 @@ impl Account {
         let odometer = Odometer::new(sensor, domain, interval)?;
         let channel = &sensor.channels[odometer.channel()];
         Some(Self {
-            balance: Balance::default(),
+            so_far: EnergySoFar::default(),
             odometer,
             last: None,
             startup: None,
             suspended: 0,
-            gauge: Gauge::new(sensor.period, channel.resolution_micros),
+            power_estimator: PowerEstimator::new(sensor.period, channel.resolution_micros),
             changed_at: 0,
             micros_per_count: channel.micros_per_count,
             period: sensor.period,
@@ -79,36 +79,40 @@ impl Account {
         }
     }
 
-    pub fn enter(&mut self, entry: Entry) {
+    pub fn enter(&mut self, entry: TimedReading) {
         let step = self.odometer.advance(entry.count, entry.ended);
-        let balance = &mut self.balance;
+        let so_far = &mut self.so_far;
         let Some(last) = self.last.replace(entry) else {
             if !self.odometer.integrates() {
-                balance.microjoules = entry.count.saturating_mul(self.micros_per_count);
+                so_far.microjoules = entry.count.saturating_mul(self.micros_per_count);
             }
             self.changed_at = entry.ended;
             return;
         };
-        balance.microjoules = balance.microjoules.saturating_add(step.microjoules);
+        so_far.microjoules = so_far.microjoules.saturating_add(step.microjoules);
         let has_changed = step.microjoules > 0 || entry.count != last.count;
         if has_changed {
-            balance.updates += 1;
+            so_far.updates += 1;
             self.changed_at = entry.ended;
         }
-        let was_stalled = std::mem::replace(&mut balance.is_stalled, self.odometer.is_stalled());
+        let was_stalled = std::mem::replace(&mut so_far.is_stalled, self.odometer.is_stalled());
 
         if step.broken {
             // A stall counts when it is noticed and when it ends, not at each read between.
-            let stalls_on = was_stalled && balance.is_stalled;
-            balance.breaks = balance.breaks.saturating_add(u32::from(!stalls_on));
-            self.gauge.reset();
+            let stalls_on = was_stalled && so_far.is_stalled;
+            so_far.breaks = so_far.breaks.saturating_add(u32::from(!stalls_on));
+            self.power_estimator.reset();
         } else if has_changed && !self.odometer.integrates() {
             let unseen = entry.began.saturating_sub(last.began).min(self.period);
             let blur = unseen + (entry.ended - entry.began);
-            self.gauge.update(Mark { microjoules: balance.microjoules, at: entry.ended, blur });
-        } else if entry.ended - self.changed_at > self.odometer.patience() {
-            self.gauge.rest();
+            self.power_estimator.update(SeenUpdate {
+                microjoules: so_far.microjoules,
+                at: entry.ended,
+                blur,
+            });
+        } else if entry.ended - self.changed_at > self.odometer.stall_timeout() {
+            self.power_estimator.rest();
         }
-        balance.microwatts = self.gauge.microwatts;
+        so_far.microwatts = self.power_estimator.microwatts;
     }
 }

@@ -1,13 +1,13 @@
 //! Holds samples back while a counter is in doubt, and corrects them by the verdict.
 
 use super::cross_check::LONGEST_TRIAL;
-use super::reading::Reading;
+use super::reading::RawReading;
 use crate::clock::MILLISECOND;
 use crate::fault::{Fault, FaultKind, Faults};
 use crate::timeline::{DomainSet, Sample};
 
 #[derive(Default)]
-pub struct Trial {
+pub struct Quarantine {
     /// Each with its domains' microjoules by their power readings, where they have a counter too.
     held: Vec<(Sample, Vec<Option<u64>>)>,
     faults: Faults,
@@ -16,7 +16,7 @@ pub struct Trial {
     doubted: DomainSet,
 }
 
-impl Trial {
+impl Quarantine {
     pub fn hold(&mut self, sample: Sample, by_power: Vec<Option<u64>>) {
         self.held.push((sample, by_power));
     }
@@ -39,7 +39,7 @@ impl Trial {
     }
 
     /// Takes the reading's verdicts, and lets the samples go unless it is still on trial.
-    pub fn hear(&mut self, reading: &Reading, emit: impl FnMut(Sample)) {
+    pub fn hear(&mut self, reading: &RawReading, emit: impl FnMut(Sample)) {
         reading.verdicts.iter().flatten().for_each(|&fault| self.faults.add(fault));
         if reading.slowed_to > 0 {
             let size = reading.slowed_to / MILLISECOND;
