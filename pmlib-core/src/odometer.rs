@@ -1,9 +1,20 @@
 //! Turns one domain's successive readings into energy used, telling wraps from resets and stalls.
 //!
+//! Both ways of following a counter, `meter` and `sampler`, take their rules from here.
 //! It uses whole numbers only, because it also runs on threads that may trap on floating point.
 
 use crate::clock::{MILLISECOND, Nanos, SECOND};
 use crate::sensor::{Domain, Sensor};
+
+/// A channel that fails is looked for again this often.
+pub const RECOVERY_INTERVAL: Nanos = SECOND;
+/// The node's time in suspend seems to grow by less than this when a clock read is preempted.
+const SHORTEST_SUSPEND: Nanos = 100 * MILLISECOND;
+
+/// How long a sensor that updates every `period` may stand still before it counts as stalled.
+pub fn least_stall_timeout(period: Nanos) -> Nanos {
+    SECOND.max(5 * period)
+}
 
 /// The energy used since the previous reading.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -13,6 +24,7 @@ pub struct EnergyStep {
     pub broken: bool,
 }
 
+/// Whether energy is the difference of a counter, or the integral of a power reading.
 #[derive(Debug, Clone, Copy)]
 enum Method {
     Count {
@@ -35,11 +47,14 @@ pub struct Odometer {
     never_idle: bool,
     period: Nanos,
     stall_timeout: Nanos,
-    last: Option<Last>,
+    last: Option<LastReading>,
+    /// The sensor's `startup` value and the node's time in suspend, as last noted.
+    startup: Option<u64>,
+    suspended: Option<Nanos>,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Last {
+struct LastReading {
     count: u64,
     read_at: Nanos,
     changed_at: Nanos,
@@ -51,7 +66,7 @@ impl Odometer {
         let index = domain.energy.or(domain.power)?;
         let channel = sensor.channels.get(index)?;
         let counts = domain.energy.is_some();
-        // A counter with coarse steps stands still for a while even at a watt.
+        // A coarse counter stands still for a while: this is the time of one step at 1 W.
         let one_step = if counts { channel.resolution_micros.saturating_mul(1_000) } else { 0 };
         Some(Self {
             channel: index,
@@ -65,8 +80,10 @@ impl Odometer {
             ceiling_watts: domain.ceiling_watts,
             never_idle: domain.never_idle,
             period: sensor.period,
-            stall_timeout: SECOND.max(5 * sensor.period).max(3 * interval).max(one_step),
+            stall_timeout: least_stall_timeout(sensor.period).max(3 * interval).max(one_step),
             last: None,
+            startup: None,
+            suspended: None,
         })
     }
 
@@ -102,17 +119,33 @@ impl Odometer {
         self.last = None;
     }
 
+    /// Takes the node's total time in suspend. Counters restart or leap during a suspend.
+    pub fn note_suspended(&mut self, suspended: Nanos) {
+        if self.suspended.is_some_and(|before| suspended > before + SHORTEST_SUSPEND) {
+            self.restart();
+        }
+        self.suspended = self.suspended.max(Some(suspended));
+    }
+
+    /// Takes a Cray node's `startup` value, which changes when its counters restart.
+    pub fn note_startup(&mut self, startup: u64) {
+        if self.startup.is_some_and(|before| before != startup) {
+            self.restart();
+        }
+        self.startup = Some(startup);
+    }
+
     /// Takes the next reading. The first one only sets the origin, and its step is broken.
     pub fn advance(&mut self, count: u64, now: Nanos) -> EnergyStep {
         const UNKNOWN: EnergyStep = EnergyStep { microjoules: 0, broken: true };
         let Some(last) = self.last else {
-            self.last = Some(Last { count, read_at: now, changed_at: now });
+            self.last = Some(LastReading { count, read_at: now, changed_at: now });
             return UNKNOWN;
         };
         let now = now.max(last.read_at);
         let was_stalled = self.is_stalled();
         let changed_at = if count == last.count { last.changed_at } else { now };
-        self.last = Some(Last { count, read_at: now, changed_at });
+        self.last = Some(LastReading { count, read_at: now, changed_at });
 
         let unread = now - last.read_at;
         match self.method {

@@ -151,5 +151,5 @@ fn a_report_to_dev_stdout_adds_to_the_jobs_log() {
         stage.actor("+a threads -a finish").env("PMLIB_REPORT", "/dev/stdout").stdout(log),
     );
     let log = std::fs::read_to_string(stage.path("log")).unwrap();
-    assert!(log.starts_with("4\nEnergy report"), "{log}");
+    assert!(log.starts_with("5\nEnergy report"), "{log}");
 }

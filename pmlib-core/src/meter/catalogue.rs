@@ -1,4 +1,4 @@
-//! Works out which counters a open sensors offers.
+//! Works out which counters the open sensors offer.
 
 use super::counter::{Counter, Latching, Term};
 use super::open_sensors::{OpenDomain, OpenSensors};
@@ -7,26 +7,23 @@ use super::reuse::Reusable;
 use crate::clock::{Nanos, own_now as now};
 use crate::{Backend, Quantity};
 
+/// Makes [`Counter`]s from channels and domains.
 pub(super) struct CatalogueBuilder<'a> {
-    pub open_sensors: &'a OpenSensors,
-    /// The open channel of the freshness, on a node with a latch.
+    pub open: &'a OpenSensors,
+    /// The freshness channel, on a node that has one.
     freshness: Option<usize>,
-    /// How long each open channel took to read.
+    /// How long each channel took to read.
     costs: Vec<Nanos>,
 }
 
 impl<'a> CatalogueBuilder<'a> {
-    pub fn new(open_sensors: &'a OpenSensors, freshness: Option<usize>) -> Self {
-        let cost = |open_channel| {
+    pub fn new(open: &'a OpenSensors, freshness: Option<usize>) -> Self {
+        let cost = |channel| {
             let start = now();
-            let _ = open_sensors.read_open_channel(open_channel);
+            let _ = open.read_channel(channel);
             now() - start
         };
-        Self {
-            open_sensors,
-            freshness,
-            costs: (0..open_sensors.open_channels.len()).map(cost).collect(),
-        }
+        Self { open, freshness, costs: (0..open.channels.len()).map(cost).collect() }
     }
 
     /// The total, then each sensor's channels with what is derived from them.
@@ -35,42 +32,34 @@ impl<'a> CatalogueBuilder<'a> {
         for (name, quantity) in
             [("total_energy", Quantity::Energy), ("total_power", Quantity::Power)]
         {
-            counters.extend(
-                self.sum(name, quantity, |open_domain| open_domain.domain.in_total).map(
-                    |mut total| {
-                        total.flags |= if is_partial { flag::PARTIAL } else { 0 };
-                        total
-                    },
-                ),
-            );
-        }
-        for (open_channel, about) in self.open_sensors.open_channels.iter().enumerate() {
-            let (channel, open_domains) = (&about.channel, &self.open_sensors.open_domains);
-            let open_domain = open_domains
-                .iter()
-                .find(|open_domain| Some(&open_domain.domain.name) == channel.domain.as_ref());
-            let is_it = |other: &OpenDomain| other.open_channel == open_channel;
-            let mut own = Vec::new();
-            match open_domain {
-                Some(open_domain) if open_domain.open_channel == open_channel => {
-                    let name = &open_domain.domain.name;
-                    own.extend(self.sum(&format!("{name}_energy"), Quantity::Energy, is_it));
-                    if open_domain.domain.power.is_none_or(|power| power == open_channel) {
-                        own.extend(self.sum(&format!("{name}_power"), Quantity::Power, is_it));
-                    }
-                }
-                _ => own.push(self.counter(
-                    &channel.name,
-                    channel.quantity,
-                    vec![self.exact(open_channel)],
-                )),
+            if let Some(mut total) = self.sum(name, quantity, |domain| domain.about.in_total) {
+                total.flags |= if is_partial { flag::PARTIAL } else { 0 };
+                counters.push(total);
             }
-            counters.extend(own.into_iter().map(|counter| Counter {
-                domain: channel.domain.clone(),
-                inside: open_domain.and_then(|open_domain| open_domain.domain.inside.clone()),
-                in_total: open_domain.is_some_and(|open_domain| open_domain.domain.in_total),
-                ..counter
-            }));
+        }
+        counters.extend((0..self.open.channels.len()).flat_map(|it| self.of_channel(it)));
+        counters
+    }
+
+    /// A channel's own counter or, if a domain's energy comes from it, that energy and its power.
+    fn of_channel(&self, index: usize) -> Vec<Counter> {
+        let channel = &self.open.channels[index].about;
+        let domain =
+            self.open.domains.iter().find(|it| Some(&it.about.name) == channel.domain.as_ref());
+        let mut counters = Vec::new();
+        if let Some(domain) = domain.filter(|domain| domain.channel == index) {
+            let (name, is_it) = (&domain.about.name, |other: &OpenDomain| other.channel == index);
+            counters.extend(self.sum(&format!("{name}_energy"), Quantity::Energy, is_it));
+            if domain.about.power.is_none_or(|power| power == index) {
+                counters.extend(self.sum(&format!("{name}_power"), Quantity::Power, is_it));
+            }
+        } else {
+            counters.push(self.counter(&channel.name, channel.quantity, vec![self.exact(index)]));
+        }
+        for counter in &mut counters {
+            counter.domain = channel.domain.clone();
+            counter.inside = domain.and_then(|domain| domain.about.inside.clone());
+            counter.in_total = domain.is_some_and(|domain| domain.about.in_total);
         }
         counters
     }
@@ -82,42 +71,35 @@ impl<'a> CatalogueBuilder<'a> {
         quantity: Quantity,
         chosen: impl Fn(&OpenDomain) -> bool,
     ) -> Option<Counter> {
-        let members = self
-            .open_sensors
-            .open_domains
-            .iter()
-            .enumerate()
-            .filter(|(_, open_domain)| chosen(open_domain));
-        let term = |(index, open_domain): (usize, &OpenDomain)| {
+        let members = self.open.domains.iter().enumerate().filter(|(_, domain)| chosen(domain));
+        let term = |(index, domain): (usize, &OpenDomain)| {
             // Deriving one from the other needs a wrap poller's regular reads.
-            let is_kept = open_domain.interval.is_some();
+            let is_polled = domain.interval.is_some();
             if quantity == Quantity::Energy {
-                (open_domain.domain.energy.is_some() || is_kept).then_some(Term::Energy(index))
+                (domain.about.energy.is_some() || is_polled).then_some(Term::Energy(index))
             } else {
-                let own = open_domain.domain.power.map(|open_channel| self.exact(open_channel));
-                own.or(is_kept.then_some(Term::Power(index)))
+                let own = domain.about.power.map(|channel| self.exact(channel));
+                own.or(is_polled.then_some(Term::Power(index)))
             }
         };
         let terms: Vec<_> = members.map(term).collect::<Option<_>>()?;
         (!terms.is_empty()).then(|| self.counter(name, quantity, terms))
     }
 
-    /// A channel, in the steps of an exact value.
+    /// A channel, scaled to the units of [`super::Reading::exact`].
     pub fn exact(&self, index: usize) -> Term {
-        let channel = &self.open_sensors.open_channels[index].channel;
+        let channel = &self.open.channels[index].about;
         let is_plain = channel.quantity == Quantity::Count;
         Term::Channel { index, factor: if is_plain { 1 } else { channel.micros_per_count } }
     }
 
-    fn open_channel_of(&self, term: Term) -> Option<usize> {
+    fn channel_of(&self, term: Term) -> Option<usize> {
         match term {
             Term::Channel { index, .. } => Some(index),
-            Term::Energy(open_domain)
-            | Term::Power(open_domain)
-            | Term::Updates(open_domain)
-            | Term::Breaks(open_domain) => {
-                Some(self.open_sensors.open_domains[open_domain].open_channel)
-            }
+            Term::Energy(domain)
+            | Term::Power(domain)
+            | Term::Updates(domain)
+            | Term::Breaks(domain) => Some(self.open.domains[domain].channel),
             Term::Constant(_) => None,
         }
     }
@@ -126,12 +108,11 @@ impl<'a> CatalogueBuilder<'a> {
     pub fn counter(&self, name: &str, quantity: Quantity, terms: Vec<Term>) -> Counter {
         let (mut period, mut resolution, mut flags, mut cost) = (0, 1, 0, 0);
         let mut sources = Vec::new();
-        for open_channel in terms.iter().filter_map(|&term| self.open_channel_of(term)) {
-            let channel = &self.open_sensors.open_channels[open_channel].channel;
-            let sensor =
-                &self.open_sensors.sensors[self.open_sensors.open_channels[open_channel].sensor];
+        for index in terms.iter().filter_map(|&term| self.channel_of(term)) {
+            let channel = &self.open.channels[index].about;
+            let sensor = &self.open.sensors[self.open.channels[index].sensor];
             period = sensor.period.max(period);
-            cost += self.costs[open_channel];
+            cost += self.costs[index];
             if channel.quantity == quantity && quantity != Quantity::Count {
                 resolution = channel.resolution_micros.max(resolution);
             }
@@ -163,11 +144,11 @@ impl<'a> CatalogueBuilder<'a> {
 
     fn latching(&self, name: &str, quantity: Quantity, terms: &[Term]) -> Latching {
         let Some(freshness) = self.freshness else { return Latching::None };
-        let sensor = |open_channel: usize| self.open_sensors.open_channels[open_channel].sensor;
-        let mut open_channels = terms.iter().filter_map(|&term| self.open_channel_of(term));
+        let sensor = |channel: usize| self.open.channels[channel].sensor;
+        let mut channels = terms.iter().filter_map(|&term| self.channel_of(term));
         if terms == [self.exact(freshness)] {
             Latching::Freshness
-        } else if open_channels.any(|open_channel| sensor(open_channel) != sensor(freshness)) {
+        } else if channels.any(|channel| sensor(channel) != sensor(freshness)) {
             Latching::None
         } else if quantity == Quantity::PowerCap || name == "generation" {
             Latching::Beside

@@ -3,7 +3,7 @@
 use super::catalogue::CatalogueBuilder;
 use super::counter::{Counter, Term};
 use super::open_sensors::{OpenDomain, OpenSensors};
-use super::pass::Pass;
+use super::pass::ReadPass;
 use super::{Meter, set};
 use crate::clock::unix_now;
 use crate::node::Node;
@@ -34,25 +34,16 @@ impl Classic {
     }
 
     pub(super) fn over(meter: Meter) -> Self {
-        let open_sensors = &meter.open_sensors;
-        let is_cray = |open_domain: &OpenDomain| {
-            open_sensors.sensors[open_domain.sensor].backend == Backend::Cray
-        };
-        let are_files = open_sensors
-            .open_domains
-            .iter()
-            .filter(|open_domain| open_domain.domain.in_total)
-            .all(is_cray)
-            && open_sensors.open_domains.iter().any(is_cray);
-        let from = CatalogueBuilder::new(
-            open_sensors,
-            meter.latch.as_ref().map(|latch| latch.open_channel),
-        );
+        let open = &meter.open;
+        let is_cray = |domain: &OpenDomain| open.sensors[domain.sensor].backend == Backend::Cray;
+        let are_files = open.domains.iter().filter(|domain| domain.about.in_total).all(is_cray)
+            && open.domains.iter().any(is_cray);
+        let from = CatalogueBuilder::new(open, meter.latch.as_ref().map(|latch| latch.channel));
         let counters = if are_files { files(&from) } else { derived(&from) };
         Self { meter, counters, are_files }
     }
 
-    /// The meter beneath.
+    /// The meter that these counters are read through.
     pub fn meter(&self) -> &Meter {
         &self.meter
     }
@@ -66,10 +57,10 @@ impl Classic {
     #[inline]
     pub fn read(&self, id: usize) -> Option<Result<u64, Error>> {
         let counter = self.counters.get(id)?.as_ref()?;
-        let open_sensors = self.meter.kept_open_sensors();
-        Some(match Pass::read_alone(open_sensors, counter) {
+        let open = self.meter.polled_sensors();
+        Some(match ReadPass::read_alone(open, counter) {
             Ok(reading) => Ok(self.whole(reading)),
-            Err(fault) => Err(open_sensors.explain(fault)),
+            Err(failure) => Err(open.explain(failure)),
         })
     }
 
@@ -81,18 +72,18 @@ impl Classic {
         atomic: bool,
         mut put: impl FnMut(usize, Result<u64, Error>),
     ) -> Result<(), Error> {
-        let open_sensors = self.meter.kept_open_sensors();
+        let open = self.meter.polled_sensors();
         let chosen = self.counters.iter().enumerate().filter(|(id, _)| ids >> id & 1 != 0);
         let wanted = chosen.filter_map(|(id, counter)| Some((id, counter.as_ref()?)));
         let put = |id, outcome: Result<_, _>| {
-            put(id, outcome.map(|it| self.whole(it)).map_err(|fault| open_sensors.explain(fault)));
+            put(id, outcome.map(|it| self.whole(it)).map_err(|failure| open.explain(failure)));
         };
         if !atomic {
-            set::read_loosely(open_sensors, wanted, put);
+            set::read_loosely(open, wanted, put);
             return Ok(());
         }
-        let taken = set::read(open_sensors, self.meter.latch.as_ref(), wanted, put);
-        taken.map(drop).map_err(|fault| open_sensors.explain(fault))
+        let taken = set::read(open, self.meter.latch.as_ref(), wanted, put);
+        taken.map(drop).map_err(|failure| open.explain(failure))
     }
 
     /// Energy is rounded down as a counter's is, and power to the nearest watt.
@@ -107,44 +98,38 @@ impl Classic {
     }
 }
 
-fn is_accelerator(open_domain: &OpenDomain) -> bool {
-    open_domain.domain.part == Some(Part::Accelerator)
+fn is_accelerator(domain: &OpenDomain) -> bool {
+    domain.about.part == Some(Part::Accelerator)
 }
 
 /// The channels `<domain>_<ending>`. `None` unless there are some, and every domain has one.
-fn open_channels(open_sensors: &OpenSensors, domains: &[&str], ending: &str) -> Option<Vec<usize>> {
-    let open_channels =
-        domains.iter().map(|domain| open_sensors.open_channel_named(&format!("{domain}_{ending}")));
-    open_channels.collect::<Option<Vec<_>>>().filter(|open_channels| !open_channels.is_empty())
+fn channels(open: &OpenSensors, domains: &[&str], ending: &str) -> Option<Vec<usize>> {
+    let channels = domains.iter().map(|domain| open.channel_named(&format!("{domain}_{ending}")));
+    channels.collect::<Option<Vec<_>>>().filter(|channels| !channels.is_empty())
 }
 
-fn names(open_sensors: &OpenSensors, chosen: impl Fn(&OpenDomain) -> bool) -> Vec<&str> {
-    open_sensors
-        .open_domains
+fn names(open: &OpenSensors, chosen: impl Fn(&OpenDomain) -> bool) -> Vec<&str> {
+    open.domains
         .iter()
-        .filter(|open_domain| chosen(open_domain))
-        .map(|open_domain| open_domain.domain.name.as_str())
+        .filter(|domain| chosen(domain))
+        .map(|domain| domain.about.name.as_str())
         .collect()
 }
 
+/// The eight counters on a Cray node: its own files.
 fn files(from: &CatalogueBuilder) -> [Option<Counter>; CLASSIC_COUNTERS] {
-    let open_sensors = from.open_sensors;
-    let sum = |open_channels: Vec<usize>| {
-        let first = &open_sensors.open_channels[open_channels[0]].channel;
-        let terms = open_channels.iter().map(|&index| Term::Channel { index, factor: 1 });
+    let open = from.open;
+    let sum = |channels: Vec<usize>| {
+        let first = &open.channels[channels[0]].about;
+        let terms = channels.iter().map(|&index| Term::Channel { index, factor: 1 });
         from.counter(&first.name, first.quantity, terms.collect())
     };
-    let plain =
-        |name| open_sensors.open_channel_named(name).map(|open_channel| sum(vec![open_channel]));
-    let cards = names(open_sensors, |open_domain| {
-        is_accelerator(open_domain)
-            && open_sensors.sensors[open_domain.sensor].backend == Backend::Cray
+    let plain = |name| open.channel_named(name).map(|channel| sum(vec![channel]));
+    let cards = names(open, |domain| {
+        is_accelerator(domain) && open.sensors[domain.sensor].backend == Backend::Cray
     });
-    let accel = |ending| {
-        open_channels(open_sensors, &["accel"], ending)
-            .or(open_channels(open_sensors, &cards, ending))
-            .map(sum)
-    };
+    let accel =
+        |ending| channels(open, &["accel"], ending).or(channels(open, &cards, ending)).map(sum);
     [
         plain("freshness"),
         plain("node_power"),
@@ -157,21 +142,16 @@ fn files(from: &CatalogueBuilder) -> [Option<Counter>; CLASSIC_COUNTERS] {
     ]
 }
 
+/// The eight counters on any other node: sums over its domains.
 fn derived(from: &CatalogueBuilder) -> [Option<Counter>; CLASSIC_COUNTERS] {
-    let open_sensors = from.open_sensors;
-    let in_total = |open_domain: &OpenDomain| open_domain.domain.in_total;
-    let summed = || {
-        (0..open_sensors.open_domains.len())
-            .filter(|&open_domain| open_sensors.open_domains[open_domain].is_summed())
-    };
-    let freshness = match open_sensors.open_channel_named("freshness") {
-        Some(open_channel)
-            if summed().all(|it| {
-                open_sensors.open_domains[it].sensor
-                    == open_sensors.open_channels[open_channel].sensor
-            }) =>
+    let open = from.open;
+    let in_total = |domain: &OpenDomain| domain.about.in_total;
+    let summed = || (0..open.domains.len()).filter(|&domain| open.domains[domain].is_summed());
+    let freshness = match open.channel_named("freshness") {
+        Some(channel)
+            if summed().all(|it| open.domains[it].sensor == open.channels[channel].sensor) =>
         {
-            vec![from.exact(open_channel)]
+            vec![from.exact(channel)]
         }
         // From 1, because 0 is how a classic call fails.
         _ => summed().map(Term::Updates).chain([Term::Constant(1)]).collect(),
@@ -179,9 +159,8 @@ fn derived(from: &CatalogueBuilder) -> [Option<Counter>; CLASSIC_COUNTERS] {
     // Unix microseconds, as on a Cray node, so that it also differs after a close and an init.
     let startup = summed().map(Term::Breaks).chain([Term::Constant(unix_now() / 1_000)]);
     let cap = |domains: &[&str]| {
-        let terms = open_channels(open_sensors, domains, "power_cap")?
-            .into_iter()
-            .map(|open_channel| from.exact(open_channel));
+        let terms =
+            channels(open, domains, "power_cap")?.into_iter().map(|channel| from.exact(channel));
         Some(from.counter("power_cap", Quantity::PowerCap, terms.collect()))
     };
     [
@@ -193,6 +172,6 @@ fn derived(from: &CatalogueBuilder) -> [Option<Counter>; CLASSIC_COUNTERS] {
         Some(from.counter("startup", Quantity::Count, startup.collect())),
         // The caps of some parts are no cap on the node.
         cap(&["node"]),
-        cap(&names(open_sensors, is_accelerator)),
+        cap(&names(open, is_accelerator)),
     ]
 }

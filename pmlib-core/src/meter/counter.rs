@@ -28,7 +28,7 @@ pub struct Counter {
     pub(super) cost: Nanos,
 }
 
-/// Channels and accounts are indices into the open sensors's.
+/// One term of a counter's sum. It names a channel or a domain by its index in the open sensors.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Term {
     Channel { index: usize, factor: u64 },

@@ -1,11 +1,11 @@
 //! One domain's energy so far, which only rises.
 
 use super::power_estimator::{PowerEstimator, SeenUpdate};
-use crate::clock::{MILLISECOND, Nanos};
+use crate::clock::Nanos;
 use crate::odometer::Odometer;
 use crate::sensor::{Domain, Sensor};
 
-/// What readers take from an account.
+/// What a reader gets from a domain's [`DomainEnergy`].
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct EnergySoFar {
     pub microjoules: u64,
@@ -25,15 +25,12 @@ pub(super) struct TimedReading {
     pub ended: Nanos,
 }
 
+/// Adds up one domain's readings, and derives its power from them.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct DomainEnergy {
     pub so_far: EnergySoFar,
     pub odometer: Odometer,
     pub last: Option<TimedReading>,
-    /// The sensor's `startup` at the last change.
-    pub startup: Option<u64>,
-    /// The node's time in suspend at the last look.
-    pub suspended: Nanos,
     power_estimator: PowerEstimator,
     changed_at: Nanos,
     micros_per_count: u64,
@@ -51,8 +48,6 @@ impl DomainEnergy {
             so_far: EnergySoFar::default(),
             odometer,
             last: None,
-            startup: None,
-            suspended: 0,
             power_estimator: PowerEstimator::new(sensor.period, channel.resolution_micros),
             changed_at: 0,
             micros_per_count: channel.micros_per_count,
@@ -65,37 +60,24 @@ impl DomainEnergy {
         count.checked_mul(self.micros_per_count).is_some()
     }
 
-    /// Notes the node's time in suspend, during which counters restart or leap.
-    pub fn note_suspended(&mut self, suspended: Nanos) {
-        if suspended > self.suspended + 100 * MILLISECOND {
-            self.odometer.restart();
-        }
-        self.suspended = self.suspended.max(suspended);
-    }
-
-    pub fn note_startup(&mut self, startup: u64) {
-        if self.startup.replace(startup) != Some(startup) {
-            self.odometer.restart();
-        }
-    }
-
-    pub fn enter(&mut self, entry: TimedReading) {
-        let step = self.odometer.advance(entry.count, entry.ended);
+    pub fn add(&mut self, reading: TimedReading) {
+        let step = self.odometer.advance(reading.count, reading.ended);
         let so_far = &mut self.so_far;
-        let Some(last) = self.last.replace(entry) else {
+        let Some(last) = self.last.replace(reading) else {
             if !self.odometer.integrates() {
-                so_far.microjoules = entry.count.saturating_mul(self.micros_per_count);
+                so_far.microjoules = reading.count.saturating_mul(self.micros_per_count);
             }
-            self.changed_at = entry.ended;
+            self.changed_at = reading.ended;
             return;
         };
         so_far.microjoules = so_far.microjoules.saturating_add(step.microjoules);
-        let has_changed = step.microjoules > 0 || entry.count != last.count;
+        let has_changed = step.microjoules > 0 || reading.count != last.count;
         if has_changed {
             so_far.updates += 1;
-            self.changed_at = entry.ended;
+            self.changed_at = reading.ended;
         }
-        let was_stalled = std::mem::replace(&mut so_far.is_stalled, self.odometer.is_stalled());
+        let was_stalled = so_far.is_stalled;
+        so_far.is_stalled = self.odometer.is_stalled();
 
         if step.broken {
             // A stall counts when it is noticed and when it ends, not at each read between.
@@ -103,15 +85,15 @@ impl DomainEnergy {
             so_far.breaks = so_far.breaks.saturating_add(u32::from(!stalls_on));
             self.power_estimator.reset();
         } else if has_changed && !self.odometer.integrates() {
-            let unseen = entry.began.saturating_sub(last.began).min(self.period);
-            let blur = unseen + (entry.ended - entry.began);
+            let unseen = reading.began.saturating_sub(last.began).min(self.period);
+            let uncertainty = unseen + (reading.ended - reading.began);
             self.power_estimator.update(SeenUpdate {
                 microjoules: so_far.microjoules,
-                at: entry.ended,
-                blur,
+                at: reading.ended,
+                uncertainty,
             });
-        } else if entry.ended - self.changed_at > self.odometer.stall_timeout() {
-            self.power_estimator.rest();
+        } else if reading.ended - self.changed_at > self.odometer.stall_timeout() {
+            self.power_estimator.note_idle();
         }
         so_far.microwatts = self.power_estimator.microwatts;
     }

@@ -12,6 +12,7 @@ pub const LOGGED_COUNTERS: usize = 8;
 /// Its `pm_counter_e`.
 const STARTUP: usize = 5;
 
+/// Reads one row of that log.
 pub struct LoggedCounters {
     classic: Classic,
     counters: [Option<Counter>; LOGGED_COUNTERS],
@@ -21,25 +22,21 @@ pub struct LoggedCounters {
 impl LoggedCounters {
     pub fn open(settings: &Settings) -> Result<Self, Error> {
         let classic = Classic::open(settings)?;
-        let (meter, open_sensors) = (classic.meter(), &classic.meter().open_sensors);
-        let from = CatalogueBuilder::new(
-            open_sensors,
-            meter.latch.as_ref().map(|latch| latch.open_channel),
-        );
+        let (meter, open) = (classic.meter(), &classic.meter().open);
+        let from = CatalogueBuilder::new(open, meter.latch.as_ref().map(|latch| latch.channel));
         let sum = |quantity, part: Option<Part>| {
-            let is_member = |open_domain: &OpenDomain| {
-                part.map_or(open_domain.domain.in_total, |it| open_domain.domain.part == Some(it))
+            let is_member = |domain: &OpenDomain| {
+                part.map_or(domain.about.in_total, |it| domain.about.part == Some(it))
             };
             // A Cray node's values are the files' own, also after a restart.
             let as_filed = |term| match term {
-                Term::Energy(open_domain) => {
-                    let open_domain = &open_sensors.open_domains[open_domain];
-                    let is_cray = open_sensors.sensors[open_domain.sensor].backend == Backend::Cray;
-                    open_domain
-                        .domain
-                        .energy
-                        .filter(|_| is_cray)
-                        .map_or(term, |open_channel| from.exact(open_channel))
+                Term::Energy(domain) => {
+                    let domain = &open.domains[domain];
+                    let is_cray = open.sensors[domain.sensor].backend == Backend::Cray;
+                    match domain.about.energy {
+                        Some(channel) if is_cray => from.exact(channel),
+                        _ => term,
+                    }
                 }
                 _ => term,
             };
@@ -54,7 +51,7 @@ impl LoggedCounters {
             Some(from.counter(
                 name,
                 Quantity::Temperature,
-                vec![from.exact(open_sensors.open_channel_named(name)?)],
+                vec![from.exact(open.channel_named(name)?)],
             ))
         });
         let counters = [node_watts, cpu_watts, memory_watts, node, cpu, memory, first, second];
@@ -83,6 +80,8 @@ impl LoggedCounters {
         }
         all_read?;
         let startup = self.classic.read(STARTUP).transpose()?;
-        Ok(std::mem::replace(&mut self.startup, startup).is_some_and(|was| Some(was) != startup))
+        let has_restarted = self.startup.is_some() && self.startup != startup;
+        self.startup = startup;
+        Ok(has_restarted)
     }
 }

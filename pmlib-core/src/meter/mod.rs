@@ -1,9 +1,9 @@
-//! The read tier: a catalogue of the node's counters, and their values on demand.
+//! Reading counters on demand: [`Meter`], and pm_lib's calls over it.
 //!
-//! The `open_sensors` holds the sensors, with an `energy_state` of each domain's energy that a `wrap_poller` keeps
-//! up. The `catalogue` describes each `counter` as a sum over the open sensors, a `pass` works such sums
-//! out, and `set` makes several belong together. It uses whole numbers only, because it runs on
-//! threads that may trap on floating point.
+//! `open_sensors` holds the channels and each domain's energy so far, which `wrap_poller` keeps up
+//! to date in the background. `catalogue` describes each `counter` as a sum of those, `pass` reads
+//! such sums, and `set` reads several consistently. All of it uses whole numbers only, because it
+//! runs on the program's threads, which may trap on floating point.
 
 mod catalogue;
 mod classic;
@@ -38,7 +38,7 @@ use crate::{Coverage, Error, Settings};
 use catalogue::CatalogueBuilder;
 use counter::Latching;
 use open_sensors::OpenSensors;
-use pass::Pass;
+use pass::ReadPass;
 use set::LatchedRead;
 use wrap_poller::WrapPollers;
 
@@ -62,7 +62,7 @@ use wrap_poller::WrapPollers;
 /// ```
 pub struct Meter {
     wrap_pollers: WrapPollers,
-    open_sensors: Arc<OpenSensors>,
+    open: Arc<OpenSensors>,
     latch: Option<LatchedRead>,
     counters: Vec<Counter>,
     coverage: Option<Coverage>,
@@ -83,20 +83,19 @@ impl Meter {
 
     #[doc(hidden)]
     pub fn from_node(node: Node) -> Result<Self, Error> {
-        let open_sensors = Arc::new(OpenSensors::new(node.sensors));
-        if open_sensors.open_domains.is_empty() {
+        let open = Arc::new(OpenSensors::new(node.sensors));
+        if open.domains.is_empty() {
             return Err(Error::NoSensor { why: why_none(&node.findings) });
         }
-        open_accounts(&open_sensors);
-        let latch = LatchedRead::of(&open_sensors);
-        let counters =
-            CatalogueBuilder::new(&open_sensors, latch.as_ref().map(|it| it.open_channel))
-                .catalogue(node.partial);
+        take_first_readings(&open);
+        let latch = LatchedRead::of(&open);
+        let counters = CatalogueBuilder::new(&open, latch.as_ref().map(|it| it.channel))
+            .catalogue(node.partial);
         let notable = node.findings.into_iter().filter(|it| it.kind != FindingKind::Absent);
         let notes = notable.map(|finding| finding.message).collect();
-        let wrap_pollers = WrapPollers::new(&open_sensors);
-        wrap_pollers.ensure(&open_sensors);
-        Ok(Self { wrap_pollers, open_sensors, latch, counters, coverage: node.coverage, notes })
+        let wrap_pollers = WrapPollers::new(&open);
+        wrap_pollers.ensure(&open);
+        Ok(Self { wrap_pollers, open, latch, counters, coverage: node.coverage, notes })
     }
 
     /// The catalogue. Where the node has a total, `total_energy` and `total_power` come first.
@@ -123,9 +122,8 @@ impl Meter {
     pub fn read(&self, name: &str) -> Result<Reading, Error> {
         let counter = self.counter(name)?;
         if matches!(counter.latching, Latching::None) {
-            let open_sensors = self.kept_open_sensors();
-            return Pass::read_alone(open_sensors, counter)
-                .map_err(|fault| open_sensors.explain(fault));
+            let open = self.polled_sensors();
+            return ReadPass::read_alone(open, counter).map_err(|failure| open.explain(failure));
         }
         // The freshness tells whether the sensor is frozen, and saves reading again.
         let mut outcome = Err(Error::Inconsistent);
@@ -162,17 +160,18 @@ impl Meter {
         counters: impl Iterator<Item = &'a Counter> + Clone,
         mut put: impl FnMut(usize, Result<Reading, Error>),
     ) -> Result<(Consistency, Nanos, Nanos), Error> {
-        let open_sensors = self.kept_open_sensors();
-        let explain = |fault| open_sensors.explain(fault);
+        let open = self.polled_sensors();
+        let explain = |failure| open.explain(failure);
         let put = |place, outcome: Result<_, _>| put(place, outcome.map_err(explain));
-        let taken = set::read(open_sensors, self.latch.as_ref(), counters.enumerate(), put);
+        let taken = set::read(open, self.latch.as_ref(), counters.enumerate(), put);
         taken.map(|(consistency, start)| (consistency, start, now())).map_err(explain)
     }
 
+    /// The sensors, with their wrap pollers running: a forked child has to start its own.
     #[inline]
-    fn kept_open_sensors(&self) -> &OpenSensors {
-        self.wrap_pollers.ensure(&self.open_sensors);
-        &self.open_sensors
+    fn polled_sensors(&self) -> &OpenSensors {
+        self.wrap_pollers.ensure(&self.open);
+        &self.open
     }
 }
 
@@ -193,21 +192,22 @@ fn position<'a>(
 }
 
 /// Takes each domain's first reading, then watches fast counters until their power is known.
-fn open_accounts(open_sensors: &OpenSensors) {
+fn take_first_readings(open: &OpenSensors) {
     let mut awaited = Vec::new();
-    for open_domain in &open_sensors.open_domains {
-        open_sensors.settle(open_domain);
-        let is_derived = open_domain.domain.power.is_none() && open_domain.interval.is_some();
-        if is_derived
-            && open_domain.is_summed()
-            && open_sensors.sensors[open_domain.sensor].period <= 2 * MILLISECOND
+    for domain in &open.domains {
+        open.refresh(domain);
+        let is_derived = domain.about.power.is_none() && domain.interval.is_some();
+        if is_derived && domain.is_summed() && open.sensors[domain.sensor].period <= 2 * MILLISECOND
         {
-            awaited.push(open_domain);
+            awaited.push(domain);
         }
     }
     // Counted in polls, not in time, so that a preemption doesn't end the wait.
     for _ in 0..150 {
-        awaited.retain(|open_domain| matches!(open_sensors.settle(open_domain), (it, None) if it.microwatts.is_none()));
+        awaited.retain(|domain| {
+            let (so_far, failure) = open.refresh(domain);
+            failure.is_none() && so_far.microwatts.is_none()
+        });
         if awaited.is_empty() {
             return;
         }
@@ -218,10 +218,10 @@ fn open_accounts(open_sensors: &OpenSensors) {
 /// A sensor that is there but can't be read says more than all those that are absent.
 fn why_none(findings: &[Finding]) -> String {
     let is_unreadable = |finding: &&Finding| finding.kind == FindingKind::Unreadable;
-    let mut telling: Vec<_> = findings.iter().filter(is_unreadable).collect();
-    if telling.is_empty() {
-        telling.extend(findings);
+    let mut causes: Vec<_> = findings.iter().filter(is_unreadable).collect();
+    if causes.is_empty() {
+        causes.extend(findings);
     }
-    let reasons: String = telling.iter().map(|finding| format!("{}; ", finding.message)).collect();
+    let reasons: String = causes.iter().map(|finding| format!("{}; ", finding.message)).collect();
     reasons + "`pmlib doctor` shows what to ask for, and PMLIB_BACKENDS=sim gives a simulated node"
 }

@@ -1,4 +1,4 @@
-//! The open sensors and their accounts: what readers and wrap pollers share.
+//! The open sensors, with each domain's energy so far. Readers and wrap pollers share them.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -21,124 +21,121 @@ pub(super) enum ReadFailure {
 /// A channel of one of the sensors.
 pub(super) struct OpenChannel {
     pub sensor: usize,
-    pub channel: Channel,
+    pub about: Channel,
     origin: Arc<str>,
     /// Asks the wrap poller to look for the device again.
     has_failed: AtomicBool,
 }
 
-/// A domain, with its channels as indices into the open sensors's open channels.
+/// A domain, with its channels as indices into [`OpenSensors::channels`].
 pub(super) struct OpenDomain {
     pub sensor: usize,
-    pub domain: Domain,
+    pub about: Domain,
     /// The channel that its energy comes from.
-    pub open_channel: usize,
+    pub channel: usize,
     startup: Option<usize>,
     /// How often a wrap poller must read it, if one does.
     pub interval: Option<Nanos>,
-    energy_state: ForkSafe<DomainEnergy>,
+    energy: ForkSafe<DomainEnergy>,
 }
 
 impl OpenDomain {
     /// Whether it is in the total or is an accelerator.
     pub fn is_summed(&self) -> bool {
-        self.domain.in_total || self.domain.part == Some(Part::Accelerator)
+        self.about.in_total || self.about.part == Some(Part::Accelerator)
     }
 }
 
+/// All of a meter's sensors, with their channels and domains in one list each.
 pub(super) struct OpenSensors {
-    /// Their channels have moved to `open_channels` and their domains to `open_domains`.
+    /// Their channels have moved to `channels` and their domains to `domains`.
     pub sensors: Vec<Sensor>,
-    pub open_channels: Vec<OpenChannel>,
+    pub channels: Vec<OpenChannel>,
     /// Those that are summed come first.
-    pub open_domains: Vec<OpenDomain>,
+    pub domains: Vec<OpenDomain>,
 }
 
 impl OpenSensors {
     pub fn new(mut sensors: Vec<Sensor>) -> Self {
-        let (mut open_channels, mut open_domains) = (Vec::new(), Vec::new());
+        let (mut channels, mut domains) = (Vec::new(), Vec::new());
         for (index, sensor) in sensors.iter_mut().enumerate() {
-            let first = open_channels.len();
+            let first = channels.len();
             for mut domain in std::mem::take(&mut sensor.domains) {
                 let interval = wrap_poller_interval(sensor, &domain);
-                let Some(mut energy_state) =
-                    DomainEnergy::new(sensor, &domain, interval.unwrap_or(0))
+                let Some(mut energy) = DomainEnergy::new(sensor, &domain, interval.unwrap_or(0))
                 else {
                     continue;
                 };
-                // Twice, because a preemption makes it too small.
-                energy_state.suspended = time_suspended().max(time_suspended());
+                // It is read twice, because a preemption makes a reading too small.
+                energy.odometer.note_suspended(time_suspended().max(time_suspended()));
                 domain.energy = domain.energy.map(|channel| first + channel);
                 domain.power = domain.power.map(|channel| first + channel);
-                open_domains.push(OpenDomain {
+                domains.push(OpenDomain {
                     sensor: index,
-                    domain,
-                    open_channel: first + energy_state.odometer.channel(),
+                    about: domain,
+                    channel: first + energy.odometer.channel(),
                     startup: sensor.latch.and_then(|latch| Some(first + latch.startup?)),
                     interval,
-                    energy_state: ForkSafe::new(energy_state),
+                    energy: ForkSafe::new(energy),
                 });
             }
-            open_channels.extend(sensor.channels.drain(..).map(|channel| OpenChannel {
+            channels.extend(sensor.channels.drain(..).map(|channel| OpenChannel {
                 sensor: index,
                 origin: channel.origin.as_str().into(),
-                channel,
+                about: channel,
                 has_failed: AtomicBool::new(false),
             }));
         }
-        open_domains.sort_by_key(|open_domain| !open_domain.is_summed());
-        Self { sensors, open_channels, open_domains }
+        domains.sort_by_key(|domain| !domain.is_summed());
+        Self { sensors, channels, domains }
     }
 
-    pub fn open_channel_named(&self, name: &str) -> Option<usize> {
-        self.open_channels.iter().position(|open_channel| open_channel.channel.name == name)
+    pub fn channel_named(&self, name: &str) -> Option<usize> {
+        self.channels.iter().position(|channel| channel.about.name == name)
     }
 
     #[inline]
-    pub fn read_open_channel(&self, index: usize) -> Result<u64, ReadFailure> {
-        let open_channel = &self.open_channels[index];
-        open_channel.channel.reader.read().map(|raw| raw.count).map_err(|error| {
-            open_channel.has_failed.store(true, Relaxed);
+    pub fn read_channel(&self, index: usize) -> Result<u64, ReadFailure> {
+        let channel = &self.channels[index];
+        channel.about.reader.read().map(|raw| raw.count).map_err(|error| {
+            channel.has_failed.store(true, Relaxed);
             ReadFailure::Unreadable(index, error)
         })
     }
 
-    /// Brings a open domain up to date. After a fault its balance is the last good one.
-    pub fn settle(&self, open_domain: &OpenDomain) -> (EnergySoFar, Option<ReadFailure>) {
+    /// Reads a domain, and returns its energy so far: after a failure, the last good value.
+    pub fn refresh(&self, domain: &OpenDomain) -> (EnergySoFar, Option<ReadFailure>) {
         // The read is under the lock too: two readings entered out of order would look like a wrap.
-        open_domain.energy_state.update(|energy_state| {
-            let fault = self.read_into(open_domain, energy_state).err();
-            (energy_state.so_far, fault)
+        domain.energy.update(|energy| {
+            let failure = self.read_into(domain, energy).err();
+            (energy.so_far, failure)
         })
     }
 
-    fn read_into(
-        &self,
-        open_domain: &OpenDomain,
-        energy_state: &mut DomainEnergy,
-    ) -> Result<(), ReadFailure> {
-        let entry = self.timed_read(open_domain.open_channel)?;
-        if !energy_state.can_hold(entry.count) {
-            return Err(ReadFailure::Unreadable(open_domain.open_channel, ReadError::Implausible));
+    fn read_into(&self, domain: &OpenDomain, energy: &mut DomainEnergy) -> Result<(), ReadFailure> {
+        let reading = self.timed_read(domain.channel)?;
+        if !energy.can_hold(reading.count) {
+            return Err(ReadFailure::Unreadable(domain.channel, ReadError::Implausible));
         }
-        // Going to sleep and waking takes longer than this.
-        if energy_state.last.is_some_and(|last| entry.ended - last.began > MILLISECOND) {
-            energy_state.note_suspended(time_suspended());
+        // A suspend and a resume take longer than this, so a tight loop saves the clock reads.
+        if energy.last.is_some_and(|last| reading.ended - last.began > MILLISECOND) {
+            energy.odometer.note_suspended(time_suspended());
         }
-        if let Some(startup) = open_domain.startup
-            && energy_state.last.is_none_or(|last| last.count != entry.count)
+        if let Some(startup) = domain.startup
+            && energy.last.is_none_or(|last| last.count != reading.count)
         {
-            energy_state.note_startup(self.read_open_channel(startup)?);
+            energy.odometer.note_startup(self.read_channel(startup)?);
         }
-        energy_state.enter(entry);
+        energy.add(reading);
         Ok(())
     }
 
-    /// A value that is far older than its time would make the next step look impossibly large.
-    fn timed_read(&self, open_channel: usize) -> Result<TimedReading, ReadFailure> {
+    /// Retries a read that was preempted: a value far older than its timestamp would make the next
+    /// step look impossibly large.
+    fn timed_read(&self, channel: usize) -> Result<TimedReading, ReadFailure> {
         let (mut began, mut retries) = (now(), 2);
         loop {
-            let count = self.read_open_channel(open_channel)?;
+            let count = self.read_channel(channel)?;
             let ended = now();
             if ended - began < 20 * MILLISECOND || retries == 0 {
                 return Ok(TimedReading { count, began, ended });
@@ -149,32 +146,28 @@ impl OpenSensors {
 
     /// Looks again for each of this sensor's channels that has failed. It may be slow.
     pub fn recover(&self, sensor: usize) {
-        for (index, open_channel) in self.open_channels.iter().enumerate() {
-            if open_channel.sensor == sensor
-                && open_channel.has_failed.swap(false, Relaxed)
-                && open_channel.channel.reader.recover()
+        for (index, channel) in self.channels.iter().enumerate() {
+            if channel.sensor == sensor
+                && channel.has_failed.swap(false, Relaxed)
+                && channel.about.reader.recover()
             {
                 // A device that has been away may count from anywhere.
-                for open_domain in
-                    self.open_domains.iter().filter(|open_domain| open_domain.open_channel == index)
-                {
-                    open_domain.energy_state.update(|energy_state| energy_state.odometer.restart());
+                for domain in self.domains.iter().filter(|domain| domain.channel == index) {
+                    domain.energy.update(|energy| energy.odometer.restart());
                 }
             }
         }
     }
 
-    /// It allocates nothing.
+    /// Names the channel that failed, without allocating.
     #[cold]
-    pub fn explain(&self, fault: ReadFailure) -> Error {
-        let origin = |open_channel: usize| Arc::clone(&self.open_channels[open_channel].origin);
-        match fault {
-            ReadFailure::Unreadable(open_channel, cause) => {
-                Error::Unreadable { origin: origin(open_channel), cause }
+    pub fn explain(&self, failure: ReadFailure) -> Error {
+        let origin = |channel: usize| Arc::clone(&self.channels[channel].origin);
+        match failure {
+            ReadFailure::Unreadable(channel, cause) => {
+                Error::Unreadable { origin: origin(channel), cause }
             }
-            ReadFailure::PowerUnknown(open_channel) => {
-                Error::PowerUnknown { origin: origin(open_channel) }
-            }
+            ReadFailure::PowerUnknown(channel) => Error::PowerUnknown { origin: origin(channel) },
             ReadFailure::Inconsistent => Error::Inconsistent,
         }
     }

@@ -7,11 +7,11 @@ use super::Reading;
 use crate::Quantity;
 use crate::clock::{MILLISECOND, Nanos};
 
-/// No vendor promises that values never change without the freshness, so trust is brief.
+/// No vendor promises that values never change without the freshness, so reuse is brief.
 const LIFETIME: Nanos = 10 * MILLISECOND;
 
-/// A counter's last latched reading, in a sequence lock on which nobody waits. A writer that a
-/// fork leaves behind only costs the child this short cut.
+/// A counter's last latched reading, in a seqlock on which nobody waits. If a fork catches a
+/// writer half-way, the child only loses the reuse.
 #[derive(Debug, Default)]
 pub(super) struct Reusable {
     /// Odd during a write.

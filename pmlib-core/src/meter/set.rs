@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use super::Reading;
 use super::counter::{Counter, Latching};
 use super::open_sensors::{OpenSensors, ReadFailure};
-use super::pass::Pass;
+use super::pass::ReadPass;
 use super::reading::flag;
 use crate::Quantity;
-use crate::clock::{MILLISECOND, Nanos, SECOND, own_now as now};
+use crate::clock::{MILLISECOND, Nanos, own_now as now};
+use crate::odometer::least_stall_timeout;
 
 /// pm_lib's limit.
 const RETRIES: usize = 10;
@@ -36,24 +37,22 @@ impl<T: FnMut(usize, Result<Reading, ReadFailure>)> Sink for T {}
 
 /// Cray's protocol: values read between two equal readings of the freshness belong to one update.
 pub(super) struct LatchedRead {
-    pub open_channel: usize,
+    pub channel: usize,
     stall_timeout: Nanos,
+    /// The last freshness that was read, and since when it has had that value.
     seen: AtomicU64,
     seen_since: AtomicU64,
 }
 
 impl LatchedRead {
-    pub fn of(open_sensors: &OpenSensors) -> Option<Self> {
-        let sensor = open_sensors.sensors.iter().position(|sensor| sensor.latch.is_some())?;
-        let first = open_sensors
-            .open_channels
-            .iter()
-            .position(|open_channel| open_channel.sensor == sensor)?;
-        let open_channel = first + open_sensors.sensors[sensor].latch?.freshness;
+    pub fn of(open: &OpenSensors) -> Option<Self> {
+        let sensor = open.sensors.iter().position(|sensor| sensor.latch.is_some())?;
+        let first = open.channels.iter().position(|channel| channel.sensor == sensor)?;
+        let channel = first + open.sensors[sensor].latch?.freshness;
         Some(Self {
-            open_channel,
-            stall_timeout: SECOND.max(5 * open_sensors.sensors[sensor].period),
-            seen: AtomicU64::new(open_sensors.read_open_channel(open_channel).unwrap_or(u64::MAX)),
+            channel,
+            stall_timeout: least_stall_timeout(open.sensors[sensor].period),
+            seen: AtomicU64::new(open.read_channel(channel).unwrap_or(u64::MAX)),
             seen_since: AtomicU64::new(now()),
         })
     }
@@ -71,15 +70,15 @@ impl LatchedRead {
     #[inline]
     fn read<'a>(
         &self,
-        open_sensors: &OpenSensors,
+        open: &OpenSensors,
         wanted: impl Wanted<'a>,
         start: Nanos,
         put: &mut impl Sink,
     ) -> Result<(), ReadFailure> {
-        let mut freshness = open_sensors.read_open_channel(self.open_channel)?;
+        let mut freshness = open.read_channel(self.channel)?;
         for _ in 0..=RETRIES {
             let stalled = if self.is_frozen(freshness, start) { flag::STALLED } else { 0 };
-            let (mut pass, mut new, mut files_read) = (Pass::new(open_sensors), [None; KEPT], 0);
+            let (mut pass, mut new, mut files_read) = (ReadPass::new(open), [None; KEPT], 0);
             for (place, counter) in wanted.clone() {
                 let (known, reusable) = match &counter.latching {
                     Latching::Freshness => {
@@ -104,10 +103,8 @@ impl LatchedRead {
             if files_read == 0 {
                 return Ok(());
             }
-            let before = std::mem::replace(
-                &mut freshness,
-                open_sensors.read_open_channel(self.open_channel)?,
-            );
+            let before = freshness;
+            freshness = open.read_channel(self.channel)?;
             if before == freshness {
                 for (reusable, reading) in new.iter().take(files_read).flatten() {
                     reusable.set(freshness, start, *reading);
@@ -122,29 +119,30 @@ impl LatchedRead {
 /// Returns the guarantee, and when the first read that counts began.
 #[inline]
 pub(super) fn read<'a>(
-    open_sensors: &OpenSensors,
+    open: &OpenSensors,
     latch: Option<&LatchedRead>,
     wanted: impl Wanted<'a>,
     mut put: impl Sink,
 ) -> Result<(Consistency, Nanos), ReadFailure> {
     let start = now();
     let is_latched = |(_, counter): &(usize, &Counter)| !matches!(counter.latching, Latching::None);
-    let Some(latch) = latch.filter(|_| wanted.clone().any(|it| is_latched(&it))) else {
-        return Ok((Consistency::Bracketed, read_closely(open_sensors, wanted, start, &mut put)));
+    let latch = match latch {
+        Some(latch) if wanted.clone().any(|it| is_latched(&it)) => latch,
+        _ => return Ok((Consistency::Bracketed, read_closely(open, wanted, start, &mut put))),
     };
-    latch.read(open_sensors, wanted.clone().filter(is_latched), start, &mut put)?;
+    latch.read(open, wanted.clone().filter(is_latched), start, &mut put)?;
     let others = wanted.filter(|it| !is_latched(it));
     if others.clone().next().is_none() {
         return Ok((Consistency::Latched, start));
     }
-    read_closely(open_sensors, others, now(), &mut put);
+    read_closely(open, others, now(), &mut put);
     Ok((Consistency::Bracketed, start))
 }
 
 /// Reads again where a preemption has pulled the values apart. Returns the last attempt's start.
 #[inline(never)]
 fn read_closely<'a>(
-    open_sensors: &OpenSensors,
+    open: &OpenSensors,
     wanted: impl Wanted<'a>,
     mut start: Nanos,
     put: &mut impl Sink,
@@ -152,7 +150,7 @@ fn read_closely<'a>(
     let usual: Nanos = wanted.clone().map(|(_, counter)| counter.cost).sum();
     let mut retries = 2;
     loop {
-        read_loosely(open_sensors, wanted.clone(), &mut *put);
+        read_loosely(open, wanted.clone(), &mut *put);
         let end = now();
         if end - start <= MILLISECOND + 4 * usual || retries == 0 {
             return start;
@@ -162,11 +160,7 @@ fn read_closely<'a>(
 }
 
 #[inline]
-pub(super) fn read_loosely<'a>(
-    open_sensors: &OpenSensors,
-    wanted: impl Wanted<'a>,
-    mut put: impl Sink,
-) {
-    let mut pass = Pass::new(open_sensors);
+pub(super) fn read_loosely<'a>(open: &OpenSensors, wanted: impl Wanted<'a>, mut put: impl Sink) {
+    let mut pass = ReadPass::new(open);
     wanted.for_each(|(place, counter)| put(place, pass.read(counter)));
 }

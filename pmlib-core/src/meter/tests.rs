@@ -196,42 +196,43 @@ fn a_latched_sensor_follows_updates_and_caps_and_says_when_it_is_frozen() {
 }
 
 /// An account on a clock that the test moves.
-fn energy_state() -> DomainEnergy {
+fn energy() -> DomainEnergy {
     let sensor = sensor("package", Quantity::Energy, Dial::at(0));
     DomainEnergy::new(&sensor, &sensor.domains[0], 250 * MILLISECOND).unwrap()
 }
 
-fn enter(energy_state: &mut DomainEnergy, joules: u64, milliseconds: u64) {
+fn add(energy: &mut DomainEnergy, joules: u64, milliseconds: u64) {
     let at = milliseconds * MILLISECOND;
-    energy_state.enter(TimedReading { count: joules * JOULE, began: at, ended: at });
+    energy.add(TimedReading { count: joules * JOULE, began: at, ended: at });
 }
 
 #[test]
 fn a_stall_makes_power_unknown_and_counts_at_its_start_and_end() {
-    let mut energy_state = energy_state();
-    (0..5).for_each(|tick| enter(&mut energy_state, 50 * tick, 250 * tick));
-    assert_eq!(energy_state.so_far.microwatts, Some(200 * JOULE));
-    (5..40).for_each(|tick| enter(&mut energy_state, 200, 250 * tick));
-    let stalled = energy_state.so_far;
+    let mut energy = energy();
+    (0..5).for_each(|tick| add(&mut energy, 50 * tick, 250 * tick));
+    assert_eq!(energy.so_far.microwatts, Some(200 * JOULE));
+    (5..40).for_each(|tick| add(&mut energy, 200, 250 * tick));
+    let stalled = energy.so_far;
     assert_eq!((stalled.is_stalled, stalled.breaks, stalled.microwatts), (true, 1, None));
-    enter(&mut energy_state, 250, 10_000);
-    assert_eq!((energy_state.so_far.is_stalled, energy_state.so_far.breaks), (false, 2));
+    add(&mut energy, 250, 10_000);
+    assert_eq!((energy.so_far.is_stalled, energy.so_far.breaks), (false, 2));
 }
 
 #[test]
 fn a_suspend_or_a_new_startup_is_a_break_even_where_the_step_looks_right() {
     let interruptions: [fn(&mut DomainEnergy); 2] = [
-        |energy_state| energy_state.note_suspended(5 * SECOND),
-        |energy_state| energy_state.note_startup(8),
+        |energy| energy.odometer.note_suspended(5 * SECOND),
+        |energy| energy.odometer.note_startup(8),
     ];
     for interrupt in interruptions {
-        let mut energy_state = energy_state();
-        energy_state.note_startup(7);
-        enter(&mut energy_state, 10, 0);
+        let mut energy = energy();
+        energy.odometer.note_startup(7);
+        energy.odometer.note_suspended(0);
+        add(&mut energy, 10, 0);
         for (joules, milliseconds) in [(20, 100), (25, 200)] {
-            interrupt(&mut energy_state);
-            enter(&mut energy_state, joules, milliseconds);
+            interrupt(&mut energy);
+            add(&mut energy, joules, milliseconds);
         }
-        assert_eq!((energy_state.so_far.microjoules, energy_state.so_far.breaks), (15 * JOULE, 1));
+        assert_eq!((energy.so_far.microjoules, energy.so_far.breaks), (15 * JOULE, 1));
     }
 }

@@ -17,6 +17,7 @@ const LONGEST_FOR_WRONG: Nanos = 4 * SECOND;
 /// An update that took this many polls was polled closely.
 const MANY_POLLS: u32 = 4;
 
+/// How sure it is that a counter and its power reading differ.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Certainty {
     /// The power reading's lag or noise could explain it.
@@ -26,7 +27,7 @@ pub enum Certainty {
     Sure,
 }
 
-/// From one update of the counter to the latest.
+/// The two energies, from one update of the counter to the latest.
 #[derive(Default)]
 pub struct Comparison {
     pub start: Nanos,
@@ -142,7 +143,8 @@ impl Comparison {
         };
         let greatest_age = age + seconds(sensor.dynamics.greatest_age);
         let is_disputed = beyond(DISPUTED_BEYOND, greatest_age) == Some(Certainty::Sure);
-        match beyond(WRONG_BEYOND, greatest_age).filter(|_| is_power_sound) {
+        let wrong = if is_power_sound { beyond(WRONG_BEYOND, greatest_age) } else { None };
+        match wrong {
             Some(_) if length >= SHORTEST_FOR_ABSURD && exceeds(ABSURD_BEYOND, age, 0.0) => {
                 return Some((FaultKind::Wrong, Certainty::Sure));
             }
@@ -152,8 +154,9 @@ impl Comparison {
         }
         let is_short =
             counted < integrated && is_power_sound && may_be_lossy && self.may_depend_on_polling();
-        let lossy =
-            beyond(1.0 / LOSSY_BELOW, age).filter(|_| is_short).map(|it| (FaultKind::Lossy, it));
-        lossy.or(is_disputed.then_some((FaultKind::Disputed, Certainty::Sure)))
+        match beyond(1.0 / LOSSY_BELOW, age) {
+            Some(certainty) if is_short => Some((FaultKind::Lossy, certainty)),
+            _ => is_disputed.then_some((FaultKind::Disputed, Certainty::Sure)),
+        }
     }
 }

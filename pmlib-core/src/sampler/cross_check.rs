@@ -13,7 +13,7 @@ use crate::sensor::{Domain, LEAST_MICROWATTS, Quantity, Sensor};
 /// A comparison starts afresh after this, so that a late fault isn't lost in a long mean.
 const LONGEST_COMPARISON: Nanos = 30 * SECOND;
 /// Samples are held back for no longer than this.
-pub const LONGEST_TRIAL: Nanos = 8 * SECOND;
+pub const LONGEST_QUARANTINE: Nanos = 8 * SECOND;
 /// Nothing draws this many times its limit. A limit counts as at least `LEAST_LIMIT` watts, since
 /// small processors pass theirs many times over for a few seconds.
 const TIMES_THE_LIMIT: f64 = 3.0;
@@ -21,6 +21,7 @@ const LEAST_LIMIT: f64 = 100.0;
 /// A counter is finer than a power reading, and shows a processor in its deepest sleep.
 const LEAST_COUNTED_WATTS: f64 = LEAST_MICROWATTS as f64 / 1e7;
 
+/// A fault that is not yet certain.
 #[derive(Clone, Copy)]
 struct Suspicion {
     fault: Fault,
@@ -29,8 +30,9 @@ struct Suspicion {
     since: Nanos,
 }
 
+/// The check of one domain.
 #[derive(Default)]
-struct Check {
+struct DomainCheck {
     domain: usize,
     counter: Option<Odometer>,
     /// The last power reading, and when it was taken.
@@ -50,9 +52,10 @@ struct Check {
     verdict: Option<Fault>,
 }
 
+/// The checks of one sensor. The poller runs them, so that all processes get the same verdicts.
 pub struct CrossCheck<'a> {
     sensor: &'a Sensor,
-    checks: Vec<Check>,
+    checks: Vec<DomainCheck>,
     started: Option<Nanos>,
 }
 
@@ -61,14 +64,14 @@ impl<'a> CrossCheck<'a> {
     pub fn new(sensor: &'a Sensor, spacing: Nanos, verdicts: &[Option<Fault>]) -> Self {
         let check = |(index, domain): (usize, &Domain)| {
             let verdict = verdicts.get(index).copied().flatten();
-            Check {
+            DomainCheck {
                 domain: index,
                 counter: domain.energy.and_then(|_| Odometer::new(sensor, domain, spacing)),
                 // A dispute that was left standing may be that of a power reading which has stuck.
                 has_agreed: verdict.is_some(),
                 limit: sensor.rated_watts.unwrap_or(0) as f64,
                 verdict,
-                ..Check::default()
+                ..DomainCheck::default()
             }
         };
         Self {
@@ -83,12 +86,12 @@ impl<'a> CrossCheck<'a> {
         self.checks.iter_mut().for_each(|check| check.polls = check.polls.saturating_add(1));
     }
 
-    /// Fills in the reading's verdicts, suspicions and trial. One that `is_stale` repeats the last
+    /// Fills in the reading's verdicts, suspicions and quarantine. One that `is_stale` repeats the last
     /// update of a latched sensor, power and all.
     pub fn judge(&mut self, reading: &mut RawReading, is_stale: bool) {
         let now = reading.start;
-        let is_early = now - *self.started.get_or_insert(now) < LONGEST_TRIAL;
-        reading.is_on_trial = false;
+        let is_early = now - *self.started.get_or_insert(now) < LONGEST_QUARANTINE;
+        reading.is_quarantined = false;
         for check in &mut self.checks {
             if check.verdict.is_none_or(|it| it.kind == FaultKind::Disputed) {
                 let has_stopped = check.advance(self.sensor, reading, is_stale);
@@ -96,7 +99,7 @@ impl<'a> CrossCheck<'a> {
                     |it: &Comparison| it.length == 0 && now - it.start < comparison::SHORTEST / 2;
                 let is_open =
                     check.comparison.as_ref().is_some_and(is_new) || check.suspicion.is_some();
-                reading.is_on_trial |=
+                reading.is_quarantined |=
                     has_stopped || (is_early && is_open && check.verdict.is_none());
             }
             let is_likely =
@@ -107,7 +110,7 @@ impl<'a> CrossCheck<'a> {
     }
 }
 
-impl Check {
+impl DomainCheck {
     /// Returns whether the counter may have stopped while the power reading goes on.
     fn advance(&mut self, sensor: &Sensor, reading: &RawReading, is_stale: bool) -> bool {
         let (now, domain) = (reading.start, self.domain);
@@ -132,8 +135,11 @@ impl Check {
             self.add_update(sensor, reading, has_moved.then(|| step.microjoules as f64 / 1e6));
         }
 
-        let (since, joules) = self.unconfirmed.filter(|_| !has_moved).unwrap_or((now, 0.0));
-        let joules = joules + integrated.filter(|_| !has_moved).unwrap_or(0.0);
+        let (mut since, mut joules) = (now, 0.0);
+        if !has_moved {
+            (since, joules) = self.unconfirmed.unwrap_or((now, 0.0));
+            joules += integrated.unwrap_or(0.0);
+        }
         self.unconfirmed = watts.map(|_| (since, joules));
         // A coarse counter stands still at low power.
         let is_due = watts.is_some() && joules > 10.0 * channel.resolution_micros as f64 / 1e6;

@@ -10,6 +10,7 @@ const MOST_READS_BETWEEN_LOOKS: u64 = 8;
 /// The period is a mean over about this many updates.
 const MEMORY: u64 = 24;
 
+/// The period and the phase of a counter's updates, as far as close looks have shown them.
 #[derive(Clone)]
 pub struct Forecast {
     nominal: Nanos,
@@ -73,7 +74,7 @@ impl Forecast {
             self.correct(before.midpoint(end), end - before);
         }
         let lead = 3 * self.error / 2 + finest;
-        let Some(anchor) = self.anchor.filter(|_| self.measured > 0) else {
+        let (Some(anchor), 1..) = (self.anchor, self.measured) else {
             return self.look(poll, finest.max(self.nominal / 25), coarsest);
         };
         let latest = end.saturating_sub(anchor) / self.period;
@@ -125,7 +126,8 @@ impl Forecast {
     /// Takes an update that came `at`, give or take half of `spread`.
     fn correct(&mut self, at: Nanos, spread: Nanos) {
         self.looking_for = None;
-        let is_next = std::mem::take(&mut self.changes) == 1;
+        let is_next = self.changes == 1;
+        self.changes = 0;
         let Some(elapsed) = self.anchor.replace(at).map(|anchor| at.saturating_sub(anchor)) else {
             return;
         };
@@ -133,8 +135,8 @@ impl Forecast {
         let error = elapsed.abs_diff(updates * self.period);
         if self.measured == 0 {
             // A long gap may be a stall, unless it comes twice.
-            let is_repeated =
-                std::mem::replace(&mut self.last_gap, elapsed).abs_diff(elapsed) < self.nominal / 4;
+            let is_repeated = self.last_gap.abs_diff(elapsed) < self.nominal / 4;
+            self.last_gap = elapsed;
             if is_next && (elapsed < 3 * self.nominal / 2 || is_repeated) {
                 (self.period, self.measured) = (elapsed.max(MILLISECOND), 1);
                 self.error = spread.max(self.nominal / 25).min(self.period / 4);

@@ -1,10 +1,15 @@
 //! Follows the node's sensors in the background, with one poller for all processes of a run.
 //!
 //! A poller puts raw readings in a ring, and every process turns them into samples for itself.
-//! So whoever takes over the polling needs to be handed nothing.
+//! So a process that takes over the polling needs no state from the last one.
+//!
+//! `poller` reads a sensor when `pacer` says, has `cross_check` compare its counters with its power
+//! readings, and publishes to the `ring`. `tracker` makes the samples, which wait in `quarantine`
+//! while a counter is in doubt.
 
 mod comparison;
 mod cross_check;
+mod domain_tracker;
 mod forecast;
 mod pacer;
 mod poller;
@@ -35,21 +40,24 @@ const HEAD_START: Nanos = SECOND;
 
 /// One sensor as this process follows it.
 struct SampledSensor {
-    /// Its place in the group, until it goes alone.
+    /// Its place in the group, unless this process polls it privately.
     slot: Option<usize>,
     wait_for_age: Nanos,
+    /// How old another process's reading may be, and still serve as this one's first.
     usable_age: Nanos,
     ring: Arc<ring::Ring>,
     /// Tells this ring's samples from those of other rings for the same sensor.
     sampler: u64,
     is_shared: bool,
+    /// This process holds the lock that makes it the group's poller of this sensor.
     holds_slot: bool,
     is_polled_here: bool,
     was_silent: bool,
     /// Polling it here would start a driver, which is left to others until this time.
-    reluctant_until: Option<Nanos>,
-    /// Those of the last reading of a ring that it has left.
+    defer_until: Option<Nanos>,
+    /// The verdicts in the shared ring when this process left it.
     verdicts: Vec<Option<Fault>>,
+    /// The number of the next reading to take from the ring.
     next: u64,
     pacer: pacer::Pacer,
     tracker: tracker::Tracker,
@@ -79,7 +87,7 @@ impl SampledSensor {
             holds_slot: false,
             is_polled_here: false,
             was_silent: false,
-            reluctant_until: sensor.reads.starts_driver.then(|| clock::now() + HEAD_START),
+            defer_until: sensor.reads.starts_driver.then(|| clock::now() + HEAD_START),
             verdicts: vec![None; sensor.domains.len()],
             next: 0,
             tracker: tracker::Tracker::new(sensor, &pacer),
@@ -100,11 +108,11 @@ impl SampledSensor {
         verdicts
     }
 
-    /// Where the ring is silent. If its poller's process runs, it is the sensor that hangs, and
-    /// that is no reason for every process to start a driver.
-    fn go_alone(&mut self, group: &Group) {
+    /// Leaves a shared ring that has gone silent. If the poller's process still runs, it is the
+    /// sensor that hangs, which is no reason for every process to start a driver.
+    fn poll_privately(&mut self, group: &Group) {
         let is_running = |slot| clock::now() < group.heartbeat_of_leader(slot) + SILENCE;
-        if self.reluctant_until.is_some() && self.slot.is_some_and(is_running) {
+        if self.defer_until.is_some() && self.slot.is_some_and(is_running) {
             return;
         }
         self.verdicts = self.last_verdicts();
@@ -113,10 +121,11 @@ impl SampledSensor {
     }
 }
 
+/// This process's samples of all of the node's sensors, whichever process polls them.
 pub struct Sampler {
     node: Arc<Node>,
     group: Arc<Group>,
-    feeds: Vec<SampledSensor>,
+    sampled: Vec<SampledSensor>,
     /// Someone waited for the latest samples, so none may be held back.
     is_awaited: bool,
     pollers: Vec<poller::Poller>,
@@ -127,37 +136,43 @@ pub struct Sampler {
 impl Sampler {
     /// Returns once each sensor has a current reading, or has kept us waiting too long.
     pub fn start(node: Arc<Node>, group: Arc<Group>, interval: Option<Nanos>) -> Self {
-        let feeds = node
+        let sampled = node
             .sensors
             .iter()
             .map(|sensor| SampledSensor::new(sensor, &group, interval))
             .collect();
         let mut sampler =
-            Self { node, group, feeds, is_awaited: false, pollers: Vec::new(), fault: None };
+            Self { node, group, sampled, is_awaited: false, pollers: Vec::new(), fault: None };
         let asked = clock::now();
         // Fixed before any polling here, so that our samples reach back as far as any follower's.
-        for feed in &mut sampler.feeds {
-            feed.next = feed.ring.published().saturating_sub(feed.is_current(asked).into());
+        for sampled in &mut sampler.sampled {
+            sampled.next =
+                sampled.ring.published().saturating_sub(sampled.is_current(asked).into());
         }
         loop {
             sampler.group.beat(clock::now());
             sampler.take_vacancies();
             let waited = clock::now() - asked;
             let has_waited_enough = waited > SILENCE + SECOND / 4 || sampler.fault.is_some();
-            if has_waited_enough || sampler.feeds.iter().all(|feed| feed.is_current(asked)) {
+            if has_waited_enough || sampler.sampled.iter().all(|sampled| sampled.is_current(asked))
+            {
                 return sampler;
             }
             // A stopped process is replaced, and a sensor that hangs is left behind.
-            for feed in
-                sampler.feeds.iter_mut().filter(|it| !it.is_polled_here && !it.is_current(asked))
+            for sampled in
+                sampler.sampled.iter_mut().filter(|it| !it.is_polled_here && !it.is_current(asked))
             {
-                if waited > SILENCE { feed.go_alone(&sampler.group) } else { sampler.group.hurry() }
+                if waited > SILENCE {
+                    sampled.poll_privately(&sampler.group)
+                } else {
+                    sampler.group.hurry()
+                }
             }
             back_off(waited);
         }
     }
 
-    /// A sampler that leaves the process's one place in a group to its session.
+    /// A sampler that shares nothing. A process can join only one group, and its session does that.
     pub fn alone(node: Arc<Node>, interval: Option<Nanos>) -> Self {
         Self::start(node, Arc::new(Group::alone(None)), interval)
     }
@@ -166,8 +181,8 @@ impl Sampler {
         self.node
             .sensors
             .iter()
-            .zip(&self.feeds)
-            .map(|(sensor, feed)| Stream::of(sensor, feed.pacer.spacing()))
+            .zip(&self.sampled)
+            .map(|(sensor, sampled)| Stream::of(sensor, sampled.pacer.spacing()))
             .collect()
     }
 
@@ -175,16 +190,16 @@ impl Sampler {
     /// stops no other.
     pub fn take_vacancies(&mut self) {
         let now = Some(clock::now());
-        for (sensor, feed) in self.feeds.iter_mut().enumerate() {
-            let wins = |slot| now >= feed.reluctant_until && self.group.try_lead(slot);
-            feed.holds_slot = feed.holds_slot || feed.slot.is_some_and(wins);
-            if !feed.is_polled_here && (feed.holds_slot || !feed.is_shared) {
-                feed.is_polled_here = true;
+        for (sensor, sampled) in self.sampled.iter_mut().enumerate() {
+            let wins = |slot| now >= sampled.defer_until && self.group.try_lead(slot);
+            sampled.holds_slot = sampled.holds_slot || sampled.slot.is_some_and(wins);
+            if !sampled.is_polled_here && (sampled.holds_slot || !sampled.is_shared) {
+                sampled.is_polled_here = true;
                 let setup = poller::PollerSetup {
                     sensor,
-                    ring: feed.ring.clone(),
-                    pacer: feed.pacer.clone(),
-                    verdicts: feed.last_verdicts(),
+                    ring: sampled.ring.clone(),
+                    pacer: sampled.pacer.clone(),
+                    verdicts: sampled.last_verdicts(),
                 };
                 match poller::Poller::start(self.node.clone(), self.group.clone(), setup) {
                     Ok(poller) => self.pollers.push(poller),
@@ -198,24 +213,26 @@ impl Sampler {
         !self.pollers.is_empty()
     }
 
+    /// Takes the group's locks again, if the host has closed the descriptor that held them.
     pub fn keep_place(&self) {
         self.group
-            .keep_place(self.feeds.iter().filter(|it| it.holds_slot).filter_map(|it| it.slot));
+            .keep_place(self.sampled.iter().filter(|it| it.holds_slot).filter_map(|it| it.slot));
     }
 
     /// Replaces pollers that have exited, been killed or been stopped. Call it about once a second.
     pub fn keep_going(&mut self, now: Nanos) {
         self.keep_place();
         let mut may_be_vacant = false;
-        for feed in self.feeds.iter_mut().filter(|feed| !feed.holds_slot) {
+        for sampled in self.sampled.iter_mut().filter(|sampled| !sampled.holds_slot) {
             // Trying for the lock costs a system call, which is spared while the poller is on time.
-            let late = now.saturating_sub(feed.ring.polled_at() + feed.pacer.longest_sleep());
-            may_be_vacant |= late > 0 || !feed.is_shared;
-            // Twice running, since after the whole job was stopped we may wake before the poller.
-            let is_silent = late > SILENCE && !feed.is_polled_here;
-            if std::mem::replace(&mut feed.was_silent, is_silent) && is_silent {
-                feed.go_alone(&self.group);
+            let late = now.saturating_sub(sampled.ring.polled_at() + sampled.pacer.longest_sleep());
+            may_be_vacant |= late > 0 || !sampled.is_shared;
+            // It must be silent twice in a row: after the whole job was stopped, we may wake first.
+            let is_silent = late > SILENCE && !sampled.is_polled_here;
+            if is_silent && sampled.was_silent {
+                sampled.poll_privately(&self.group);
             }
+            sampled.was_silent = is_silent;
         }
         if may_be_vacant || self.group.was_called() {
             self.take_vacancies();
@@ -225,13 +242,14 @@ impl Sampler {
     /// Gives each new sample, with the index of its stream.
     pub fn drain(&mut self, mut take: impl FnMut(usize, Sample)) {
         let is_awaited = std::mem::take(&mut self.is_awaited);
-        for (index, feed) in self.feeds.iter_mut().enumerate() {
-            feed.ring.read_from(&mut feed.next, |words| {
-                feed.tracker
+        for (index, sampled) in self.sampled.iter_mut().enumerate() {
+            sampled.ring.read_from(&mut sampled.next, |words| {
+                sampled
+                    .tracker
                     .advance(&reading::RawReading::from_words(words), |sample| take(index, sample));
             });
             if is_awaited {
-                feed.tracker.release(|sample| take(index, sample));
+                sampled.tracker.release(|sample| take(index, sample));
             }
         }
     }
@@ -240,19 +258,19 @@ impl Sampler {
     /// If not, the pollers are asked to hurry. Readings that are yet to be drained don't count, and
     /// the last samples may come only with the next drain.
     pub fn has_passed(&mut self, time: Nanos) -> bool {
-        let has_passed = |feed: &SampledSensor| {
-            let time = time + feed.wait_for_age;
-            let given_up = time + feed.tracker.longest_wait();
+        let has_passed = |sampled: &SampledSensor| {
+            let time = time + sampled.wait_for_age;
+            let given_up = time + sampled.tracker.longest_wait();
             // A late poll may have found a sample that is too vague, and the next deserves its time.
             let in_vain_after =
-                given_up.max(feed.tracker.last_seen() + feed.tracker.longest_wait());
-            let polled_in_vain =
-                feed.ring.polled_at() > in_vain_after && feed.next == feed.ring.published();
-            feed.tracker.settled_until() >= time
+                given_up.max(sampled.tracker.last_seen() + sampled.tracker.longest_wait());
+            let polled_in_vain = sampled.ring.polled_at() > in_vain_after
+                && sampled.next == sampled.ring.published();
+            sampled.tracker.settled_until() >= time
                 || polled_in_vain
                 || clock::now() > given_up + SILENCE
         };
-        let passed = self.fault.is_some() || self.feeds.iter().all(has_passed);
+        let passed = self.fault.is_some() || self.sampled.iter().all(has_passed);
         self.is_awaited |= passed;
         if !passed {
             self.take_vacancies();
@@ -263,11 +281,11 @@ impl Sampler {
 
     /// How a stream's samples reach the group's mailbox.
     pub fn duty(&self, stream: usize) -> Duty {
-        let feed = &self.feeds[stream];
+        let sampled = &self.sampled[stream];
         Duty {
-            sampler: feed.sampler,
-            slot: feed.slot,
-            is_ours: feed.holds_slot || feed.slot.is_none(),
+            sampler: sampled.sampler,
+            slot: sampled.slot,
+            is_ours: sampled.holds_slot || sampled.slot.is_none(),
         }
     }
 
@@ -276,10 +294,11 @@ impl Sampler {
         self.pollers.iter().for_each(poller::Poller::ask_to_stop);
         self.group.poller_futex().wake_all();
         self.pollers.drain(..).for_each(poller::Poller::wait);
-        self.group.leave(self.feeds.iter().any(|feed| feed.holds_slot))
+        self.group.leave(self.sampled.iter().any(|sampled| sampled.holds_slot))
     }
 }
 
+/// Which process posts a stream's samples to the group's mailbox.
 pub struct Duty {
     pub sampler: u64,
     /// Where the group notes how far the stream has been posted.

@@ -13,10 +13,11 @@ const DRIVER_SHARE: u64 = 10;
 /// However slow its driver, a sensor is read this often, or its power would have gaps.
 const SLOWEST_INTERVAL: Nanos = 700 * MILLISECOND;
 
+/// The polling schedule of one sensor.
 #[derive(Clone)]
 pub struct Pacer {
     spacing: Nanos,
-    plan: Plan,
+    plan: PollPlan,
     due: Nanos,
     driver_users: u64,
     /// How long the last few polls took.
@@ -25,8 +26,9 @@ pub struct Pacer {
     pub slowed_to: Nanos,
 }
 
+/// How the time of the next poll is chosen.
 #[derive(Clone)]
-enum Plan {
+enum PollPlan {
     Fixed {
         interval: Nanos,
     },
@@ -34,7 +36,9 @@ enum Plan {
     Jittered {
         interval: Nanos,
     },
-    Tracking(Tracking),
+    /// Close polls around each expected update.
+    Tracking(UpdateTracking),
+    /// For a costly driver: about one poll for each update.
     Forecast(Forecast),
 }
 
@@ -46,7 +50,7 @@ impl Pacer {
 
     /// Goes on with a sensor whose counters have all been given up for its power readings.
     pub fn follow_power(&mut self, sensor: &Sensor) {
-        if !matches!(self.plan, Plan::Fixed { .. }) {
+        if !matches!(self.plan, PollPlan::Fixed { .. }) {
             self.plan = Self::of(sensor, None, false).plan;
             self.costs.fill(0);
         }
@@ -55,18 +59,18 @@ impl Pacer {
     fn of(sensor: &Sensor, interval: Option<Nanos>, counts: bool) -> Self {
         let driver_users = sensor.reads.driver_users;
         let plan = match interval {
-            Some(interval) => Plan::Fixed { interval },
+            Some(interval) => PollPlan::Fixed { interval },
             None if !counts => {
                 let quarter = sensor.period.max(sensor.averaging) / 4;
-                Plan::Jittered {
+                PollPlan::Jittered {
                     interval: quarter.clamp(FAST_SENSOR_INTERVAL, SLOWEST_POWER_INTERVAL),
                 }
             }
             None if sensor.period < FAST_SENSOR_INTERVAL => {
-                Plan::Jittered { interval: FAST_SENSOR_INTERVAL }
+                PollPlan::Jittered { interval: FAST_SENSOR_INTERVAL }
             }
-            None if driver_users > 0 => Plan::Forecast(Forecast::new(sensor.period)),
-            None => Plan::Tracking(Tracking::new(sensor.period)),
+            None if driver_users > 0 => PollPlan::Forecast(Forecast::new(sensor.period)),
+            None => PollPlan::Tracking(UpdateTracking::new(sensor.period)),
         };
         let update = if counts { sensor.period } else { 0 };
         let spacing = plan.interval().unwrap_or(0).max(update).max(MILLISECOND);
@@ -91,7 +95,7 @@ impl Pacer {
     pub fn hurried_pause(&self, period: Nanos) -> Option<Nanos> {
         let shortest = (period / 50).clamp(MILLISECOND, 5 * MILLISECOND);
         match self.plan {
-            Plan::Tracking(_) => None,
+            PollPlan::Tracking(_) => None,
             _ if self.driver_users > 0 => Some((period / 4).max(shortest).max(self.driver_time())),
             _ => Some(shortest),
         }
@@ -99,7 +103,7 @@ impl Pacer {
 
     /// When the update that the last poll found was forecast to come, and how uncertain that is.
     pub fn forecast(&self) -> Option<(Nanos, Nanos)> {
-        if let Plan::Forecast(forecast) = &self.plan { forecast.update } else { None }
+        if let PollPlan::Forecast(forecast) = &self.plan { forecast.update } else { None }
     }
 
     /// Takes the time of a whole poll, with its reads of power.
@@ -129,32 +133,32 @@ impl Pacer {
             (self.cost(), (DRIVER_SHARE * self.driver_time()).min(SLOWEST_INTERVAL));
         // The user's own interval stands.
         if least > self.spacing.max(SLOWEST_POWER_INTERVAL)
-            && !matches!(self.plan, Plan::Fixed { .. })
+            && !matches!(self.plan, PollPlan::Fixed { .. })
         {
             self.slowed_to = self.slowed_to.max(least.next_multiple_of(SLOWEST_POWER_INTERVAL));
         }
         let poll = Poll { before, start, end, changed: changed && before > 0, was_due: self.due };
         let due = match &mut self.plan {
             // Keeps to its grid unless it has fallen behind.
-            Plan::Fixed { interval } if (self.due..self.due + *interval).contains(&start) => {
+            PollPlan::Fixed { interval } if (self.due..self.due + *interval).contains(&start) => {
                 self.due + *interval
             }
-            Plan::Fixed { interval } => start + *interval,
-            Plan::Jittered { interval } => {
+            PollPlan::Fixed { interval } => start + *interval,
+            PollPlan::Jittered { interval } => {
                 let interval = least.max(*interval);
                 start
                     + interval * 3 / 4
                     + (start.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) % (interval / 2)
             }
-            Plan::Tracking(tracking) => tracking.polled(poll),
-            Plan::Forecast(forecast) => forecast.polled(poll, cost, least),
+            PollPlan::Tracking(tracking) => tracking.polled(poll),
+            PollPlan::Forecast(forecast) => forecast.polled(poll, cost, least),
         };
         // However slow the sensor is to read, half the time is left for others.
         self.due = due.max(end + (end - start).min(self.spacing));
     }
 }
 
-impl Plan {
+impl PollPlan {
     fn interval(&self) -> Option<Nanos> {
         match *self {
             Self::Fixed { interval } | Self::Jittered { interval } => Some(interval),
@@ -163,18 +167,22 @@ impl Plan {
     }
 }
 
+/// A phase-locked loop on a counter's updates. It sleeps until just before the next is expected,
+/// and then polls in small steps until it shows.
 #[derive(Clone)]
-struct Tracking {
+struct UpdateTracking {
     nominal: Nanos,
     /// As measured: real counters run up to a fifth slow, and drift.
     period: Nanos,
     /// How many periods have been measured since the estimate was last in doubt.
     measured: u32,
+    /// How many periods in a row were far from the estimate.
     surprises: u32,
     /// The last update, and whether it was seen closely rather than inferred.
     update: Option<(Nanos, bool)>,
     /// How far off recent forecasts were.
     error: Nanos,
+    /// The time between close polls.
     step: Nanos,
     read_time: Nanos,
     /// How late recent wake-ups were that missed an update, as on a node whose cores are all busy.
@@ -182,7 +190,7 @@ struct Tracking {
     first_poll: Nanos,
 }
 
-impl Tracking {
+impl UpdateTracking {
     fn new(nominal: Nanos) -> Self {
         Self {
             nominal,
@@ -222,6 +230,7 @@ impl Tracking {
         if is_learning { soonest } else { soonest.max(expected - lead) }
     }
 
+    /// Takes an update that came between the poll at `before` and the one from `start` to `end`.
     fn note_update(&mut self, before: Nanos, start: Nanos, end: Nanos, was_due: Nanos) {
         self.lateness -= self.lateness / 32;
         let seen_closely = end - before <= 2 * self.step + MILLISECOND + self.lateness;
@@ -229,38 +238,49 @@ impl Tracking {
             let late = end.saturating_sub(was_due).min(2 * self.lateness + 2 * MILLISECOND);
             self.lateness = self.lateness.max(late).min(self.period / 8);
         }
-        let middle = before.midpoint(end);
-        let Some((last, last_seen_closely)) = self.update.replace((middle, seen_closely)) else {
-            return;
-        };
-        let expected = last + self.period;
-        if !seen_closely {
-            let came_early = self.measured >= 2
-                && start < expected
-                && start.saturating_sub(was_due) <= self.step;
-            if came_early {
-                self.error = (2 * self.error + self.step).min(self.period);
+        let time = match self.update {
+            None => before.midpoint(end),
+            Some((last, last_seen_closely)) if seen_closely => {
+                self.note_period(last, before.midpoint(end), last_seen_closely);
+                before.midpoint(end)
             }
-            let missed = start.saturating_sub(expected) / self.period;
-            self.update = Some(((expected + missed * self.period).clamp(before, end), false));
-            return;
+            Some((last, _)) => self.infer_update(last, start, was_due).clamp(before, end),
+        };
+        self.update = Some((time, seen_closely));
+    }
+
+    /// The likely time of an update that no close poll saw: a whole number of periods after `last`.
+    fn infer_update(&mut self, last: Nanos, start: Nanos, was_due: Nanos) -> Nanos {
+        let expected = last + self.period;
+        let woke_on_time = start.saturating_sub(was_due) <= self.step;
+        if self.measured >= 2 && start < expected && woke_on_time {
+            // It came before the close polls began, so they must begin sooner.
+            self.error = (2 * self.error + self.step).min(self.period);
         }
-        let period = middle.saturating_sub(last).max(MILLISECOND);
+        let missed = start.saturating_sub(expected) / self.period;
+        expected + missed * self.period
+    }
+
+    /// Takes an update that was seen closely at `time`. Only two such in a row measure the period.
+    fn note_period(&mut self, last: Nanos, time: Nanos, last_seen_closely: bool) {
+        let period = time.saturating_sub(last).max(MILLISECOND);
         let is_usual = (self.period / 2..self.period * 3 / 2).contains(&period);
         if is_usual {
-            self.error = middle.abs_diff(expected).max(self.error * 7 / 8);
+            self.error = time.abs_diff(last + self.period).max(self.error * 7 / 8);
         }
-        match (last_seen_closely, is_usual) {
-            (false, _) => {}
-            (true, _) if self.measured == 0 => {
-                (self.period, self.measured, self.error) = (period.min(2 * self.nominal), 1, 0)
-            }
-            (true, true) => {
-                (self.period, self.measured, self.surprises) =
-                    ((3 * self.period + period) / 4, 2, 0)
-            }
-            (true, false) if self.surprises >= 2 => (self.measured, self.surprises) = (0, 0),
-            (true, false) => self.surprises += 1,
+        if !last_seen_closely {
+            return;
+        }
+        if self.measured == 0 {
+            (self.period, self.measured, self.error) = (period.min(2 * self.nominal), 1, 0);
+        } else if is_usual {
+            self.period = (3 * self.period + period) / 4;
+            (self.measured, self.surprises) = (2, 0);
+        } else if self.surprises >= 2 {
+            // The sensor has changed its rate, so the period is learnt afresh.
+            (self.measured, self.surprises) = (0, 0);
+        } else {
+            self.surprises += 1;
         }
     }
 }

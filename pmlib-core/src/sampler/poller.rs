@@ -10,17 +10,19 @@ use super::cross_check::CrossCheck;
 use super::pacer::Pacer;
 use super::reading::RawReading;
 use super::ring::Ring;
-use crate::clock::{self, MILLISECOND, Nanos, SECOND};
+use crate::clock::{self, MILLISECOND, Nanos};
 use crate::fault::Fault;
 use crate::group::Group;
 use crate::host::timed_thread::TimedThread;
 use crate::node::Node;
+use crate::odometer::RECOVERY_INTERVAL;
 use crate::sensor::{Raw, Sensor};
 
 /// A reading is published this often even if nothing changed, so that a stall shows.
 const HEARTBEAT: Nanos = 250 * MILLISECOND;
 const LATCH_RETRIES: usize = 10;
 
+/// What a poller starts with.
 pub struct PollerSetup {
     pub sensor: usize,
     pub ring: Arc<Ring>,
@@ -29,6 +31,7 @@ pub struct PollerSetup {
     pub verdicts: Vec<Option<Fault>>,
 }
 
+/// A handle on the thread.
 pub struct Poller {
     stop: Arc<AtomicBool>,
     thread: TimedThread<()>,
@@ -44,7 +47,7 @@ impl Poller {
         Ok(Self { stop, thread })
     }
 
-    /// Takes effect once the group's futex for pollers is rung.
+    /// Takes effect once the group's futex for pollers is woken.
     pub fn ask_to_stop(&self) {
         self.stop.store(true, Release);
     }
@@ -55,6 +58,7 @@ impl Poller {
     }
 }
 
+/// The thread's state between polls.
 struct PollLoop<'a> {
     sensor: &'a Sensor,
     setup: PollerSetup,
@@ -111,13 +115,15 @@ impl<'a> PollLoop<'a> {
     /// Someone who waits for a sample shouldn't have to sit out a long interval.
     fn due(&self, in_a_hurry: bool) -> Nanos {
         let (pacer, last) = (&self.setup.pacer, self.last_poll.max(self.reading.end));
-        let pause = pacer.hurried_pause(self.sensor.period).filter(|_| in_a_hurry);
-        pause.map_or(pacer.due(), |pause| pacer.due().min(last + pause))
+        match pacer.hurried_pause(self.sensor.period) {
+            Some(pause) if in_a_hurry => pacer.due().min(last + pause),
+            _ => pacer.due(),
+        }
     }
 
     /// The channel of a domain's counter, unless it has none or that has been given up.
     fn counter(&self, domain: usize) -> Option<usize> {
-        self.sensor.domains[domain].energy.filter(|_| !self.reading.uses_power(domain))
+        if self.reading.uses_power(domain) { None } else { self.sensor.domains[domain].energy }
     }
 
     fn integrates(&self) -> bool {
@@ -155,17 +161,20 @@ impl<'a> PollLoop<'a> {
             }
         }
         self.setup.ring.set_polled_at(start);
-        if self.reading.counts.contains(&None) && start.saturating_sub(self.last_recovery) >= SECOND
+        if self.reading.counts.contains(&None)
+            && start.saturating_sub(self.last_recovery) >= RECOVERY_INTERVAL
         {
             self.last_recovery = start;
             self.sensor.channels.iter().for_each(|channel| _ = channel.reader.recover());
         }
     }
 
-    /// The reading that brings a verdict still has the counter's count.
+    /// Puts the power count in place of a counter's that the cross-check has just given up.
     fn count_power_for_failed_counters(&mut self) {
         for (index, domain) in self.sensor.domains.iter().enumerate() {
-            if let Some(power) = domain.power.filter(|_| self.reading.uses_power(index)) {
+            if let Some(power) = domain.power
+                && self.reading.uses_power(index)
+            {
                 let micros_per_count = self.sensor.channels[power].micros_per_count;
                 self.reading.counts[index] =
                     self.reading.microwatts[index].map(|it| it / micros_per_count);
@@ -209,7 +218,9 @@ impl<'a> PollLoop<'a> {
                 self.reading.counts.fill(None);
             }
         }
-        (std::mem::replace(&mut self.freshness, freshness) != freshness, seen)
+        let has_updated = self.freshness != freshness;
+        self.freshness = freshness;
+        (has_updated, seen)
     }
 
     fn read_counts(&mut self) {

@@ -1,11 +1,12 @@
 //! Holds samples back while a counter is in doubt, and corrects them by the verdict.
 
-use super::cross_check::LONGEST_TRIAL;
+use super::cross_check::LONGEST_QUARANTINE;
 use super::reading::RawReading;
 use crate::clock::MILLISECOND;
 use crate::fault::{Fault, FaultKind, Faults};
 use crate::timeline::{DomainSet, Sample};
 
+/// The samples that wait for the cross-check, and its verdicts so far.
 #[derive(Default)]
 pub struct Quarantine {
     /// Each with its domains' microjoules by their power readings, where they have a counter too.
@@ -38,16 +39,17 @@ impl Quarantine {
         self.held.is_empty() && self.doubted.has(domain)
     }
 
-    /// Takes the reading's verdicts, and lets the samples go unless it is still on trial.
-    pub fn hear(&mut self, reading: &RawReading, emit: impl FnMut(Sample)) {
+    /// Takes the reading's verdicts, and lets the samples go unless it says to hold them.
+    pub fn take_verdicts(&mut self, reading: &RawReading, emit: impl FnMut(Sample)) {
         reading.verdicts.iter().flatten().for_each(|&fault| self.faults.add(fault));
         if reading.slowed_to > 0 {
             let size = reading.slowed_to / MILLISECOND;
             self.faults.add(Fault { domain: 0, kind: FaultKind::Slowed, size });
         }
         self.suspicions.clone_from(&reading.suspicions);
-        let is_overdue = |(it, _): &(Sample, _)| it.timing.latest + LONGEST_TRIAL < reading.start;
-        if !reading.is_on_trial || self.held.first().is_some_and(is_overdue) {
+        let is_overdue =
+            |(it, _): &(Sample, _)| it.timing.latest + LONGEST_QUARANTINE < reading.start;
+        if !reading.is_quarantined || self.held.first().is_some_and(is_overdue) {
             self.suspicions.clear();
             self.release(emit);
         }

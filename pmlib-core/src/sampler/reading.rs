@@ -4,6 +4,7 @@ use crate::clock::Nanos;
 use crate::fault::{Fault, FaultKind};
 use crate::timeline::DomainSet;
 
+/// The values that a poll found, when it found them, and the cross-check's view of them.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct RawReading {
     /// When the poll before this one began, or 0. It saw the values of the previous reading.
@@ -22,7 +23,7 @@ pub struct RawReading {
     /// The longest time between reads that a slow driver has forced, or 0.
     pub slowed_to: Nanos,
     /// A verdict may yet change this reading's energy, so its sample should wait.
-    pub is_on_trial: bool,
+    pub is_quarantined: bool,
     /// For each domain, its energy count or, where its energy is summed from power, its power count.
     pub counts: Vec<Option<u64>>,
     pub microwatts: Vec<Option<u64>>,
@@ -46,6 +47,11 @@ impl RawReading {
 
     pub fn words(domains: usize) -> usize {
         Self::FIXED_WORDS + 3 * domains
+    }
+
+    /// The middle of the read.
+    pub fn time(&self) -> Nanos {
+        self.start.midpoint(self.end)
     }
 
     /// Whether a domain's counter has been given up for its power reading.
@@ -75,7 +81,7 @@ impl RawReading {
             forecast,
             spread,
             self.slowed_to,
-            self.is_on_trial.into(),
+            self.is_quarantined.into(),
         ];
         let values = self.counts.iter().chain(&self.microwatts).map(|value| value.unwrap_or(0));
         let faults = self.verdicts.iter().zip(&self.suspicions);
@@ -108,7 +114,7 @@ impl RawReading {
             microwatts: known(microwatts, fixed[7]),
             forecast: Some((fixed[8], fixed[9])).filter(|&(at, _)| at != 0),
             slowed_to: fixed[10],
-            is_on_trial: fixed[11] != 0,
+            is_quarantined: fixed[11] != 0,
             verdicts: unpacked(32),
             suspicions: unpacked(0),
         }

@@ -12,6 +12,7 @@ const PUBLISHED: usize = 0;
 const POLLED_AT: usize = 1;
 const ENTRIES: usize = 2;
 
+/// A ring buffer of fixed-size entries, in shared or private memory.
 pub struct Ring {
     words: Words,
     /// Words in an entry, apart from its sequence number.
@@ -79,7 +80,9 @@ impl Ring {
     pub fn read_from(&self, next: &mut u64, mut visit: impl FnMut(&[u64])) {
         let end = self.published();
         let mut entry = Vec::new();
-        for number in std::mem::replace(next, end).max(end.saturating_sub(self.capacity()))..end {
+        let first = end.saturating_sub(self.capacity()).max(*next);
+        *next = end;
+        for number in first..end {
             let place = self.place(number);
             let sequence = self.words[place].load(Acquire);
             entry.clear();

@@ -17,7 +17,9 @@ impl StampClock {
     const DRIFT: u64 = 10_000;
 
     pub fn refine(&mut self, timing: &mut Timing, stamp_us: u64) {
-        if std::mem::replace(&mut self.last_stamp, stamp_us) >= stamp_us {
+        let has_advanced = stamp_us > self.last_stamp;
+        self.last_stamp = stamp_us;
+        if !has_advanced {
             self.offset = None;
             return;
         }

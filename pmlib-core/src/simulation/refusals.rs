@@ -65,7 +65,7 @@ fn a_call_that_ends_in_a_wait_on_a_smoothed_sensor_has_uneven_power() {
 #[test]
 fn a_region_with_less_time_than_a_hundred_others_is_one_too_many() {
     let others = numbered("other", 100).into_iter().map(|path| (path, 0.5, 10.0));
-    let steps: Vec<_> = others.chain([("idle", 0.0, 5.0)]).collect();
+    let steps: Vec<_> = others.chain([("idle", 0.0, 7.0)]).collect();
     assert_eq!(why(&looped(&steps, 0.3, 20.0), Kind::ideal()), Some(Why::TooManyRegions));
 }
 
