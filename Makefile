@@ -52,7 +52,7 @@ check:
 	$(CARGO) test --workspace --lib --test installed -- --quiet abi:: reading:: regions:: --skip the_committed_header --skip the_demo
 
 test: lint
-	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --workspace --no-fail-fast
+	@PMLIB_TEST_PROFILE=$(PROFILE) tests/run $(CARGO) test --workspace --no-fail-fast
 
 .PHONY: test-accuracy test-drivers test-gpu
 

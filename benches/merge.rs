@@ -6,9 +6,11 @@ use std::collections::{HashMap, VecDeque};
 use std::time::{Duration, Instant};
 
 use pmlib_core::internal::job::{Link, Ranks, merge_job};
+use pmlib_core::internal::power::{Profile, Step};
 use pmlib_core::internal::recording::Wire;
 use pmlib_core::internal::report::Summary;
 use pmlib_core::internal::session::{Outcome, finish};
+use pmlib_core::internal::time::{MILLISECOND, Span};
 use pmlib_core::region;
 
 const REGIONS: usize = 20;
@@ -56,6 +58,16 @@ fn one_rank() -> Outcome {
     finish().expect("the PMLIB_* variables are understood").0
 }
 
+/// An hour of power at 10 Hz. The profile is all that grows with a run's length.
+fn profile_of_an_hour() -> Profile {
+    let mut profile = Profile::default();
+    for update in 0..36_000 {
+        let span = Span::new(update * 100 * MILLISECOND, (update + 1) * 100 * MILLISECOND);
+        profile.add(Step::measured(span, 30.0 + (update % 7) as f64));
+    }
+    profile
+}
+
 fn write_report(summary: &Summary, nodes: usize) {
     let report = summary.clone().report();
     assert_eq!((report.nodes.len(), report.regions[0].calls), (nodes, nodes as u64));
@@ -96,11 +108,17 @@ fn all_to_rank_0(outcome: &Outcome, nodes: usize) -> (Duration, usize) {
 
 fn main() {
     let mut outcome = one_rank();
-    println!("Merging simulated nodes with {REGIONS} regions; the baseline sends all to rank 0");
+    compare(&mut outcome, "a second");
+    outcome.figures.profile = profile_of_an_hour();
+    compare(&mut outcome, "an hour");
+}
+
+fn compare(outcome: &mut Outcome, length: &str) {
+    println!("Merging runs of {length} with {REGIONS} regions; the baseline sends all to rank 0");
     println!("   nodes  rank 0 ms  baselines  rank 0 kB  baselines  busiest other rank kB");
     for nodes in [100, 1_000, 10_000] {
         let rounds =
-            [(); 3].map(|()| (along_the_tree(&mut outcome, nodes), all_to_rank_0(&outcome, nodes)));
+            [(); 3].map(|()| (along_the_tree(outcome, nodes), all_to_rank_0(outcome, nodes)));
         let (time, bytes, others) = rounds.iter().map(|it| it.0).min().unwrap_or_default();
         let (base_time, base_bytes) = rounds.iter().map(|it| it.1).min().unwrap_or_default();
         println!(

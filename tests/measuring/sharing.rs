@@ -163,7 +163,7 @@ fn a_file_of_another_user_under_the_samplers_name_is_left_alone() {
     // Other tests' runs clear files of this user, so it gets its name only when it is another's.
     let draft = tempfile::NamedTempFile::new_in("/dev/shm").unwrap();
     if chown(&draft, Some(65534), None).is_err() {
-        return eprintln!("skipped: only root can make a file for another user");
+        return crate::support::say_skipped("only root can make a file for another user");
     }
     draft.persist(&file).unwrap();
     finish([start(&stage, "+a 1 -a finish")]);

@@ -18,10 +18,11 @@ pub use fakenode::{FakeNode, Mount};
 pub use installed::{
     Program, build_lock, installed, make, pkg_config, profile, stdout_of, succeed, with_build_lock,
 };
-pub use needs::{has_lab, has_tool, is_available, shared};
+pub use needs::{has_lab, has_tool, is_available, say_skipped, shared};
 pub use python::python_path;
 pub use tree::Tree;
 
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -38,12 +39,30 @@ pub fn case(name: &str) -> PathBuf {
     repository().join(format!("tests/cases/{name}.node"))
 }
 
-/// Keeps the developer's own settings away from a command under test.
+/// Keeps the developer's own settings, and any batch job's, away from a command under test.
 pub fn clear_settings(command: &mut Command) -> &mut Command {
+    const PREFIXES: [&str; 10] =
+        ["PMLIB_", "CUDA_", "HIP_", "ROCR_", "OMP_", "SLURM_", "PBS_", "LSB_", "FLUX_", "PMI"];
     for (name, _) in std::env::vars_os() {
-        if ["PMLIB_", "CUDA_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+        if PREFIXES.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             command.env_remove(name);
         }
     }
     command
+}
+
+/// Lets signals reach a command as they would from a terminal. Tests that are started by `nohup`,
+/// or in the background of a script, inherit some as ignored.
+pub fn default_signals(command: &mut Command) -> &mut Command {
+    const DEFAULT: usize = 0;
+    unsafe extern "C" {
+        fn signal(number: i32, handler: usize) -> usize;
+    }
+    // SAFETY: `signal` is async-signal-safe, and refuses the numbers that can't be changed.
+    unsafe {
+        command.pre_exec(|| {
+            (1..32).for_each(|number| _ = signal(number, DEFAULT));
+            Ok(())
+        })
+    }
 }

@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use std::process::Command;
 
 /// Goes straight to standard error, because the test harness hides a passing test's `eprintln!`.
-fn say_skipped(why: &str) {
-    let test = std::thread::current().name().unwrap_or("a test").to_owned();
-    let _ = writeln!(std::io::stderr(), "skipped {test}: {why}");
+pub fn say_skipped(why: &str) {
+    let test = std::thread::current().name().unwrap_or("unnamed").to_owned();
+    // In one write, so that `tests/run` finds the line whole.
+    let _ = std::io::stderr().write_all(format!("skipped {test}: {why}\n").as_bytes());
 }
 
 /// Returns `present`. Where that is false the test should return; under `CI=true` it fails.

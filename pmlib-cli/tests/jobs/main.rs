@@ -65,7 +65,7 @@ impl Desk {
         let mut command = Command::new(program);
         let bin = Path::new(PMLIB).parent().unwrap().display();
         let tests = std::env::current_exe().unwrap();
-        command.current_dir(&self.folder).env_clear();
+        support::default_signals(&mut command).current_dir(&self.folder).env_clear();
         command.env("PATH", format!("{bin}:{}", std::env::var("PATH").unwrap()));
         command.env("HOME", std::env::var_os("HOME").unwrap_or_default());
         command.env("TMPDIR", self.path("tmp"));

@@ -69,16 +69,7 @@ fn an_interrupted_sweep_goes_on_without_repeating_a_finished_run() {
             "{JOB}; if [ $(wc -l < started) = 3 ]; then kill -{signal} $PPID; sleep 0.3; fi"
         );
         let call = || sweep(folder.path(), "--values fast,slow --repeat 2", &script);
-        let mut interrupted = call();
-        // In the background of a script, the tests inherit an ignored SIGINT.
-        // SAFETY: `signal` is async-signal-safe.
-        unsafe {
-            std::os::unix::process::CommandExt::pre_exec(&mut interrupted, || {
-                libc::signal(libc::SIGINT, libc::SIG_DFL);
-                Ok(())
-            })
-        };
-        assert!(!interrupted.output().unwrap().status.success());
+        assert!(!crate::support::default_signals(&mut call()).output().unwrap().status.success());
         assert_eq!(call().json()["rows"][0]["runs"], 2);
         assert_eq!(started(&folder), "fast slow fast fast slow ");
     }

@@ -1,7 +1,7 @@
 //! Reading sysfs: attributes that stay open for the hot path, and one-off reads for discovery.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Seek, SeekFrom};
 use std::mem::MaybeUninit;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::text::parse_reading;
 use crate::host::descriptor::GuardedFile;
+use crate::host::identity::unique_number;
 use crate::sensor::{ChannelReader, Raw, ReadError};
 
 /// Room for two 64-bit numbers and their units.
@@ -25,6 +26,9 @@ pub type Finder = Box<dyn Fn() -> Vec<PathBuf> + Send + Sync>;
 /// An open file that holds one number.
 pub struct Attribute {
     file: GuardedFile,
+    /// `pread` leaves a descriptor's offset alone, so ours is set to this random number, by which
+    /// we know it again. With cold caches, asking for it costs a fifth of what `fstat` does.
+    tag: u64,
     /// A digest of the last text that was certainly this file's.
     known_text: AtomicU64,
     unit: Option<u8>,
@@ -34,9 +38,11 @@ pub struct Attribute {
 impl Attribute {
     /// `unit` is the letter that may follow the number.
     pub fn open(path: &Path, unit: Option<u8>) -> Result<Self, ReadError> {
-        let home = path.to_owned();
-        let file = GuardedFile::new(open(path)?).map_err(os_error)?;
-        Ok(Self { file, known_text: 0.into(), unit, finder: Box::new(move || vec![home.clone()]) })
+        // Sysfs takes offsets below 2 GiB.
+        let (home, tag) = (path.to_owned(), (1 << 30) + unique_number() % (1 << 30));
+        let file = GuardedFile::new(tagged(open(path)?, tag)).map_err(os_error)?;
+        let finder = Box::new(move || vec![home.clone()]);
+        Ok(Self { file, tag, known_text: 0.into(), unit, finder })
     }
 
     /// For a file that may come back under another path.
@@ -61,8 +67,8 @@ impl Attribute {
         let text = read_start(&self.file.unchecked(), buffer);
         let (mut length, digest) = (text.map(<[u8]>::len), text.map(|it| it.iter().fold(1, mix)));
         if digest != Ok(self.known_text.load(Relaxed)) {
-            match self.file.get() {
-                Ok(_) => self.known_text.store(digest.unwrap_or(0), Relaxed),
+            match self.check_descriptor() {
+                Ok(()) => self.known_text.store(digest.unwrap_or(0), Relaxed),
                 Err(_) if self.reopen() => {
                     length = read_start(&self.file.unchecked(), buffer).map(<[u8]>::len)
                 }
@@ -73,11 +79,24 @@ impl Attribute {
         Ok(unsafe { std::slice::from_raw_parts(buffer.as_ptr().cast(), length?) })
     }
 
+    #[inline]
+    fn check_descriptor(&self) -> io::Result<()> {
+        // SAFETY: this only asks for the offset, whoever's descriptor it is.
+        let offset = unsafe { libc::lseek(self.file.unchecked().as_raw_fd(), 0, libc::SEEK_CUR) };
+        if u64::try_from(offset) == Ok(self.tag) { Ok(()) } else { self.file.get().map(drop) }
+    }
+
     #[cold]
     fn reopen(&self) -> bool {
         let found = (self.finder)().iter().flat_map(|path| open(path)).find(|new| !is_gone(new));
-        found.is_some_and(|new| self.file.replace(new).is_ok())
+        found.is_some_and(|new| self.file.replace(tagged(new, self.tag)).is_ok())
     }
+}
+
+/// A file that can't seek is known again by its inode instead.
+fn tagged(mut file: File, tag: u64) -> File {
+    let _ = file.seek(SeekFrom::Start(tag));
+    file
 }
 
 /// After any other error a descriptor is still good.
