@@ -3,7 +3,7 @@
 use crate::clock::{MILLISECOND, Nanos};
 use crate::wire::wire_record;
 
-/// The values that one property of a sensor may have.
+/// The range of a sensor's delay, window or lag.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Limits {
     pub least: Nanos,
@@ -24,7 +24,8 @@ impl Limits {
     }
 }
 
-/// The default is an ideal sensor, which shows the true energy at once.
+/// The responses that a sensor may have. The default is an ideal one, which shows the true energy
+/// at once.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Dynamics {
     /// How often its values change.

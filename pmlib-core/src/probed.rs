@@ -12,8 +12,10 @@ use crate::timeline::{Sample, Span, Stream};
 
 /// How late the probe's threads may wake. The response that it finds is in doubt by that too.
 const WAKING: Nanos = MILLISECOND / 2;
+/// No longer delay, window or lag is accepted.
 const LONGEST: Nanos = 60_000 * MILLISECOND;
 
+/// The limits of one sensor's response, which take the place of those of its kind.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Probed {
     /// A sensor's id, or the part of it before the colon.
@@ -24,8 +26,8 @@ pub struct Probed {
 }
 
 impl Probed {
-    /// From the samples of a `life` in which the node was idle but for the `busy` spans. The error
-    /// says why they don't show it.
+    /// Fits the response to the samples of a `life` in which the node was idle but for the `busy`
+    /// spans. The error says why they don't show it.
     pub fn find(
         stream: &Stream,
         samples: Vec<Sample>,
@@ -95,7 +97,8 @@ impl Probed {
         [id, family].iter().any(|name| name.eq_ignore_ascii_case(&self.sensor))
     }
 
-    /// Hard bounds keep the age that the sensor's kind states, unless this is more.
+    /// `stated` with these limits. Hard bounds keep the age that the sensor's kind states, unless
+    /// these need more.
     pub(crate) fn apply_to(&self, stated: Dynamics) -> Dynamics {
         let Self { delay, window, lag, .. } = *self;
         let greatest_age = stated.greatest_age.max(delay.most + lag.most);

@@ -20,14 +20,16 @@ pub struct Stream {
     pub averaging: Nanos,
     pub domains: Vec<StreamDomain>,
     pub dynamics: Dynamics,
-    /// They take the place of `dynamics` if all of its counters are given up for power readings.
+    /// These take the place of `dynamics` if all of its counters are given up for power readings.
     pub power_dynamics: Dynamics,
 }
 wire_record!(Stream { id, description, spacing, averaging, domains; dynamics, power_dynamics });
 
+/// Describes one domain in a stream's samples.
 #[derive(Debug, Clone, PartialEq)]
 pub struct StreamDomain {
     pub name: String,
+    /// The domain whose energy includes this one's.
     pub inside: Option<String>,
     pub in_total: bool,
     pub part: Option<Part>,
@@ -81,7 +83,7 @@ impl Stream {
         }
     }
 
-    /// It has power readings only.
+    /// Whether the sensor has power readings only.
     pub(crate) fn is_integrated(&self) -> bool {
         self.domains.iter().all(|domain| domain.integrated)
     }
@@ -95,7 +97,7 @@ impl Stream {
     /// Adds those of one process's `own` streams that are new to the node's `known` ones, and
     /// returns the index of each.
     pub(crate) fn enrol(mut own: Vec<Self>, known: &mut Vec<Self>) -> Vec<usize> {
-        Self::yield_to(&mut own, known);
+        Self::exclude_double_counts(&mut own, known);
         let place = |stream: Self| {
             known.iter().position(|other| other.id == stream.id).unwrap_or_else(|| {
                 known.push(stream);
@@ -105,20 +107,20 @@ impl Stream {
         own.into_iter().map(place).collect()
     }
 
-    /// Takes out of the total whatever in `own` may overlap the total of `known`. That happens
-    /// where processes chose different backends.
-    fn yield_to(own: &mut [Self], known: &[Self]) {
+    /// Takes out of the total whatever in `own` may overlap the total of `known`, so that no energy
+    /// counts twice. That happens where processes chose different backends.
+    fn exclude_double_counts(own: &mut [Self], known: &[Self]) {
         let counts_too = |other: &Self| {
             own.iter().any(|it| it.id == other.id && it.in_total() == other.in_total())
         };
         let mut counted = BTreeSet::new();
-        for stranger in known.iter().filter(|other| !counts_too(other)) {
-            let members = stranger.domains.iter().filter(|domain| domain.in_total);
-            counted.extend(members.map(|domain| (stranger.family(), domain.part)));
+        for other in known.iter().filter(|other| !counts_too(other)) {
+            let members = other.domains.iter().filter(|domain| domain.in_total);
+            counted.extend(members.map(|domain| (other.family(), domain.part)));
         }
         for stream in own {
-            let rivals = counted.iter().filter(|(family, _)| *family != stream.family());
-            let parts: BTreeSet<_> = rivals.map(|&(_, part)| part).collect();
+            let others = counted.iter().filter(|(family, _)| *family != stream.family());
+            let parts: BTreeSet<_> = others.map(|&(_, part)| part).collect();
             for domain in &mut stream.domains {
                 let is_apart = |other: &Option<Part>| {
                     other.zip(domain.part).is_some_and(|(a, b)| a != b || a == Part::Accelerator)
@@ -128,6 +130,7 @@ impl Stream {
         }
     }
 
+    /// The part of the id before the colon, which names the backend.
     fn family(&self) -> &str {
         self.id.split_once(':').map_or(&self.id, |(family, _)| family)
     }
@@ -186,12 +189,13 @@ impl DomainSet {
         self.0 == 0
     }
 
+    /// Whether the two have a domain in common.
     pub fn meets(self, other: Self) -> bool {
         self.0 & other.0 != 0
     }
 }
 
-/// When the sensor put a sample on show.
+/// When a sample first showed at the sensor.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Timing {
     /// It was certainly within `earliest..=latest`. In a stream, `latest` always rises.
@@ -229,8 +233,10 @@ impl Sample {
     /// A domain's energy since the previous sample.
     #[inline]
     pub fn joules(&self, domain: usize) -> Option<f64> {
-        let microjoules = self.microjoules.get(domain).filter(|_| !self.gaps.has(domain))?;
-        Some(*microjoules as f64 / 1e6)
+        if self.gaps.has(domain) {
+            return None;
+        }
+        Some(*self.microjoules.get(domain)? as f64 / 1e6)
     }
 
     /// The sum over `domains`, unless one of them has a gap.
@@ -297,9 +303,13 @@ impl Span {
 
     /// The parts of `self` that the sorted, disjoint `spans` leave out.
     pub fn without(self, spans: &[Self]) -> Vec<Self> {
-        let mut from = self.start;
-        let holes = self.parts_of(spans).chain([Self::new(self.end, self.end)]);
-        let left = holes.map(|hole| Self::new(std::mem::replace(&mut from, hole.end), hole.start));
-        left.filter(|span| span.length() > 0).collect()
+        let (mut from, mut left) = (self.start, Vec::new());
+        for hole in self.parts_of(spans).chain([Self::new(self.end, self.end)]) {
+            if from < hole.start {
+                left.push(Self::new(from, hole.start));
+            }
+            from = hole.end;
+        }
+        left
     }
 }

@@ -9,6 +9,7 @@ pub use track::{Segment, Track};
 
 use crate::clock::Nanos;
 
+/// A region's index in its tree. A parent's is lower than its children's.
 pub type RegionId = usize;
 
 /// The parent of the outermost regions. Its figure is the total, and its track counts all workers.
@@ -61,20 +62,25 @@ impl Occupancy {
         let regions = self.tracks.range(LIFE + 1..);
         let mean_time = regions.clone().map(|(_, track)| track.time() as f64).sum::<f64>()
             / regions.count().max(1) as f64;
-        let claim = |(&region, track): (&RegionId, &Track)| {
+        let demand = |(&region, track): (&RegionId, &Track)| {
             let weight = if region == LIFE { 1.0 } else { track.time() as f64 / mean_time };
             (1.0 + weight, track.segments().len())
         };
-        let claims: Vec<_> = self.tracks.iter().map(claim).collect();
+        let demands: Vec<_> = self.tracks.iter().map(demand).collect();
         let allowed = |scale: f64, weight: f64| ((scale * weight) as usize).max(1);
+        // Bisect for the largest scale that keeps within the budget.
         let (mut fits, mut too_many) = (0.0, budget as f64);
         for _ in 0..16 {
             let scale = f64::midpoint(fits, too_many);
             let kept =
-                claims.iter().map(|&(weight, segments)| allowed(scale, weight).min(segments));
-            *(if kept.sum::<usize>() <= budget { &mut fits } else { &mut too_many }) = scale;
+                demands.iter().map(|&(weight, segments)| allowed(scale, weight).min(segments));
+            if kept.sum::<usize>() <= budget {
+                fits = scale;
+            } else {
+                too_many = scale;
+            }
         }
-        for (track, (weight, _)) in self.tracks.values_mut().zip(claims) {
+        for (track, (weight, _)) in self.tracks.values_mut().zip(demands) {
             track.coarsen(allowed(fits, weight));
         }
     }

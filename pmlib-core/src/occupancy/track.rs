@@ -3,7 +3,7 @@
 use crate::clock::{MICROSECOND, Nanos};
 use crate::timeline::Span;
 
-/// A stretch of time over which the number of workers is taken as constant.
+/// A span of time over which the number of workers is taken as constant.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Segment {
     pub span: Span,
@@ -23,6 +23,7 @@ impl Segment {
         self.time as f64 / self.span.length() as f64
     }
 
+    /// The part in `window`, with its time in proportion.
     pub fn within(&self, window: Span) -> Self {
         let span = self.span.within(window);
         if span == self.span {
@@ -32,6 +33,7 @@ impl Segment {
         Self { span, time: (scaled / u128::from(self.span.length())) as Nanos, ..*self }
     }
 
+    /// Whether it begins where `last` ends, with the same number of workers.
     fn continues(&self, last: &Self) -> bool {
         let cross = |a: &Self, b: &Self| u128::from(a.time) * u128::from(b.span.length());
         last.span.end == self.span.start && cross(self, last) == cross(last, self)
@@ -44,7 +46,8 @@ impl Segment {
     }
 }
 
-/// Segments in order of time, which don't overlap. Between them the region is empty.
+/// One region's workers over time, as segments in order that don't overlap. Between them it is
+/// empty.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Track(Vec<Segment>);
 
@@ -71,7 +74,8 @@ impl Track {
         self.near(window).iter().map(|segment| segment.within(window)).collect()
     }
 
-    /// When each of the `calls` began that a stretch from `start` has, if all can be told apart.
+    /// When each call began, in a stretch from `start` that has so many `calls`. `None` unless the
+    /// track shows each of them.
     pub fn begins(&self, start: Nanos, calls: u64) -> Option<Vec<Nanos>> {
         let (mut begins, mut last) = (Vec::new(), (0, 0));
         for segment in &self.0 {
@@ -93,6 +97,7 @@ impl Track {
         self.0.is_empty()
     }
 
+    /// The time in the region, summed over the workers.
     pub fn time(&self) -> Nanos {
         self.0.iter().fold(0, |sum, segment| sum.saturating_add(segment.time))
     }
@@ -138,13 +143,14 @@ impl Track {
 
     /// Adds up segments that may overlap, and come in any order.
     pub fn sum(mut segments: Vec<Segment>) -> Self {
-        /// Workers are counted in whole parts of this, so that sums of exact segments stay exact.
+        /// One worker in fixed point, so that sums of exact segments stay exact.
         const ONE: i128 = 1 << 40;
         segments.retain(|segment| segment.span.length() > 0);
         segments.sort_by_key(|segment| segment.span.start);
         if segments.is_sorted_by(|one, next| one.span.end <= next.span.start) {
             return segments.into_iter().collect();
         }
+        // A sweep over the edges, counting the workers and the blurred segments that are open.
         let blur = segments.iter().map(|segment| segment.blur).max().unwrap_or(0);
         let edges = segments.iter().flat_map(|segment| {
             let workers = i128::from(segment.time) * ONE / i128::from(segment.span.length());
@@ -171,7 +177,10 @@ impl Track {
             other = Self::sum(other.0);
         }
         let mut segments = other.0.into_iter();
-        segments.next().into_iter().for_each(|first| self.push(first));
+        // Only the first can join the last one here.
+        if let Some(first) = segments.next() {
+            self.push(first);
+        }
         self.0.extend(segments);
     }
 

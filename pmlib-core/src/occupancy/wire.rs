@@ -12,7 +12,7 @@ const MICROSECONDS: u64 = 1;
 const NANOSECONDS: u64 = 2;
 /// Rounding a shorter time to microseconds would change it by half a percent or more.
 const SHORTEST_ROUNDED: Nanos = 100 * MICROSECOND;
-/// More at one moment is taken for damage.
+/// More workers at one moment are taken for damage.
 const MOST_WORKERS: u64 = 1 << 20;
 
 fn micros(time: Nanos) -> u64 {

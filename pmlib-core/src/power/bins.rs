@@ -43,7 +43,7 @@ impl Grid {
     }
 }
 
-/// The times are summed over the sensors and nodes that were added, and rounded up.
+/// One bin's energy, and its times summed over the sensors and nodes that were added, rounded up.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 struct Bin {
     joules: f64,
@@ -83,6 +83,7 @@ impl Default for Profile {
 }
 
 impl Profile {
+    /// Fine enough to find the peak from the bins.
     pub const FINEST_BIN: Nanos = PEAK_WINDOW / 8;
 
     pub fn new(bin: Nanos, most_bins: usize) -> Self {
@@ -130,7 +131,9 @@ impl Profile {
             }
         }
         self.note_spacing(other.spacing);
-        other.broken_off.iter().for_each(|time| self.break_off(time.saturating_add(delay)));
+        if let Some(time) = other.broken_off {
+            self.break_off(time.saturating_add(delay));
+        }
     }
 
     pub fn end(&self) -> Nanos {
@@ -175,6 +178,7 @@ impl Profile {
         }
     }
 
+    /// Doubles the bins' length.
     fn coarsen(&mut self) {
         for index in 1..self.bins.len() {
             let bin = std::mem::take(&mut self.bins[index]);

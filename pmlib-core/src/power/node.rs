@@ -17,14 +17,14 @@ pub struct NodePower {
     /// For each stream in the total: its term of the sum, and its domains that count.
     terms: Vec<Option<(usize, DomainSet)>>,
     origin: Nanos,
-    /// By chain.
+    /// By chain, which is an unbroken sequence of one stream's samples.
     steppers: BTreeMap<usize, Stepper>,
     sum: StepSum,
     total: Total,
 }
 wire_struct!(NodePower { terms, origin, steppers, sum, total });
 
-/// Takes the steps of the node's total.
+/// Feeds the steps of the node's total, while the job ran, to its peak and its profile.
 #[derive(Clone)]
 struct Total {
     /// The job's time on the node.
@@ -64,8 +64,12 @@ impl NodePower {
 
     pub fn add_stream(&mut self, stream: &Stream) {
         let (domains, total) = (stream.in_total(), &mut self.total);
-        self.terms.push((!domains.is_empty()).then(|| (self.sum.add_term(), domains)));
-        if !domains.is_empty() && !total.is_measured {
+        if domains.is_empty() {
+            self.terms.push(None);
+            return;
+        }
+        self.terms.push(Some((self.sum.add_term(), domains)));
+        if !total.is_measured {
             total.spacing = total.spacing.into_iter().chain([stream.spacing]).min();
             total.finder = PeakFinder::new(window_for(total.spacing));
         }
@@ -76,8 +80,8 @@ impl NodePower {
         self.total.alive = vec![Span::new(0, end.saturating_sub(self.origin))];
     }
 
-    /// `chain` numbers an unbroken run of samples of `stream`, of which the time `counted` counts.
-    /// No two chains of a stream count for the same time. The total is shown to `visit` in order.
+    /// Adds a sample of `stream`, from a `chain` of which the time `counted` counts. No two chains
+    /// of a stream count for the same time. `visit` gets the total's steps in order.
     #[inline]
     pub fn add(
         &mut self,
@@ -136,7 +140,9 @@ impl Total {
     fn add_while_alive(&mut self, step: Step, visit: &mut impl FnMut(Step)) {
         for part in step.parts_in(&self.alive) {
             self.finder.add(part, |_| {});
-            self.profile.iter_mut().for_each(|profile| profile.add(part));
+            if let Some(profile) = &mut self.profile {
+                profile.add(part);
+            }
             visit(part);
         }
     }

@@ -14,6 +14,7 @@ pub(super) fn window_for(spacing: Option<Nanos>) -> Nanos {
     spacing.filter(|&spacing| spacing > PEAK_WINDOW + PEAK_WINDOW / 20).unwrap_or(PEAK_WINDOW)
 }
 
+/// The highest mean power over a sliding window.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Peak {
     pub watts: f64,
@@ -42,11 +43,13 @@ pub struct PeakWindow {
 /// Finds the peak of steps that come in order, in memory that does not grow with their number.
 #[derive(Clone)]
 pub struct PeakFinder {
+    /// The window's length, and where it is now.
     length: Nanos,
     span: Span,
     /// Of each step in the window: its end, its joules per nanosecond, and whether it is whole.
     steps: VecDeque<(Nanos, f64, bool)>,
     joules: f64,
+    /// The window's time in steps that aren't whole.
     missing: Nanos,
     most_watts: f64,
     has_whole_window: bool,
@@ -59,7 +62,8 @@ impl PeakFinder {
         Self { length, span, steps, joules, missing, most_watts: 0.0, has_whole_window: false }
     }
 
-    /// Shows `visit` each window that starts or ends with a step. The mean is linear between them.
+    /// Calls `visit` with each window that starts or ends with a step. The mean is linear between
+    /// them.
     #[inline]
     pub fn add(&mut self, step: Step, mut visit: impl FnMut(PeakWindow)) {
         if step.span.start > self.span.end {
@@ -68,6 +72,7 @@ impl PeakFinder {
         self.slide(step, &mut visit);
     }
 
+    /// Moves the window's end to that of `step`, stopping wherever its start passes an edge.
     #[inline]
     fn slide(&mut self, step: Step, visit: &mut impl FnMut(PeakWindow)) {
         let rate = step.joules.unwrap_or(0.0) / step.span.length().max(1) as f64;

@@ -4,7 +4,7 @@ use crate::clock::{MILLISECOND, Nanos, seconds};
 use crate::timeline::{DomainSet, Sample, Span};
 use crate::wire::wire_struct;
 
-/// A time for which power is taken as constant.
+/// A span of time over which power is taken as constant.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Step {
     pub span: Span,
@@ -66,13 +66,13 @@ fn allowed_spread(length: Nanos) -> Nanos {
 #[derive(Clone, Default)]
 pub struct Stepper {
     domains: DomainSet,
-    /// The step so far. Its energy is `None` before the first sample.
+    /// The step so far. Its `joules` are `None` before the first sample.
     span: Span,
     joules: Option<f64>,
     start_spread: Nanos,
     end_spread: Nanos,
-    /// How many more steps end at once, in search of a well-timed start. A step from a badly timed
-    /// start would otherwise last for seconds.
+    /// How many more steps may end at their first sample, in search of a well-timed start. A step
+    /// from a badly timed start would otherwise last for seconds.
     restarts_left: u64,
 }
 wire_struct!(Stepper { domains, span, joules, start_spread, end_spread, restarts_left });

@@ -7,26 +7,30 @@ use crate::clock::Nanos;
 use crate::timeline::Span;
 use crate::wire::wire_struct;
 
-/// The sum comes out in order from its start, leaves no time out, and has a step at each edge of
-/// any term. Where a term has a gap, the sum has no power but keeps the other terms' energy.
+/// A streaming sum of several terms' steps. It comes out in order, leaves no time out, and has an
+/// edge wherever a term has. Where a term has a gap, it has no power but keeps the others' energy.
 #[derive(Clone)]
 pub struct StepSum {
     /// Each term's sign, and its steps that reach past `time`.
     terms: Vec<(f64, VecDeque<Step>)>,
+    /// The sum has been given up to this time.
     time: Nanos,
     queued: usize,
     most_queued: usize,
-    /// Whether the sum has the first term's edges only, and if so its step so far.
+    /// The sum has the first term's edges only.
     is_paced: bool,
+    /// If so, its step so far.
     open: Option<Step>,
 }
 wire_struct!(StepSum { terms, time, queued, most_queued, is_paced, open });
 
 impl StepSum {
+    /// Adds so many `terms`, from `start` on.
     pub fn new(terms: usize, start: Nanos) -> Self {
         Self::signed(vec![1.0; terms], start)
     }
 
+    /// With a term for each of `signs`, by which it is multiplied.
     pub fn signed(signs: impl IntoIterator<Item = f64>, start: Nanos) -> Self {
         let terms = signs.into_iter().map(|sign| (sign, VecDeque::new())).collect();
         Self { terms, time: start, queued: 0, most_queued: 1 << 18, is_paced: false, open: None }
@@ -71,7 +75,9 @@ impl StepSum {
         while self.time < end {
             self.advance(end, &mut emit);
         }
-        self.open.take().map(emit);
+        if let Some(open) = self.open.take() {
+            emit(open);
+        }
     }
 
     fn has_every_term(&self) -> bool {
@@ -98,9 +104,21 @@ impl StepSum {
         if !self.is_paced {
             return emit(sum);
         }
-        self.open.take_if(|open| open.is_whole != sum.is_whole).map(&mut *emit);
-        self.open = Some(self.open.map_or(sum, |open| joined(open, sum)));
-        self.open.take_if(|_| first_ends).map(emit);
+        let step = match self.open {
+            Some(open) if open.is_whole == sum.is_whole => joined(open, sum),
+            // A gap's edge ends a step too.
+            Some(open) => {
+                emit(open);
+                sum
+            }
+            None => sum,
+        };
+        if first_ends {
+            self.open = None;
+            emit(step);
+        } else {
+            self.open = Some(step);
+        }
     }
 }
 
