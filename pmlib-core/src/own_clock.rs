@@ -2,7 +2,15 @@
 //!
 //! Each of its energy steps is the new power value times the time since its last sample, and it
 //! shows them late and unevenly. So energy over power gives the time between two samples, and the
-//! times at which they show only tie the sum of those to our clock.
+//! times at which they show only tie the sum of those to our clock:
+//!
+//! ```text
+//! c_i = the sum of energy / power up to sample i
+//! t_i = c_i + mean(shown_j - c_j) - 1.6 sd(shown_j - c_j)
+//! ```
+//!
+//! The mean is over 33 samples around `i`, with triangular weights. The variance behind the last
+//! term, which stands for the samples' mean age, is smoothed further.
 
 use std::collections::VecDeque;
 
@@ -14,37 +22,41 @@ use crate::wire::wire_struct;
 const TIMED_DOMAIN: usize = 0;
 /// A sample's time rests on this many neighbours on each side.
 const NEIGHBOURS: usize = 16;
-/// How far the recovered times stray together: the scatter of the ages, 63 ms, over that many.
+/// The standard deviation of the recovered times' common error, in seconds: the scatter of the
+/// ages, 63 ms, averaged over the neighbours.
 pub const WANDER: f64 = 0.017;
 /// A sample's mean age when it shows, in standard deviations of its age: 100 ms on Frontier.
 const AGE_IN_DEVIATIONS: f64 = 1.6;
-/// The signs of such a controller fade by this much with each sample.
-const MEMORY: f64 = 0.995;
-/// In fewer samples than this, a true counter may show those signs by chance.
+/// The forgetting factor of the sums in `ClockTest`, for each sample.
+const FORGETTING: f64 = 0.995;
+/// In fewer samples than this, a true counter may pass the test by chance.
 const SAMPLES_TO_BE_SURE: f64 = 100.0;
 
 /// The standard deviation of so many recovered seconds, as a fraction of them. The wander takes
 /// about `NEIGHBOURS` samples to change.
-pub fn stray_over(seconds: f64) -> f64 {
+pub fn relative_clock_error(seconds: f64) -> f64 {
     const TIME_TO_CHANGE: f64 = 1.6;
     WANDER / (TIME_TO_CHANGE * seconds.max(TIME_TO_CHANGE)).sqrt()
 }
 
-/// Running sums over well-timed samples, which tell such a controller from a true counter.
+/// Exponentially weighted sums, from which to tell such a controller from a true counter.
 #[derive(Debug, Clone, Copy, Default)]
-struct Signs {
+struct ClockTest {
     count: f64,
-    /// Squared changes in the logarithms of the power value, and of energy over the time shown.
+    /// Squared changes in the logarithm of the power value.
     power_changes: f64,
+    /// The same for the rate: the energy over the time between showings.
     rate_changes: f64,
-    /// The square of the logarithm of their ratio, and its product with the power's change.
+    /// The square of the logarithm of rate over power.
     ratios: f64,
+    /// That logarithm times the change in the power's.
     ratios_by_change: f64,
-    /// Energy over power, and the time shown.
+    /// Energy over power.
     own_seconds: f64,
+    /// The time between showings.
     shown_seconds: f64,
 }
-wire_struct!(Signs {
+wire_struct!(ClockTest {
     count,
     power_changes,
     rate_changes,
@@ -54,10 +66,11 @@ wire_struct!(Signs {
     shown_seconds
 });
 
-impl Signs {
-    /// A true counter's rate is a mean, and so is smoother than the power beside it. If it isn't,
-    /// the power value lags, and the ratio of the two follows the power's changes.
-    fn show_own_clock(&self, greatest_age: f64) -> bool {
+impl ClockTest {
+    /// Whether the rate is rougher than the power, for no other reason. A true counter's rate is a
+    /// mean, and so is smoother, unless the power value lags: then their ratio correlates with the
+    /// power's changes.
+    fn finds_own_clock(&self, greatest_age: f64) -> bool {
         let is_rougher = self.rate_changes > self.power_changes + 0.02 * self.count;
         let follows_changes =
             self.ratios_by_change.powi(2) > 0.25 * self.ratios * self.power_changes;
@@ -82,16 +95,16 @@ wire_struct!(ShownSample { at, step, logarithms });
 /// may have its own clock come out some samples late.
 #[derive(Debug, Clone, Default)]
 pub struct OwnClock {
-    /// The latest of `shown`, which have yet to be passed on.
+    /// The samples that have yet to be passed on. They are the latest of `shown`.
     waiting: VecDeque<Sample>,
     shown: VecDeque<ShownSample>,
-    signs: Signs,
+    test: ClockTest,
     last_at: Nanos,
     last_spread: Nanos,
     /// The running variance of the samples' ages.
     age_variance: Option<f64>,
 }
-wire_struct!(OwnClock { waiting, shown, signs, last_at, last_spread, age_variance });
+wire_struct!(OwnClock { waiting, shown, test, last_at, last_spread, age_variance });
 
 impl OwnClock {
     pub fn add(&mut self, stream: &Stream, sample: Sample, mut pass_on: impl FnMut(Sample, bool)) {
@@ -113,6 +126,7 @@ impl OwnClock {
         }
     }
 
+    /// Adds a sample to the test's sums.
     fn observe(&mut self, sample: &Sample, stream: &Stream) -> ShownSample {
         let domain = TIMED_DOMAIN;
         let (at, previous) = (sample.timing.at, self.shown.back().copied());
@@ -129,17 +143,17 @@ impl OwnClock {
         // A counter's coarse steps make its rate rough too.
         let is_fine = watts * seconds(stream.dynamics.period) >= 8.0 * quantum;
         let logarithms = (is_sharp && is_fine).then(|| (watts.ln(), (joules / length).ln()));
-        let signs = &mut self.signs;
-        let fade = |sum: &mut f64, part: f64| *sum = MEMORY * *sum + part;
-        fade(&mut signs.own_seconds, step);
-        fade(&mut signs.shown_seconds, length);
+        let test = &mut self.test;
+        let fade = |sum: &mut f64, part: f64| *sum = FORGETTING * *sum + part;
+        fade(&mut test.own_seconds, step);
+        fade(&mut test.shown_seconds, length);
         if let Some((now, before)) = logarithms.zip(previous.logarithms) {
             let (change, ratio) = (now.0 - before.0, now.1 - now.0);
-            fade(&mut signs.count, 1.0);
-            fade(&mut signs.power_changes, change * change);
-            fade(&mut signs.rate_changes, (now.1 - before.1).powi(2));
-            fade(&mut signs.ratios, ratio * ratio);
-            fade(&mut signs.ratios_by_change, ratio * change);
+            fade(&mut test.count, 1.0);
+            fade(&mut test.power_changes, change * change);
+            fade(&mut test.rate_changes, (now.1 - before.1).powi(2));
+            fade(&mut test.ratios, ratio * ratio);
+            fade(&mut test.ratios_by_change, ratio * change);
         }
         let is_possible = (step - length).abs() <= seconds(stream.dynamics.greatest_age);
         ShownSample { at, step: is_possible.then_some(step), logarithms }
@@ -149,8 +163,8 @@ impl OwnClock {
         let index = self.shown.len().saturating_sub(self.waiting.len());
         let Some(mut sample) = self.waiting.pop_front() else { return };
         let greatest_age = stream.dynamics.greatest_age;
-        let is_retimed = self.signs.show_own_clock(seconds(greatest_age))
-            && (self.signs.count >= SAMPLES_TO_BE_SURE || self.has_impossible_rates())
+        let is_retimed = self.test.finds_own_clock(seconds(greatest_age))
+            && (self.test.count >= SAMPLES_TO_BE_SURE || self.has_impossible_rates())
             && index < self.shown.len();
         let timing = &mut sample.timing;
         if is_retimed {
@@ -170,8 +184,8 @@ impl OwnClock {
         pass_on(sample, is_retimed);
     }
 
-    /// A true counter's rate is a mean of the power, so it seldom leaves the range of the power
-    /// values around it.
+    /// Whether an eighth of the rates lie outside the range of the power values around them. A true
+    /// counter's rate is a mean of the power, so it seldom does.
     fn has_impossible_rates(&self) -> bool {
         const MARGIN: f64 = 0.1;
         let logarithms = || self.shown.iter().filter_map(|it| it.logarithms);
@@ -221,13 +235,13 @@ mod tests {
                 [100, 100, 160, 300][crate::host::identity::digest((run, ms / 40)) as usize % 4]
             };
             let (mut clock, mut is_retimed) = (OwnClock::default(), false);
-            for tick in 1..200 {
+            for update in 1..200 {
                 let sample = Sample {
-                    timing: Timing::exactly(tick * period),
+                    timing: Timing::exactly(update * period),
                     microjoules: vec![
-                        (100 * tick - 100..100 * tick).map(watts_at).sum::<u64>() * 1000,
+                        (100 * update - 100..100 * update).map(watts_at).sum::<u64>() * 1000,
                     ],
-                    microwatts: vec![Some(watts_at(100 * tick) * 1_000_000)],
+                    microwatts: vec![Some(watts_at(100 * update) * 1_000_000)],
                     ..Sample::default()
                 };
                 clock.add(&stream, sample, |_, is| is_retimed |= is);

@@ -48,9 +48,10 @@ impl Account {
         };
         let mut regions = Vec::new();
         let named = self.paths.texts().into_iter().zip(totals).enumerate().skip(OUTSIDE + 1);
-        for (id, (path, (counts, mean))) in
-            named.filter(|(_, (_, (it, _)))| it.calls > 0 || it.resumed > 0)
-        {
+        for (id, (path, (counts, mean))) in named {
+            if counts.calls == 0 && counts.resumed == 0 {
+                continue;
+            }
             let seconds = seconds(mean.time()) * mean.processes as f64;
             let begun_time = counts.worker_time.saturating_sub(counts.borrowed_time);
             let own_part = (own_times[id] as f64 / begun_time.max(1) as f64).min(1.0);
@@ -92,11 +93,13 @@ impl Account {
             regions,
             ..NodeFigures::default()
         };
-        self.window.iter().for_each(|window| window.qualify(&mut figures));
+        if let Some(window) = &self.window {
+            window.qualify(&mut figures);
+        }
         figures
     }
 
-    /// By region, over all teams.
+    /// Each region's counts and time, over all teams.
     fn totals(&self) -> Vec<(Counts, MeanTime)> {
         let mut sums = vec![(Counts::default(), MeanTime::default()); self.paths.parents.len()];
         for team in self.teams.values() {
@@ -111,6 +114,7 @@ impl Account {
         sums
     }
 
+    /// By sensor, from a copy of its estimator, so that the account can go on.
     fn estimates(
         &mut self,
         usage: &[Usage],
@@ -121,8 +125,12 @@ impl Account {
         let (parents, occupancy, alive) = (&self.paths.parents, &self.occupancy, &self.alive);
         let estimate = |StreamAccount { estimator, watched, resumes_at }: &mut StreamAccount| {
             let mut copy = if is_preview { estimator.preview() } else { estimator.clone() };
-            let samples = latest.next().filter(|_| *resumes_at == 0).into_iter().flatten();
-            samples.for_each(|(sample, is_retimed)| copy.add_near(window, sample, is_retimed));
+            let samples = latest.next().unwrap_or_default();
+            if *resumes_at == 0 {
+                for (sample, is_retimed) in samples {
+                    copy.add_near(window, sample, is_retimed);
+                }
+            }
             let mut estimate = copy.finish(Evidence { parents, occupancy, alive, watched }, usage);
             if is_preview {
                 estimator.learn_from(copy);

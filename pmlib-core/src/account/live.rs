@@ -11,11 +11,12 @@ use crate::wire::wire_struct;
 
 const ALWAYS: Span = Span { start: 0, end: Nanos::MAX };
 
+/// An account, with the clock recovery before it and the peak and profile beside it.
 #[derive(Clone)]
 pub struct LiveAccount {
     pub account: Account,
     pub streams: Vec<Stream>,
-    /// By stream, with the time before which its last sample was certainly not taken.
+    /// By stream: its clock recovery, and the earliest time of its last sample.
     clocks: Vec<(OwnClock, Nanos)>,
     pub power: NodePower,
 }
@@ -27,8 +28,8 @@ impl LiveAccount {
         Self { account: Account::default(), streams, clocks, power: NodePower::live(start) }
     }
 
-    /// An account of the same node from `start` on, until [`Self::close_window`]. A stretch must have
-    /// ended at `start`.
+    /// An account of the same node from `start` on, until [`Self::close_window`]. A stretch must
+    /// have ended at `start`.
     pub fn continued_from(&self, start: Nanos, omits_regions: bool) -> Self {
         let account = self.account.continued_from(start, omits_regions);
         let mut power = NodePower::live(start);
@@ -41,7 +42,9 @@ impl LiveAccount {
     }
 
     pub fn close_window(&mut self, end: Nanos) {
-        self.account.window.iter_mut().for_each(|window| window.span.end = end);
+        if let Some(window) = &mut self.account.window {
+            window.span.end = end;
+        }
         self.power.end_at(end);
     }
 
@@ -74,6 +77,7 @@ impl LiveAccount {
         })
     }
 
+    /// The figures so far. A preview has no peak or profile.
     pub fn figures(&mut self, is_preview: bool) -> NodeFigures {
         let waiting = |((clock, _), stream): (&(OwnClock, Nanos), &Stream)| {
             let mut samples = Vec::new();

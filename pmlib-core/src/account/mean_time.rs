@@ -4,26 +4,30 @@
 use crate::clock::{Nanos, SECOND};
 use crate::wire::wire_struct;
 
-/// A process may be heard of this long after another that started later.
+/// A process may be added this long after another that started later.
 const OUT_OF_ORDER: Nanos = 10 * SECOND;
 const MOST_ENDS: usize = 2000;
 
+/// One region's time over processes that come and go. Those whose lives overlap form a batch, whose
+/// time is their sum over the most that ran at once. The batches' times add.
 #[derive(Debug, Clone, Default)]
 pub struct MeanTime {
-    /// The time of the waves that are over. A wave is a run of processes whose lives overlap.
+    /// The time of the batches that are over.
     earlier: Nanos,
-    /// Of the latest wave: its processes' summed time, and the most that ran at once.
+    /// The summed time of the latest batch's processes.
     sum: Nanos,
+    /// The most of those that ran at once.
     width: u64,
-    /// The most that ran at once in any wave.
+    /// The most that ran at once in any batch.
     pub processes: u64,
     running: u64,
-    /// When some ended lately, and how many.
+    /// The times at which processes ended lately, and how many did.
     ends: Vec<(Nanos, u64)>,
 }
 wire_struct!(MeanTime { earlier, sum, width, processes, running, ends });
 
 impl MeanTime {
+    /// `count` processes began at `start`.
     pub fn join(&mut self, start: Nanos, count: u64) {
         self.ends.retain(|&(end, _)| end.saturating_add(OUT_OF_ORDER) > start);
         let overlapping = self.ends.iter().filter(|&&(end, _)| end > start);
@@ -40,6 +44,7 @@ impl MeanTime {
         self.sum = self.sum.saturating_add(time);
     }
 
+    /// `count` processes ended at `end`.
     pub fn leave(&mut self, end: Nanos, count: u64) {
         self.running = self.running.saturating_sub(count);
         if self.ends.len() < MOST_ENDS {

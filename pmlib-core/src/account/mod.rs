@@ -27,47 +27,53 @@ use crate::report::NodeFacts;
 use crate::timeline::{DomainSet, Sample, Span, Stream};
 use crate::wire::wire_struct;
 
-/// Once the occupancy has this many segments, a sensor that has been silent this long is given up on.
+/// Once the occupancy has this many segments, a sensor with no sample for `LONGEST_SILENCE` gets a
+/// gap, so that the occupancy can be dropped.
 const MOST_SEGMENTS: usize = 400_000;
 const LONGEST_SILENCE: Nanos = 10 * SECOND;
 
+/// One sensor's part of an account.
 #[derive(Debug, Clone, Default)]
 struct StreamAccount {
     estimator: Estimator,
     /// When any process could see it.
     watched: Vec<Span>,
-    /// The energy before this was written off.
+    /// If the sensor was given a gap for its silence: the end of that gap, until a sample comes.
+    /// Else 0.
     resumes_at: Nanos,
 }
 wire_struct!(StreamAccount { estimator, watched, resumes_at });
 
+/// One team's calls, times and work.
 #[derive(Debug, Clone, Default)]
 struct TeamAccount {
     life: Span,
-    /// The account's number for each of the group's.
+    /// The account's number for each region, by the group's number for it.
     numbers: BTreeMap<RegionId, RegionId>,
     /// By the account's numbers.
     totals: BTreeMap<RegionId, RegionTotals>,
 }
 wire_struct!(TeamAccount { life, numbers, totals });
 
+/// A node's regions, their counts, and an estimator for each sensor.
 #[derive(Debug, Clone, Default)]
 pub struct Account {
     pub facts: NodeFacts,
     sensors: Vec<StreamAccount>,
+    /// When the job was running on the node.
     alive: Vec<Span>,
     paths: PathTree,
     /// What some sensor's estimator has yet to use.
     occupancy: Occupancy,
-    /// By start and group.
+    /// By the team's start and its group.
     teams: BTreeMap<(Nanos, u64), TeamAccount>,
-    /// The regions that lack time, because it was heard of too late.
+    /// The regions that lack time, because it arrived after its epoch was closed.
     lacking: BTreeMap<RegionId, Flags>,
     /// For how long any region was open. It is kept only where there is no sensor.
     time_in_regions: Nanos,
     /// The furthest that coarsening has moved any call's time.
     blur: Nanos,
-    /// The only time that it is for. Set it before anything is added.
+    /// The part of the run that it is limited to. Set it before anything is added.
     pub window: Option<Window>,
 }
 wire_struct!(Account {
@@ -89,12 +95,12 @@ impl Account {
             .push(StreamAccount { estimator: Estimator::new(stream), ..StreamAccount::default() });
     }
 
-    /// Says that a process which saw `streams` was running for `life`. It may be said again.
+    /// Notes that a process which saw `streams` was running for `life`. Repeating it does no harm.
     pub fn add_life(&mut self, life: Span, streams: &[usize]) {
-        let life = match self.window.as_ref().map(|window| life.within(window.span)) {
-            Some(part) if part.length() == 0 => return,
-            part => part.unwrap_or(life),
-        };
+        let life = self.window.as_ref().map_or(life, |window| life.within(window.span));
+        if self.window.is_some() && life.length() == 0 {
+            return;
+        }
         life.add_to(&mut self.alive);
         streams.iter().for_each(|&stream| life.add_to(&mut self.sensors[stream].watched));
     }
@@ -103,14 +109,15 @@ impl Account {
     pub fn add_sample(&mut self, stream: usize, mut sample: Sample, is_retimed: bool) {
         let sensor = &mut self.sensors[stream];
         if sample.timing.earliest >= sensor.resumes_at {
-            if std::mem::take(&mut sensor.resumes_at) > 0 {
+            if sensor.resumes_at > 0 {
+                sensor.resumes_at = 0;
                 sample.gaps = DomainSet::ALL;
             }
             sensor.estimator.add_near(self.window.as_ref().map(|it| it.span), sample, is_retimed);
         }
     }
 
-    /// The job was running for the sorted, disjoint spans `alive`.
+    /// Adds the node's CPU load, as far as it lies in the job's sorted, disjoint spans `alive`.
     pub fn add_load(&mut self, load: &Load, alive: &[Span]) {
         let window = self.window.as_ref().map_or(Span::new(0, Nanos::MAX), |it| it.span);
         let counted: Vec<_> = load.span.within(window).parts_of(alive).collect();
@@ -121,7 +128,8 @@ impl Account {
         self.paths.parents.len()
     }
 
-    /// Those of a stretch's totals that it would have to keep beside the ones that it has.
+    /// The totals in `stretch` that would take more memory: those of new regions, or with new units
+    /// of work.
     pub fn new_totals<'a>(
         &'a self,
         group: u64,
@@ -135,7 +143,7 @@ impl Account {
         stretch.totals.iter().filter(is_new).map(|(_, totals)| totals)
     }
 
-    /// `names` are those of the `group`.
+    /// Adds one team's occupancy and totals. `names` are those of its `group`.
     pub fn add_stretch(&mut self, group: u64, stretch: TeamStretch, names: &Names) {
         let stretch = match &mut self.window {
             Some(window) => window.cut(group, stretch),
@@ -152,7 +160,11 @@ impl Account {
             number
         };
         for (region, totals) in stretch.totals {
-            team.totals.extend(number_of(region).filter(|&it| it != LIFE).map(|it| (it, totals)));
+            if let Some(number) = number_of(region)
+                && number != LIFE
+            {
+                team.totals.insert(number, totals);
+            }
         }
         let tracks = stretch.occupancy.tracks.into_iter();
         let tracks: Vec<_> =
@@ -161,9 +173,13 @@ impl Account {
             self.time_in_regions = self.time_in_regions.saturating_add(self.time_in(&tracks));
             return;
         }
-        let settled = self.sensors.iter().map(|it| it.estimator.settled_until()).max();
+        self.add_tracks(tracks);
+    }
+
+    fn add_tracks(&mut self, tracks: Vec<(RegionId, Track)>) {
+        let closed_until = self.sensors.iter().map(|it| it.estimator.closed_until()).max();
         let is_late = |track: &Track| {
-            track.segments().first().is_some_and(|it| Some(it.span.start) < settled)
+            track.segments().first().is_some_and(|it| Some(it.span.start) < closed_until)
         };
         // If the workers themselves were known in time, it is only a range that got its name late.
         let was_held_up = tracks.iter().any(|(region, track)| *region == LIFE && is_late(track));
@@ -171,11 +187,15 @@ impl Account {
             if is_late(&track) && was_held_up {
                 self.lacking.insert(region, Flags::INCOMPLETE);
             } else if is_late(&track) {
-                let estimators = self.sensors.iter_mut().map(|it| &mut it.estimator);
-                estimators.for_each(|it| it.add_late(region, &track, &self.paths.parents));
+                for sensor in &mut self.sensors {
+                    sensor.estimator.add_late(region, &track, &self.paths.parents);
+                }
             }
-            let blur = track.segments().iter().map(|it| it.blur).find(|&blur| blur > 0);
-            self.blur = self.blur.max(blur.filter(|_| region != LIFE).unwrap_or(0));
+            if region != LIFE
+                && let Some(blurred) = track.segments().iter().find(|it| it.blur > 0)
+            {
+                self.blur = self.blur.max(blurred.blur);
+            }
             self.occupancy.tracks.entry(region).or_default().add(track);
         }
     }
@@ -187,7 +207,8 @@ impl Account {
         sum.segments().iter().map(|segment| segment.time.min(segment.span.length())).sum()
     }
 
-    /// Estimates what it can, given that all stretches up to `complete_until` have been added.
+    /// Closes the epochs that it can and drops their occupancy. All stretches up to
+    /// `complete_until` must have been added.
     pub fn settle(&mut self, complete_until: Nanos) {
         let is_full = self.occupancy.segments() > MOST_SEGMENTS;
         let (parents, occupancy, alive) = (&self.paths.parents, &self.occupancy, &self.alive);
@@ -197,7 +218,7 @@ impl Account {
             estimator.settle(evidence, complete_until);
             let until = end.saturating_sub(LONGEST_SILENCE.max(4 * estimator.stream.spacing));
             if is_full && estimator.last_at().saturating_add(LONGEST_SILENCE) < until {
-                estimator.write_off(evidence, until);
+                estimator.close_with_gap(evidence, until);
                 *resumes_at = until;
             }
         }
@@ -214,10 +235,15 @@ fn renumber(
     paths: &mut PathTree,
     depth_left: usize,
 ) -> Option<RegionId> {
-    if let Some(&number) = known.get(&region).or((region == LIFE).then_some(&LIFE)) {
+    if let Some(&number) = known.get(&region) {
         return Some(number);
+    }
+    if region == LIFE {
+        return Some(LIFE);
     }
     let (parent, name) = names.get(&region)?;
     let parent = renumber(*parent, names, known, paths, depth_left.checked_sub(1)?)?;
-    paths.number_of(parent, name).inspect(|&number| _ = known.insert(region, number))
+    let number = paths.number_of(parent, name)?;
+    known.insert(region, number);
+    Some(number)
 }

@@ -7,13 +7,15 @@ use crate::marks::{MAX_PATH_BYTES, OVERLAPPING_PART};
 use crate::occupancy::{LIFE, OUTSIDE, RegionId};
 use crate::wire::{Decoder, Malformed, Wire};
 
-pub const MAX_REGIONS: usize = 65_536;
+const MAX_REGIONS: usize = 65_536;
 
+/// The tree of regions, in which each path has one number.
 #[derive(Debug, Clone)]
 pub struct PathTree {
     pub names: Names,
     /// As the estimator takes them: that of a region's overlapping part is `OUTSIDE`.
     pub parents: Vec<RegionId>,
+    /// The length of each region's path.
     path_bytes: Vec<usize>,
     numbers: HashMap<(RegionId, String), RegionId>,
 }
@@ -30,20 +32,21 @@ impl Default for PathTree {
 }
 
 impl PathTree {
-    /// `None` past a limit.
+    /// The number of `parent`'s child `name`, which is added if it is new. `None` past a limit.
     pub fn number_of(&mut self, parent: RegionId, name: &str) -> Option<RegionId> {
         let (key, next) = ((parent, name.to_owned()), self.parents.len());
         if let Some(&known) = self.numbers.get(&key) {
             return Some(known);
         }
         let bytes = self.path_bytes.get(parent)? + usize::from(parent != LIFE) + name.len();
-        (next < MAX_REGIONS && bytes <= MAX_PATH_BYTES && !name.is_empty()).then(|| {
-            self.parents.push(if name == OVERLAPPING_PART { OUTSIDE } else { parent });
-            self.path_bytes.push(bytes);
-            self.names.insert(next, key.clone());
-            self.numbers.insert(key, next);
-            next
-        })
+        if next >= MAX_REGIONS || bytes > MAX_PATH_BYTES || name.is_empty() {
+            return None;
+        }
+        self.parents.push(if name == OVERLAPPING_PART { OUTSIDE } else { parent });
+        self.path_bytes.push(bytes);
+        self.names.insert(next, key.clone());
+        self.numbers.insert(key, next);
+        Some(next)
     }
 
     /// Each region's path, by number.

@@ -1,17 +1,19 @@
-//! Makes one run of samples from runs that overlap, as those of two samplers of one sensor do.
+//! Makes one sequence of samples from several that overlap, as those of two samplers of a sensor
+//! do.
 
 use crate::timeline::{DomainSet, Sample, Timing};
 use crate::wire::wire_struct;
 
+/// Passes on one stream's samples so that no time counts twice, and time with no sample is a gap.
 #[derive(Debug, Clone, Default)]
 pub struct Splice {
-    /// Of the last sample that was passed on.
+    /// The timing of the last sample that was passed on.
     pub last: Option<Timing>,
 }
 wire_struct!(Splice { last });
 
 impl Splice {
-    /// `previous` is that of the sample before this one in its own run.
+    /// `previous` is the timing of the sample before this one from the same sampler.
     pub fn add(
         &mut self,
         previous: Option<Timing>,

@@ -17,6 +17,7 @@ pub struct Stretch {
 }
 wire_record!(Stretch { head, teams });
 
+/// Identifies a stretch, and says which time it covers.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct StretchHead {
     pub group: u64,
@@ -26,26 +27,27 @@ pub struct StretchHead {
 }
 wire_record!(StretchHead { group, number, span });
 
-/// A team is the processes that get one live report: those of an MPI communicator, or else all
-/// whose lives overlap.
+/// One team's part of a stretch. A team is the processes that get one live report: those of an MPI
+/// communicator, or else all whose lives overlap.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct TeamStretch {
-    /// So far. Its start tells the team from the group's others.
+    /// The team's life so far. Its start tells the team from the group's others.
     pub life: Span,
     /// That of a process which was held up may lie before the stretch.
     pub occupancy: Occupancy,
-    /// Of the regions that were used, since the team's start.
+    /// The totals since the team's start, of the regions that were used.
     pub totals: BTreeMap<RegionId, RegionTotals>,
-    /// Those that have given regions.
+    /// The kinds of annotation that have given regions.
     pub annotations: Annotations,
 }
 wire_record!(TeamStretch { life, occupancy, totals; annotations });
 
+/// One region's calls, time and work, over a team's processes.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct RegionTotals {
     /// Its `time` is the mean over the processes that ran side by side.
     pub counts: Counts,
-    /// The most that did.
+    /// The most processes that ran side by side.
     pub processes: u64,
 }
 wire_record!(RegionTotals { counts, processes });
@@ -53,6 +55,7 @@ wire_record!(RegionTotals { counts, processes });
 /// Regions' parents and own names, by number. A parent has a lower number.
 pub type Names = BTreeMap<RegionId, (RegionId, String)>;
 
+/// The record that names a group's regions.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct GroupNames {
     pub group: u64,
@@ -64,7 +67,7 @@ wire_record!(GroupNames { group, names });
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Ending {
     pub at: Nanos,
-    /// None of its marks is lost. If not, `at` is the last that was heard of it.
+    /// None of its marks is lost. If some are, `at` is the last time that is known of it.
     pub is_whole: bool,
     pub notes: Vec<String>,
 }

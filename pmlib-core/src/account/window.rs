@@ -19,26 +19,29 @@ use crate::wire::wire_struct;
 /// Recorded times are rounded, so this little of a region may only seem to be in the window.
 const ROUNDING: Nanos = 10 * MICROSECOND;
 
-/// One region of one team.
+/// One team's counts for one region, and the window's share of them.
 #[derive(Debug, Clone, Default)]
 struct WindowRegion {
     /// Since the team's start.
     totals: RegionTotals,
-    /// The window's share of them. Calls can be fractions until they are reported.
+    /// The window's share of them, but for the calls.
     inside: Counts,
+    /// The window's calls, which can be fractions until they are reported.
     calls: f64,
     /// Its workers' time in the window, by the occupancy.
     worker_time: Nanos,
 }
 wire_struct!(WindowRegion { totals, inside, calls, worker_time });
 
+/// The part of a run that an account is limited to. It cuts each stretch to that part.
 #[derive(Debug, Clone, Default)]
 pub struct Window {
     pub span: Span,
     /// Only the node's total is wanted, which costs far less.
     omits_regions: bool,
     has_estimated_counts: bool,
-    /// By start and group: the end of each team's last stretch, and its regions by the group's numbers.
+    /// By start and group: the end of each team's last stretch, and its regions by the group's
+    /// numbers.
     teams: BTreeMap<(Nanos, u64), (Nanos, BTreeMap<RegionId, WindowRegion>)>,
 }
 wire_struct!(Window { span, omits_regions, has_estimated_counts, teams });
@@ -57,7 +60,8 @@ impl Window {
         let life = stretch.life;
         let (until, regions) =
             self.teams.entry((life.start, group)).or_insert((life.start, BTreeMap::new()));
-        let span = Span::new(replace(until, life.end), life.end);
+        let span = Span::new(*until, life.end);
+        *until = life.end;
         let mut changed: Vec<_> = totals.keys().copied().collect();
         for (id, totals) in totals {
             let (region, track) = (regions.entry(id).or_default(), occupancy.tracks.get(&id));
@@ -75,6 +79,7 @@ impl Window {
         TeamStretch { occupancy, totals: totals.collect(), ..stretch }
     }
 
+    /// Notes in `figures` what the window left out or estimated.
     pub(super) fn qualify(&self, figures: &mut NodeFigures) {
         if self.omits_regions {
             figures.lose_marks();
@@ -125,7 +130,8 @@ impl WindowRegion {
         }
         let calls = after.calls.saturating_sub(before.calls);
         let is_split = 0.0 < share && share < 1.0;
-        let begins = track.filter(|_| is_split).and_then(|it| it.begins(span.start, calls));
+        let begins =
+            if is_split { track.and_then(|it| it.begins(span.start, calls)) } else { None };
         let is_inside = |&&begin: &&Nanos| window.start <= begin && begin < window.end;
         self.calls += match &begins {
             Some(begins) => begins.iter().filter(is_inside).count() as f64,
@@ -161,13 +167,8 @@ impl Account {
         let mut window = Window { omits_regions, ..Window::new(Span::new(start, Nanos::MAX)) };
         for (&key, team) in &self.teams {
             let regions = team.numbers.iter().filter_map(|(&id, own)| {
-                Some((
-                    id,
-                    WindowRegion {
-                        totals: team.totals.get(own)?.clone(),
-                        ..WindowRegion::default()
-                    },
-                ))
+                let totals = team.totals.get(own)?.clone();
+                Some((id, WindowRegion { totals, ..WindowRegion::default() }))
             });
             window.teams.insert(key, (team.life.end, regions.collect()));
         }

@@ -1,4 +1,10 @@
-//! Weighted least squares with a ridge, on dense columns.
+//! Weighted ridge regression on dense columns.
+//!
+//! ```text
+//! b = argmin (y - X b)' W (y - X b) + b' L b = (X'WX + L)^-1 X'W y
+//! ```
+//!
+//! The normal equations are solved by a Cholesky factor, which gains a row with each new column.
 
 #[inline]
 pub fn dot(a: &[f64], b: &[f64]) -> f64 {
@@ -17,14 +23,17 @@ pub fn add_scaled(sum: &mut [f64], factor: f64, part: &[f64]) {
     sum.iter_mut().zip(part).for_each(|(sum, part)| *sum += factor * part);
 }
 
+/// Element by element.
 pub fn product(a: &[f64], b: &[f64]) -> Vec<f64> {
     a.iter().zip(b).map(|(a, b)| a * b).collect()
 }
 
-/// With columns X, weights W and ridges L, it solves (X'WX + L) b = X'W y.
+/// A design matrix and the factor of its normal equations, ready to fit any `y`.
 pub struct LeastSquares {
     pub columns: Vec<Vec<f64>>,
+    /// The columns of `W X`.
     weighted: Vec<Vec<f64>>,
+    /// The diagonal of `L`.
     pub ridges: Vec<f64>,
     /// The rows of the lower Cholesky factor.
     factor: Vec<Vec<f64>>,
@@ -48,6 +57,7 @@ impl LeastSquares {
         self.ridges.push(ridge);
     }
 
+    /// Forward substitution with the Cholesky factor.
     fn forward(&self, mut values: Vec<f64>) -> Vec<f64> {
         for (index, row) in self.factor.iter().enumerate() {
             values[index] = (values[index] - dot(&row[..index], &values[..index])) / row[index];
@@ -55,7 +65,7 @@ impl LeastSquares {
         values
     }
 
-    /// (X'WX + L)^-1 times `values`.
+    /// `(X'WX + L)^-1` times `values`.
     pub fn solve(&self, values: Vec<f64>) -> Vec<f64> {
         let mut values = self.forward(values);
         for (index, row) in self.factor.iter().enumerate().rev() {

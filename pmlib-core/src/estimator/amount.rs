@@ -87,7 +87,7 @@ impl BitOrAssign for Flags {
 /// A figure is given only where it is good to this fraction either way.
 pub(super) const RESOLVED_WITHIN: f64 = 0.25;
 
-/// Of joules and watts. No sum or product of a few such numbers overflows.
+/// The joules and watts that a recording may hold. No sum or product of a few of them overflows.
 pub const PLAUSIBLE: Range<f64> = 0.0..1e40;
 
 /// Joules that can be added over domains, processes and nodes. Errors add in full, because the
@@ -102,14 +102,15 @@ pub struct Amount {
     /// A 95 % interval.
     pub likely_low: f64,
     pub likely_high: f64,
-    /// Their ratio is the fraction of the time that was measured. Each part counts by its power,
-    /// so that joules over covered seconds stays the mean power when only one part has a gap.
+    /// `covered_weight / weight` is the fraction of the time that was measured. Each part counts by
+    /// its power, so that joules over covered seconds stays the mean power when only one part has a
+    /// gap.
     pub covered_weight: f64,
     pub weight: f64,
     pub flags: Flags,
     /// How much of the interval's half-width is there because workers got equal shares.
     pub split_doubt: f64,
-    /// What would be to blame if it were unresolved.
+    /// The cause to report if it turns out unresolved.
     pub why: Option<Why>,
 }
 wire_struct!(Amount {
@@ -138,6 +139,7 @@ impl Amount {
         self
     }
 
+    /// With its bounds and its interval each `joules` further out on both sides.
     pub(crate) fn widened(mut self, joules: f64) -> Self {
         (self.low, self.likely_low) =
             ((self.low - joules).max(0.0), (self.likely_low - joules).max(0.0));
@@ -176,7 +178,7 @@ impl Amount {
         [joules, low, high, likely_low, likely_high, covered_weight, weight, split_doubt]
     }
 
-    /// From the figure to the further end of its interval, but for the doubt of an equal split.
+    /// The distance from the figure to the further end of its interval, less `split_doubt`.
     fn error(&self) -> f64 {
         (self.joules - self.likely_low).max(self.likely_high - self.joules) - self.split_doubt
     }
@@ -213,7 +215,7 @@ impl Amount {
                 .then_some(self.high),
             likely_low: resolved.then_some(self.likely_low),
             likely_high: resolved.then_some(self.likely_high),
-            why: self.why.filter(|_| !resolved),
+            why: if resolved { None } else { self.why },
             fit_low: fitted.then_some(self.likely_low),
             fit_high: fitted.then_some(self.likely_high),
             covered_seconds: seconds * (self.covered_weight / self.weight).min(1.0),
@@ -270,14 +272,12 @@ pub struct Energy {
 impl Energy {
     /// The mean power over the time that was measured.
     pub fn watts(&self) -> Option<f64> {
-        self.joules
-            .filter(|_| self.covered_seconds > 0.0)
-            .map(|joules| joules / self.covered_seconds)
+        if self.covered_seconds > 0.0 { Some(self.joules? / self.covered_seconds) } else { None }
     }
 
     /// The joules, if they stand for all of the time.
     pub(crate) fn whole_joules(&self) -> Option<f64> {
-        self.joules.filter(|_| !self.flags.has(Flags::INCOMPLETE | Flags::PROVISIONAL))
+        if self.flags.has(Flags::INCOMPLETE | Flags::PROVISIONAL) { None } else { self.joules }
     }
 }
 

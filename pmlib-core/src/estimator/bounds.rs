@@ -1,18 +1,29 @@
-//! Hard bounds, from all the time that each row could stand for.
+//! Hard bounds, which need no model of the power or of the response.
+//!
+//! A row's support is all the time whose energy could be in it: from the earliest time of its first
+//! sample, less the sensor's greatest age, to the latest time of its second. With `C` a power that
+//! the hardware can't reach, over the rows whose support the region touches:
+//!
+//! ```text
+//! low  = sum of max(0, E_i - C elsewhere_i)
+//! high = sum of min(E_i, C inside_i)
+//! ```
+//!
+//! Each is widened by one step of the counter for every run of rows in which it takes `E_i`.
 
 use std::ops::Range;
 
 use super::algebra::add_scaled;
 use super::curve::{Curve, since};
+use super::epoch_occupancy::EpochOccupancy;
 use super::rows::Rows;
-use super::scene::Scene;
 use crate::clock::seconds;
 use crate::occupancy::{LIFE, RegionId};
 use crate::timeline::{Sample, StreamDomain};
 
-/// A region's part in all the time that a row could stand for, in seconds.
+/// A region's part in one row's support, in seconds.
 #[derive(Debug, Clone, Copy)]
-pub struct Reach {
+pub struct Exposure {
     /// At most this long, any worker was in the region.
     pub inside: f64,
     /// At most this long, any worker was elsewhere.
@@ -32,9 +43,10 @@ pub struct Bounds {
 
 impl Bounds {
     #[inline]
-    pub fn add(&mut self, joules: f64, reach: Reach, domain: &StreamDomain) {
+    pub fn add(&mut self, joules: f64, exposure: Exposure, domain: &StreamDomain) {
         let (ceiling, quantum) = (domain.ceiling_watts as f64, domain.quantum_joules());
-        let (most_inside, most_elsewhere) = (ceiling * reach.inside, ceiling * reach.elsewhere);
+        let (most_inside, most_elsewhere) =
+            (ceiling * exposure.inside, ceiling * exposure.elsewhere);
         let (in_low, in_high) = (joules >= most_elsewhere, joules <= most_inside);
         if in_low {
             self.low += joules - most_elsewhere - if self.in_low { 0.0 } else { quantum };
@@ -50,13 +62,13 @@ impl Bounds {
     }
 }
 
-/// The time that each row could stand for.
-pub struct Reaches {
+/// Each row's support: all the time whose energy could be in it, in the rows' seconds.
+pub struct RowSupports {
     starts: Vec<f64>,
     ends: Vec<f64>,
 }
 
-impl Reaches {
+impl RowSupports {
     pub fn new(rows: &Rows) -> Self {
         let age = seconds(rows.stream.dynamics.greatest_age);
         let window = |pair: &[Sample]| {
@@ -64,7 +76,7 @@ impl Reaches {
             (start, since(rows.origin, pair[1].timing.latest).max(start))
         };
         let (mut starts, mut ends): (Vec<_>, Vec<_>) = rows.samples.windows(2).map(window).unzip();
-        // They are looked up in order, and a wider reach is always safe.
+        // They are looked up in order, and a wider support is always safe.
         for row in 1..starts.len() {
             let back = starts.len() - row;
             starts[back - 1] = starts[back - 1].min(starts[back]);
@@ -77,6 +89,11 @@ impl Reaches {
         (self.starts[row], self.ends[row])
     }
 
+    /// From the first row's start to the last one's end.
+    pub fn whole_span(&self) -> (f64, f64) {
+        (self.starts[0], self.ends[self.ends.len() - 1])
+    }
+
     /// The rows that `curve` could show in.
     pub fn rows_near(&self, curve: &Curve) -> Range<usize> {
         let (Some(first), Some(last)) = (curve.breakpoints().first(), curve.breakpoints().last())
@@ -87,8 +104,14 @@ impl Reaches {
         start..self.starts.partition_point(|&start| start - curve.blur < last.at).max(start)
     }
 
-    pub fn of(&self, scene: &Scene, region: RegionId, rows: Range<usize>) -> Vec<Reach> {
-        let curve = &scene.curves[&region];
+    /// The region's part in the support of each of `rows`.
+    pub fn of(
+        &self,
+        occupancy: &EpochOccupancy,
+        region: RegionId,
+        rows: Range<usize>,
+    ) -> Vec<Exposure> {
+        let curve = &occupancy.curves[&region];
         let blur = if region == LIFE { 0.0 } else { curve.blur };
         let widened = |times: &[f64], by: f64| times.iter().map(|it| it + by).collect::<Vec<_>>();
         let starts = widened(&self.starts[rows.clone()], -blur);
@@ -99,19 +122,19 @@ impl Reaches {
             add_scaled(&mut areas, -1.0, &before);
             areas
         };
-        let alive = areas(&scene.alive);
+        let alive = areas(&occupancy.alive);
         let (inside, all) = match region {
             LIFE => (alive.clone(), alive.clone()),
-            _ => (areas(curve), areas(&scene.curves[&LIFE])),
+            _ => (areas(curve), areas(&occupancy.curves[&LIFE])),
         };
-        let reach = |row: usize| {
+        let exposure = |row: usize| {
             let length = ends[row] - starts[row];
             let elsewhere = (all[row] - inside[row]) + (length - alive[row]);
             // Less than a nanosecond is the arithmetic's rounding.
             let [inside, elsewhere] =
                 [inside[row], elsewhere].map(|it| if it < 5e-10 { 0.0 } else { it.min(length) });
-            Reach { inside, elsewhere }
+            Exposure { inside, elsewhere }
         };
-        (0..starts.len()).map(reach).collect()
+        (0..starts.len()).map(exposure).collect()
     }
 }

@@ -1,4 +1,13 @@
-//! A track as a function of time in seconds, whose integral can be looked up quickly.
+//! A track as a step function `f` of time in seconds, whose integral `F` is quick to look up.
+//!
+//! After a first-order lag with time constant `tau`, `f` becomes `g`. With `t_k` the last
+//! breakpoint before `t`:
+//!
+//! ```text
+//! g(t)          = f(t) - d_k exp(-(t - t_k) / tau)
+//! d_k           = d_(k-1) exp(-(t_k - t_(k-1)) / tau) + the jump of f at t_k
+//! integral of g = F(t) - tau g(t)
+//! ```
 
 use crate::clock::{Nanos, SECOND};
 use crate::occupancy::Segment;
@@ -9,6 +18,7 @@ pub fn since(origin: Nanos, time: Nanos) -> f64 {
     time.wrapping_sub(origin) as i64 as f64 * (1.0 / SECOND as f64)
 }
 
+/// A time at which a curve changes its level.
 #[derive(Debug, Clone, Copy)]
 pub struct Breakpoint {
     pub at: f64,
@@ -45,7 +55,7 @@ impl Curve {
         Self { blur: since(0, blur), ..curve }
     }
 
-    /// From changes of level, in any order.
+    /// From pairs of a time and a change of level, in any order.
     pub fn of_changes(mut changes: Vec<(f64, f64)>) -> Self {
         changes.sort_by(|a, b| a.0.total_cmp(&b.0));
         let (mut curve, mut level) = (Self::default(), 0.0);
@@ -73,12 +83,13 @@ impl Curve {
         &self.breakpoints[1..]
     }
 
+    /// The time of each breakpoint, and the change of level there.
     pub fn changes(&self) -> impl Iterator<Item = (f64, f64)> {
         self.breakpoints.windows(2).map(|pair| (pair[1].at, pair[1].level - pair[0].level))
     }
 
-    /// The start, end and level of each stretch between `from` and `to` whose level isn't 0.
-    pub fn stretches(&self, from: f64, to: f64) -> impl Iterator<Item = (f64, f64, f64)> {
+    /// The start, end and level of each part between `from` and `to` whose level isn't 0.
+    pub fn segments(&self, from: f64, to: f64) -> impl Iterator<Item = (f64, f64, f64)> {
         let first =
             self.breakpoints.partition_point(|breakpoint| breakpoint.at <= from).saturating_sub(1);
         let pairs = self.breakpoints[first..].windows(2).take_while(move |pair| pair[0].at < to);
@@ -114,6 +125,7 @@ impl Curve {
         Cursor { breakpoints: &self.breakpoints, index: 0 }
     }
 
+    /// The integral from `from` to `to`.
     pub fn area(&self, from: f64, to: f64) -> f64 {
         let mut cursor = self.cursor();
         -cursor.area_at(from) + cursor.area_at(to)
@@ -137,9 +149,11 @@ impl Curve {
     }
 }
 
+/// A curve after a first-order lag.
 pub struct Lagged<'a> {
     breakpoints: &'a [Breakpoint],
-    /// How far the lagged level is below each breakpoint's, as that begins. It is empty with no lag.
+    /// Each `d_k`: how far the lagged level is below the curve's at a breakpoint. Empty with no
+    /// lag.
     shortfalls: Vec<f64>,
     lag: f64,
 }
@@ -158,7 +172,9 @@ impl Lagged<'_> {
             }
             let (breakpoint, passed) = (&breakpoints[index], time - breakpoints[index].at);
             *area = breakpoint.area + breakpoint.level * (passed - self.lag);
-            if let Some(shortfall) = self.shortfalls.get(index).filter(|_| passed * rate < 12.0) {
+            if let Some(shortfall) = self.shortfalls.get(index)
+                && passed * rate < 12.0
+            {
                 *area += self.lag * shortfall * decay(passed * rate);
             }
         }
@@ -174,7 +190,7 @@ fn decay(x: f64) -> f64 {
     (root * root) * (root * root)
 }
 
-/// Looks up times that mostly rise.
+/// Looks up a curve's integral, fastest at times that rise.
 pub struct Cursor<'a> {
     breakpoints: &'a [Breakpoint],
     index: usize,

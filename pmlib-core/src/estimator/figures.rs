@@ -2,9 +2,9 @@
 
 use super::Estimator;
 use super::amount::{Amount, Flags};
-use super::scene::Evidence;
+use super::epoch_occupancy::Evidence;
 use super::tally::{RegionTallies, Tally};
-use super::verdict::Circumstances;
+use super::verdict::RegionFacts;
 use crate::clock::{Nanos, seconds};
 use crate::dynamics::Dynamics;
 use crate::fault::Faults;
@@ -20,7 +20,7 @@ pub struct Usage {
     pub borrowed_time: Nanos,
 }
 
-/// By domain.
+/// One region's figures from one sensor, by domain.
 #[derive(Debug, Clone, Default)]
 pub struct RegionEstimate {
     pub whole: Vec<Amount>,
@@ -31,9 +31,10 @@ pub struct RegionEstimate {
     pub own_node_watts: Vec<Option<f64>>,
 }
 
+/// Every region's figures from one sensor, and what the run showed of that sensor.
 #[derive(Debug, Clone, Default)]
 pub struct Estimate {
-    /// As its faults have left it.
+    /// The sensor's description, as its faults have left it.
     pub stream: Stream,
     pub faults: Faults,
     /// By region.
@@ -56,20 +57,20 @@ impl Estimator {
         let (width, count) = (self.stream.domains.len(), self.tallies.len());
         let unused = RegionTallies { whole: vec![Tally::default(); width], own: Vec::new() };
         let tallies = |id: RegionId| {
-            Some(&self.tallies[id]).filter(|it| !it.whole.is_empty()).unwrap_or(&unused)
+            if self.tallies[id].whole.is_empty() { &unused } else { &self.tallies[id] }
         };
         let mut regions = vec![RegionEstimate::default(); count];
         for (index, domain) in self.stream.domains.iter().enumerate() {
-            let known = self.circumstances(evidence, usage, &tallies(LIFE).whole[index]);
+            let facts = self.region_facts(evidence, usage, &tallies(LIFE).whole[index]);
             let own = |id: RegionId| &tallies(id).own()[index];
             let is_in_sums = |id: RegionId| evidence.parents.get(id) != Some(&OUTSIDE);
             let mut splits =
-                equal_splits((0..count).map(|id| (own(id), known[id][1], is_in_sums(id))));
+                equal_splits((0..count).map(|id| (own(id), facts[id][1], is_in_sums(id))));
             // What an equal split moves to or from a region moves to or from its ancestors too.
             let mut moved = vec![0.0; count];
             for id in (0..count).rev() {
                 moved[id] += splits[id].map_or(0.0, |joules| joules - own(id).joules);
-                let (whole, [for_whole, for_own]) = (&tallies(id).whole[index], known[id]);
+                let (whole, [for_whole, for_own]) = (&tallies(id).whole[index], facts[id]);
                 let joules = whole.joules + moved[id];
                 let amount = if whole.needs_equal_split(for_whole) {
                     whole.amount(domain, for_whole, Some(joules))
@@ -95,7 +96,8 @@ impl Estimator {
                 amount.flags |= flags | Flags::INCOMPLETE.when(is_missing);
             }
         }
-        let found = self.learnt.found(self.stream.dynamics).filter(|_| !self.has_own_clock);
+        let found =
+            if self.has_own_clock { None } else { self.tracker.found(self.stream.dynamics) };
         let outside_seconds = tallies(LIFE).own().first().map_or(0.0, |it| it.covered + it.missing);
         let (stream, faults) = (self.stream.clone(), self.faults.clone());
         Estimate {
@@ -108,18 +110,18 @@ impl Estimator {
         }
     }
 
-    /// For each region with its children, and without them.
-    fn circumstances(
+    /// By region: its facts with its children, and without them.
+    fn region_facts(
         &self,
         evidence: Evidence,
         usage: &[Usage],
         total: &Tally,
-    ) -> Vec<[Circumstances<'_>; 2]> {
+    ) -> Vec<[RegionFacts<'_>; 2]> {
         let life = total.covered + total.missing;
         let of = |id: RegionId| {
             let Usage { calls, worker_time, borrowed_time } =
                 usage.get(id).copied().unwrap_or_default();
-            let whole = Circumstances {
+            let whole = RegionFacts {
                 stream: &self.stream,
                 calls: calls.max(1),
                 worker_seconds: if id == LIFE {
@@ -133,7 +135,7 @@ impl Estimator {
                 has_own_clock: self.has_own_clock,
             };
             [
-                Circumstances {
+                RegionFacts {
                     worker_seconds: whole.worker_seconds - seconds(borrowed_time.min(worker_time)),
                     ..whole
                 },
@@ -162,19 +164,21 @@ impl Estimator {
     }
 }
 
-/// Splits by time what the fit gave, all together, to the regions that it could not tell apart.
+/// Where the fit can't tell concurrent regions' powers apart, their summed energy is split by time.
+/// Takes each region's own tally and whether it counts in sums, and gives `None` for the others.
 fn equal_splits<'a>(
-    own: impl Iterator<Item = (&'a Tally, Circumstances<'a>, bool)>,
+    own: impl Iterator<Item = (&'a Tally, RegionFacts<'a>, bool)>,
 ) -> Vec<Option<f64>> {
-    let member = |(it, known, is_in_sums): (&'a Tally, _, _)| {
-        it.needs_equal_split(known).then_some((it, is_in_sums))
+    let member = |(it, facts, is_in_sums): (&'a Tally, _, _)| {
+        it.needs_equal_split(facts).then_some((it, is_in_sums))
     };
     let members: Vec<_> = own.map(member).collect();
     let in_sums = || members.iter().flatten().filter(|it| it.1).map(|it| it.0);
     let (fitted, by_time) =
         (in_sums().map(|it| it.joules).sum::<f64>(), in_sums().map(|it| it.by_time).sum::<f64>());
     // Their sum is known well if it differs little from an equal split. If not, it is in doubt too.
-    let factor = Some(fitted / by_time).filter(|it| (0.5..2.0).contains(it)).unwrap_or(1.0);
+    let ratio = fitted / by_time;
+    let factor = if (0.5..2.0).contains(&ratio) { ratio } else { 1.0 };
     let split = |(it, is_in_sums): (&Tally, bool)| {
         if is_in_sums { factor * it.by_time } else { it.by_time }
     };

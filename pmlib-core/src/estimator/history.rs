@@ -1,6 +1,8 @@
-//! A coarse record of the epochs that are settled, for a long range that gets its name only after
-//! them. The further back it goes the coarser it is, so a range's start is placed to a fixed
-//! fraction of its length, in memory that hardly grows.
+//! A coarse record of the closed epochs, for a long range that gets its name only after them. The
+//! further back it goes the coarser it is, so a range's start is placed to a fixed fraction of its
+//! length, in memory that grows with the logarithm of the run's.
+//!
+//! A range with a share `s` of a step of energy `E` gets `s E`, with a bias of `min(s, 1 - s) E`.
 
 use super::rows::Rows;
 use super::tally::{Bias, Tally};
@@ -13,15 +15,17 @@ use crate::wire::wire_struct;
 const FINENESS: Nanos = 64;
 const ROWS_PER_STEP: usize = 4;
 
-/// Some rows. By domain: their energy, and for how long that is known.
+/// Some neighbouring rows, merged.
 #[derive(Debug, Clone, Default)]
 struct HistoryStep {
     span: Span,
     worker_time: Nanos,
+    /// By domain: their joules, and the seconds for which those are known.
     domains: Vec<(f64, f64)>,
 }
 wire_struct!(HistoryStep { span, worker_time, domains });
 
+/// The energy and the workers' time of all closed epochs, in steps that grow with their age.
 #[derive(Debug, Clone, Default)]
 pub struct History {
     steps: Vec<HistoryStep>,
@@ -29,6 +33,7 @@ pub struct History {
 wire_struct!(History { steps });
 
 impl History {
+    /// Adds an epoch's rows, and merges the steps that have grown old enough.
     pub fn add(&mut self, rows: &Rows, workers: Option<&Track>) {
         let width = rows.stream.domains.len();
         for first in (0..rows.count()).step_by(ROWS_PER_STEP) {
@@ -64,14 +69,14 @@ impl History {
         });
     }
 
-    /// By domain, for the part of `track` that it has. Each worker gets an equal share.
+    /// By domain, for the part of `track` in closed epochs. Each worker gets an equal share.
     pub fn tallies(&self, track: &Track, stream: &Stream) -> Vec<Tally> {
         let mut tallies = vec![Tally::default(); stream.domains.len()];
         let age = stream.dynamics.greatest_age.saturating_add(stream.spacing);
         for HistoryStep { span, worker_time, domains } in &self.steps {
-            let reach =
+            let support =
                 Span::new(span.start.saturating_sub(age), span.end.saturating_add(stream.spacing));
-            let (segments, length) = (track.near(reach), seconds(span.length()));
+            let (segments, length) = (track.near(support), seconds(span.length()));
             if segments.is_empty() {
                 continue;
             }
@@ -80,7 +85,7 @@ impl History {
                 time_in(segments, span) as f64 / (workers * span.length().max(1) as f64)
             };
             let share = share_of(*span).min(1.0);
-            let has_everyone = share_of(reach).min(share) > 1.0 - 1e-6;
+            let has_everyone = share_of(support).min(share) > 1.0 - 1e-6;
             let present = seconds(segments.iter().map(|it| it.span.within(*span).length()).sum());
             for (tally, &(joules, known)) in tallies.iter_mut().zip(domains) {
                 tally.joules += share * joules;

@@ -1,11 +1,20 @@
-//! The figure of a region that has no column: its share of each row, by time.
+//! The figure of a region that has no column: its time at the mean power of the rows that it is in.
+//!
+//! ```text
+//! energy = T s.E / s.dt
+//! bias   = sum of s_i (1 - s_i) dt_i (R_i + 2 U_i E_i / dt_i)  +  2 P max(0, T - 2 s.dt)
+//! ```
+//!
+//! `R_i` is the range of the power within two rows of row `i`. `U_i` is 1 if the region fills none
+//! of those rows, so that its own power was never seen, and else 0. The last term is for time that
+//! the sensor missed.
 
 use std::ops::Range;
 
 use super::algebra::dot;
 use super::curve::Curve;
-use super::fit::{Fitted, Problem, Sight};
-use super::noise::Split;
+use super::fit::{Fitted, Problem, ShareView};
+use super::noise::RowShares;
 use super::rows::{RowEnergies, Rows};
 use super::tally::{Bias, Tally};
 
@@ -39,6 +48,7 @@ impl Powers {
     }
 }
 
+/// Estimates the regions that have no column, for the domains of one regression.
 pub struct Interpolation<'a> {
     problem: &'a Problem<'a>,
     fitted: &'a Fitted,
@@ -47,7 +57,7 @@ pub struct Interpolation<'a> {
 
 impl<'a> Interpolation<'a> {
     pub fn new(problem: &'a Problem<'a>, fitted: &'a Fitted) -> Self {
-        let powers = problem.domains.iter().map(|it| Powers::new(it, problem.on.rows)).collect();
+        let powers = problem.domains.iter().map(|it| Powers::new(it, problem.input.rows)).collect();
         Self { problem, fitted, powers }
     }
 
@@ -55,8 +65,8 @@ impl<'a> Interpolation<'a> {
     /// this takes time only for the rows that it is in.
     pub fn rough_tallies(&self, curve: &Curve, seconds: f64, cause: Bias) -> Vec<Tally> {
         let (mut seen, mut sums) = (0.0, vec![0.0; self.powers.len()]);
-        for (row, time) in self.fitted.sights[0].view.times_of(curve) {
-            if self.problem.on.series.weights[row] > 0.0 {
+        for (row, time) in self.fitted.share_views[0].view.times_of(curve) {
+            if self.problem.input.series.weights[row] > 0.0 {
                 seen += time;
                 sums.iter_mut()
                     .zip(&self.powers)
@@ -80,18 +90,25 @@ impl<'a> Interpolation<'a> {
         seconds: f64,
         cause: Bias,
     ) -> Vec<Tally> {
-        let on = self.problem.on;
-        let near = around(near.start, on.rows.count()).start..around(near.end, on.rows.count()).end;
-        let split_in = |sight: &Sight| {
-            let mut times = sight.view.part(curve, near.clone());
-            times.iter_mut().for_each(|time| *time /= on.model.mean_workers);
-            Split::new(sight.shares(&times, near.start), near.start, on.rows, on.series)
+        let input = self.problem.input;
+        let near =
+            around(near.start, input.rows.count()).start..around(near.end, input.rows.count()).end;
+        let split_in = |share_view: &ShareView| {
+            let mut times = share_view.view.part(curve, near.clone());
+            times.iter_mut().for_each(|time| *time /= input.model.mean_workers);
+            RowShares::new(
+                share_view.shares(&times, near.start),
+                near.start,
+                input.rows,
+                input.series,
+            )
         };
-        let split = split_in(&self.fitted.sights[0]);
+        let split = split_in(&self.fitted.share_views[0]);
         let mixed: f64 = split.mixed.iter().sum();
         // The response matters only for a figure that is otherwise of some use.
-        let rivals = if mixed < 0.5 * split.seen { &self.fitted.sights[1..] } else { &[] };
-        let rivals: Vec<_> = rivals.iter().map(split_in).collect();
+        let alternatives =
+            if mixed < 0.5 * split.seen { &self.fitted.share_views[1..] } else { &[] };
+        let alternatives: Vec<_> = alternatives.iter().map(split_in).collect();
         let unseen = |(row, &mixed): (usize, &f64)| {
             let fills_a_row = around(row, near.len()).any(|it| split.shares[it] >= 0.9);
             if fills_a_row { 0.0 } else { UNSEEN_RANGE * mixed }
@@ -106,7 +123,9 @@ impl<'a> Interpolation<'a> {
             // Time that the sensor did not see at all could have had any power.
             let missed = (seconds - 2.0 * split.seen).max(0.0) * series.watts * UNSEEN_RANGE;
             tally.add_bias(cause, at_edges + dot(&unseen, &powers.watts[near.clone()]) + missed);
-            let others = rivals.iter().map(|rival| (rival.by_time(series, seconds) - joules).abs());
+            let others = alternatives
+                .iter()
+                .map(|alternative| (alternative.by_time(series, seconds) - joules).abs());
             tally.add_bias(Bias::Response, others.fold(0.0, f64::max));
             tally
         };

@@ -1,37 +1,75 @@
 //! From one sensor's samples and the node's occupancy to each region's energy. It is arithmetic
-//! only, and the same evidence gives the same figures however it arrives. `docs/accuracy.md`
-//! explains the method.
+//! only, and the same evidence gives the same figures however it arrives.
+//!
+//! # Method
+//!
+//! A sensor is late and smooths, so a sample mixes the energy of several calls. The energy between
+//! samples is therefore regressed on the time that workers spent in each region. Steps 1 to 8 are
+//! done for each epoch of about 640 samples (`epoch.rs`), which keeps memory flat.
+//!
+//! 1. Each pair of neighbouring samples gives a row: an energy and a weight (`rows.rs`).
+//! 2. Each region's number of workers becomes a step function (`epoch_occupancy.rs`, `curve.rs`).
+//! 3. The sensor's response, which is a lag, a window and a delay, filters those (`response.rs`)
+//!    into the columns of a design matrix (`model.rs`).
+//! 4. Weighted ridge regression gives each region's power (`algebra.rs`). Forward selection adds
+//!    extra terms for power that is uneven within calls, or drifts (`extra_terms.rs`).
+//! 5. The response is unknown, so the residual sum of squares is minimised over it by a grid
+//!    (`search.rs`) and Gauss-Newton steps (`gauss_newton.rs`). The responses that fit about as
+//!    well are kept as alternatives (`confidence_set.rs`), and serve later epochs too
+//!    (`response_tracker.rs`).
+//! 6. A region's energy is its fitted power times its time, plus its share of the residuals
+//!    (`fit.rs`). One with no column gets the power of the rows that it is in (`interpolation.rs`).
+//! 7. Its error is a sandwich variance (`noise.rs`) plus bounds on the biases (`uncertainty.rs`).
+//! 8. Hard bounds come from the samples' times alone, with no model (`bounds.rs`).
+//! 9. The epochs' tallies are added (`tally.rs`, `figures.rs`) and become a figure with a 95 %
+//!    interval (`verdict.rs`, `amount.rs`), or the reason why there is none (`why.rs`).
+//!
+//! Calls that overlap without nesting get regressions of their own (`overlap.rs`). A range that is
+//! named after its epochs were closed is estimated from a coarse record (`history.rs`).
+//!
+//! # Symbols
+//!
+//! | | |
+//! |---|---|
+//! | `i`, `dt_i`, `E_i` | A row, its length in seconds, and its energy in joules |
+//! | `P` | The epoch's mean power |
+//! | `y`, `W` | The rows' energies less `P dt_i`, and the diagonal matrix of their weights `w_i` |
+//! | `X`, `L` | The design matrix, in seconds, and the diagonal matrix of ridge penalties |
+//! | `b`, `r` | The coefficients, in watts above `P`, and the residuals `y - X b` |
+//! | `M` | The mean number of workers |
+//! | `s_i`, `T` | A region's share of row `i`, and its seconds times its share of the workers |
+//! | `X'`, `u.v` | A transpose, and a dot product |
 
 mod algebra;
 mod amount;
 mod bounds;
+mod confidence_set;
 mod curve;
 mod epoch;
+mod epoch_occupancy;
+mod extra_terms;
 mod figures;
 mod fit;
+mod gauss_newton;
 mod history;
 mod interpolation;
-mod judge;
-mod learning;
 mod model;
 mod noise;
 mod overlap;
 mod response;
-mod rivals;
+mod response_tracker;
 mod rows;
-mod scene;
 mod search;
-mod spares;
 mod tally;
-mod trial;
+mod uncertainty;
 mod verdict;
 mod why;
 mod window;
 
 pub use amount::{Amount, Energy, Flags, PLAUSIBLE};
-pub use bounds::{Bounds, Reach};
+pub use bounds::{Bounds, Exposure as Reach};
+pub use epoch_occupancy::Evidence;
 pub use figures::{Estimate, RegionEstimate, Usage};
-pub use scene::Evidence;
 pub use why::Why;
 
 use crate::clock::{Nanos, SECOND};
@@ -41,40 +79,43 @@ use crate::own_clock::WANDER;
 use crate::timeline::{Sample, Span, Stream, Timing};
 use crate::wire::wire_struct;
 use epoch::{Epoch, MOST_COLUMNS};
+use epoch_occupancy::sensor_memory;
 use history::History;
-use learning::Learnt;
-use overlap::Setting;
+use overlap::OverlapFit;
+use response_tracker::ResponseTracker;
 use rows::Rows;
-use scene::memory_of;
 use tally::RegionTallies;
 
-/// The rows of an epoch. The last one has from half as many to half as many again.
+/// The rows of an epoch. A run's last epoch has up to 1.5 times as many, so that it isn't tiny.
 const EPOCH_ROWS: usize = 640;
 /// An epoch is halved, down to 5 rows, while its first half has this many segments of occupancy.
 const MOST_SEGMENTS: usize = 100_000;
 /// How far past its last sample an epoch looks at the occupancy.
 const LEAD: Nanos = SECOND / 8;
 
+/// Estimates each region's energy from one sensor's samples, an epoch at a time.
 #[derive(Debug, Clone, Default)]
 pub struct Estimator {
     pub stream: Stream,
     faults: Faults,
-    /// Those of the open epoch, after the last of the one before.
+    /// The last sample of the previous epoch, and then those of the open one.
     samples: Vec<Sample>,
-    /// Whether each one's time comes from the sensor's own clock.
+    /// Whether each sample's time comes from the sensor's own clock.
     are_retimed: Vec<bool>,
+    /// Most samples of the last closed epoch were retimed.
     has_own_clock: bool,
     /// The open epoch was not yet full with this many rows.
     sparse_rows: usize,
     /// The tallies, by region, have all of the job's time before this.
-    settled_until: Nanos,
+    closed_until: Nanos,
     tallies: Vec<RegionTallies>,
     history: History,
-    learnt: Learnt,
+    /// What the epochs so far have shown of the sensor's response.
+    tracker: ResponseTracker,
     /// The same from overlapping calls, which have fits of their own.
-    learnt_from_overlaps: Learnt,
-    /// What previews of the open epoch have learnt. It has no say in the final figures.
-    previewed: Option<Learnt>,
+    overlap_tracker: ResponseTracker,
+    /// The same from previews of the open epoch. It has no effect on the final figures.
+    preview_tracker: Option<ResponseTracker>,
 }
 wire_struct!(Estimator {
     stream,
@@ -83,12 +124,12 @@ wire_struct!(Estimator {
     are_retimed,
     has_own_clock,
     sparse_rows,
-    settled_until,
+    closed_until,
     tallies,
     history,
-    learnt,
-    learnt_from_overlaps,
-    previewed
+    tracker,
+    overlap_tracker,
+    preview_tracker
 });
 
 impl Estimator {
@@ -110,12 +151,14 @@ impl Estimator {
     /// A domain whose counter is given up counts as summed from power, for all of the run.
     fn add_fault(&mut self, fault: Fault) {
         self.faults.add(fault);
-        let domain = self.stream.domains.get_mut(fault.domain);
-        if let Some(domain) = domain.filter(|it| fault.kind.uses_power() && !it.integrated) {
+        if fault.kind.uses_power()
+            && let Some(domain) = self.stream.domains.get_mut(fault.domain)
+            && !domain.integrated
+        {
             (domain.integrated, domain.quantum_microjoules) = (true, 0);
             if self.stream.is_integrated() {
                 self.stream.dynamics = self.stream.power_dynamics;
-                (self.learnt, self.learnt_from_overlaps, self.previewed) = Default::default();
+                (self.tracker, self.overlap_tracker, self.preview_tracker) = Default::default();
             }
         }
     }
@@ -123,16 +166,17 @@ impl Estimator {
     /// Occupancy before this is of no more use.
     pub fn needs_from(&self) -> Nanos {
         let first = self.samples.first().map_or(0, |it| it.timing.earliest.min(it.timing.at));
-        first.saturating_sub(memory_of(&self.stream)).min(self.settled_until)
+        first.saturating_sub(sensor_memory(&self.stream)).min(self.closed_until)
     }
 
-    /// Settles each full epoch for which the evidence, which is `complete_until` then, suffices.
+    /// Closes each full epoch. `evidence` must be complete up to `complete_until`.
     pub fn settle(&mut self, evidence: Evidence, complete_until: Nanos) {
         while let Some(rows) = self.full_epoch(evidence, complete_until) {
-            self.settle_epoch(rows, self.samples[rows].timing.at, evidence);
+            self.close_epoch(rows, self.samples[rows].timing.at, evidence);
         }
     }
 
+    /// The number of rows in the next epoch, if it can be closed now.
     fn full_epoch(&mut self, evidence: Evidence, complete_until: Nanos) -> Option<usize> {
         let is_ready = |&rows: &usize| {
             let last = self.samples.get(rows).map_or(Timing::default(), |it| it.timing);
@@ -152,40 +196,42 @@ impl Estimator {
         full
     }
 
-    fn settle_epoch(&mut self, count: usize, until: Nanos, evidence: Evidence) {
+    /// Fits the first `count` rows, adds the job's time up to `until` to the tallies, and drops the
+    /// rows.
+    fn close_epoch(&mut self, count: usize, until: Nanos, evidence: Evidence) {
         let retimed = self.are_retimed[..=count].iter().filter(|&&it| it).count();
         let wander = (2 * retimed > count).then_some(WANDER);
         let rows = Rows::new(&self.samples[..=count], &self.stream);
-        let span = Span::new(self.settled_until, until);
+        let span = Span::new(self.closed_until, until);
         let epoch = Epoch::new(&rows, span, evidence, wander, MOST_COLUMNS);
         self.tallies.resize(evidence.parents.len().max(1), RegionTallies::default());
-        for (region, part) in epoch.tallies(&mut self.learnt) {
+        for (region, part) in epoch.tallies(&mut self.tracker) {
             self.tallies[region].add(&part);
         }
-        let setting = Setting { rows: &rows, span, wander, evidence };
-        for (region, whole) in setting.overlap_tallies(&self.learnt, &mut self.learnt_from_overlaps)
+        let overlap_fit = OverlapFit { rows: &rows, span, wander, evidence };
+        for (region, whole) in overlap_fit.overlap_tallies(&self.tracker, &mut self.overlap_tracker)
         {
             self.tallies[region].add(&RegionTallies { whole, own: Vec::new() });
         }
         self.history.add(&rows, evidence.occupancy.tracks.get(&LIFE));
         self.samples.drain(..count);
         self.are_retimed.drain(..count);
-        self.settled_until = self.settled_until.max(until);
-        (self.has_own_clock, self.previewed, self.sparse_rows) = (wander.is_some(), None, 0);
+        self.closed_until = self.closed_until.max(until);
+        (self.has_own_clock, self.preview_tracker, self.sparse_rows) = (wander.is_some(), None, 0);
     }
 
-    /// Settles all time up to `until` with the samples so far, so that a sensor that hangs doesn't
-    /// keep the occupancy for ever.
-    pub fn write_off(&mut self, evidence: Evidence, until: Nanos) {
+    /// Closes all time up to `until`, as a gap where there are no samples, so that a sensor that
+    /// hangs doesn't keep the occupancy for ever.
+    pub fn close_with_gap(&mut self, evidence: Evidence, until: Nanos) {
         while self.samples.len() < 2 || self.last_at() < until {
             self.add(Sample { timing: Timing::exactly(until), ..Sample::default() }, false);
         }
-        self.settle_epoch(self.samples.len() - 1, self.last_at(), evidence);
+        self.close_epoch(self.samples.len() - 1, self.last_at(), evidence);
     }
 
-    /// Adds a region's time from before [`Self::settled_until`], which its parent has had as its own.
+    /// Adds a region's time from epochs that are closed, and takes it out of its parent's own.
     pub fn add_late(&mut self, region: RegionId, track: &Track, parents: &[RegionId]) {
-        if track.segments().first().is_some_and(|segment| segment.span.start < self.settled_until) {
+        if track.segments().first().is_some_and(|segment| segment.span.start < self.closed_until) {
             let whole = self.history.tallies(track, &self.stream);
             self.tallies.resize(parents.len(), RegionTallies::default());
             if parents[region] != OUTSIDE {
@@ -196,8 +242,8 @@ impl Estimator {
     }
 
     /// Occupancy from before this comes too late for the fit.
-    pub fn settled_until(&self) -> Nanos {
-        self.settled_until
+    pub fn closed_until(&self) -> Nanos {
+        self.closed_until
     }
 
     pub fn last_at(&self) -> Nanos {
@@ -206,11 +252,15 @@ impl Estimator {
 
     /// A copy to finish for figures so far, which seldom has to search for the response.
     pub fn preview(&self) -> Self {
-        Self { learnt: self.previewed.as_ref().unwrap_or(&self.learnt).clone(), ..self.clone() }
+        Self {
+            tracker: self.preview_tracker.as_ref().unwrap_or(&self.tracker).clone(),
+            ..self.clone()
+        }
     }
 
+    /// Keeps the response that a finished [`Self::preview`] found, for the next preview.
     pub fn learn_from(&mut self, preview: Self) {
-        self.previewed = Some(preview.learnt);
+        self.preview_tracker = Some(preview.tracker);
     }
 
     /// The figures, when nothing more will come. `usage` is by region.
@@ -223,7 +273,7 @@ impl Estimator {
             self.add(Sample { timing: Timing::exactly(start), ..Sample::default() }, false);
         }
         let end = evidence.alive.last().map_or(0, |span| span.end);
-        self.settle_epoch(self.samples.len() - 1, end, evidence);
+        self.close_epoch(self.samples.len() - 1, end, evidence);
         self.estimate(evidence, usage, seen_until)
     }
 }

@@ -1,4 +1,16 @@
-//! What the rows' noise does to a figure that shares them out by time.
+//! The rows' noise, estimated from the residuals, and the variance of sharing rows out by time.
+//!
+//! With `k` columns, weights that sum to `n`, and `mean` a moving mean over 7 rows:
+//!
+//! ```text
+//! sigma_i^2 = mean(r_i^2) n / (n - k)
+//! rho_i     = mean((r_i - (r_(i-1) + r_(i+1)) / 2)^2 / 1.5) n / (n - k)
+//! variance  = sum of rho_i (s_i (1 - s_i) + ((s_(i-1) - s_i)^2 + (s_(i+1) - s_i)^2) / 2)
+//! ```
+//!
+//! `rho` is a difference-based estimate of the variance, so slow changes in power don't count as
+//! noise. A counter's errors cancel between neighbouring rows, and matter only where the share
+//! changes. Those of a part-time sensor don't cancel, so there `s_i^2` replaces the last term.
 
 use super::algebra::{dot, product};
 use super::rows::{RowEnergies, Rows};
@@ -7,8 +19,9 @@ use super::tally::Tally;
 /// What the rows' residuals say of one domain's noise, row by row.
 pub struct Noise {
     pub residuals: Vec<f64>,
-    /// Of the residuals, and of how far each is from its neighbours.
+    /// Each `sigma_i^2`.
     pub variances: Vec<f64>,
+    /// Each `rho_i`.
     roughness: Vec<f64>,
 }
 
@@ -32,7 +45,7 @@ impl Noise {
     }
 
     /// Adds the errors of sharing rows out by time.
-    pub fn add_to(&self, tally: &mut Tally, split: &Split, is_part_time: bool) {
+    pub fn add_to(&self, tally: &mut Tally, split: &RowShares, is_part_time: bool) {
         let roughness = &self.roughness[split.first..][..split.at_edges.len()];
         tally.variance += dot(&split.partial, roughness);
         if is_part_time {
@@ -44,20 +57,22 @@ impl Noise {
 }
 
 /// A region's shares of the rows from `first` on.
-pub struct Split {
+pub struct RowShares {
     pub first: usize,
     /// 0 in a gap.
     pub shares: Vec<f64>,
     squares: Vec<f64>,
-    /// How much each row's noise counts: where the share changes, and where it is partial.
+    /// The mean square of the share's changes to the two neighbouring rows.
     pub at_edges: Vec<f64>,
+    /// `s_i (1 - s_i)`.
     partial: Vec<f64>,
+    /// `s.dt`: the region's seconds as the sensor saw them.
     pub seen: f64,
-    /// The seconds of each row that are in doubt between this region and others.
+    /// `s_i (1 - s_i) dt_i`: the seconds of each row that it shares with other regions.
     pub mixed: Vec<f64>,
 }
 
-impl Split {
+impl RowShares {
     pub fn new(mut shares: Vec<f64>, first: usize, rows: &Rows, series: &RowEnergies) -> Self {
         let last = shares.len().saturating_sub(1);
         let mixing = |share: f64| (share * (1.0 - share)).max(0.0);

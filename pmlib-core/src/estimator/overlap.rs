@@ -5,9 +5,9 @@
 //! during the overlapping calls lies under them, and the rest beside them.
 
 use super::epoch::{Epoch, MOST_COLUMNS};
-use super::learning::Learnt;
+use super::epoch_occupancy::Evidence;
+use super::response_tracker::ResponseTracker;
 use super::rows::Rows;
-use super::scene::Evidence;
 use super::tally::{Bias, RegionTallies, Tally};
 use crate::clock::seconds;
 use crate::occupancy::{LIFE, OUTSIDE, Occupancy, RegionId, Track};
@@ -21,29 +21,29 @@ const NEIGHBOURS_RANGE: f64 = 0.5;
 /// The overlapping calls, in their own tree.
 const CALLS: RegionId = OUTSIDE + 1;
 
-/// An epoch's time and rows, and what is known of the sensor.
-pub struct Setting<'a> {
+/// One epoch's inputs, from which each overlapping region gets a regression of its own.
+pub struct OverlapFit<'a> {
     pub rows: &'a Rows<'a>,
     pub span: Span,
     pub wander: Option<f64>,
     pub evidence: Evidence<'a>,
 }
 
-impl Setting<'_> {
-    /// `learnt` is from the fit of the regions that nest, and `own` from these fits.
+impl OverlapFit<'_> {
+    /// `tracker` is from the fit of the regions that nest, and `own` from these fits.
     pub fn overlap_tallies(
         &self,
-        learnt: &Learnt,
-        own: &mut Learnt,
+        tracker: &ResponseTracker,
+        own: &mut ResponseTracker,
     ) -> Vec<(RegionId, Vec<Tally>)> {
         let Evidence { parents, occupancy, .. } = self.evidence;
-        let window = Epoch::window(self.rows, self.span);
+        let occupancy_span = Epoch::occupancy_span(self.rows, self.span);
         let is_overlapping = |region: RegionId| parents[region] == OUTSIDE;
         let tracks = occupancy.tracks.range(CALLS..parents.len().max(CALLS));
         if !tracks.clone().any(|(&region, _)| is_overlapping(region)) {
             return Vec::new();
         }
-        let near = |track: &Track| track.near(window).iter().copied().collect::<Track>();
+        let near = |track: &Track| track.near(occupancy_span).iter().copied().collect::<Track>();
         let workers = occupancy.tracks.get(&LIFE).map(near).unwrap_or_default();
         let capped =
             |track: &Track| near(track).combine(&workers, |own, all| own.min(all.max(1.0)));
@@ -58,10 +58,13 @@ impl Setting<'_> {
             let neighbours = tracks.iter().filter(|it| it.0 != *region).take(MOST_NEIGHBOURS);
             let (parents, occupancy, doubt) = self.split(calls, neighbours, &workers);
             let epoch = self.epoch(&parents, &occupancy, MOST_COLUMNS);
-            let mut all = match (learnt.is_found(), tallies.is_empty()) {
-                (true, _) => epoch.tallies_given(learnt),
-                (false, true) => epoch.tallies(own),
-                (false, false) => epoch.tallies_given(own),
+            // Only the first of these regressions may search for the response.
+            let mut all = if tracker.is_found() {
+                epoch.tallies_given(tracker)
+            } else if tallies.is_empty() {
+                epoch.tallies(own)
+            } else {
+                epoch.tallies_given(own)
             };
             let mut whole = all.remove(&CALLS).unwrap_or_default().whole;
             for (tally, total) in whole.iter_mut().zip(&all[&LIFE].whole) {
@@ -74,7 +77,7 @@ impl Setting<'_> {
             let tracks = others.iter().map(|&it| it.clone()).chain([(LIFE, workers)]);
             let (parents, occupancy) =
                 (vec![LIFE; parents.len()], Occupancy { tracks: tracks.collect() });
-            let all = self.epoch(&parents, &occupancy, 0).tallies_given(learnt);
+            let all = self.epoch(&parents, &occupancy, 0).tallies_given(tracker);
             let whole = |(region, it): (RegionId, RegionTallies)| (region, it.whole);
             tallies.extend(all.into_iter().filter(|it| it.0 != LIFE).map(whole));
         }

@@ -1,4 +1,15 @@
 //! How a sensor turns power into values: a first-order lag, a mean over a window, and a delay.
+//!
+//! A curve `f` adds `V_i[f]` seconds to row `i`, which ends at time `t_i`:
+//!
+//! ```text
+//! V_i[f] = dt_i / a_i * integral of g from t_i - delay - a_i to t_i - delay
+//! a_i    = dt_i + window - w0    if window >= w0
+//!          dt_i * window / w0    otherwise: the sensor samples part-time
+//! ```
+//!
+//! `g` is `f` after the lag. `w0` is the window of an ideal sensor: a counter's period, or 0 for a
+//! power reading.
 
 use super::curve::Curve;
 use super::rows::Rows;
@@ -6,7 +17,7 @@ use crate::clock::{Nanos, SECOND, seconds};
 use crate::dynamics::Limits;
 use crate::wire::wire_struct;
 
-/// In seconds.
+/// One response that a sensor may have, in seconds. `lag` is a time constant.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Response {
     pub delay: f64,
@@ -16,12 +27,12 @@ pub struct Response {
 wire_struct!(Response { delay, window, lag });
 
 impl Response {
-    /// How late a step in power shows on average, but for a constant.
-    pub fn lateness(self) -> f64 {
+    /// The mean of the impulse response, up to a constant: how late a change in power shows.
+    pub fn mean_delay(self) -> f64 {
         self.delay + self.window / 2.0 + self.lag
     }
 
-    /// The variance of that.
+    /// The variance of the impulse response: how far a change in power is spread out.
     pub fn smoothing(self) -> f64 {
         self.window.powi(2) / 12.0 + self.lag.powi(2)
     }
@@ -37,13 +48,13 @@ pub struct ResponseRange {
     pub least: Response,
     pub usual: Response,
     pub most: Response,
-    /// The window with which a row is the mean over exactly its own time.
+    /// `w0`: the window with which a row is the mean over exactly its own time.
     whole_window: f64,
     is_counter: bool,
 }
 
 impl ResponseRange {
-    /// `wander` is how far the samples' times may stray together, if they were worked out from the
+    /// `wander` is how far the samples' times may be off together, if they were worked out from the
     /// sensor's own clock. Those times have the usual delay taken out already.
     pub fn of(rows: &Rows, wander: Option<f64>) -> Self {
         let dynamics = &rows.stream.dynamics;
@@ -86,11 +97,11 @@ impl ResponseRange {
         self.least == self.most
     }
 
-    /// The nearest response with this window and lag, and this [`Response::lateness`].
-    pub fn nearest(&self, lateness: f64, window: f64, lag: f64) -> Response {
+    /// The nearest response with this window and lag, and this [`Response::mean_delay`].
+    pub fn nearest(&self, mean_delay: f64, window: f64, lag: f64) -> Response {
         let window = window.clamp(self.least.window, self.most.window);
         let lag = lag.clamp(self.least.lag, self.most.lag);
-        let delay = (lateness - window / 2.0 - lag).clamp(self.least.delay, self.most.delay);
+        let delay = (mean_delay - window / 2.0 - lag).clamp(self.least.delay, self.most.delay);
         Response { delay, window, lag }
     }
 
@@ -101,6 +112,7 @@ impl ResponseRange {
         [self.usual, self.least, delayed(middle), delayed(self.most.delay), self.most]
     }
 
+    /// Whether a sensor with this response misses some of the time between its updates.
     pub fn is_part_time(&self, response: Response) -> bool {
         !self.is_counter || response.window < 0.9 * self.whole_window
     }
@@ -126,34 +138,42 @@ impl ResponseRange {
         };
         let windows =
             (excess != 0.0).then(|| ends[1..].iter().zip(&rows.lengths).map(window).unzip());
-        SensorView { ends, windows, lag: response.lag, smear: excess.max(0.0) / 2.0 + response.lag }
+        SensorView {
+            ends,
+            windows,
+            lag: response.lag,
+            smoothing_delay: excess.max(0.0) / 2.0 + response.lag,
+        }
     }
 }
 
-/// The rows as a sensor with one response sees them.
+/// The filter `V` for one response: it turns a curve into a column of the design matrix.
 pub struct SensorView {
+    /// The rows' edges, less the delay.
     ends: Vec<f64>,
-    /// Each window's start, and its row's length over its own. `None` if they are the rows.
+    /// Where each row's integral starts, and `dt_i / a_i`. `None` if each `a_i` is `dt_i`.
     windows: Option<(Vec<f64>, Vec<f64>)>,
     lag: f64,
     /// How much later than `ends` says a moment shows on average.
-    smear: f64,
+    smoothing_delay: f64,
 }
 
 impl SensorView {
-    /// The rows that `curve` shows in, with its seconds at level 1, if the sensor were only late.
-    /// Unlike `of`, it takes no time over the rows that a rare region isn't in.
+    /// An approximation of [`Self::of`] that shifts `curve` and doesn't smooth it. It gives only
+    /// the rows that the curve is in, each maybe several times, and so is quick for a rare region.
     pub fn times_of(&self, curve: &Curve) -> impl Iterator<Item = (usize, f64)> {
-        let (ends, smear, last) = (&self.ends, self.smear, self.ends.len() - 1);
+        let (ends, smoothing_delay, last) = (&self.ends, self.smoothing_delay, self.ends.len() - 1);
         let mut row = 0;
-        curve.stretches(ends[0] - smear, ends[last] - smear).flat_map(move |(from, to, level)| {
-            let (from, to) = (from + smear, to + smear);
-            if ends[row + 1] <= from {
-                row = ends[1..last].partition_point(|&end| end <= from);
-            }
-            let rows = (row..last).take_while(move |&row| ends[row] < to);
-            rows.map(move |row| (row, level * (to.min(ends[row + 1]) - from.max(ends[row]))))
-        })
+        curve.segments(ends[0] - smoothing_delay, ends[last] - smoothing_delay).flat_map(
+            move |(from, to, level)| {
+                let (from, to) = (from + smoothing_delay, to + smoothing_delay);
+                if ends[row + 1] <= from {
+                    row = ends[1..last].partition_point(|&end| end <= from);
+                }
+                let rows = (row..last).take_while(move |&row| ends[row] < to);
+                rows.map(move |row| (row, level * (to.min(ends[row + 1]) - from.max(ends[row]))))
+            },
+        )
     }
 
     /// What `curve` adds to each row, in seconds at level 1.
@@ -161,6 +181,7 @@ impl SensorView {
         self.part(curve, 0..self.ends.len() - 1)
     }
 
+    /// The same for some of the rows.
     pub fn part(&self, curve: &Curve, rows: std::ops::Range<usize>) -> Vec<f64> {
         let curve = curve.lagged(self.lag);
         let ends = curve.areas_at(&self.ends[rows.start..=rows.end]);

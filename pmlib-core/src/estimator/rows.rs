@@ -1,4 +1,14 @@
-//! An epoch's samples as the rows of a fit: each row is the time between two samples.
+//! An epoch's samples as the rows of a regression. Row `i` lies between samples `i` and `i + 1`.
+//!
+//! ```text
+//! y_i = E_i - P dt_i
+//! v_i = q^2 / 6 + (0.003 P median(dt))^2 + P^2 (u_i^2 + u_(i+1)^2) / 12
+//! w_i = min(1, 2 median(v) / v_i), or 0 in a gap
+//! ```
+//!
+//! `v_i` is the least variance that the row can have: from rounding to the counter's step `q` at
+//! both ends, from the sensor's noise, and from each sample's time being uniform over its spread
+//! `u`.
 
 use super::curve::since;
 use crate::clock::{Nanos, seconds};
@@ -7,6 +17,7 @@ use crate::timeline::{DomainSet, Sample, Stream};
 /// No sensor is trusted to be steadier than this fraction of a row's energy.
 const LEAST_NOISE: f64 = 0.003;
 
+/// The times of an epoch's rows, which all of the sensor's domains share.
 pub struct Rows<'a> {
     /// One more than there are rows. The first only gives the start.
     pub samples: &'a [Sample],
@@ -17,9 +28,9 @@ pub struct Rows<'a> {
     pub lengths: Vec<f64>,
     /// The variance of each row's length, from the times of the polls.
     pub timing_variances: Vec<f64>,
-    /// The usual length.
+    /// The median length.
     pub spacing: f64,
-    /// Rows this far apart err independently.
+    /// The rows in a block. Errors may be correlated within a block, but not between blocks.
     pub block: usize,
 }
 
@@ -76,9 +87,9 @@ impl<'a> Rows<'a> {
         let weight = |row: usize| (2.0 * usual_variance / least_variances[row]).min(1.0);
         RowEnergies {
             above_mean: rows()
-                .map(|(row, on)| on * (joules[row] - watts * self.lengths[row]))
+                .map(|(row, is_known)| is_known * (joules[row] - watts * self.lengths[row]))
                 .collect(),
-            weights: rows().map(|(row, on)| on * weight(row)).collect(),
+            weights: rows().map(|(row, is_known)| is_known * weight(row)).collect(),
             joules,
             watts,
             least_variances,
@@ -87,13 +98,14 @@ impl<'a> Rows<'a> {
     }
 }
 
-/// The energy of each row.
+/// The dependent variable of a regression: each row's energy in some domains, and its weight.
 pub struct RowEnergies {
     pub joules: Vec<f64>,
+    /// The mean power `P`.
     pub watts: f64,
-    /// `joules` less what the mean power would give.
+    /// `y`: `joules` less what the mean power would give.
     pub above_mean: Vec<f64>,
-    /// What rounding and timing alone add to each row, in square joules, and the median of that.
+    /// Each `v_i` in square joules, and their median.
     pub least_variances: Vec<f64>,
     pub usual_variance: f64,
     /// 0 in a gap, and below 1 beside a late poll.
@@ -101,7 +113,7 @@ pub struct RowEnergies {
 }
 
 impl RowEnergies {
-    /// Each row's variance, as the mean of the `squares` around it.
+    /// Each row's variance: the weighted moving mean of `squares` over 7 rows, but `v_i` at least.
     pub fn local_variances(&self, squares: &[f64]) -> Vec<f64> {
         const NEIGHBOURS: usize = 3;
         let around = |row: usize| {

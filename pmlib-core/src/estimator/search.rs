@@ -1,78 +1,99 @@
-//! Finds the responses under which a model fits the rows: a coarse grid, and then Gauss-Newton from
-//! its best valleys, with the spare columns that each calls for.
+//! The global search for the sensor's response and the extra terms. It minimises
+//!
+//! ```text
+//! RSS(theta) + 16 sigma^2 k
+//! ```
+//!
+//! for `k` extra terms, where `sigma^2` is the least RSS over its degrees of freedom. A loop gives
+//! the RSS many local minima, so a coarse grid comes first, and Gauss-Newton starts from its best
+//! points.
 
 use super::algebra::dot;
+use super::extra_terms::{self, ExtraTerm, FitInput};
+use super::gauss_newton::{Jacobian, Parameters, ProfilePoint};
 use super::response::{Response, ResponseRange};
-use super::spares::{self, Fitting, Spare};
-use super::trial::{Guess, Slopes, Trial};
 
-const VALLEYS: usize = 3;
+/// So many of the grid's best points are refined.
+const GRID_STARTS: usize = 3;
 const MOST_GRID_POINTS: usize = 100;
 const MOST_STEPS: usize = 8;
-const MOST_SPARES: usize = 4;
-/// What a spare must take off the sum of squares, in variances. With enough spares any delay fits,
-/// so only this tells a late sensor from uneven power.
-pub const PRICE: f64 = 16.0;
+const MOST_EXTRAS: usize = 4;
+/// What an extra term must take off the RSS, in variances. With enough terms any delay fits, so
+/// only this penalty tells a late sensor from uneven power.
+pub const TERM_PENALTY: f64 = 16.0;
 
-pub struct Explanation {
-    pub guess: Guess,
-    /// It lies in the best one's valley, and differs from it only by noise.
-    pub is_nearby: bool,
+/// A response and extra terms that the rows don't rule out.
+pub struct Hypothesis {
+    pub parameters: Parameters,
+    /// It lies at the same local minimum as the best fit, and differs from that only by noise.
+    pub is_near_best: bool,
 }
 
+/// The state of one search. Its methods name points by their index in `points`.
 pub struct Search<'a> {
-    pub on: Fitting<'a>,
+    pub input: FitInput<'a>,
     pub range: &'a ResponseRange,
     /// The grid's step: a response that is this far off still fits in part.
     pub step: f64,
-    /// Regions with no column may favour a wrong response by this fraction of the misfit.
-    pub leeway: f64,
-    pub candidates: Vec<Spare>,
-    pub trials: Vec<Trial>,
+    /// Pooled regions may favour a wrong response by this fraction of the RSS.
+    pub pooling_tolerance: f64,
+    pub candidates: Vec<ExtraTerm>,
+    /// Every point that has been evaluated.
+    pub points: Vec<ProfilePoint>,
 }
 
-/// The guess to go by, and then a few that span all the others that fit. `hint` is worth a try.
-/// If it `is_sure`, no other valley is looked for.
-pub fn explanations(
-    on: Fitting,
+/// The hypothesis to report, and then a few that span all the others that fit. `hint` is a starting
+/// point. If it `is_sure`, there is no grid.
+pub fn find_hypotheses(
+    input: FitInput,
     range: &ResponseRange,
-    candidates: Vec<Spare>,
+    candidates: Vec<ExtraTerm>,
     hint: Option<Response>,
     is_sure: bool,
-) -> Vec<Explanation> {
-    let (step, leeway) = (grid_step(on, range), (2.0 * on.model.lumped).min(0.5));
-    let mut search = Search { on, range, step, leeway, candidates, trials: Vec::new() };
-    let mut starts = if is_sure { Vec::new() } else { search.valleys(&[]) };
-    let likely = hint.into_iter().chain((!is_sure).then_some(range.usual));
-    starts.extend(likely.map(|it| search.try_out(Guess::plain(it))));
-    let (mut begun, mut floors) = (Vec::<Response>::new(), Vec::new());
+) -> Vec<Hypothesis> {
+    let (step, pooling_tolerance) =
+        (grid_step(input, range), (2.0 * input.model.pooled_fraction).min(0.5));
+    let mut search =
+        Search { input, range, step, pooling_tolerance, candidates, points: Vec::new() };
+    let mut starts = if is_sure { Vec::new() } else { search.grid_search(&[]) };
+    let usual = if is_sure { None } else { Some(range.usual) };
+    for response in hint.into_iter().chain(usual) {
+        starts.push(search.evaluate(Parameters::plain(response)));
+    }
+    let (mut begun, mut minima) = (Vec::<Response>::new(), Vec::new());
     for start in starts {
         let response = search.response(start);
         if !begun.iter().any(|&other| search.is_near(response, other)) {
             begun.push(response);
-            floors.push(search.descend(start));
+            minima.push(search.descend(start));
         }
     }
-    // A response can take up the misfit of uneven power, and a spare that of a wrong response. So
-    // each gets to go first.
+    // A wrong response can mimic uneven power, and an extra term a wrong response. So terms are
+    // tried both at the minima and at delays around the best one.
     let plain = search.best();
-    floors.sort_by(|&a, &b| search.trials[a].misfit.total_cmp(&search.trials[b].misfit));
-    floors.into_iter().take(search.effort()).for_each(|floor| _ = search.with_one_more(floor, 2));
-    search.try_spares_around(plain);
-    let spares = search.trials[search.best()].guess.spares.clone();
-    if !spares.is_empty() {
-        let starts = if is_sure { Vec::new() } else { search.valleys(&spares) };
-        starts.into_iter().for_each(|start| _ = search.descend(start));
-        search.add_spares();
+    search.sort_by_rss(&mut minima);
+    for minimum in minima.into_iter().take(search.effort()) {
+        search.refine_with_each_term(minimum, 2);
+    }
+    search.try_extras_around(plain);
+    let extras = search.points[search.best()].parameters.extras.clone();
+    if !extras.is_empty() {
+        if !is_sure {
+            for start in search.grid_search(&extras) {
+                search.descend(start);
+            }
+        }
+        search.add_extras();
     }
     search.conclude(hint)
 }
 
-/// The time in which the regions' curves change by about their own spread.
-fn grid_step(Fitting { model, rows, .. }: Fitting, range: &ResponseRange) -> f64 {
+/// The correlation time of the regions' curves, roughly: the integral of their variance over the
+/// sum of their squared jumps.
+fn grid_step(FitInput { model, rows, .. }: FitInput, range: &ResponseRange) -> f64 {
     let (mut variation, mut jumps) = (0.0, 1e-30);
     for curve in &model.curves {
-        let squares = curve.stretches(0.0, rows.end()).map(|(a, b, level)| (b - a) * level * level);
+        let squares = curve.segments(0.0, rows.end()).map(|(a, b, level)| (b - a) * level * level);
         variation +=
             squares.sum::<f64>() - curve.area(0.0, rows.end()).powi(2) / rows.end().max(1e-9);
         jumps += curve.changes().map(|(_, change)| change * change).sum::<f64>();
@@ -88,28 +109,31 @@ fn spaced(least: f64, most: f64, step: f64) -> impl Iterator<Item = f64> {
 }
 
 impl Search<'_> {
-    pub fn try_out(&mut self, guess: Guess) -> usize {
-        self.trials.push(Trial::new(guess, self.on, self.range));
-        self.trials.len() - 1
+    /// Fits the regression for `parameters`, and returns the new point.
+    pub fn evaluate(&mut self, parameters: Parameters) -> usize {
+        self.points.push(ProfilePoint::new(parameters, self.input, self.range));
+        self.points.len() - 1
     }
 
-    pub fn response(&self, trial: usize) -> Response {
-        self.trials[trial].guess.response
+    pub fn response(&self, point: usize) -> Response {
+        self.points[point].parameters.response
     }
 
-    /// Another response, with the same spares.
-    pub fn try_beside(&mut self, trial: usize, response: Response) -> usize {
-        self.try_out(Guess { response, spares: self.trials[trial].guess.spares.clone() })
+    /// Evaluates another response with the extra terms of `point`.
+    pub fn evaluate_response(&mut self, point: usize, response: Response) -> usize {
+        self.evaluate(Parameters { response, extras: self.points[point].parameters.extras.clone() })
     }
 
+    /// Whether two responses are within about a step of the grid.
     pub fn is_near(&self, one: Response, other: Response) -> bool {
         let step = self.step.max(one.lag.min(other.lag) / 8.0);
-        (one.lateness() - other.lateness()).abs() <= step
+        (one.mean_delay() - other.mean_delay()).abs() <= step
             && (one.window - other.window).abs() <= 4.0 * step
     }
 
-    /// Tries a few windows and lags at every delay, and returns the best trials that lie apart.
-    fn valleys(&mut self, spares: &[Spare]) -> Vec<usize> {
+    /// The grid search: a few windows and lags at every delay. Returns the best points that lie
+    /// apart.
+    fn grid_search(&mut self, extras: &[ExtraTerm]) -> Vec<usize> {
         let ResponseRange { least, usual, most, .. } = *self.range;
         let mut shapes = vec![
             (usual.window, usual.lag),
@@ -118,74 +142,81 @@ impl Search<'_> {
             (most.window, most.lag),
         ];
         shapes.dedup();
-        if !spares.is_empty() {
+        if !extras.is_empty() {
             let best = self.response(self.best());
             shapes = vec![(best.window, best.lag)];
         }
-        let first = self.trials.len();
+        let first = self.points.len();
         for (window, lag) in shapes {
             let step = (1.5 * self.step).max(lag / 2.0).max((window - usual.window) / 4.0);
             for delay in spaced(least.delay, most.delay, step) {
                 let response = Response { delay, window, lag };
-                self.try_out(Guess { response, spares: spares.to_vec() });
+                self.evaluate(Parameters { response, extras: extras.to_vec() });
             }
         }
-        // A window has two ends, and the best trial may have matched only one of them.
+        // A window has two ends, and the best point may have matched only one of them.
         for best in self.best_apart(first, 1) {
             let Response { delay, window: old, lag } = self.response(best);
             for window in spaced(least.window, most.window, (2.0 * self.step).max(lag)) {
                 for delay in [delay, delay + old - window] {
                     if window != old && (least.delay..=most.delay).contains(&delay) {
-                        self.try_beside(best, Response { delay, window, lag });
+                        self.evaluate_response(best, Response { delay, window, lag });
                     }
                 }
             }
         }
-        self.best_apart(first, VALLEYS)
+        self.best_apart(first, GRID_STARTS)
     }
 
-    /// The best `count` of the trials from `first` on, and the best that swaps high and low power.
+    /// The best `count` points from `first` on whose mean delays differ, and the best one that
+    /// swaps high and low power.
     fn best_apart(&self, first: usize, count: usize) -> Vec<usize> {
-        let mut grid: Vec<_> = (first..self.trials.len()).collect();
-        grid.sort_by(|&a, &b| self.trials[a].misfit.total_cmp(&self.trials[b].misfit));
-        let mut valleys = Vec::<usize>::new();
-        for &trial in &grid {
-            let lateness = |trial: usize| self.response(trial).lateness();
+        let mut grid: Vec<_> = (first..self.points.len()).collect();
+        self.sort_by_rss(&mut grid);
+        let mut starts = Vec::<usize>::new();
+        for &point in &grid {
+            let mean_delay = |point: usize| self.response(point).mean_delay();
             let is_apart =
-                |&other: &usize| (lateness(trial) - lateness(other)).abs() > 2.5 * self.step;
-            if valleys.len() < count && valleys.iter().all(is_apart) {
-                valleys.push(trial);
+                |&other: &usize| (mean_delay(point) - mean_delay(other)).abs() > 2.5 * self.step;
+            if starts.len() < count && starts.iter().all(is_apart) {
+                starts.push(point);
             }
         }
-        // In a regular loop that may fit just as well, with a window that the grid lacks.
-        let best = &self.trials[grid[0]];
-        let swaps = |trial: &usize| dot(&self.trials[*trial].joules, &best.joules) < 0.0;
-        valleys.extend(grid.into_iter().find(swaps).filter(|it| !valleys.contains(it)));
-        valleys
+        // In a regular loop, a delay that swaps high and low power may fit just as well, with a
+        // window that the grid lacks.
+        let best = &self.points[grid[0]];
+        let swaps = |point: &usize| dot(&self.points[*point].joules, &best.joules) < 0.0;
+        starts.extend(grid.into_iter().find(swaps).filter(|it| !starts.contains(it)));
+        starts
     }
 
-    fn slopes(&self, trial: usize) -> Slopes<'_> {
-        let trial = &self.trials[trial];
-        Slopes::new(&trial.guess, self.on, self.range, self.step / 16.0, self.variance(trial))
+    fn sort_by_rss(&self, points: &mut [usize]) {
+        points.sort_by(|&a, &b| self.points[a].rss.total_cmp(&self.points[b].rss));
     }
 
-    /// Returns the best trial that Gauss-Newton steps lead to.
+    fn jacobian(&self, point: usize) -> Jacobian<'_> {
+        let point = &self.points[point];
+        let (step, variance) = (self.step / 16.0, self.variance(point));
+        Jacobian::new(&point.parameters, self.input, self.range, step, variance)
+    }
+
+    /// Gauss-Newton with a backtracking line search. Returns the point where it stops.
     fn descend(&mut self, mut best: usize) -> usize {
         for _ in 0..MOST_STEPS {
-            let (slopes, from) = (self.slopes(best), &self.trials[best]);
+            let (jacobian, from) = (self.jacobian(best), &self.points[best]);
             let step = |fraction| {
-                Trial::new(from.guess.with_times(&slopes.downhill(fraction)), self.on, self.range)
+                let times = jacobian.gauss_newton_step(fraction);
+                ProfilePoint::new(from.parameters.with_times(&times), self.input, self.range)
             };
-            let Some(better) =
-                [1.0, 0.3, 0.1].into_iter().map(step).find(|it| it.misfit < from.misfit)
+            let Some(better) = [1.0, 0.3, 0.1].into_iter().map(step).find(|it| it.rss < from.rss)
             else {
                 break;
             };
-            let gain = (from.misfit - better.misfit) / self.variance(&better);
-            // A valley that stays far above another isn't worth following to its floor.
-            let behind = (better.misfit - self.trials[self.best()].misfit) / self.variance(&better);
-            self.trials.push(better);
-            best = self.trials.len() - 1;
+            let gain = (from.rss - better.rss) / self.variance(&better);
+            // A local minimum that stays far above another isn't worth converging to.
+            let behind = (better.rss - self.points[self.best()].rss) / self.variance(&better);
+            self.points.push(better);
+            best = self.points.len() - 1;
             if gain < (behind / 10.0).max(0.3) {
                 break;
             }
@@ -193,58 +224,65 @@ impl Search<'_> {
         best
     }
 
-    /// `guess`, with each of the likeliest `count` spares added.
-    fn grown(&mut self, guess: Guess, count: usize) -> Vec<usize> {
-        let view = self.range.view(self.on.rows, guess.response);
-        let system = self.on.system(&view, &guess.spares);
-        let likeliest = spares::likeliest(&self.candidates, &system, self.on, &view, count);
+    /// Evaluates `parameters` with each of the `count` most promising terms added.
+    fn with_each_term(&mut self, parameters: Parameters, count: usize) -> Vec<usize> {
+        let view = self.range.view(self.input.rows, parameters.response);
+        let system = self.input.system(&view, &parameters.extras);
+        let promising =
+            extra_terms::most_promising(&self.candidates, &system, self.input, &view, count);
         let with = |index: usize| {
-            let spares = [&guess.spares[..], &self.candidates[index..=index]].concat();
-            self.try_out(Guess { spares, ..guess })
+            let extras = [&parameters.extras[..], &self.candidates[index..=index]].concat();
+            self.evaluate(Parameters { extras, ..parameters })
         };
-        likeliest.into_iter().map(with).collect()
+        promising.into_iter().map(with).collect()
     }
 
-    fn with_one_more(&mut self, trial: usize, count: usize) -> Vec<usize> {
-        let grown = self.grown(self.trials[trial].guess.clone(), count);
-        grown.into_iter().map(|start| self.descend(start)).collect()
+    /// The same from a point, with each result refined by Gauss-Newton.
+    fn refine_with_each_term(&mut self, point: usize, count: usize) -> Vec<usize> {
+        let starts = self.with_each_term(self.points[point].parameters.clone(), count);
+        starts.into_iter().map(|start| self.descend(start)).collect()
     }
 
-    /// How many places to try spares at. Each try takes longer with more regions.
+    /// At how many points to try extra terms. Each try takes longer with more regions.
     fn effort(&self) -> usize {
-        (48 / self.on.model.regions.len()).clamp(1, 4)
+        (48 / self.input.model.regions.len()).clamp(1, 4)
     }
 
-    /// Tries a spare at delays on both sides of `trial`'s, with no more lag than there must be.
-    fn try_spares_around(&mut self, trial: usize) {
-        let (response, usual) = (self.response(trial), self.range.usual);
+    /// Tries an extra term at delays on both sides of `point`'s, with no more lag than there must
+    /// be.
+    fn try_extras_around(&mut self, point: usize) {
+        let (response, usual) = (self.response(point), self.range.usual);
         let window =
             if response.window < 0.8 * usual.window { response.window } else { usual.window };
         let lag = if response.lag > 8.0 * self.step { response.lag } else { usual.lag };
-        let (reach, mut starts, mut last) = (2 * self.effort() as i32 - 2, Vec::new(), None);
-        for steps in -reach..=reach {
-            let lateness = response.lateness() + f64::from(steps) * self.step;
-            let response = self.range.nearest(lateness, window, lag);
-            if last.replace(response) != Some(response) {
-                starts.extend(self.grown(Guess::plain(response), 1));
+        let (most_steps, mut starts, mut last) = (2 * self.effort() as i32 - 2, Vec::new(), None);
+        for steps in -most_steps..=most_steps {
+            let mean_delay = response.mean_delay() + f64::from(steps) * self.step;
+            let response = self.range.nearest(mean_delay, window, lag);
+            if last != Some(response) {
+                starts.extend(self.with_each_term(Parameters::plain(response), 1));
             }
+            last = Some(response);
         }
-        starts.sort_by(|&a, &b| self.trials[a].misfit.total_cmp(&self.trials[b].misfit));
-        starts.into_iter().take(self.effort().min(3)).for_each(|start| _ = self.descend(start));
+        self.sort_by_rss(&mut starts);
+        for start in starts.into_iter().take(self.effort().min(3)) {
+            self.descend(start);
+        }
     }
 
-    /// Adds spares to the best guess while they pay, and drops those that no longer do.
-    fn add_spares(&mut self) {
-        for _ in 0..MOST_SPARES {
+    /// Stepwise selection: adds a term to the best point and tries dropping each older one, while
+    /// that improves it.
+    fn add_extras(&mut self) {
+        for _ in 0..MOST_EXTRAS {
             let best = self.best();
-            if self.trials[best].guess.spares.len() == MOST_SPARES {
+            if self.points[best].parameters.extras.len() == MOST_EXTRAS {
                 break;
             }
-            for grown in self.with_one_more(best, 1) {
-                for dropped in 0..self.trials[grown].guess.spares.len() - 1 {
-                    let mut guess = self.trials[grown].guess.clone();
-                    guess.spares.remove(dropped);
-                    let start = self.try_out(guess);
+            for larger in self.refine_with_each_term(best, 1) {
+                for dropped in 0..self.points[larger].parameters.extras.len() - 1 {
+                    let mut parameters = self.points[larger].parameters.clone();
+                    parameters.extras.remove(dropped);
+                    let start = self.evaluate(parameters);
                     self.descend(start);
                 }
             }
@@ -254,18 +292,21 @@ impl Search<'_> {
         }
     }
 
-    pub fn variance(&self, trial: &Trial) -> f64 {
-        let used: f64 = self.on.series.weights.iter().sum();
-        let freedom = used - (self.on.model.regions.len() + trial.guess.spares.len() + 2) as f64;
-        (trial.misfit / freedom.max(1.0)).max(self.on.series.usual_variance)
+    /// `sigma^2`: the RSS over its degrees of freedom, but no less than rounding and timing give.
+    pub fn variance(&self, point: &ProfilePoint) -> f64 {
+        let used: f64 = self.input.series.weights.iter().sum();
+        let freedom =
+            used - (self.input.model.regions.len() + point.parameters.extras.len() + 2) as f64;
+        (point.rss / freedom.max(1.0)).max(self.input.series.usual_variance)
     }
 
+    /// The point with the least penalised RSS.
     pub fn best(&self) -> usize {
-        let least = |cost: &dyn Fn(&Trial) -> f64| {
-            let cost = |&trial: &usize| cost(&self.trials[trial]);
-            (0..self.trials.len()).min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(0)
+        let least = |cost: &dyn Fn(&ProfilePoint) -> f64| {
+            let cost = |&point: &usize| cost(&self.points[point]);
+            (0..self.points.len()).min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or(0)
         };
-        let price = PRICE * self.variance(&self.trials[least(&|trial| trial.misfit)]);
-        least(&|trial| trial.misfit + price * trial.guess.spares.len() as f64)
+        let penalty = TERM_PENALTY * self.variance(&self.points[least(&|point| point.rss)]);
+        least(&|point| point.rss + penalty * point.parameters.extras.len() as f64)
     }
 }

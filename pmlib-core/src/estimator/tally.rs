@@ -1,4 +1,11 @@
 //! A region's energy in one domain and its errors, in a form that adds up over epochs.
+//!
+//! Noise is independent between epochs, so variances add. Biases may not be, so they add in full.
+//! The half-width of a 95 % interval is
+//!
+//! ```text
+//! sqrt(4 (variance + sampling_variance) + shift^2) + sum of biases
+//! ```
 
 use std::ops::AddAssign;
 
@@ -14,12 +21,13 @@ pub enum Bias {
     /// The mix of regions hardly changes from row to row.
     SteadyMix,
     /// The region had no column, since others had more time.
-    NoRoom,
+    ColumnLimit,
     /// The region had no column, since it was in too few rows.
     FewRows,
 }
 
-/// In joules and seconds. Seconds are weighted by the region's share of the workers.
+/// One region's sums in one domain, in joules and seconds. Seconds are weighted by its share of the
+/// workers.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Tally {
     pub joules: f64,
@@ -32,21 +40,23 @@ pub struct Tally {
     pub variance: f64,
     /// The same for what a part-time sensor missed.
     pub sampling_variance: f64,
-    /// How far the figure would move under the likeliest other model. It has a sign, so that it
-    /// cancels between epochs where it is only noise.
+    /// The omitted-variable bias: how far one more extra term would move the figure. It has a sign,
+    /// so that it cancels between epochs where it is only noise.
     pub shift: f64,
     /// By [`Bias`].
     pub biases: [f64; 5],
     /// The seconds that were measured, and those that were not.
     pub covered: f64,
     pub missing: f64,
-    /// Of those covered: with a column in the fit, in rows with other regions, and while no worker
-    /// was elsewhere.
+    /// The covered seconds in which it had a column.
     pub modelled: f64,
+    /// Those in rows that it shared with other regions.
     pub mixed: f64,
+    /// Those in which no worker was elsewhere.
     pub alone: f64,
     /// The squared changes of its share from row to row, times the rows' seconds.
-    pub unrest: f64,
+    pub share_changes: f64,
+    /// It may have been open during a row that is a gap.
     pub met_a_gap: bool,
 }
 wire_struct!(Tally {
@@ -63,7 +73,7 @@ wire_struct!(Tally {
     modelled,
     mixed,
     alone,
-    unrest,
+    share_changes,
     met_a_gap
 });
 
@@ -111,7 +121,7 @@ impl AddAssign<&Self> for Tally {
         self.modelled += other.modelled;
         self.mixed += other.mixed;
         self.alone += other.alone;
-        self.unrest += other.unrest;
+        self.share_changes += other.share_changes;
         self.met_a_gap |= other.met_a_gap;
     }
 }
@@ -130,7 +140,7 @@ impl RegionTallies {
         if self.own.is_empty() { &self.whole } else { &self.own }
     }
 
-    /// Takes the tallies of a child that was heard of late out of the region's own.
+    /// Takes the tallies of a child that was named late out of the region's own.
     pub fn remove_late_child(&mut self, child: &[Tally]) {
         self.own = self.own().to_vec();
         for (own, child) in self.own.iter_mut().zip(child) {

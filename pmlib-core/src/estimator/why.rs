@@ -4,9 +4,10 @@ use std::fmt;
 
 use crate::wire::{Decoder, Malformed, Wire};
 
+/// The main cause of a figure's being unresolved. Its text gives the cure.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Why {
-    /// With the seconds that would do.
+    /// The noise would average out in a run of `needed` seconds.
     ShortRun {
         needed: f64,
     },
@@ -22,6 +23,7 @@ pub enum Why {
 }
 
 impl Why {
+    /// The causes with no fields. Their order is their encoding.
     const PLAIN: [Self; 9] = [
         Self::TooFewCalls,
         Self::TinyCalls,
@@ -34,7 +36,7 @@ impl Why {
         Self::SlowReading,
     ];
 
-    /// One that serves for both, if they have the same cause.
+    /// One whose advice serves for both, if they have the same cause.
     pub fn together_with(self, other: Self) -> Option<Self> {
         match (self, other) {
             (Self::ShortRun { needed: a }, Self::ShortRun { needed: b }) => {

@@ -8,19 +8,20 @@ use crate::timeline::{Sample, Span};
 const MARGIN: usize = 3;
 
 impl Estimator {
-    /// A new one, with what this one has learnt of the sensor and its samples around `start`.
+    /// A new estimator, with this one's knowledge of the sensor and its samples from about `start`
+    /// on.
     pub fn continued_from(&self, start: Nanos) -> Self {
         let first = self.first_needed(start);
         Self {
             faults: self.faults.clone(),
             samples: self.samples[first..].to_vec(),
             are_retimed: self.are_retimed[first..].to_vec(),
-            learnt: self.learnt.clone(),
+            tracker: self.tracker.clone(),
             ..Self::new(self.stream.clone())
         }
     }
 
-    /// Those of the open epoch.
+    /// The samples of the open epoch.
     pub fn samples(&self) -> &[Sample] {
         &self.samples
     }
@@ -28,8 +29,8 @@ impl Estimator {
     /// [`Self::add`] for an account that may be of a `window` only.
     pub fn add_near(&mut self, window: Option<Span>, sample: Sample, is_retimed: bool) {
         let Some(window) = window else { return self.add(sample, is_retimed) };
-        self.learnt.has_busy_ends = true;
-        self.learnt_from_overlaps.has_busy_ends = true;
+        self.tracker.has_busy_ends = true;
+        self.overlap_tracker.has_busy_ends = true;
         let shown_by = window.end.saturating_add(self.stream.wait_for_age());
         if self.samples.iter().nth_back(MARGIN - 1).is_none_or(|it| it.timing.earliest < shown_by) {
             self.add(sample, is_retimed);

@@ -1,4 +1,7 @@
-//! What the node's workers did during one epoch.
+//! The node's occupancy during one epoch, as step functions of time.
+//!
+//! With `n(t)` workers in a region and `N(t)` on the node, the region's weighted seconds are `T =
+//! integral of n / N`. They add up over the regions to the time that the job ran.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -15,37 +18,41 @@ pub struct Evidence<'a> {
     /// Each region's parent, which has a lower number. That of overlapping calls is `OUTSIDE`.
     pub parents: &'a [RegionId],
     pub occupancy: &'a Occupancy,
-    /// When the job was running on the node, and when any of its processes could see the sensor.
+    /// When the job was running on the node.
     pub alive: &'a [Span],
+    /// When any of its processes could see the sensor.
     pub watched: &'a [Span],
 }
 
 /// How far before a sample the occupancy that it depends on may lie.
-pub fn memory_of(stream: &Stream) -> Nanos {
+pub fn sensor_memory(stream: &Stream) -> Nanos {
     let dynamics = &stream.dynamics;
     let longest = dynamics.greatest_age.max(dynamics.delay.most).max(dynamics.window.most);
     longest.saturating_add(dynamics.lag.most.saturating_mul(5))
 }
 
-/// A region's share of the node's workers, summed over some seconds.
+/// A region's seconds, weighted by its share `n / N` of the node's workers.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Presence {
+    /// The integral of `n / N`.
     pub share: f64,
-    /// The same for the share's square. It is less where other workers were elsewhere.
+    /// The integral of its square, which is less where other workers were elsewhere.
     pub alone: f64,
 }
 
-pub struct Scene<'a> {
+/// The number of workers in each region during one epoch.
+pub struct EpochOccupancy<'a> {
     pub parents: &'a [RegionId],
     /// The workers in each region that had any. That of `LIFE` is at least 1 while the job runs.
     pub curves: BTreeMap<RegionId, Rc<Curve>>,
     /// 1 while the job runs.
     pub alive: Curve,
     pub mean_workers: f64,
+    /// `1 / N`.
     per_worker: Curve,
 }
 
-impl<'a> Scene<'a> {
+impl<'a> EpochOccupancy<'a> {
     /// For all of `span`.
     pub fn new(evidence: Evidence<'a>, span: Span, rows: &Rows) -> Self {
         let alive: Vec<_> =
@@ -76,9 +83,8 @@ impl<'a> Scene<'a> {
     /// Over `spans`, which are in seconds.
     pub fn presence(&self, region: RegionId, spans: &[(f64, f64)]) -> Presence {
         let (mut per_worker, mut sum) = (self.per_worker.cursor(), Presence::default());
-        let stretches =
-            spans.iter().flat_map(|&(from, to)| self.curves[&region].stretches(from, to));
-        for (from, to, workers) in stretches.filter(|it| it.1 > it.0) {
+        let segments = spans.iter().flat_map(|&(from, to)| self.curves[&region].segments(from, to));
+        for (from, to, workers) in segments.filter(|it| it.1 > it.0) {
             let each = -per_worker.area_at(from) + per_worker.area_at(to);
             let share = (workers * each).min(to - from);
             // A lone worker is alone even where its calls are blurred.
@@ -95,7 +101,7 @@ impl<'a> Scene<'a> {
 
     /// Whether anything began or ended that the rows could show.
     pub fn has_edges(&self, rows: &Rows) -> bool {
-        let shown = -seconds(memory_of(rows.stream))..rows.end();
+        let shown = -seconds(sensor_memory(rows.stream))..rows.end();
         let mut breakpoints = self.curves.values().flat_map(|curve| curve.breakpoints());
         breakpoints
             .any(|breakpoint| shown.contains(&breakpoint.at) && breakpoint.at > shown.start + 1e-6)

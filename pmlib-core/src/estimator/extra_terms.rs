@@ -1,51 +1,71 @@
-//! Spare columns, for regions whose power is uneven. One joins the fit where the rows call for it.
+//! Extra terms for regions whose power is uneven, chosen by forward selection with an F-test.
+//!
+//! A term is a column `z` for the first or last part of a region's calls, or for a linear or
+//! quadratic drift of its power. With `u` the residuals of regressing `z` on `X`, and `l` its
+//! ridge:
+//!
+//! ```text
+//! coefficient           c = u'W r / (u'W u + l)
+//! fall in the RSS       c^2 (u'W u + l)
+//! F statistic           (u'W r)^2 / Var(u'W r)
+//! ```
+//!
+//! The variance is a sandwich estimate from the residuals `r - c u`: the larger of one that allows
+//! for unequal variances and one that allows for correlation within blocks of rows. The term that
+//! lowers the residual sum of squares (RSS) most joins, for as long as its F is significant.
 
 use std::rc::Rc;
 
 use super::algebra::{LeastSquares, add_scaled, dot, product};
 use super::curve::Curve;
-use super::model::{Model, SPARE_RANGE, ridge};
+use super::model::{EXTRA_TERM_RANGE, Model, ridge};
 use super::response::SensorView;
 use super::rows::{RowEnergies, Rows};
 
-/// The regions with most time are tried with every spare, and the next ones with two.
+/// So many regions, by time, get every candidate term. The rest of the first `TRIED` get two.
 const CLOSELY_TRIED: usize = 4;
 const TRIED: usize = 32;
 /// With fewer, a part of the calls would only fit what happened at one edge.
 const FEWEST_CALLS: usize = 8;
 const MOST_CHOSEN: usize = 8;
-/// The F statistic at which a spare joins. Chance seldom gives it, even among a hundred.
+/// The F statistic at which a term joins. Chance seldom gives it, even among a hundred.
 const SIGNIFICANT: f64 = 12.0;
-/// At this it is worth a try, since a better length or response may raise it.
+/// The F statistic at which the search tries a term, since a better length or response may raise
+/// it.
 const PROMISING: f64 = 7.0;
 
+/// Which of its region's time an extra term stands for.
 #[derive(Clone)]
 enum Shape {
     /// The first or the last so many seconds of each call.
-    PartOfCalls { calls: Rc<[Visit]>, is_end: bool, length: f64, curve: Rc<Curve> },
+    PartOfCalls { calls: Rc<[CallSpan]>, is_end: bool, length: f64, curve: Rc<Curve> },
     /// The region's time, weighted by this power of the time since the epoch's middle.
     Drift(i32),
 }
 
 impl Shape {
-    fn part_of(calls: &Rc<[Visit]>, is_end: bool, length: f64) -> Self {
-        let changes = calls.iter().flat_map(|&Visit { start, end, workers }| match is_end {
-            false => [(start, workers), (end.min(start + length), -workers)],
-            true => [(start.max(end - length), workers), (end, -workers)],
+    fn part_of(calls: &Rc<[CallSpan]>, is_end: bool, length: f64) -> Self {
+        let changes = calls.iter().flat_map(|&CallSpan { start, end, workers }| {
+            if is_end {
+                [(start.max(end - length), workers), (end, -workers)]
+            } else {
+                [(start, workers), (end.min(start + length), -workers)]
+            }
         });
         let curve = Rc::new(Curve::of_changes(changes.collect()));
         Self::PartOfCalls { calls: calls.clone(), is_end, length, curve }
     }
 }
 
+/// A column that lets one region's power vary within its calls, or over the epoch.
 #[derive(Clone)]
-pub struct Spare {
+pub struct ExtraTerm {
     /// The column of the region that its energy belongs to.
     pub owner: usize,
     shape: Shape,
 }
 
-impl Spare {
+impl ExtraTerm {
     /// `owned` is the owner's column in the same view.
     pub fn column(&self, model: &Model, rows: &Rows, view: &SensorView, owned: &[f64]) -> Vec<f64> {
         match &self.shape {
@@ -75,7 +95,7 @@ impl Spare {
         }
     }
 
-    /// The same for spares that differ only in length.
+    /// A key that is equal for terms that differ only in length.
     pub fn kind(&self) -> (usize, i32) {
         match self.shape {
             Shape::PartOfCalls { is_end, .. } => (self.owner, -i32::from(is_end)),
@@ -83,7 +103,7 @@ impl Spare {
         }
     }
 
-    /// The same spare in a model with more regions, unless those take some of its owner's time.
+    /// The same term in a model with more regions, unless those take some of its owner's time.
     pub fn moved(&self, from: &Model, to: &Model) -> Option<Self> {
         let owner = to.column_of(from.regions[self.owner])?;
         let is_same = from.children(self.owner).count() == to.children(owner).count();
@@ -91,40 +111,40 @@ impl Spare {
     }
 }
 
-/// What is being fitted to what.
+/// The inputs of a regression that don't depend on the sensor's response.
 #[derive(Clone, Copy)]
-pub struct Fitting<'a> {
+pub struct FitInput<'a> {
     pub model: &'a Model,
     pub rows: &'a Rows<'a>,
     pub series: &'a RowEnergies,
 }
 
-impl Fitting<'_> {
-    /// The model's columns in `view`, and then those of `spares`.
+impl FitInput<'_> {
+    /// The model's columns in `view`, and then those of `extras`.
     pub fn system<'s>(
         &self,
         view: &SensorView,
-        spares: impl IntoIterator<Item = &'s Spare>,
+        extras: impl IntoIterator<Item = &'s ExtraTerm>,
     ) -> LeastSquares {
         let mut system = self.model.system(self.rows, view, &self.series.weights);
-        for spare in spares {
-            let column = spare.column(self.model, self.rows, view, &system.columns[spare.owner]);
-            system.add_column(column, &self.series.weights, ridge(self.rows, SPARE_RANGE));
+        for extra in extras {
+            let column = extra.column(self.model, self.rows, view, &system.columns[extra.owner]);
+            system.add_column(column, &self.series.weights, ridge(self.rows, EXTRA_TERM_RANGE));
         }
         system
     }
 }
 
-/// Some workers' stay in a region.
-struct Visit {
+/// One call, made by `workers` workers at once.
+struct CallSpan {
     start: f64,
     end: f64,
     workers: f64,
 }
 
-/// Takes the workers who came last to be the first to leave, which is exact for one worker and for
-/// workers in step.
-fn calls_of(curve: &Curve) -> Vec<Visit> {
+/// Recovers calls from a count of workers, taking the last in to be the first out. That is exact
+/// for one worker and for workers in step.
+fn calls_of(curve: &Curve) -> Vec<CallSpan> {
     let (mut calls, mut open) = (Vec::new(), Vec::new());
     for (at, mut change) in curve.changes() {
         if change > 0.0 {
@@ -133,7 +153,7 @@ fn calls_of(curve: &Curve) -> Vec<Visit> {
         while change < -1e-9
             && let Some((start, workers)) = open.pop()
         {
-            calls.push(Visit { start, end: at, workers: workers.min(-change) });
+            calls.push(CallSpan { start, end: at, workers: workers.min(-change) });
             change += workers;
             if change > 1e-9 {
                 open.push((start, change));
@@ -144,7 +164,7 @@ fn calls_of(curve: &Curve) -> Vec<Visit> {
 }
 
 /// The calls of a column's region without its children, unless they can't be made out.
-fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Visit>> {
+fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<CallSpan>> {
     let children = || model.children(column).map(|child| &*model.curves[child]);
     let breakpoints =
         children().chain([&*model.curves[column]]).map(|it| it.breakpoints().len()).sum::<usize>();
@@ -154,7 +174,7 @@ fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Visit>> {
     let taken = children().flat_map(Curve::changes).map(|(at, change)| (at, -change));
     let own = Curve::of_changes(model.curves[column].changes().chain(taken).collect());
     let (mut time, mut squares, mut most) = (0.0, 0.0, 0.0_f64);
-    for (from, to, workers) in own.stretches(0.0, rows.end()) {
+    for (from, to, workers) in own.segments(0.0, rows.end()) {
         (time, squares) = (time + workers * (to - from), squares + workers * workers * (to - from));
         most = most.max(workers);
     }
@@ -162,9 +182,9 @@ fn own_calls(model: &Model, column: usize, rows: &Rows) -> Option<Vec<Visit>> {
     are_in_step.then(|| calls_of(&own)).filter(|calls| calls.len() >= FEWEST_CALLS)
 }
 
-/// The length that nine in ten of the calls' seconds stay within.
-fn long_call(calls: &mut [Visit]) -> f64 {
-    let length = |call: &Visit| call.end - call.start;
+/// The 90th percentile of the calls' lengths, weighted by their worker-seconds.
+fn long_call(calls: &mut [CallSpan]) -> f64 {
+    let length = |call: &CallSpan| call.end - call.start;
     calls.sort_by(|a, b| length(a).total_cmp(&length(b)));
     let mut left = 0.9 * calls.iter().map(|call| call.workers * length(call)).sum::<f64>();
     let long = calls.iter().find(|call| {
@@ -174,16 +194,16 @@ fn long_call(calls: &mut [Visit]) -> f64 {
     long.map_or(0.0, length)
 }
 
-/// The spares worth trying.
-pub fn candidates(model: &Model, rows: &Rows) -> Vec<Spare> {
+/// The terms to select from. Parts of calls come in lengths that fall by factors of `sqrt(2)`.
+pub fn candidates(model: &Model, rows: &Rows) -> Vec<ExtraTerm> {
     let times = model.own_seconds(rows);
     let mut owners: Vec<_> = (0..model.regions.len()).collect();
     owners.retain(|&column| times[column] > 0.005 * rows.end());
     owners.sort_by(|&a, &b| times[b].total_cmp(&times[a]));
-    let mut spares = Vec::new();
+    let mut extras = Vec::new();
     for (rank, &owner) in owners.iter().enumerate().take(TRIED) {
         let is_close = rank < CLOSELY_TRIED;
-        let mut add = |shape| spares.push(Spare { owner, shape });
+        let mut add = |shape| extras.push(ExtraTerm { owner, shape });
         (1..=1 + i32::from(is_close)).for_each(|power| add(Shape::Drift(power)));
         let Some(mut calls) = own_calls(model, owner, rows) else { continue };
         let long = long_call(&mut calls);
@@ -197,114 +217,121 @@ pub fn candidates(model: &Model, rows: &Rows) -> Vec<Spare> {
             }
         }
     }
-    spares
+    extras
 }
 
-/// A spare that is not in the fit.
-pub struct LeftOut {
+/// A candidate term that is not in the regression, with what is needed to test it.
+pub struct OmittedTerm {
+    /// Its place among the candidates.
     pub index: usize,
     pub column: Vec<f64>,
-    /// The part of the column that the fit can't explain. Then the same times the weights, and the
-    /// product of the two.
-    rest: Vec<f64>,
+    /// `u`: the part of the column that the regression can't explain.
+    orthogonal: Vec<f64>,
+    /// `W u`.
     weighted: Vec<f64>,
-    size: f64,
+    /// `u'W u + l`.
+    squared_norm: f64,
 }
 
-impl LeftOut {
-    fn all(spares: &[Spare], system: &LeastSquares, on: Fitting, view: &SensorView) -> Vec<Self> {
-        let left_out = |(index, spare): (usize, &Spare)| {
-            let column = spare.column(on.model, on.rows, view, &system.columns[spare.owner]);
-            let rest = system.fit(&column).1;
-            let weighted = product(&rest, &on.series.weights);
-            let size = dot(&weighted, &rest) + ridge(on.rows, SPARE_RANGE);
-            Self { index, column, rest, weighted, size }
+impl OmittedTerm {
+    fn all(
+        extras: &[ExtraTerm],
+        system: &LeastSquares,
+        input: FitInput,
+        view: &SensorView,
+    ) -> Vec<Self> {
+        let omitted = |(index, extra): (usize, &ExtraTerm)| {
+            let column = extra.column(input.model, input.rows, view, &system.columns[extra.owner]);
+            let orthogonal = system.fit(&column).1;
+            let weighted = product(&orthogonal, &input.series.weights);
+            let squared_norm = dot(&weighted, &orthogonal) + ridge(input.rows, EXTRA_TERM_RANGE);
+            Self { index, column, orthogonal, weighted, squared_norm }
         };
-        spares.iter().enumerate().map(left_out).collect()
+        extras.iter().enumerate().map(omitted).collect()
     }
 
     /// The coefficient that it would get in a series that has these residuals.
     pub fn watts(&self, residuals: &[f64]) -> f64 {
-        dot(&self.weighted, residuals) / self.size
+        dot(&self.weighted, residuals) / self.squared_norm
     }
 
     /// What it would take off the sum of squares.
-    fn gain(&self, residuals: &[f64]) -> f64 {
-        self.watts(residuals).powi(2) * self.size
+    fn rss_fall(&self, residuals: &[f64]) -> f64 {
+        self.watts(residuals).powi(2) * self.squared_norm
     }
 
     /// Its F statistic, allowing for uneven noise, and the residuals that it would leave.
-    fn test(&self, residuals: &[f64], on: Fitting) -> (f64, Vec<f64>) {
+    fn f_test(&self, residuals: &[f64], input: FitInput) -> (f64, Vec<f64>) {
         let (watts, mut left) = (self.watts(residuals), residuals.to_vec());
-        add_scaled(&mut left, -watts, &self.rest);
-        let variances = on.series.local_variances(&product(&left, &left));
+        add_scaled(&mut left, -watts, &self.orthogonal);
+        let variances = input.series.local_variances(&product(&left, &left));
         let by_row = dot(&product(&self.weighted, &self.weighted), &variances);
-        let variance = by_row.max(block_variance(&self.weighted, &left, on.rows));
-        ((watts * self.size).powi(2) / variance.max(1e-300), left)
+        let variance = by_row.max(block_variance(&self.weighted, &left, input.rows));
+        ((watts * self.squared_norm).powi(2) / variance.max(1e-300), left)
     }
 }
 
-/// How many more spares the rows can bear.
-fn room(system: &LeastSquares, rows: &Rows) -> usize {
+/// How many more terms may join: one for every six residual degrees of freedom.
+fn most_new_terms(system: &LeastSquares, rows: &Rows) -> usize {
     MOST_CHOSEN.min(rows.count().saturating_sub(system.columns.len()) / 6)
 }
 
-/// The indices of up to `count` spares of different kinds that are worth a try.
-pub fn likeliest(
-    spares: &[Spare],
+/// The indices of up to `count` extra terms of different kinds that are worth a try.
+pub fn most_promising(
+    extras: &[ExtraTerm],
     system: &LeastSquares,
-    on: Fitting,
+    input: FitInput,
     view: &SensorView,
     count: usize,
 ) -> Vec<usize> {
-    let residuals = system.fit(&on.series.above_mean).1;
-    let (mut left, mut found) = (LeftOut::all(spares, system, on, view), Vec::new());
-    while found.len() < count.min(room(system, on.rows))
-        && let Some(place) = most_gainful(&left, &residuals)
-        && left[place].test(&residuals, on).0 > PROMISING
+    let residuals = system.fit(&input.series.above_mean).1;
+    let (mut left, mut found) = (OmittedTerm::all(extras, system, input, view), Vec::new());
+    while found.len() < count.min(most_new_terms(system, input.rows))
+        && let Some(place) = best_by_rss(&left, &residuals)
+        && left[place].f_test(&residuals, input).0 > PROMISING
     {
         let index = left[place].index;
-        left.retain(|other| spares[other.index].kind() != spares[index].kind());
+        left.retain(|other| extras[other.index].kind() != extras[index].kind());
         found.push(index);
     }
     found
 }
 
-fn most_gainful(spares: &[LeftOut], residuals: &[f64]) -> Option<usize> {
-    let gains = spares.iter().map(|spare| spare.gain(residuals)).enumerate();
+fn best_by_rss(extras: &[OmittedTerm], residuals: &[f64]) -> Option<usize> {
+    let gains = extras.iter().map(|extra| extra.rss_fall(residuals)).enumerate();
     gains.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(place, _)| place)
 }
 
-/// Adds to `system` those of `spares` that the series calls for, one at a time. Returns their
-/// indices in that order, and the others.
-pub fn choose(
-    spares: &[Spare],
+/// Forward selection: adds the significant terms to `system`, one at a time. Returns their indices
+/// in that order, and the terms that are left.
+pub fn forward_select(
+    extras: &[ExtraTerm],
     system: &mut LeastSquares,
-    on: Fitting,
+    input: FitInput,
     view: &SensorView,
-) -> (Vec<usize>, Vec<LeftOut>) {
-    let (most, ridge) = (room(system, on.rows), ridge(on.rows, SPARE_RANGE));
-    let (mut left, mut chosen) = (LeftOut::all(spares, system, on, view), Vec::new());
-    let mut residuals = system.fit(&on.series.above_mean).1;
+) -> (Vec<usize>, Vec<OmittedTerm>) {
+    let (most, ridge) = (most_new_terms(system, input.rows), ridge(input.rows, EXTRA_TERM_RANGE));
+    let (mut left, mut chosen) = (OmittedTerm::all(extras, system, input, view), Vec::new());
+    let mut residuals = system.fit(&input.series.above_mean).1;
     while chosen.len() < most
-        && let Some(place) = most_gainful(&left, &residuals)
-        && let (SIGNIFICANT.., smaller) = left[place].test(&residuals, on)
+        && let Some(place) = best_by_rss(&left, &residuals)
+        && let (SIGNIFICANT.., smaller) = left[place].f_test(&residuals, input)
     {
         let best = left.swap_remove(place);
         for other in &mut left {
-            let overlap = best.watts(&other.rest);
-            add_scaled(&mut other.rest, -overlap, &best.rest);
+            let overlap = best.watts(&other.orthogonal);
+            add_scaled(&mut other.orthogonal, -overlap, &best.orthogonal);
             add_scaled(&mut other.weighted, -overlap, &best.weighted);
-            other.size = dot(&other.weighted, &other.rest) + ridge;
+            other.squared_norm = dot(&other.weighted, &other.orthogonal) + ridge;
         }
-        system.add_column(best.column, &on.series.weights, ridge);
+        system.add_column(best.column, &input.series.weights, ridge);
         chosen.push(best.index);
         residuals = smaller;
     }
     (chosen, left)
 }
 
-/// The variance of a weighted sum of the rows, allowing for neighbours that err together.
+/// The cluster-robust variance of `weights.y`: the sum over blocks of `(weights.r)^2`.
 pub fn block_variance(weights: &[f64], residuals: &[f64], rows: &Rows) -> f64 {
     let blocks = weights.chunks(rows.block).zip(residuals.chunks(rows.block));
     blocks.map(|(a, b)| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>().powi(2)).sum()
