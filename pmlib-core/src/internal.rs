@@ -79,8 +79,8 @@ pub mod recording {
     pub use crate::recording::{
         Batch, Call, Calls, DomainFigures, Event, Figures, Moment, NodeRecording, Record,
         RecordedProcess, RecordingError, RegionFigures, RegionStretch, Run, Series, SeriesKind,
-        WindowEnds, Writer, is_a_recording, reading_progress, run_in, runs_in, summarise,
-        summarise_within,
+        WindowEnds, Writer, is_a_recording, is_missing_temporary_folder, reading_progress, run_in,
+        runs_in, summarise, summarise_within, temporary_folder_name,
     };
     pub use crate::sharing::segments_per_second;
     pub use crate::wire::Wire;
@@ -90,7 +90,7 @@ pub mod recording {
 pub mod report {
     pub use crate::estimator::Amount;
     pub use crate::report::{
-        Block, NodeReport, Order, RegionReport, Report, RunState, Summary, UNKNOWN, Unit, View,
-        coverage_name, iso_8601, printable, significant,
+        Block, NO_REGION, NodeReport, Order, RegionReport, Report, RunState, Summary, UNKNOWN,
+        Unit, View, coverage_name, iso_8601, name_of, printable, significant,
     };
 }

@@ -39,7 +39,7 @@ impl JsonOption {
     pub fn emit(&self, figures: &impl Serialize, table: impl FnOnce() -> String) -> Result<()> {
         // Either may fail, and the other must still keep the figures.
         let printed = self.print_table(table);
-        self.write(|| Ok(serde_json::to_string_pretty(figures)?)).and(printed)
+        self.write(|| Ok(serde_json::to_string_pretty(figures)? + "\n")).and(printed)
     }
 
     /// The same for a job's report.
@@ -50,13 +50,8 @@ impl JsonOption {
 
     /// Writes a job's report, if JSON was asked for.
     pub fn write_report(&self, report: &Report, supplements: &[Supplement]) -> Result<()> {
-        self.write(|| {
-            let json = report.to_json();
-            let members = json.trim_end().strip_suffix('}').unwrap_or(&json);
-            let more: String =
-                supplements.iter().map(|it| format!(",\n \"{}\": {}", it.key, it.json)).collect();
-            Ok(format!("{members}{more}}}"))
-        })
+        let extra = supplements.iter().map(|it| (it.key, it.json.to_string()));
+        self.write(|| Ok(report.to_json_with(extra)))
     }
 
     fn print_table(&self, table: impl FnOnce() -> String) -> Result<()> {
@@ -65,7 +60,7 @@ impl JsonOption {
 
     fn write(&self, json: impl FnOnce() -> Result<String>) -> Result<()> {
         let Some(path) = &self.path else { return Ok(()) };
-        let text = json()? + "\n";
+        let text = json()?;
         if self.takes_stdout() {
             return super::print(text);
         }

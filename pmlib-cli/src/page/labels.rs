@@ -59,18 +59,6 @@ fn around(name: &str, places: &[usize], width: usize) -> String {
     fitting.last().unwrap_or_else(|| label(0))
 }
 
-/// The last name in a path, in which a name's own slashes are escaped.
-pub fn own_name(path: &str) -> &str {
-    let (mut start, mut is_escaped) = (0, false);
-    for (index, letter) in path.char_indices() {
-        if letter == '/' && !is_escaped {
-            start = index + 1;
-        }
-        is_escaped = letter == '\\' && !is_escaped;
-    }
-    &path[start..]
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -1,10 +1,10 @@
 //! Energy by region as bars with their intervals, for the page and for `--svg`.
 
-use pmlib_core::internal::report::{RegionReport, Report, Unit};
+use pmlib_core::internal::report::{NO_REGION, RegionReport, Report, Unit, name_of};
 use pmlib_core::region::{Energy, Flags};
 use serde_json::{Value, json};
 
-use super::labels::{own_name, shortened};
+use super::labels::shortened;
 use super::svg::{Anchor, Axis, FAINT_INK, INK, Paint, Svg, Swatch, WIDTH, text_width};
 use crate::output::escaped;
 
@@ -38,7 +38,7 @@ fn rows(report: &Report) -> Vec<&RegionReport> {
 }
 
 fn path_of(region: &RegionReport) -> String {
-    if region.path.is_empty() { "(no region)".to_owned() } else { escaped(&region.path).into() }
+    if region.path.is_empty() { NO_REGION.to_owned() } else { escaped(&region.path).into() }
 }
 
 fn own_joules(region: &RegionReport) -> Option<f64> {
@@ -100,7 +100,7 @@ pub fn draw(svg: &mut Svg, report: &Report) {
     };
     let captions: Vec<_> = rows.iter().map(caption).collect();
     let paths: Vec<_> = rows.iter().map(|row| path_of(row)).collect();
-    let labels = shortened(paths.iter().map(|path| own_name(path)), LABEL_LETTERS);
+    let labels = shortened(paths.iter().map(|path| name_of(path)), LABEL_LETTERS);
     let indent = |row: &RegionReport| INDENT * row.depth.min(MOST_INDENTS) as f64;
 
     let label_ends = rows.iter().zip(&labels).map(|(row, label)| indent(row) + text_width(label));
@@ -108,9 +108,7 @@ pub fn draw(svg: &mut Svg, report: &Report) {
     let right = WIDTH - captions.iter().map(|it| text_width(it)).fold(0.0, f64::max) - 14.0;
     let ends = |it: &Energy| it.joules.into_iter().chain(range(it).map(|((_, high), _)| high));
     let most = rows.iter().flat_map(|row| ends(&row.energy)).fold(0.0, f64::max);
-    let thousands = ["k", "M", "G", "T", "P"].iter().position(|it| *it == unit.prefix);
-    let factor = thousands.map_or(1.0, |index| 1e3_f64.powi(index as i32 + 1));
-    let axis = Axis { values: (0.0, most / factor), pixels: (left, right) };
+    let axis = Axis { values: (0.0, most / unit.joules), pixels: (left, right) };
 
     svg.heading(TITLE, report.simulated);
     legend(svg, &rows);
@@ -119,7 +117,7 @@ pub fn draw(svg: &mut Svg, report: &Report) {
     if most > 0.0 {
         svg.horizontal_axis(axis, top, &format!("Energy ({}J)", unit.prefix));
     }
-    let place = |joules: f64| if most > 0.0 { axis.place(joules / factor) } else { left };
+    let place = |joules: f64| if most > 0.0 { axis.place(joules / unit.joules) } else { left };
     for (index, row) in rows.iter().enumerate() {
         let y = top + ROW_HEIGHT * (index as f64 + 0.5);
         svg.titled(&format!("{}: {}", paths[index], figure(&row.energy, unit)), |svg| {

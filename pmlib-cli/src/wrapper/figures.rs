@@ -61,15 +61,10 @@ fn read_back(
         in_background_while(FILE_TIMEOUT, reading_progress, read).ok()?
     });
     match recorded {
-        Some(Recorded::NothingNew) => own_report(outcome),
+        Some(Recorded::NothingNew) => outcome.summary().report(),
         Some(Recorded::More(summary)) => best_of(outcome, Some(*summary)),
         None => best_of(outcome, None),
     }
-}
-
-/// From memory. A monitor marks nothing, so all of its time is in no region.
-fn own_report(outcome: &Outcome) -> Report {
-    outcome.summary().report()
 }
 
 /// The recording has the regions, but the monitor's own total survives a full disk.

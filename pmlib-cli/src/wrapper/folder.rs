@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use pmlib_core::internal::host::{FILE_TIMEOUT, TimedThread, digest, host_name, in_background};
-use pmlib_core::internal::recording::Writer;
+use pmlib_core::internal::recording::{Writer, temporary_folder_name};
 
 /// The file that tells a node's wrappers that rank 0 is one of them.
 const SPEAKER: &str = "speaker";
@@ -63,7 +63,7 @@ fn user() -> libc::uid_t {
 
 /// With the host in it, because a shared file system's locks may hold only within a node.
 fn prefix() -> String {
-    format!("{}{:08x}-", Writer::TEMPORARY_FOLDER, digest((user(), host_name())) as u32)
+    temporary_folder_name(&format!("{:08x}-", digest((user(), host_name())) as u32))
 }
 
 fn try_lock(file: &File, kind: libc::c_int) -> io::Result<()> {

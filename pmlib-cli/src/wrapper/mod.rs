@@ -22,7 +22,7 @@ pub use folder::claim;
 pub use job::{Status, end_at_a_signal};
 use pmlib_core::Settings;
 use pmlib_core::internal::host::{FILE_TIMEOUT, in_background, unique_number};
-use pmlib_core::internal::recording::{Role, Writer};
+use pmlib_core::internal::recording::{Role, is_missing_temporary_folder};
 use pmlib_core::internal::report::Report;
 use pmlib_core::internal::session::{Outcome, Purpose, Session};
 use pmlib_core::internal::settings::{Annotations, Config, Launch};
@@ -96,7 +96,7 @@ impl<'a> Wrapper<'a> {
         }
         let run = given.unwrap_or_else(|| launch.name_run(unique_number()));
 
-        let inherited = config.output.take().filter(|it| !Writer::is_out_of_reach(it));
+        let inherited = config.output.take().filter(|it| !is_missing_temporary_folder(it));
         let mut kept = folder.or(inherited);
         if let Some(folder) = &kept {
             config.output = claim(folder, &run)

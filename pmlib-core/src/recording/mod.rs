@@ -15,6 +15,7 @@ mod replay;
 mod run_power;
 mod run_summary;
 mod stretches;
+mod temporary;
 mod window;
 mod writer;
 
@@ -27,5 +28,6 @@ pub(crate) use record::{BatchHead, for_each_sample};
 pub use replay::Event;
 pub use run_summary::{summarise, summarise_within};
 pub use stretches::RegionStretch;
+pub use temporary::{is_missing_temporary_folder, temporary_folder_name};
 pub use window::{Moment, WindowEnds};
 pub use writer::{Writer, is_a_recording};

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use super::temporary::is_missing_temporary_folder;
 use crate::host::descriptor::{GuardedFile, identity};
 
 const EXTENSION: &str = "pmrec";
@@ -15,21 +16,12 @@ pub fn is_a_recording(path: &Path) -> bool {
 }
 
 pub struct Writer {
-    /// `None` where nobody would ever read or remove it.
+    /// `None` for a missing temporary folder. All frames are then dropped.
     file: Option<GuardedFile>,
     bytes_written: u64,
 }
 
 impl Writer {
-    /// How the name of `pmlib run`'s temporary folder starts.
-    pub const TEMPORARY_FOLDER: &str = "pmlib-run-temporary-";
-
-    /// Whether it is the temporary folder of a `pmlib run` that is on another node, or has ended.
-    pub fn is_out_of_reach(folder: &Path) -> bool {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with(Self::TEMPORARY_FOLDER) && !folder.exists()
-    }
-
     /// The file for `host`'s part of `run`: `<run>@<host>.pmrec`.
     pub fn path(folder: &Path, run: &str, host: &str) -> PathBuf {
         folder.join(format!("{}{}.{EXTENSION}", Self::name_prefix(run), file_name_part(host)))
@@ -39,10 +31,11 @@ impl Writer {
         file_name_part(run) + "@"
     }
 
-    /// Makes the folder if need be. An existing file is only ever added to.
+    /// Makes the folder if need be, unless it is a temporary one. An existing file is only added
+    /// to.
     pub fn open(path: &Path) -> io::Result<Self> {
         let folder = path.parent().unwrap_or(path);
-        if Self::is_out_of_reach(folder) {
+        if is_missing_temporary_folder(folder) {
             return Ok(Self { file: None, bytes_written: 0 });
         }
         fs::create_dir_all(folder)?;

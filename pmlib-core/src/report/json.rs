@@ -128,6 +128,11 @@ fn region(region: &RegionReport) -> String {
 
 impl Report {
     pub fn to_json(&self) -> String {
+        self.to_json_with([])
+    }
+
+    /// With `extra` members after the report's own. Each is a key, and a value that is JSON already.
+    pub fn to_json_with<'a>(&self, extra: impl IntoIterator<Item = (&'a str, String)>) -> String {
         let advice = self.footnotes().into_iter().map(|footnote| footnote.text());
         let running = match self.state {
             RunState::Ended => "false",
@@ -164,6 +169,6 @@ impl Report {
             ("outside_regions", object(time_and_energy(&self.outside))),
             ("notes", rows(self.notes.iter().cloned().chain(advice).map(|note| text(&note)))),
         ];
-        fields(members, ",\n ") + "\n"
+        fields(members.into_iter().chain(extra), ",\n ") + "\n"
     }
 }

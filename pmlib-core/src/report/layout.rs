@@ -9,6 +9,11 @@ pub enum Block {
         lead: String,
         words: String,
     },
+    /// The paragraph with the job's total, which a page shows as its headline.
+    Total {
+        lead: String,
+        words: String,
+    },
     /// The headings come first. The first column has names, and the others figures.
     Table(Vec<Vec<String>>),
 }
@@ -18,7 +23,9 @@ pub fn lay_out(blocks: &[Block]) -> String {
     for block in blocks {
         match block {
             Block::Line(line) => text.line(line),
-            Block::Paragraph { lead, words } => text.paragraph(lead, words),
+            Block::Paragraph { lead, words } | Block::Total { lead, words } => {
+                text.paragraph(lead, words)
+            }
             Block::Table(rows) => text.table(rows),
         }
     }

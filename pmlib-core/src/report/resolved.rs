@@ -11,7 +11,7 @@ use crate::load::NodeLoad;
 use crate::node::Coverage;
 use crate::power::Peak;
 
-pub const JOULES_PER_KWH: f64 = 3.6e6;
+const JOULES_PER_KWH: f64 = 3.6e6;
 
 #[derive(Debug, Clone, Default)]
 pub struct Report {
@@ -119,6 +119,14 @@ impl Report {
         })
     }
 
+    /// The measured nodes with the least and the most energy.
+    pub fn lowest_and_highest(&self) -> Option<[&NodeReport; 2]> {
+        let known = || self.measured_nodes().filter_map(|node| Some((node, node.energy.joules?)));
+        let (lowest, _) = known().min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (highest, _) = known().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some([lowest, highest])
+    }
+
     /// How far the highest node's energy lies above the mean, as a fraction of it.
     pub fn imbalance(&self) -> Option<f64> {
         let joules: Vec<_> = self.measured_nodes().filter_map(|node| node.energy.joules).collect();
@@ -144,7 +152,7 @@ pub(super) fn ancestors_of(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// A region's own name, as escaped in its path.
-pub(super) fn name_of(path: &str) -> &str {
+pub fn name_of(path: &str) -> &str {
     parent_of(path).map_or(path, |parent| &path[parent.len() + 1..])
 }
 

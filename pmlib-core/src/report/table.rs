@@ -7,7 +7,7 @@ use super::layout::{Block, lay_out};
 use super::resolved::{DomainReport, NodeReport, RegionReport, Report, name_of, parent_of};
 use super::summary::RunState;
 use super::unit::{Unit, with_prefix};
-use super::words::{printable, significant};
+use super::words::{NO_REGION, printable, significant};
 use crate::estimator::{Energy, Flags};
 use crate::node::Coverage;
 
@@ -83,7 +83,7 @@ fn or_blank(value: Option<f64>, digits: usize) -> String {
 
 fn label(region: &RegionReport) -> String {
     if region.path.is_empty() {
-        "(no region)".to_owned()
+        NO_REGION.to_owned()
     } else {
         let depth = (region.depth > MAX_INDENT).then(|| format!("({}) ", region.depth + 1));
         let indent = "  ".repeat(region.depth.min(MAX_INDENT)) + &depth.unwrap_or_default();
@@ -204,7 +204,9 @@ impl Report {
             Some(sheet.marks(energy)),
         ];
         sheet.line("");
-        sheet.paragraph("Total  ", &figures.into_iter().flatten().collect::<Vec<_>>().join("   "));
+        let words = figures.into_iter().flatten().collect::<Vec<_>>().join("   ");
+        let (lead, words) = ("Total  ".to_owned(), printable(&words).into_owned());
+        sheet.blocks.push(Block::Total { lead, words });
 
         let has_one_part = self.domains.iter().filter(|it| it.in_total).count() == 1;
         let is_the_total = |domain: &&DomainReport| domain.in_total && has_one_part;
@@ -341,13 +343,9 @@ impl Report {
                 .collect();
             sheet.table(&rows);
         }
-        let known = || self.measured_nodes().filter_map(|node| Some((node, node.energy.joules?)));
-        let ends = known()
-            .min_by(|a, b| a.1.total_cmp(&b.1))
-            .zip(known().max_by(|a, b| a.1.total_cmp(&b.1)));
-        if let (Some((lowest, highest)), Some(imbalance)) = (ends, self.imbalance()) {
-            let [lowest, highest] = [lowest, highest]
-                .map(|(node, _)| format!("{} {}", node.host, unit.with_name(&node.energy)));
+        if let (Some(ends), Some(imbalance)) = (self.lowest_and_highest(), self.imbalance()) {
+            let [lowest, highest] =
+                ends.map(|node| format!("{} {}", node.host, unit.with_name(&node.energy)));
             sheet.line("");
             sheet.paragraph(
                 "Nodes: ",

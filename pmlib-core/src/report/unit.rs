@@ -17,7 +17,8 @@ pub fn with_prefix(value: f64, unit: &str) -> String {
 /// One unit of energy for the whole report.
 #[derive(Clone, Copy)]
 pub struct Unit {
-    joules: f64,
+    /// How many joules it is.
+    pub joules: f64,
     pub prefix: &'static str,
 }
 

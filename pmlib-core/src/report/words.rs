@@ -22,6 +22,9 @@ pub fn printable(name: &str) -> Cow<'_, str> {
         .collect()
 }
 
+/// The name of the row for the time in no region.
+pub const NO_REGION: &str = "(no region)";
+
 /// What stands in a table for a number that isn't known.
 pub const UNKNOWN: &str = "-";
 

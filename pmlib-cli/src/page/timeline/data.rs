@@ -126,12 +126,9 @@ impl Timeline {
 
 /// The hosts that the report names as the highest and the lowest.
 fn extremes(report: &Report) -> Vec<(String, &'static str)> {
-    let known =
-        || report.measured_nodes().filter_map(|node| Some((&node.host, node.energy.joules?)));
-    let by_energy = |a: &(_, f64), b: &(_, f64)| a.1.total_cmp(&b.1);
-    match known().max_by(by_energy).zip(known().min_by(by_energy)) {
-        Some((high, low)) if high.1 > low.1 => {
-            vec![(high.0.clone(), "highest"), (low.0.clone(), "lowest")]
+    match report.lowest_and_highest() {
+        Some([low, high]) if high.energy.joules > low.energy.joules => {
+            vec![(high.host.clone(), "highest"), (low.host.clone(), "lowest")]
         }
         _ => Vec::new(),
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use pmlib_core::internal::power::Grid;
 use pmlib_core::internal::recording::{Event, Run};
-use pmlib_core::internal::report::Report;
+use pmlib_core::internal::report::{Report, name_of};
 use pmlib_core::internal::time::{Nanos, Span, seconds};
 
 use super::envelope::Envelope;
@@ -17,7 +17,7 @@ use super::regions::Regions;
 use super::row::{Block, Strip};
 use crate::output::escaped;
 use crate::output::number::Scale;
-use crate::page::labels::{LEGEND_LETTERS, own_name, shortened};
+use crate::page::labels::{LEGEND_LETTERS, shortened};
 use crate::page::svg::{
     Anchor, Axis, FAINT_INK, INK, Paint, Point, Svg, Swatch, WIDTH, text_width,
 };
@@ -173,7 +173,7 @@ impl Chart {
             left += run.len();
         }
         for Block { span, path, .. } in strip.blocks.iter().filter(|block| block.share > 0.99) {
-            let ((from, to), name) = (self.edges(*span), own_name(&self.paths.names[*path]));
+            let ((from, to), name) = (self.edges(*span), name_of(&self.paths.names[*path]));
             if strip.has_calls && to - from > 4.0 {
                 svg.path([[(from, top), (from, top + height)]], Paint::Stroke("#fff", 0.6));
             }

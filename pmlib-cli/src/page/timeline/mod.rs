@@ -56,14 +56,11 @@ pub fn timeline(run: &Run, report: &Report, window: Option<(f64, f64)>) -> Resul
     }
     // The heading and the total stand above the plots, and the tables and notes below them.
     let blocks = report.blocks(MOST_NODE_ROWS);
-    let is_total =
-        |block: &Block| matches!(block, Block::Paragraph { lead, .. } if lead.trim() == "Total");
+    let is_total = |block: &Block| matches!(block, Block::Total { .. });
     let above = blocks.iter().position(is_total).map_or(0, |total| total + 1);
     for block in &blocks[..above] {
         match block {
-            Block::Paragraph { words, .. } if is_total(block) => {
-                page.headline(&words.replace("+-", "±"))
-            }
+            Block::Total { words, .. } => page.headline(&words.replace("+-", "±")),
             _ => add(&mut page, block, Page::note),
         };
     }
@@ -94,7 +91,9 @@ fn add<'a>(
     match block {
         Block::Line(line) if line.is_empty() => page,
         Block::Line(line) => add_text(page, line),
-        Block::Paragraph { lead, words } => add_text(page, format!("{lead}{words}").trim()),
+        Block::Paragraph { lead, words } | Block::Total { lead, words } => {
+            add_text(page, format!("{lead}{words}").trim())
+        }
         Block::Table(rows) => {
             let aligned = |(column, heading)| match column {
                 0 => String::clone(heading),
