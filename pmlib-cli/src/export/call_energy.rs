@@ -11,6 +11,7 @@ const FEWEST_STEPS: Nanos = 2;
 /// As in reports, a figure is given only where it is good to this fraction.
 const RESOLVED_WITHIN: f64 = 0.25;
 
+/// The whole node's energy during one call.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct CallEnergy {
     pub joules: f64,
@@ -18,16 +19,18 @@ pub struct CallEnergy {
     pub error: f64,
 }
 
+/// The running totals at the end of a step.
 #[derive(Clone, Copy)]
-struct Point {
+struct CurvePoint {
     at: Nanos,
     /// Both count from the start.
     joules: f64,
     gaps: u64,
 }
 
+/// A node's cumulative energy over time, thinned out to fit a fixed memory.
 pub struct EnergyCurve {
-    points: Vec<Point>,
+    points: Vec<CurvePoint>,
     /// The last point moves on until it has this many steps.
     stride: u64,
     steps: u64,
@@ -43,7 +46,7 @@ impl EnergyCurve {
         let greatest =
             |time: fn(&Stream) -> Nanos| in_total().map(time).max().unwrap_or(0).min(1 << 50);
         Self {
-            points: vec![Point { at: start, joules: 0.0, gaps: 0 }],
+            points: vec![CurvePoint { at: start, joules: 0.0, gaps: 0 }],
             stride: 1,
             steps: 0,
             spacing: greatest(|it| it.spacing),
@@ -58,7 +61,7 @@ impl EnergyCurve {
             self.points.pop();
         }
         self.steps += 1;
-        self.points.push(Point {
+        self.points.push(CurvePoint {
             at: step.span.end,
             joules: last.joules + step.joules.unwrap_or(0.0),
             gaps: last.gaps + u64::from(!step.is_whole),
@@ -82,7 +85,7 @@ impl EnergyCurve {
         if first[0].gaps != last[1].gaps || call.length() < start_step + end_step {
             return None;
         }
-        let joules_at = |time: Nanos, pair: &[Point]| {
+        let joules_at = |time: Nanos, pair: &[CurvePoint]| {
             pair[0].joules + watts_between(pair) * seconds(time.saturating_sub(pair[0].at))
         };
         let joules = joules_at(call.end, last) - joules_at(call.start, first);
@@ -90,7 +93,7 @@ impl EnergyCurve {
         (error <= RESOLVED_WITHIN * joules).then_some(CallEnergy { joules, error })
     }
 
-    /// Of the point that ends the step in which `time` lies.
+    /// The index of the point that ends the step in which `time` lies.
     fn index_at(&self, time: Nanos) -> usize {
         self.points.partition_point(|point| point.at < time).max(1)
     }
@@ -107,7 +110,7 @@ impl EnergyCurve {
     }
 }
 
-fn watts_between(pair: &[Point]) -> f64 {
+fn watts_between(pair: &[CurvePoint]) -> f64 {
     (pair[1].joules - pair[0].joules) / seconds((pair[1].at - pair[0].at).max(1))
 }
 

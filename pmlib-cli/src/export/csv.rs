@@ -10,7 +10,7 @@ use pmlib_core::internal::time::{Nanos, SECOND};
 
 use super::draft::write_one;
 use super::plan::Plan;
-use super::tracks::{Item, stream};
+use super::tracks::{TraceItem, stream};
 
 const COLUMNS: &str = "kind,host,name,inside,in_total,rank,pid,thread,start_seconds,end_seconds,joules,watts,flags,joules_error";
 
@@ -22,7 +22,7 @@ pub fn write(plan: &Plan, path: &Path) -> Result<()> {
         let mut shared: [String; 8] = Default::default();
         stream(plan, scratch, |item| {
             let (span, step, flags, error): (_, _, Vec<_>, _) = match item {
-                Item::Track(track) => {
+                TraceItem::Track(track) => {
                     shared = Default::default();
                     shared[0] = track.domain.map_or("total", |_| "domain").into();
                     shared[1] = inert(track.node.host).into();
@@ -33,7 +33,7 @@ pub fn write(plan: &Plan, path: &Path) -> Result<()> {
                     }
                     return Ok(());
                 }
-                Item::Thread(thread) => {
+                TraceItem::Thread(thread) => {
                     shared = Default::default();
                     shared[0] = "call".into();
                     shared[1] = inert(thread.node.host).into();
@@ -42,16 +42,16 @@ pub fn write(plan: &Plan, path: &Path) -> Result<()> {
                     shared[7] = thread.number.to_string();
                     return Ok(());
                 }
-                Item::Step { track, step, .. } => {
+                TraceItem::Step { track, step, .. } => {
                     let gap = (!step.is_whole).then_some("incomplete");
                     (step.span, Some(step), track.flags.iter().copied().chain(gap).collect(), None)
                 }
-                Item::Enter { path, span, energy, flags, .. } => {
+                TraceItem::Enter { path, span, energy, flags, .. } => {
                     inert(path).as_ref().clone_into(&mut shared[2]);
                     let step = energy.map(|it| Step::measured(span, it.joules));
                     (span, step, flags.to_vec(), energy.map(|it| it.error))
                 }
-                Item::Node(_) | Item::Leave { .. } => return Ok(()),
+                TraceItem::Node(_) | TraceItem::Leave { .. } => return Ok(()),
             };
             let own = [
                 in_seconds(span.start),

@@ -10,7 +10,7 @@ use tempfile::TempDir;
 use super::CREATOR;
 use crate::output::spare_recordings;
 
-/// A hidden folder that goes, with all that is left in it, when this is dropped.
+/// A hidden folder for files that are being written. Dropping it removes what is left in it.
 pub struct Draft(TempDir);
 
 impl Draft {
@@ -24,7 +24,8 @@ impl Draft {
         Ok(draft)
     }
 
-    /// On the disk that the user chose. A node's own temporary folder is often its memory.
+    /// A folder for temporary files, on the disk that the user chose: a node's `/tmp` is often
+    /// memory.
     pub fn scratch(&self) -> &Path {
         self.0.path()
     }
@@ -62,6 +63,7 @@ impl Draft {
     }
 }
 
+/// Where a format writes: a file, a pipe or standard output.
 pub type Out = BufWriter<Box<dyn Write>>;
 
 fn buffered(to: impl Write + 'static, write: impl FnOnce(&mut Out) -> Result<()>) -> Result<()> {
@@ -98,8 +100,8 @@ fn is_a_stream(path: &Path) -> bool {
         || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
-/// An export can be made again, but no part of another tool's trace can. If `targets` are ours,
-/// then `marked` has our name in it.
+/// Refuses to overwrite another tool's trace, which can't be made again. `targets` are an export of
+/// ours if the file `marked` has our name in it.
 pub fn refuse_unless_ours(targets: &[PathBuf], marked: &Path) -> Result<()> {
     let Some(found) = targets.iter().find(|target| target.exists()) else { return Ok(()) };
     let mut opening = Vec::new();

@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use super::call_energy::CallEnergy;
 use super::draft::{Out, write_one};
 use super::plan::Plan;
-use super::tracks::{Item, Track, stream};
+use super::tracks::{PowerTrack, TraceItem, stream};
 
 pub fn write(plan: &Plan, path: &Path) -> Result<()> {
     write_one(path, |out, scratch| {
         write!(out, r#"{{"displayTimeUnit":"ns","traceEvents":["#)?;
         let ends = plan.nodes.iter().map(|node| node.delay + node.monotonic.length());
-        let mut trace = Trace {
+        let mut trace = EventWriter {
             out,
             end: ends.max().unwrap_or(0),
             separator: "",
@@ -33,6 +33,7 @@ pub fn write(plan: &Plan, path: &Path) -> Result<()> {
     })
 }
 
+/// Shows a time in microseconds, the format's unit, without losing its nanoseconds.
 struct Micros(Nanos);
 
 impl Display for Micros {
@@ -41,7 +42,8 @@ impl Display for Micros {
     }
 }
 
-struct Trace<'a> {
+/// Writes each item as events, under the current process and thread.
+struct EventWriter<'a> {
     out: &'a mut Out,
     end: Nanos,
     separator: &'static str,
@@ -54,18 +56,18 @@ struct Trace<'a> {
     gap: Option<Nanos>,
 }
 
-impl Trace<'_> {
-    fn take(&mut self, item: Item) -> io::Result<()> {
+impl EventWriter<'_> {
+    fn take(&mut self, item: TraceItem) -> io::Result<()> {
         match item {
-            Item::Node(node) => {
+            TraceItem::Node(node) => {
                 let simulated = if node.simulated { " (simulated)" } else { "" };
                 self.start_process(format!("{}{simulated}", node.host))
             }
-            Item::Track(track) => {
+            TraceItem::Track(track) => {
                 self.counters = ["power", "energy"].map(|it| json!(track.label(it)).to_string());
                 self.counter(1, track.node.span.start, 0.0)
             }
-            Item::Step { track, step, joules_so_far } => {
+            TraceItem::Step { track, step, joules_so_far } => {
                 if let Some(watts) = step.watts() {
                     self.end_gap(track, step.span.start)?;
                     self.counter(0, step.span.start, watts)?;
@@ -79,15 +81,15 @@ impl Trace<'_> {
                 }
                 Ok(())
             }
-            Item::Thread(thread) => {
+            TraceItem::Thread(thread) => {
                 if thread.opens_process {
                     self.start_process(format!("{} {}", thread.node.host, thread.process_name()))?;
                 }
                 self.tid += 1;
                 self.name("thread_name", format!("thread {}", thread.number))
             }
-            // As pairs, because the engine drops a whole slice that rounding makes overlap another.
-            Item::Enter { path, span, energy, flags, .. } => {
+            // As pairs: Perfetto drops a complete event that rounding makes overlap another.
+            TraceItem::Enter { path, span, energy, flags, .. } => {
                 let (time, name) = (Micros(span.start), Value::from(path));
                 let args = energy.map_or(String::new(), |CallEnergy { joules, error }| {
                     let args =
@@ -98,14 +100,14 @@ impl Trace<'_> {
                     r#""ph":"B","ts":{time},"cat":"region","name":{name}{args}"#
                 ))
             }
-            Item::Leave { time, .. } => {
+            TraceItem::Leave { time, .. } => {
                 self.event(format_args!(r#""ph":"E","ts":{}"#, Micros(time)))
             }
         }
     }
 
     /// A counter can't be unknown, and holds its last value. So a slice says where it means nothing.
-    fn end_gap(&mut self, track: &Track, end: Nanos) -> io::Result<()> {
+    fn end_gap(&mut self, track: &PowerTrack, end: Nanos) -> io::Result<()> {
         let Some(gap) = self.gap.take().map(|start| Span::new(start, end)) else { return Ok(()) };
         let (name, id) = (Value::from(format!("no data: {}", track.name())), &self.counters[0]);
         let slice = format!(r#""cat":"gap","name":{name},"id2":{{"local":{id}}}"#);

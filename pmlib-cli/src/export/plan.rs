@@ -15,6 +15,7 @@ pub enum Align {
     Start,
 }
 
+/// Where one node lies on the export's time axis.
 pub struct PlannedNode {
     pub host: String,
     /// Its part of the run, on its own `CLOCK_MONOTONIC`.
@@ -24,6 +25,7 @@ pub struct PlannedNode {
     unix_start: Nanos,
 }
 
+/// What every format must know of a run before it writes its first item.
 pub struct Plan<'a> {
     pub run: &'a Run,
     /// In the order of the run's nodes.

@@ -14,9 +14,9 @@ type Cell = (String, String);
 
 pub fn write(report: &Report, with_nodes: bool, path: &Path) -> Result<()> {
     // A job that marks no regions would get an empty table.
-    let nodes = report.nodes.iter().filter(|_| with_nodes || report.regions.is_empty());
+    let nodes = if with_nodes || report.regions.is_empty() { &report.nodes[..] } else { &[] };
     let regions = report.regions.iter().map(|region| cells(report, Some(region), None));
-    let rows = regions.chain(nodes.map(|node| cells(report, None, Some(node))));
+    let rows = regions.chain(nodes.iter().map(|node| cells(report, None, Some(node))));
     let written = write_one(path, |out, _| {
         let mut table = csv::Writer::from_writer(out);
         write_row(&mut table, cells(report, None, None).into_iter().map(|cell| cell.0))?;
@@ -28,7 +28,7 @@ pub fn write(report: &Report, with_nodes: bool, path: &Path) -> Result<()> {
     written.with_context(|| format!("can't write {}", path.display()))
 }
 
-/// Of a region or of a node. What isn't known, or belongs to the other kind, is empty.
+/// The row of a region or of a node. What isn't known, or belongs to the other kind, is empty.
 fn cells(report: &Report, region: Option<&RegionReport>, node: Option<&NodeReport>) -> Vec<Cell> {
     let text = |name: &str, text: Option<&str>| (name.into(), inert(text.unwrap_or("")).into());
     let energy = region.map(|it| it.energy).or(node.map(|it| it.energy));

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 const MEMORY_BYTES: usize = 8 << 20;
 
+/// An external merge sort of records of `WORDS` numbers.
 pub struct Sorter<const WORDS: usize> {
     folder: PathBuf,
     capacity: usize,
@@ -47,11 +48,12 @@ impl<const WORDS: usize> Sorter<WORDS> {
             self.records = Vec::new();
         }
         self.records.sort_unstable_by(|one, other| other.cmp(one));
-        let on_disk = (0..self.spilled).step_by(self.capacity).map(|first| Run {
+        let on_disk = (0..self.spilled).step_by(self.capacity).map(|first| SortedRun {
             buffer: Vec::new(),
             unread: first..self.spilled.min(first + self.capacity),
         });
-        let runs: Vec<_> = on_disk.chain([Run { buffer: self.records, unread: 0..0 }]).collect();
+        let runs: Vec<_> =
+            on_disk.chain([SortedRun { buffer: self.records, unread: 0..0 }]).collect();
         let batch = self.capacity.div_ceil(runs.len());
         let mut sorted = Sorted { spill: self.spill, runs, batch, heads: BinaryHeap::new() };
         (0..sorted.runs.len()).try_for_each(|run| sorted.advance(run))?;
@@ -59,15 +61,17 @@ impl<const WORDS: usize> Sorter<WORDS> {
     }
 }
 
-struct Run<const WORDS: usize> {
+/// A sorted run, of which a part is in memory.
+struct SortedRun<const WORDS: usize> {
     /// With the next record last.
     buffer: Vec<[u64; WORDS]>,
     unread: Range<usize>,
 }
 
+/// Merges the sorted runs, and gives the least record first.
 pub struct Sorted<const WORDS: usize> {
     spill: Option<File>,
-    runs: Vec<Run<WORDS>>,
+    runs: Vec<SortedRun<WORDS>>,
     /// How many records of a run are read at once.
     batch: usize,
     heads: BinaryHeap<Reverse<([u64; WORDS], usize)>>,
@@ -83,13 +87,18 @@ impl<const WORDS: usize> Sorted<WORDS> {
         &mut self,
         wanted: impl FnOnce(&[u64; WORDS]) -> bool,
     ) -> io::Result<Option<[u64; WORDS]>> {
-        let head = self.peek().filter(wanted).and_then(|_| self.heads.pop());
-        head.map(|Reverse((record, run))| self.advance(run).map(|()| record)).transpose()
+        let Some(record) = self.peek().filter(wanted) else { return Ok(None) };
+        if let Some(Reverse((_, run))) = self.heads.pop() {
+            self.advance(run)?;
+        }
+        Ok(Some(record))
     }
 
     fn advance(&mut self, index: usize) -> io::Result<()> {
         let run = &mut self.runs[index];
-        if let Some(file) = self.spill.as_ref().filter(|_| run.buffer.is_empty()) {
+        if run.buffer.is_empty()
+            && let Some(file) = &self.spill
+        {
             let count = run.unread.len().min(self.batch);
             let mut bytes = vec![0; count * 8 * WORDS];
             file.read_exact_at(&mut bytes, (run.unread.start * 8 * WORDS) as u64)?;

@@ -18,12 +18,12 @@ use crate::output::{Progress, process_name};
 
 /// What a format is given: a node, its tracks, its threads, then the next node.
 /// Times count from the start of the run.
-pub enum Item<'a> {
-    Node(&'a Node<'a>),
-    Track(&'a Track<'a>),
+pub enum TraceItem<'a> {
+    Node(&'a TraceNode<'a>),
+    Track(&'a PowerTrack<'a>),
     /// The next step of the track. Its steps cover the node's time with no holes.
     Step {
-        track: &'a Track<'a>,
+        track: &'a PowerTrack<'a>,
         step: Step,
         joules_so_far: f64,
     },
@@ -45,7 +45,8 @@ pub enum Item<'a> {
     },
 }
 
-pub struct Node<'a> {
+/// A node, placed on the export's time axis.
+pub struct TraceNode<'a> {
     /// Among the plan's nodes.
     pub index: usize,
     pub host: &'a str,
@@ -55,16 +56,17 @@ pub struct Node<'a> {
 }
 
 /// A node's total, or one of its domains.
-pub struct Track<'a> {
-    pub node: &'a Node<'a>,
+pub struct PowerTrack<'a> {
+    pub node: &'a TraceNode<'a>,
     /// `None` for the total.
     pub domain: Option<&'a StreamDomain>,
     /// In the report's words: `simulated`, `integrated`, `partial`.
     pub flags: Vec<&'static str>,
+    /// How many domains are summed in it.
     members: usize,
 }
 
-impl Track<'_> {
+impl PowerTrack<'_> {
     pub fn name(&self) -> &str {
         self.domain.map_or("total", |domain| &domain.name)
     }
@@ -84,8 +86,9 @@ impl Track<'_> {
     }
 }
 
+/// A thread that has traced calls.
 pub struct Thread<'a> {
-    pub node: &'a Node<'a>,
+    pub node: &'a TraceNode<'a>,
     pub process: &'a Header,
     pub number: u64,
     /// It is the first of its process's threads to be given.
@@ -132,14 +135,14 @@ fn thread_key(process: usize, thread: usize) -> u64 {
 pub fn stream(
     plan: &Plan,
     scratch: &Path,
-    mut take: impl FnMut(Item) -> io::Result<()>,
+    mut take: impl FnMut(TraceItem) -> io::Result<()>,
 ) -> Result<()> {
     let mut progress = Progress::default();
     for (index, (recording, planned)) in plan.run.nodes().zip(&plan.nodes).enumerate() {
         progress.update(&planned.host, index as f64 / plan.nodes.len() as f64);
         let recording = recording?;
         // A job that is still running has grown since the plan was made.
-        let node = Node {
+        let node = TraceNode {
             index,
             host: &planned.host,
             span: Span::new(planned.delay, planned.delay + planned.monotonic.length()),
@@ -147,7 +150,7 @@ pub fn stream(
             simulated: recording.processes.iter().any(|process| process.header.simulated),
         };
         let (mut records, mut calls) = sort(&recording, &node, scratch)?;
-        take(Item::Node(&node))?;
+        take(TraceItem::Node(&node))?;
         for (key, track) in (TOTAL..).zip(tracks_of(&recording, &node)) {
             let feeds_calls = key == TOTAL && !calls.paths.is_empty();
             if feeds_calls {
@@ -155,7 +158,7 @@ pub fn stream(
             }
             if track.members > 0 {
                 give_track(&track, key, &mut records, &mut |item| {
-                    if let (Item::Step { step, .. }, true) = (&item, feeds_calls) {
+                    if feeds_calls && let TraceItem::Step { step, .. } = &item {
                         calls.curve.add(*step);
                     }
                     take(item)
@@ -169,15 +172,16 @@ pub fn stream(
                 node: &node,
                 process: &recording.processes[process].header,
                 number: u64::from(key as u32),
-                opens_process: last_process.replace(process) != Some(process),
+                opens_process: last_process != Some(process),
             };
+            last_process = Some(process);
             give_thread(&thread, key, &mut records, &calls, &mut take)?;
         }
     }
     Ok(())
 }
 
-fn tracks_of<'a>(recording: &'a NodeRecording, node: &'a Node) -> Vec<Track<'a>> {
+fn tracks_of<'a>(recording: &'a NodeRecording, node: &'a TraceNode) -> Vec<PowerTrack<'a>> {
     let domains = || recording.streams.iter().flat_map(|stream| &stream.domains);
     let in_total = || domains().filter(|domain| domain.in_total);
     let flags = |integrated, partial| {
@@ -185,13 +189,13 @@ fn tracks_of<'a>(recording: &'a NodeRecording, node: &'a Node) -> Vec<Track<'a>>
         all.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)).collect()
     };
     let is_partial = recording.processes.iter().any(|process| process.header.partial);
-    let total = Track {
+    let total = PowerTrack {
         node,
         domain: None,
         flags: flags(in_total().any(|domain| domain.integrated), is_partial),
         members: in_total().count(),
     };
-    let each = domains().map(|domain| Track {
+    let each = domains().map(|domain| PowerTrack {
         node,
         domain: Some(domain),
         flags: flags(domain.integrated, false),
@@ -201,7 +205,11 @@ fn tracks_of<'a>(recording: &'a NodeRecording, node: &'a Node) -> Vec<Track<'a>>
 }
 
 /// The node's steps and calls.
-fn sort(recording: &NodeRecording, node: &Node, scratch: &Path) -> Result<(Sorted<5>, NodeCalls)> {
+fn sort(
+    recording: &NodeRecording,
+    node: &TraceNode,
+    scratch: &Path,
+) -> Result<(Sorted<5>, NodeCalls)> {
     let (mut sorter, mut fault) = (Sorter::new(scratch), None);
     let mut push = |record: Record| {
         if fault.is_none() {
@@ -215,7 +223,7 @@ fn sort(recording: &NodeRecording, node: &Node, scratch: &Path) -> Result<(Sorte
     // By stream and domain: its track, and its place among the total's members.
     let (mut tracks, mut members) = (TOTAL + 1.., 0..);
     let mut place = |domain: &StreamDomain| {
-        (tracks.next().unwrap_or(0), domain.in_total.then(|| members.next()).flatten())
+        (tracks.next().unwrap_or(0), if domain.in_total { members.next() } else { None })
     };
     let streams = || recording.streams.iter();
     let places: Vec<Vec<_>> =
@@ -255,12 +263,12 @@ fn sort(recording: &NodeRecording, node: &Node, scratch: &Path) -> Result<(Sorte
 }
 
 fn give_track(
-    track: &Track,
+    track: &PowerTrack,
     key: u64,
     records: &mut Sorted<5>,
-    take: &mut impl FnMut(Item) -> io::Result<()>,
+    take: &mut impl FnMut(TraceItem) -> io::Result<()>,
 ) -> io::Result<()> {
-    take(Item::Track(track))?;
+    take(TraceItem::Track(track))?;
     // The steps come in the order in which they start, so no member lags.
     let mut sum = StepSum::new(track.members, track.node.span.start).queuing(track.members);
     let (mut ready, mut joules_so_far) = (Vec::new(), 0.0);
@@ -274,7 +282,7 @@ fn give_track(
         }
         for step in ready.drain(..) {
             joules_so_far += step.joules.unwrap_or(0.0);
-            take(Item::Step { track, step, joules_so_far })?;
+            take(TraceItem::Step { track, step, joules_so_far })?;
         }
         if record.is_none() {
             return Ok(());
@@ -288,9 +296,9 @@ fn give_thread(
     key: u64,
     records: &mut Sorted<5>,
     calls: &NodeCalls,
-    take: &mut impl FnMut(Item) -> io::Result<()>,
+    take: &mut impl FnMut(TraceItem) -> io::Result<()>,
 ) -> io::Result<()> {
-    take(Item::Thread(thread))?;
+    take(TraceItem::Thread(thread))?;
     // The depth, end and path of each call that has been entered.
     let mut open = Vec::<(u64, Nanos, &str)>::new();
     loop {
@@ -301,13 +309,13 @@ fn give_thread(
             })
         };
         while let Some((_, time, path)) = open.pop_if(is_over) {
-            take(Item::Leave { path, time, level: open.len() })?;
+            take(TraceItem::Leave { path, time, level: open.len() })?;
         }
         let Some([_, start, depth, end, path]) = record else { return Ok(()) };
         let span = Span::new(start, open.last().map_or(end, |outer| end.min(outer.1)));
         let (path, energy) = (&calls.paths[path as usize], calls.curve.during(span));
         let flags = &calls.flags_of(span, energy.is_some());
-        take(Item::Enter { path, span, level: open.len(), energy, flags })?;
+        take(TraceItem::Enter { path, span, level: open.len(), energy, flags })?;
         open.push((depth, span.end, path));
     }
 }

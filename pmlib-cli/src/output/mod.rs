@@ -37,7 +37,7 @@ fn print_if_read(text: impl AsRef<[u8]>) -> Result<bool> {
     }
 }
 
-/// Writes to standard error in one piece, so that ranks' lines don't mix.
+/// Writes to standard error in one call, so that ranks' lines don't mix.
 pub fn print_stderr(text: impl AsRef<[u8]>) {
     // There is nowhere left to report a failure.
     let _ = io::stderr().write_all(text.as_ref());
@@ -83,6 +83,7 @@ fn say(label: &str, style: Style, message: impl Display) {
     print_stderr(format!("{} {}\n", style.on(&io::stderr(), label), lines.join("\n  ")));
 }
 
+/// A colour or weight on a terminal. The number is its ANSI code.
 #[derive(Clone, Copy)]
 pub enum Style {
     Bold = 1,

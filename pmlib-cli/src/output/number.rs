@@ -23,7 +23,7 @@ impl Scale {
         Self { factor: 1e3_f64.powi(thousands), prefix: prefixes[(thousands + 4) as usize] }
     }
 
-    /// Nobody counts in kiloseconds.
+    /// The same for a time, which gets no prefix above a second.
     pub fn of_seconds(seconds: f64) -> Self {
         Self::of(seconds.abs().min(1.0))
     }

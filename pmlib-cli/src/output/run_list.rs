@@ -13,7 +13,7 @@ use super::number::{self, or_unknown, significant};
 use super::{Supplement, Table};
 use crate::recordings::IMPORTED;
 
-/// The earliest first.
+/// All the runs of some folders, the earliest first.
 pub struct RunList(Vec<Run>);
 
 impl RunList {
@@ -39,7 +39,7 @@ impl RunList {
         Ok(Self(runs))
     }
 
-    /// Time in which several of them were on one node counts once.
+    /// The runs merged. Time in which several of them were on one node counts once.
     pub fn as_one(&self) -> Result<Run> {
         let mut runs = self.0.iter().cloned();
         let mut all = runs.next().context("no folder was given")?;

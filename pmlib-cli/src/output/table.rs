@@ -7,6 +7,7 @@ use unicode_width::UnicodeWidthStr;
 /// One very long cell overflows its column, and doesn't widen every row.
 const WIDEST_COLUMN: usize = 60;
 
+/// Headings and rows, for the terminal or a page.
 pub struct Table {
     right_aligned: Vec<bool>,
     rows: Vec<Vec<String>>,

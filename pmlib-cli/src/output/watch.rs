@@ -12,10 +12,10 @@ use pmlib_core::internal::time::{Nanos, SECOND, Span, seconds};
 use super::number::{self, significant};
 use crate::recordings::Recordings;
 
-/// For a job that was started just before.
+/// How long to wait for the first record of a job that has only just started.
 const FIRST_RECORD_WITHIN: Duration = Duration::from_secs(5);
 /// Each look reads the whole recording, so the pause after it is at least this many times as long.
-const THRIFT: u32 = 4;
+const PAUSE_FACTOR: u32 = 4;
 const RECENT: [Nanos; 2] = [5 * SECOND, 60 * SECOND];
 
 /// Shows what `report_on` gives until the job has ended. Returns the recordings, tied to its run.
@@ -47,7 +47,7 @@ pub fn follow(
         if !show(&text, stdout_is_taken)? {
             return Ok(recordings);
         }
-        std::thread::sleep(interval.max(THRIFT * looked.elapsed()));
+        std::thread::sleep(interval.max(PAUSE_FACTOR * looked.elapsed()));
     }
 }
 

@@ -11,7 +11,7 @@ use super::Plot;
 use super::svg::Svg;
 use crate::output::{self, Table};
 
-/// The browser itself holds the page to asking nothing of the network.
+/// A content security policy, by which the browser refuses the page any use of the network.
 const POLICY: &str =
     "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:";
 
@@ -29,7 +29,7 @@ const SCRIPTS: [&str; 8] = [
     include_str!("web/save.js"),
 ];
 
-/// Its parts appear in the order in which they are added.
+/// One HTML file with its scripts and data. Its parts appear in the order in which they are added.
 pub struct Page {
     title: String,
     body: String,
@@ -115,7 +115,7 @@ impl Page {
         output::write_file(path, |file| Ok(file.write_all(self.to_html().as_bytes())?))
     }
 
-    pub fn to_html(&self) -> String {
+    fn to_html(&self) -> String {
         let scripts: Vec<_> =
             self.scripts.iter().map(|script| format!("<script>\n{script}</script>\n")).collect();
         format!(

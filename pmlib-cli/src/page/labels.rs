@@ -10,7 +10,8 @@ pub const LEGEND_LETTERS: usize = 44;
 pub fn shortened<'a>(names: impl IntoIterator<Item = &'a str>, width: usize) -> Vec<String> {
     let names: Vec<_> = names.into_iter().collect();
     let sorted = Vec::from_iter(BTreeSet::from_iter(names.iter().copied()));
-    let (before, after) = (partings(sorted.iter()), partings(sorted.iter().rev()));
+    let (before, after) =
+        (first_differences(sorted.iter()), first_differences(sorted.iter().rev()));
     let mut labels = HashMap::<&str, String>::new();
     let mut uses = HashMap::<String, usize>::new();
     for ((name, before), after) in sorted.iter().zip(before).zip(after.into_iter().rev()) {
@@ -24,7 +25,7 @@ pub fn shortened<'a>(names: impl IntoIterator<Item = &'a str>, width: usize) -> 
 }
 
 /// For each of the sorted names, the places at which it first differs from those before it.
-fn partings<'a>(sorted: impl Iterator<Item = &'a &'a str>) -> Vec<Vec<usize>> {
+fn first_differences<'a>(sorted: impl Iterator<Item = &'a &'a str>) -> Vec<Vec<usize>> {
     let (mut places, mut previous) = (Vec::new(), None::<&str>);
     let next = |name: &&'a str| {
         if let Some(previous) = previous.replace(name) {

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::labels::{AXIS_LETTERS, shortened};
 
+/// A chart for a page, which the browser draws from this data.
 #[derive(Debug, Clone, Serialize)]
 pub struct Plot {
     title: String,
@@ -14,6 +15,7 @@ pub struct Plot {
     lines: Vec<Line>,
 }
 
+/// A plot as its script gets it.
 #[derive(Serialize)]
 struct Data<'a> {
     #[serde(flatten)]
@@ -22,6 +24,7 @@ struct Data<'a> {
     short_labels: Vec<(&'a str, String)>,
 }
 
+/// How a line's points are drawn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Style {
@@ -33,7 +36,8 @@ pub enum Style {
     Rings,
 }
 
-/// A point that isn't finite is left out. One that has an x but no y also breaks a joined line.
+/// One series of a plot. A point that isn't finite is left out. One that has an x but no y also
+/// breaks a joined line.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Line {
     pub name: String,

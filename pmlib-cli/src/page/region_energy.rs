@@ -32,7 +32,7 @@ const FOOTNOTES: [(Flags, &str); 8] = [
     (Flags::CROWDED, "crowded: other work on the node is in the figure"),
 ];
 
-/// Those of the report's table.
+/// The same rows as in the report's table.
 fn rows(report: &Report) -> Vec<&RegionReport> {
     report.shown_regions().into_iter().chain([&report.outside]).collect()
 }
@@ -148,7 +148,7 @@ pub fn table(report: &Report) -> Vec<Value> {
     let row = |region: &RegionReport| {
         let Energy { joules, likely_low, likely_high, low, high, flags, .. } = region.energy;
         // Own energies add up to the total, so an overlapping region has none.
-        let own = own_joules(region).filter(|_| !flags.has(Flags::OVERLAPPING));
+        let own = if flags.has(Flags::OVERLAPPING) { None } else { own_joules(region) };
         let flags = Vec::from_iter(flags.names()).join(" ");
         json!([path_of(region), joules, own, likely_low, likely_high, low, high, flags])
     };

@@ -14,19 +14,21 @@ pub const INK: &str = "#1f2933";
 pub const FAINT_INK: &str = "#52606d";
 const GRID: &str = "#e4e7eb";
 
-pub type Point = (f64, f64);
+/// x and y in pixels, from the top left.
+pub type Position = (f64, f64);
 
 /// How a shape is painted.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Paint {
     Fill(&'static str),
-    /// A fill through which what lies below shows.
-    Veil(&'static str),
+
+    Translucent(&'static str),
     /// With its width.
     Stroke(&'static str, f64),
     Dashes(&'static str),
 }
 
+/// Which part of a text lies at its position.
 #[derive(Clone, Copy)]
 pub enum Anchor {
     Start,
@@ -58,7 +60,11 @@ pub fn text_width(text: &str) -> f64 {
 
 impl Svg {
     /// Each outline is a run of points. Filled ones are closed.
-    pub fn path<O: AsRef<[Point]>>(&mut self, outlines: impl IntoIterator<Item = O>, paint: Paint) {
+    pub fn path<O: AsRef<[Position]>>(
+        &mut self,
+        outlines: impl IntoIterator<Item = O>,
+        paint: Paint,
+    ) {
         let mut steps = String::new();
         for outline in outlines {
             for (index, (x, y)) in outline.as_ref().iter().enumerate() {
@@ -68,7 +74,7 @@ impl Svg {
         let stroke = |colour| format!(r#"fill="none" stroke="{colour}" stroke-linejoin="round""#);
         let paint = match paint {
             Paint::Fill(colour) => format!(r#"fill="{colour}""#),
-            Paint::Veil(colour) => format!(r#"fill="{colour}" fill-opacity="0.22""#),
+            Paint::Translucent(colour) => format!(r#"fill="{colour}" fill-opacity="0.22""#),
             Paint::Stroke(colour, width) => format!(r#"{} stroke-width="{width}""#, stroke(colour)),
             Paint::Dashes(colour) => format!(r#"{} stroke-dasharray="3 2""#, stroke(colour)),
         };
@@ -77,7 +83,7 @@ impl Svg {
         }
     }
 
-    pub fn rectangle(&mut self, (left, top): Point, (right, bottom): Point, paint: Paint) {
+    pub fn rectangle(&mut self, (left, top): Position, (right, bottom): Position, paint: Paint) {
         self.path(
             [[(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]],
             paint,
@@ -91,18 +97,18 @@ impl Svg {
     }
 
     /// `y` is that of the text's middle.
-    pub fn text(&mut self, at: Point, anchor: Anchor, colour: &'static str, text: &str) {
+    pub fn text(&mut self, at: Position, anchor: Anchor, colour: &'static str, text: &str) {
         let anchor = ["start", "middle", "end"][anchor as usize];
         self.styled(at, &format!(r#"text-anchor="{anchor}" fill="{colour}""#), text);
     }
 
     /// The title of a vertical axis.
-    pub fn upright_text(&mut self, (x, y): Point, text: &str) {
+    fn upright_text(&mut self, (x, y): Position, text: &str) {
         let turn = format!(r#"transform="rotate(-90 {x:.2} {y:.2})""#);
         self.styled((x, y), &format!(r#"text-anchor="middle" fill="{INK}" {turn}"#), text);
     }
 
-    fn styled(&mut self, (x, y): Point, style: &str, text: &str) {
+    fn styled(&mut self, (x, y): Position, style: &str, text: &str) {
         let (y, text) = (y + 4.0, as_text(text));
         self.body += &format!("<text x=\"{x:.2}\" y=\"{y:.2}\" {style}>{text}</text>\n");
     }

@@ -34,6 +34,7 @@ impl TypedValueParser for AnnotationNames {
     }
 }
 
+/// The adapters that `--regions` asked for and that were found, with the variables that load them.
 #[derive(Default)]
 pub struct Adapters {
     pub variables: BTreeMap<&'static str, OsString>,
@@ -56,7 +57,7 @@ fn python_folders(prefix: &Path) -> impl Iterator<Item = PathBuf> {
     sites.chain([prefix.to_owned()])
 }
 
-/// Beside this command, as `make install` or the wheel lays them out.
+/// The adapter's library beside this command, as `make install` or the wheel lays them out.
 fn library(annotation: &str) -> Result<PathBuf, String> {
     let command = env::current_exe().unwrap_or_default();
     let prefix = command.ancestors().nth(2).unwrap_or(Path::new("/"));

@@ -16,6 +16,7 @@ pub fn file_of(outcome: &Outcome, folder: &Path) -> PathBuf {
     Writer::path(folder, &outcome.header.run, &outcome.header.host)
 }
 
+/// What the recording has beyond the monitor's own figures.
 enum Recorded {
     /// The monitor has all of it in memory.
     NothingNew,

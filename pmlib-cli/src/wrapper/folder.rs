@@ -14,9 +14,9 @@ use pmlib_core::internal::host::{FILE_TIMEOUT, TimedThread, digest, host_name, i
 use pmlib_core::internal::recording::{Writer, temporary_folder_name};
 
 /// The file that tells a node's wrappers that rank 0 is one of them.
-const SPEAKER: &str = "speaker";
-/// Held while a wrapper leaves, so that of two that leave together one is the last.
-const DOOR: &str = "door";
+const RANK_0_FILE: &str = "speaker";
+/// Locked while a wrapper leaves, so that of two that leave together one is the last.
+const LEAVING_LOCK: &str = "door";
 
 /// Makes this node's file for `run`, to know before the job starts that it can be written.
 /// Returns the folder's absolute path.
@@ -49,11 +49,18 @@ fn check_room(folder: &Path) -> io::Result<()> {
 
 /// A private folder for the wrappers of one run on one node. Each holds a shared lock on it, and
 /// whoever can get an exclusive one removes it.
-pub struct Scratch {
+pub struct TemporaryFolder {
     path: PathBuf,
     handle: Arc<File>,
-    /// Known once this wrapper has left.
-    was_last: Option<(bool, bool)>,
+    /// Set once this wrapper has left.
+    departure: Option<Departure>,
+}
+
+/// What a wrapper found when it left the temporary folder.
+#[derive(Clone, Copy, Default)]
+struct Departure {
+    was_last: bool,
+    had_rank_0: bool,
 }
 
 fn user() -> libc::uid_t {
@@ -61,7 +68,8 @@ fn user() -> libc::uid_t {
     unsafe { libc::geteuid() }
 }
 
-/// With the host in it, because a shared file system's locks may hold only within a node.
+/// How our temporary folders' names start. It depends on the host, because a shared file system's
+/// locks may hold only within a node.
 fn prefix() -> String {
     temporary_folder_name(&format!("{:08x}-", digest((user(), host_name())) as u32))
 }
@@ -92,21 +100,22 @@ fn open_own(path: &Path) -> io::Result<File> {
     if is_own { Ok(handle) } else { Err(io::ErrorKind::PermissionDenied.into()) }
 }
 
-impl Scratch {
-    pub fn join(run: &str, is_speaker: bool) -> Option<Self> {
+impl TemporaryFolder {
+    pub fn join(run: &str, is_rank_0: bool) -> Option<Self> {
         let name = format!("{}{:016x}", prefix(), digest(run));
         let places = [std::env::temp_dir(), "/tmp".into(), "/dev/shm".into()];
         places.into_iter().find_map(|place| {
             let path = std::path::absolute(place.join(&name)).ok()?;
             let join = move || {
                 check_room(&place)?;
-                // The last wrapper to leave may remove it under our hands.
-                let scratch =
-                    (0..2).fold(Self::enter(&path), |it, _| it.or_else(|_| Self::enter(&path)))?;
-                if is_speaker {
-                    let _ = File::create(scratch.path.join(SPEAKER));
+                // The last wrapper to leave may remove it meanwhile, so there are three tries.
+                let temporary = Self::enter(&path)
+                    .or_else(|_| Self::enter(&path))
+                    .or_else(|_| Self::enter(&path))?;
+                if is_rank_0 {
+                    let _ = File::create(temporary.path.join(RANK_0_FILE));
                 }
-                Ok(scratch)
+                Ok(temporary)
             };
             in_background(FILE_TIMEOUT, join).ok()
         })
@@ -115,11 +124,16 @@ impl Scratch {
     fn enter(path: &Path) -> io::Result<Self> {
         let is_new = DirBuilder::new().mode(0o700).create(path).is_ok();
         let handle = open_own(path)?;
-        lock(&handle, libc::LOCK_SH).inspect_err(|_| _ = is_new.then(|| fs::remove_dir(path)))?;
+        if let Err(error) = lock(&handle, libc::LOCK_SH) {
+            if is_new {
+                let _ = fs::remove_dir(path);
+            }
+            return Err(error);
+        }
         if fs::metadata(path)?.ino() != handle.metadata()?.ino() {
             return Err(io::ErrorKind::NotFound.into());
         }
-        Ok(Self { path: path.to_owned(), handle: handle.into(), was_last: None })
+        Ok(Self { path: path.to_owned(), handle: handle.into(), departure: None })
     }
 
     pub fn path(&self) -> &Path {
@@ -142,27 +156,31 @@ impl Scratch {
         TimedThread::start("pmlib-clearing", clear).ok()
     }
 
-    /// Whether this wrapper was the last to leave, and whether rank 0 was among them.
-    fn leave(&mut self) -> (bool, bool) {
+    /// Gives up the shared lock. Later calls return the same.
+    fn leave(&mut self) -> Departure {
         let (path, handle) = (self.path.clone(), self.handle.clone());
         let leave = move || {
-            let door = File::create(path.join(DOOR));
-            let _ = door.as_ref().map(|door| lock(door, libc::LOCK_EX));
+            let leaving = File::create(path.join(LEAVING_LOCK));
+            let _ = leaving.as_ref().map(|leaving| lock(leaving, libc::LOCK_EX));
             // A failure also gives up the shared lock.
-            Ok((try_lock(&handle, libc::LOCK_EX).is_ok(), path.join(SPEAKER).exists()))
+            let was_last = try_lock(&handle, libc::LOCK_EX).is_ok();
+            Ok(Departure { was_last, had_rank_0: path.join(RANK_0_FILE).exists() })
         };
-        *self.was_last.get_or_insert_with(|| in_background(FILE_TIMEOUT, leave).unwrap_or_default())
+        *self
+            .departure
+            .get_or_insert_with(|| in_background(FILE_TIMEOUT, leave).unwrap_or_default())
     }
 
-    /// Leaves. True for one wrapper of a launch: the last on rank 0's node.
-    pub fn is_last_beside_the_speaker(&mut self) -> bool {
-        self.leave() == (true, true)
+    /// Leaves the folder. True for one wrapper of a launch: the last to leave on rank 0's node.
+    pub fn leave_and_elect_reporter(&mut self) -> bool {
+        let Departure { was_last, had_rank_0 } = self.leave();
+        was_last && had_rank_0
     }
 }
 
-impl Drop for Scratch {
+impl Drop for TemporaryFolder {
     fn drop(&mut self) {
-        if self.leave().0 {
+        if self.leave().was_last {
             let path = self.path.clone();
             let _ = in_background(FILE_TIMEOUT, move || fs::remove_dir_all(path));
         }

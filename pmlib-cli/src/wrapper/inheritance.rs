@@ -9,9 +9,10 @@ use std::sync::OnceLock;
 
 use super::signals::{Signals, is_ignored, set_ignored};
 
-/// Those whose disposition this process changes.
+/// The signals whose disposition this process changes.
 const CHANGED: [libc::c_int; 2] = [libc::SIGPIPE, libc::SIGCHLD];
 
+/// The signal mask, dispositions and standard streams at the process's start.
 struct Inheritance {
     blocked: Signals,
     ignored: [bool; 2],

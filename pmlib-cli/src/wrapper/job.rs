@@ -19,6 +19,7 @@ use super::signals::{Received, Signals, is_ignored, send, set_ignored};
 use super::witness::Witness;
 use crate::output;
 
+/// How the command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Status {
     Exited(u8),
@@ -38,6 +39,7 @@ impl Status {
     }
 }
 
+/// The running command, and the state of job control between it and the wrapper.
 pub struct Job {
     process: libc::pid_t,
     witness: Option<Witness>,
@@ -69,14 +71,17 @@ impl Job {
                 Ok(())
             });
         }
-        // It must stand before the job can signal its own group.
+        // The witness must exist before the job can signal its own group.
         let mut witness = Witness::start();
         let early = Signals::pending();
         let process = command.spawn()?.id() as libc::pid_t;
         // What came before there was a job can't have reached it.
         for signal in (1..=libc::SIGRTMAX()).filter(|&it| early.has(it) && ends_by_default(it)) {
             if let Some(received) = Signals::of([signal]).wait_for(Duration::ZERO) {
-                witness.as_mut().map(|witness| witness.also_got(received));
+                // Asking takes the witness's copy, which would else match a later signal.
+                if let Some(witness) = &mut witness {
+                    witness.also_got(received);
+                }
                 send(process, signal);
             }
         }
@@ -94,9 +99,9 @@ impl Job {
                 return status;
             }
             let received = Signals::all().wait();
-            let is_news_of_a_child = received.signal == SIGCHLD && received.code > 0;
+            let is_child_status = received.signal == SIGCHLD && received.code > 0;
             let is_own_doing = received.sender as u32 == std::process::id();
-            if !is_news_of_a_child && !is_own_doing {
+            if !is_child_status && !is_own_doing {
                 self.pass_on(received);
             }
         }
@@ -104,9 +109,9 @@ impl Job {
 
     /// Takes in what has happened to the job. Returns its status if it has ended.
     fn catch_up(&mut self) -> Option<Status> {
-        let (mut status, news) = (0, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED);
+        let (mut status, options) = (0, libc::WNOHANG | libc::WUNTRACED | libc::WCONTINUED);
         // SAFETY: `status` is writable.
-        while unsafe { libc::waitpid(self.process, &mut status, news) } > 0 {
+        while unsafe { libc::waitpid(self.process, &mut status, options) } > 0 {
             if libc::WIFEXITED(status) {
                 return Some(Status::Exited(libc::WEXITSTATUS(status) as u8));
             } else if libc::WIFSIGNALED(status) {
@@ -119,15 +124,16 @@ impl Job {
 
     fn pass_on(&mut self, received: Received) {
         let signal = received.signal;
-        let mut is_due = !self.went_to_the_group(received) || !self.is_in_our_group();
+        let mut must_forward = !self.went_to_the_group(received) || !self.is_in_our_group();
         if [SIGTSTP, SIGTTIN, SIGTTOU].contains(&signal) {
             self.asked_to_stop = Some(signal);
-            self.owes_continue |= is_due;
+            self.owes_continue |= must_forward;
         } else if signal == SIGCONT {
             self.asked_to_stop = None;
-            is_due |= std::mem::take(&mut self.owes_continue);
+            must_forward |= self.owes_continue;
+            self.owes_continue = false;
         }
-        if is_due {
+        if must_forward {
             send(self.process, signal);
         }
     }
@@ -166,10 +172,11 @@ impl Job {
         if Signals::pending().has(SIGCONT) {
             return None;
         }
-        // While it is pending, a SIGCONT cancels it. One that came before has woken the job.
+        // The stop is blocked, so a SIGCONT from now on cancels it. An earlier one has woken the job.
         send(std::process::id() as libc::pid_t, signal);
         let status = self.catch_up();
-        if status.is_none() && self.stopped_by.take().is_some() {
+        if status.is_none() && self.stopped_by.is_some() {
+            self.stopped_by = None;
             let stop = Signals::of([signal]);
             stop.unblock();
             stop.block();

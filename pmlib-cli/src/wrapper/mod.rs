@@ -17,7 +17,7 @@ use adapters::Adapters;
 pub use adapters::annotation_names;
 pub use figures::report_on_node;
 use figures::{file_of, report_on_run};
-use folder::Scratch;
+use folder::TemporaryFolder;
 pub use folder::claim;
 pub use job::{Status, end_at_a_signal};
 use pmlib_core::Settings;
@@ -32,7 +32,8 @@ use crate::output;
 
 const LAUNCHERS: [&str; 6] = ["srun", "mpirun", "mpiexec", "aprun", "jsrun", "flux"];
 
-/// One for a process: it takes over the process's signals and standard input.
+/// Runs one command under a monitor. A process has only one, since it takes over the signals and
+/// standard input.
 pub struct Wrapper<'a> {
     command: &'a [OsString],
     session: Session,
@@ -40,7 +41,7 @@ pub struct Wrapper<'a> {
     launch: Launch,
     /// The user's folder, as they spelled it, if the recording goes there.
     kept: Option<PathBuf>,
-    scratch: Option<Scratch>,
+    temporary: Option<TemporaryFolder>,
     wants_json: bool,
     /// The run is this wrapper's alone, and wasn't named by a launcher or an outer wrapper.
     owns_run: bool,
@@ -66,10 +67,10 @@ impl<'a> Wrapper<'a> {
         Signals::all().block();
         let mut launch = Launch::from_env();
         let mut notes = Vec::new();
-        // The same fault is likely in every rank.
-        let speaks = !launch.has_peers || launch.rank == Some(0);
+        // Only one rank warns, since the same fault is likely in all of them.
+        let is_lead_rank = !launch.has_peers || launch.rank == Some(0);
         let mut config = Settings::from_env().map(|it| it.config).unwrap_or_else(|error| {
-            if speaks {
+            if is_lead_rank {
                 output::error(&anyhow::anyhow!("{error}; the command runs unmeasured"));
             }
             notes.push(format!("Nothing was measured: {error}."));
@@ -78,7 +79,7 @@ impl<'a> Wrapper<'a> {
 
         let (adapters, faults) = Adapters::find(regions);
         for fault in faults {
-            if speaks {
+            if is_lead_rank {
                 output::warning(&fault);
             }
             notes.push(format!("{fault}."));
@@ -87,11 +88,14 @@ impl<'a> Wrapper<'a> {
             notes.push("PMLIB_DISABLE is set, so the program gave no regions.".to_owned());
         }
 
-        // A lone task may well run several commands in its step.
+        // A lone task may run several commands in its step, so the step does not name its run.
         let is_named = std::env::var_os("PMLIB_RUN").is_some_and(|run| !run.is_empty());
-        let given = launch.run.take().filter(|_| launch.has_peers || is_named);
+        if !launch.has_peers && !is_named {
+            launch.run = None;
+        }
+        let given = launch.run.take();
         let owns_run = given.is_none();
-        if owns_run && launch.has_peers && speaks {
+        if owns_run && launch.has_peers && is_lead_rank {
             output::warning("this launcher doesn't name its launches; set PMLIB_RUN to a new name");
         }
         let run = given.unwrap_or_else(|| launch.name_run(unique_number()));
@@ -102,17 +106,20 @@ impl<'a> Wrapper<'a> {
             config.output = claim(folder, &run)
                 .inspect_err(|error| {
                     let why = format!("can't record in {}: {error}", folder.display());
-                    if speaks {
+                    if is_lead_rank {
                         output::warning(format_args!("{why}; no recording will be kept"));
                     }
                     notes.push(format!("No recording was kept: {why}."));
                 })
                 .ok();
         }
-        kept = kept.filter(|_| config.output.is_some());
-        let needs_scratch = kept.is_none() || (launch.has_peers && wants_json);
-        let scratch = needs_scratch.then(|| Scratch::join(&run, speaks)).flatten();
-        config.output = config.output.or_else(|| Some(scratch.as_ref()?.path().to_owned()));
+        if config.output.is_none() {
+            kept = None;
+        }
+        let needs_temporary = kept.is_none() || (launch.has_peers && wants_json);
+        let temporary =
+            if needs_temporary { TemporaryFolder::join(&run, is_lead_rank) } else { None };
+        config.output = config.output.or_else(|| Some(temporary.as_ref()?.path().to_owned()));
 
         launch.run = Some(run);
         let program = Path::new(&command[0]).file_name().unwrap_or(&command[0]);
@@ -135,7 +142,7 @@ impl<'a> Wrapper<'a> {
             config,
             launch,
             kept,
-            scratch,
+            temporary,
             wants_json,
             owns_run,
             has_run,
@@ -171,10 +178,12 @@ impl<'a> Wrapper<'a> {
         };
         self.has_run.set(true);
         inheritance::let_go_of_streams(self.wants_json);
-        let clearing = self.scratch.as_ref().and_then(Scratch::clear_abandoned);
+        let clearing = self.temporary.as_ref().and_then(TemporaryFolder::clear_abandoned);
         let status = job.wait();
         end_at_a_signal(status);
-        let _ = clearing.map(|clearing| clearing.finish(FILE_TIMEOUT));
+        if let Some(clearing) = clearing {
+            let _ = clearing.finish(FILE_TIMEOUT);
+        }
         status
     }
 
@@ -182,24 +191,32 @@ impl<'a> Wrapper<'a> {
     pub fn finish(mut self) -> Option<Measured> {
         let outcome = self.session.finish()?;
         let is_first = self.launch.rank == Some(0);
-        let reports = match &mut self.scratch {
+        let reports = match &mut self.temporary {
             _ if !self.launch.has_peers => true,
-            Some(scratch) => scratch.is_last_beside_the_speaker(),
+            Some(temporary) => temporary.leave_and_elect_reporter(),
             None => is_first && (self.kept.is_none() || self.wants_json),
         };
         if !self.has_run.get() {
-            if let Some(folder) = self.kept.as_ref().filter(|_| self.owns_run) {
-                // It would hide the folder's last real run.
+            if self.owns_run
+                && let Some(folder) = &self.kept
+            {
+                // A recording of no job would hide the folder's last real run.
                 let file = file_of(&outcome, folder);
                 let _ = in_background(FILE_TIMEOUT, || std::fs::remove_file(file));
             }
             return None;
         }
-        if let Some(folder) = self.kept.as_ref().filter(|_| self.launch.has_peers && is_first) {
+        if self.launch.has_peers
+            && is_first
+            && let Some(folder) = &self.kept
+        {
             point_to_report(folder, None);
             outcome.recording_fault.iter().for_each(output::warning);
         }
-        reports.then(|| Measured {
+        if !reports {
+            return None;
+        }
+        Some(Measured {
             report: self.report(&outcome),
             wants_table: !self.launch.has_peers || self.kept.is_none(),
         })

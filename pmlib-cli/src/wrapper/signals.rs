@@ -5,10 +5,11 @@ use std::mem::zeroed;
 use std::ptr;
 use std::time::Duration;
 
-/// All its methods are safe in a forked child.
+/// A set of signals. All its methods are safe in a forked child.
 #[derive(Clone, Copy)]
 pub struct Signals(libc::sigset_t);
 
+/// A signal that was taken, with its origin.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C)]
 pub struct Received {
@@ -36,7 +37,8 @@ impl Signals {
         Self(set)
     }
 
-    /// SIGINT counts even where a script's `&` has it ignored, but `nohup` is obeyed.
+    /// The signals that end a monitor. SIGINT counts even where a script's `&` has it ignored, but
+    /// `nohup` is obeyed.
     pub fn ending_a_monitor() -> Self {
         let always = [libc::SIGTERM, libc::SIGINT, libc::SIGUSR1, libc::SIGUSR2];
         Self::of(always.into_iter().chain((!is_ignored(libc::SIGHUP)).then_some(libc::SIGHUP)))

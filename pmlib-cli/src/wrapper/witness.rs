@@ -1,7 +1,7 @@
 //! Tells a signal that was sent to the wrapper from one that was sent to its whole process group.
 //!
 //! The two look the same to the wrapper, but the job already has the second kind. So an idle
-//! process stands in the group, whose id nobody knows: whatever reaches it went to everyone.
+//! child joins the group. Nobody knows its pid, so any signal that it gets went to the whole group.
 
 use std::io::{Read, Write};
 use std::os::fd::{AsRawFd, RawFd};
@@ -15,18 +15,19 @@ const GRACE: Duration = Duration::from_millis(20);
 const TIMEOUT: Duration = Duration::from_secs(2);
 const NAME: &std::ffi::CStr = c"signal-witness";
 
+/// The idle child, and the socket over which the wrapper asks it which signals it got.
 pub struct Witness {
     process: libc::pid_t,
-    line: UnixStream,
+    socket: UnixStream,
 }
 
 impl Witness {
     /// All signals must be blocked.
     pub fn start() -> Option<Self> {
-        let (line, far_end) = UnixStream::pair().ok()?;
-        line.set_read_timeout(Some(TIMEOUT)).ok()?;
+        let (socket, far_end) = UnixStream::pair().ok()?;
+        socket.set_read_timeout(Some(TIMEOUT)).ok()?;
         let arguments = argument_memory();
-        let descriptors = open_descriptors().unwrap_or_else(|| vec![0, 1, 2, line.as_raw_fd()]);
+        let descriptors = open_descriptors().unwrap_or_else(|| vec![0, 1, 2, socket.as_raw_fd()]);
         // SAFETY: the child makes only system calls, and never returns.
         match unsafe { libc::fork() } {
             -1 => None,
@@ -36,17 +37,17 @@ impl Witness {
                     // SAFETY: their owners never run again in this process.
                     unsafe { libc::close(*descriptor) };
                 }
-                testify(&far_end)
+                answer_queries(&far_end)
             }
-            process => Some(Self { process, line }),
+            process => Some(Self { process, socket }),
         }
     }
 
     /// Whether it got the same signal from the same sender. `None` if it doesn't answer.
     pub fn also_got(&mut self, received: Received) -> Option<bool> {
-        self.line.write_all(&received.signal.to_ne_bytes()).ok()?;
+        self.socket.write_all(&received.signal.to_ne_bytes()).ok()?;
         let mut sender = [0; 4];
-        self.line.read_exact(&mut sender).ok()?;
+        self.socket.read_exact(&mut sender).ok()?;
         Some(libc::pid_t::from_ne_bytes(sender) == received.sender)
     }
 }
@@ -60,11 +61,11 @@ impl Drop for Witness {
 }
 
 /// Answers each signal number with its sender, or -1, until the wrapper is gone.
-fn testify(mut line: &UnixStream) -> ! {
+fn answer_queries(mut socket: &UnixStream) -> ! {
     let mut signal = [0; 4];
-    while line.read_exact(&mut signal).is_ok() {
+    while socket.read_exact(&mut signal).is_ok() {
         let received = Signals::of([libc::c_int::from_ne_bytes(signal)]).wait_for(GRACE);
-        let _ = line.write_all(&received.map_or(-1, |it| it.sender).to_ne_bytes());
+        let _ = socket.write_all(&received.map_or(-1, |it| it.sender).to_ne_bytes());
     }
     // SAFETY: unlike `exit`, it runs none of the wrapper's code.
     unsafe { libc::_exit(0) }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::frame::VERSION;
 
+/// A failure to read a recording. Damage that can be skipped is only a note in the report.
 #[derive(Debug, thiserror::Error)]
 pub enum RecordingError {
     #[error("cannot read {}: {cause}", path.display())]

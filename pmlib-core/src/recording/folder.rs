@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::error::RecordingError;
 use super::frame::{FrameReader, VERSION};
 use super::index::NodeRecording;
-use super::record::{HEADER, sound_header};
+use super::record::{HEADER, valid_header};
 use super::writer::{Writer, file_name_part, is_a_recording};
 use crate::clock::Nanos;
 use crate::process::Header;
@@ -22,10 +22,10 @@ pub struct Run {
     pub unix_start: Nanos,
     /// By the key of each file's first node, with the first host name that has it.
     nodes: BTreeMap<u64, (String, Vec<PathBuf>)>,
-    /// Why each of its other files says nothing.
+    /// For each of its files that can't be read, the reason.
     pub(super) lost_files: Vec<String>,
-    /// The same for files of runs of which nothing can be read.
-    pub(super) strays: Vec<String>,
+    /// The same for runs with no readable file. The folder's latest run reports them.
+    pub(super) lost_files_of_other_runs: Vec<String>,
 }
 
 impl Run {
@@ -33,7 +33,7 @@ impl Run {
     pub fn absorb(&mut self, other: Self) {
         self.unix_start = self.unix_start.min(other.unix_start);
         self.lost_files.extend(other.lost_files);
-        self.strays.extend(other.strays);
+        self.lost_files_of_other_runs.extend(other.lost_files_of_other_runs);
         for (node, (host, files)) in other.nodes {
             self.nodes.entry(node).or_insert((host, Vec::new())).1.extend(files);
         }
@@ -68,7 +68,7 @@ pub fn run_in(folder: &Path, id: &str) -> Result<Run, RecordingError> {
 }
 
 fn runs_named(place: &Path, prefix: &str) -> Result<Vec<Run>, RecordingError> {
-    // By the id as file names spell it, which is all that a ruined file has.
+    // By the id as file names spell it, since an unreadable file has only its name.
     let mut runs = BTreeMap::<String, Run>::new();
     let mut first_fault = None;
     for path in recordings_in(place, prefix).map_err(RecordingError::reading(place))? {
@@ -97,7 +97,7 @@ fn runs_named(place: &Path, prefix: &str) -> Result<Vec<Run>, RecordingError> {
     let Some(latest) = runs.last_mut() else {
         return Err(first_fault.unwrap_or_else(|| RecordingError::NoRecording(place.to_owned())));
     };
-    latest.strays = ruined.into_iter().flat_map(|run| run.lost_files).collect();
+    latest.lost_files_of_other_runs = ruined.into_iter().flat_map(|run| run.lost_files).collect();
     Ok(runs)
 }
 
@@ -125,7 +125,7 @@ fn first_header(path: &Path) -> Result<Header, RecordingError> {
             return Err(RecordingError::TooNew { path: path.to_owned(), version: frame.version });
         }
         if frame.kind == HEADER
-            && let Some(header) = sound_header(&frame)
+            && let Some(header) = valid_header(&frame)
         {
             return Ok(header);
         }

@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use crate::wire::{Decoder, Wire};
 
 pub const VERSION: u8 = 2;
-pub const MAX_PAYLOAD: usize = 64 << 20;
+const MAX_PAYLOAD: usize = 64 << 20;
 const MAGIC: &[u8; 4] = b"PMLB";
 const HEAD: usize = 26;
 
@@ -26,6 +26,7 @@ pub fn put_frame(out: &mut Vec<u8>, kind: u8, process: u64, payload: &[u8]) -> i
     Ok(())
 }
 
+/// One record as it is in the file, with its checksums verified.
 pub struct Frame<'a> {
     pub version: u8,
     pub kind: u8,
@@ -45,6 +46,7 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// Reads whole frames, and resynchronises at the next `MAGIC` after damage.
 pub struct FrameReader<R> {
     input: R,
     buffer: Vec<u8>,
@@ -53,8 +55,9 @@ pub struct FrameReader<R> {
     ended: bool,
     /// Bytes passed over because they were in no whole frame.
     pub damaged: u64,
-    /// No whole frame has come since the last of those.
+    /// No whole frame has come since the last damaged byte.
     pub is_in_damage: bool,
+    /// Bytes of payloads whose checksum was wrong.
     checked_in_vain: u64,
 }
 
@@ -79,7 +82,8 @@ impl<R: Read> FrameReader<R> {
     /// Whether `count` more bytes are in the buffer, after reading if need be.
     fn has(&mut self, count: usize) -> io::Result<bool> {
         if self.buffer.len() - self.used < count && !self.ended {
-            self.buffer.drain(..std::mem::take(&mut self.used));
+            self.buffer.drain(..self.used);
+            self.used = 0;
             let wanted = count + (64 << 10);
             self.ended =
                 (&mut self.input).take(wanted as u64).read_to_end(&mut self.buffer)? < wanted;

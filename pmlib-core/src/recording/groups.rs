@@ -10,6 +10,7 @@ use crate::wire::Decoder;
 
 const MAX_BYTES: usize = 256 << 20;
 
+/// How far a group's stretches go, which are lost, and its regions' names.
 #[derive(Default)]
 pub struct RecordedGroup {
     /// The number and the end of its last stretch.
@@ -20,6 +21,7 @@ pub struct RecordedGroup {
     pub names: Names,
 }
 
+/// A node's groups, by the token in their headers.
 #[derive(Default)]
 pub struct Groups {
     by_token: BTreeMap<u64, RecordedGroup>,
@@ -27,7 +29,7 @@ pub struct Groups {
     bytes: usize,
 }
 
-/// `None` for one that no process could have written.
+/// Decodes the head of a stretch. `None` for one that no process could have written.
 pub fn stretch_head(frame: &Frame) -> Option<StretchHead> {
     let head: StretchHead = frame.decoder().record(Decoder::get).ok()?;
     (head.span.start <= head.span.end && head.span.end <= LAST_TIME).then_some(head)
@@ -59,7 +61,9 @@ impl Groups {
         let known = &mut self.by_token.entry(group).or_default().names;
         for (region, name) in names {
             let bytes = 96 + name.1.len();
-            self.bytes += known.insert(region, name).map_or(bytes, |_| 0);
+            if known.insert(region, name).is_none() {
+                self.bytes += bytes;
+            }
         }
     }
 }

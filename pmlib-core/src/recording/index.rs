@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::error::RecordingError;
 use super::frame::{Frame, FrameReader, VERSION};
 use super::groups::Groups;
-use super::record::{BatchHead, ENDING, FIGURES, HEADER, NAMES, SAMPLES, STRETCH, sound_header};
+use super::record::{BatchHead, ENDING, FIGURES, HEADER, NAMES, SAMPLES, STRETCH, valid_header};
 use crate::account::Ending;
 use crate::clock::{LAST_TIME, Nanos};
 use crate::process::{Header, Role};
@@ -17,6 +17,7 @@ use crate::timeline::{Span, Stream};
 use crate::wire::Wire;
 
 const MAX_PROCESSES: usize = 100_000;
+/// Of nodes that have the same host name, and so share a file.
 const MAX_NAMESAKES: usize = 64;
 const MAX_STREAMS: usize = 256;
 const MAX_CHAINS: usize = 1_000_000;
@@ -24,14 +25,16 @@ const MAX_HEADER_BYTES: usize = 1 << 20;
 /// Of the memory that a node's headers take once they are unpacked.
 const MAX_HEADERS_BYTES: usize = 256 << 20;
 
+/// One process, as its header and its last records describe it.
 #[derive(Debug, Clone)]
 pub struct RecordedProcess {
     /// Without its streams, which the node has.
     pub header: Header,
     /// Indices into the node's streams, in the order that the process had them.
     pub streams: Vec<usize>,
-    /// Up to its end or, if it was killed, the last that was heard of it.
+    /// Up to its end or, if it was killed, to its last record.
     pub life: Span,
+    /// It ended in good order, and nothing of it is lost.
     pub finished: bool,
     /// It finished, or another process saw it die.
     pub(super) has_ending: bool,
@@ -40,7 +43,7 @@ pub struct RecordedProcess {
     pub(super) figures: Option<(u64, Nanos)>,
 }
 
-/// An unbroken run of one sampler's samples.
+/// An unbroken series of one sampler's samples of one stream.
 pub(super) struct Chain {
     pub stream: usize,
     /// The time that this chain, and no other, stands for.
@@ -68,7 +71,7 @@ impl Linker {
     }
 }
 
-/// One node's part of a run.
+/// One node's part of a run, indexed by the first pass. Its samples stay in the files.
 pub struct NodeRecording {
     /// In the order in which they started.
     pub processes: Vec<RecordedProcess>,
@@ -86,6 +89,7 @@ pub struct NodeRecording {
     pub(super) files: Files,
 }
 
+/// The files of one node.
 pub(super) struct Files {
     /// With the lengths that the first pass saw.
     pub paths: Vec<(PathBuf, u64)>,
@@ -95,7 +99,7 @@ pub(super) struct Files {
 
 static FRAMES_READ: AtomicU64 = AtomicU64::new(0);
 
-/// It rises for as long as some thread gets on with reading recordings.
+/// A count that rises while any thread reads recordings. It tells a slow read from a stalled one.
 pub fn reading_progress() -> u64 {
     FRAMES_READ.load(Relaxed)
 }
@@ -129,6 +133,7 @@ pub(super) fn for_each_frame(
     Ok((damaged, ends_in_damage))
 }
 
+/// What the first pass has found of one process so far.
 #[derive(Default)]
 struct ScannedProcess {
     header: Option<(Header, Vec<usize>)>,
@@ -146,25 +151,27 @@ struct ScannedChain {
     last_frame: u64,
 }
 
+/// The state of the first pass.
 #[derive(Default)]
 struct Scan {
-    heard: BTreeMap<u64, ScannedProcess>,
+    processes: BTreeMap<u64, ScannedProcess>,
     streams: Vec<Stream>,
     linker: Linker,
-    runs: Vec<ScannedChain>,
+    chains: Vec<ScannedChain>,
     groups: Groups,
     has_figures: bool,
     header_bytes: usize,
 }
 
 impl Scan {
-    fn take(&mut self, number: u64, frame: &Frame) -> Result<(), &'static str> {
-        let heard = self.heard.entry(frame.process).or_default();
+    /// The error is the limit that the recording has passed.
+    fn add_frame(&mut self, number: u64, frame: &Frame) -> Result<(), &'static str> {
+        let process = self.processes.entry(frame.process).or_default();
         self.has_figures |= frame.version < 2 || frame.kind == FIGURES;
         match frame.kind {
             HEADER if frame.payload.len() > MAX_HEADER_BYTES => return Err("1 MiB in one header"),
-            HEADER if heard.header.is_none() => {
-                if let Some(mut header) = sound_header(frame) {
+            HEADER if process.header.is_none() => {
+                if let Some(mut header) = valid_header(frame) {
                     if header.streams.len() > MAX_STREAMS {
                         return Err("256 sensors on one node");
                     }
@@ -175,61 +182,69 @@ impl Scan {
                     self.header_bytes += frame.payload.len() + 64 * items;
                     let streams =
                         Stream::enrol(std::mem::take(&mut header.streams), &mut self.streams);
-                    heard.header = Some((header, streams));
+                    process.header = Some((header, streams));
                 }
             }
             FIGURES => {
                 let opening = <(Span, bool)>::from_bytes(frame.payload).ok();
                 let is_newer = |(life, _): &(Span, bool)| {
-                    heard.figures.is_none_or(|(_, until)| until <= life.end)
+                    process.figures.is_none_or(|(_, until)| until <= life.end)
                 };
                 if let Some((life, finished)) =
                     opening.filter(is_newer).filter(|(life, _)| life.end <= LAST_TIME)
                 {
-                    (heard.figures, heard.finished) = (Some((number, life.end)), finished);
+                    (process.figures, process.finished) = (Some((number, life.end)), finished);
                 }
             }
             ENDING => {
-                heard.ending = frame.decode().filter(|it: &Ending| it.at <= LAST_TIME);
-                self.header_bytes +=
-                    frame.payload.len() + 64 * heard.ending.iter().flat_map(|it| &it.notes).count();
+                process.ending = frame.decode().filter(|it: &Ending| it.at <= LAST_TIME);
+                self.header_bytes += frame.payload.len()
+                    + 64 * process.ending.iter().flat_map(|it| &it.notes).count();
             }
             STRETCH => self.groups.add_stretch(frame),
             NAMES => self.groups.add_names(frame),
             SAMPLES => {
                 if let Some(batch) = frame.decode::<BatchHead>() {
                     let end = batch.last_earliest.min(LAST_TIME);
-                    heard.last = heard.last.max(end);
-                    let (chain, _) = self.linker.link(&batch);
-                    if chain == self.runs.len() {
-                        let reach = Span::new(batch.first_latest.min(LAST_TIME), 0);
-                        self.runs.push(ScannedChain {
-                            stream: batch.stream,
-                            domains: batch.domains,
-                            reach,
-                            last_frame: 0,
-                        });
-                    }
-                    let run = &mut self.runs[chain];
-                    (run.reach.end, run.last_frame) = (run.reach.end.max(end), number);
+                    process.last = process.last.max(end);
+                    self.add_batch(number, batch, end);
                 }
             }
             _ => {}
         }
+        self.check_limits()
+    }
+
+    /// `end` is the time up to which the batch surely has samples.
+    fn add_batch(&mut self, frame_number: u64, batch: BatchHead, end: Nanos) {
+        let (index, _) = self.linker.link(&batch);
+        if index == self.chains.len() {
+            self.chains.push(ScannedChain {
+                stream: batch.stream,
+                domains: batch.domains,
+                reach: Span::new(batch.first_latest.min(LAST_TIME), 0),
+                last_frame: 0,
+            });
+        }
+        let chain = &mut self.chains[index];
+        (chain.reach.end, chain.last_frame) = (chain.reach.end.max(end), frame_number);
+    }
+
+    fn check_limits(&self) -> Result<(), &'static str> {
         let limits = [
-            (self.heard.len() > MAX_PROCESSES, "100,000 processes on one node"),
+            (self.processes.len() > MAX_PROCESSES, "100,000 processes on one node"),
             (self.streams.len() > MAX_STREAMS, "256 sensors on one node"),
             (self.header_bytes > MAX_HEADERS_BYTES, "256 MiB of headers on one node"),
             (self.groups.is_too_large(), "256 MiB of names and breaks on one node"),
-            (self.runs.len() > MAX_CHAINS, "1,000,000 breaks in one node's samples"),
+            (self.chains.len() > MAX_CHAINS, "1,000,000 breaks in one node's samples"),
         ];
         limits.into_iter().find(|&(passed, _)| passed).map_or(Ok(()), |(_, limit)| Err(limit))
     }
 
     /// Gives each moment to one chain, so that processes that each sampled count the node once.
-    fn chains(&self) -> Vec<Option<Chain>> {
-        let mut order: Vec<_> = self.runs.iter().enumerate().collect();
-        order.sort_by_key(|(_, run)| run.reach);
+    fn assign_windows(&self) -> Vec<Option<Chain>> {
+        let mut order: Vec<_> = self.chains.iter().enumerate().collect();
+        order.sort_by_key(|(_, chain)| chain.reach);
         let mut chains: Vec<_> = order.iter().map(|_| None).collect();
         for (index, stream) in self.streams.iter().enumerate() {
             let is_own = |(_, it): &&(usize, &ScannedChain)| {
@@ -278,8 +293,8 @@ impl NodeRecording {
             Ok(_) if nodes.len() > 1 => None,
             all => Some(all),
         };
-        let apart = all.is_none().then_some(nodes).into_iter().flatten();
-        all.into_iter().chain(apart.map(|(_, only)| Self::open_only(paths, Some(only))))
+        let apart = if all.is_none() { nodes } else { BTreeMap::new() };
+        all.into_iter().chain(apart.into_values().map(|only| Self::open_only(paths, Some(only))))
     }
 
     fn open_only(paths: &[PathBuf], only: Option<HashSet<u64>>) -> Result<Self, RecordingError> {
@@ -289,11 +304,11 @@ impl NodeRecording {
         let files = Files { paths: paths.iter().map(with_length).collect::<Result<_, _>>()?, only };
         let mut scan = Scan::default();
         let (damaged_bytes, ends_in_damage) =
-            for_each_frame(&files, |number, frame| scan.take(number, frame))?;
-        let chains = scan.chains();
+            for_each_frame(&files, |number, frame| scan.add_frame(number, frame))?;
+        let chains = scan.assign_windows();
 
         let mut numbered: Vec<_> = scan
-            .heard
+            .processes
             .into_iter()
             .filter_map(|(number, it)| Some((number, it.process(&scan.groups)?)))
             .collect();
@@ -338,7 +353,7 @@ impl NodeRecording {
         RecordingError::TooLarge { path: self.files.paths[0].0.clone(), limit }
     }
 
-    /// The first process's header, which speaks for the node.
+    /// The first process's header, which stands for the node.
     pub fn header(&self) -> &Header {
         &self.processes[0].header
     }

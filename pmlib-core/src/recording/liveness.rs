@@ -15,20 +15,20 @@ const FRESH: Nanos = 6 * SECOND;
 const STALE: Nanos = 120 * SECOND;
 
 impl NodeRecording {
-    /// Says so if some process did not finish, and whether it still may.
-    pub(super) fn note_fate(&self, facts: &mut NodeFacts) {
+    /// Adds a note if some process did not finish, and sets whether the job may still be running.
+    pub(super) fn note_unfinished(&self, facts: &mut NodeFacts) {
         let mut unfinished = self.processes.iter().filter(|it| !it.finished).peekable();
         if unfinished.peek().is_none() {
             return;
         }
-        let here = shows_our_pids().then(|| (boot_id(), pid_namespace()));
-        let fates: Vec<_> = unfinished.map(|it| (self.state_of(it, &here), it.life.end)).collect();
+        let here = if shows_our_pids() { Some((boot_id(), pid_namespace())) } else { None };
+        let states: Vec<_> = unfinished.map(|it| (self.state_of(it, &here), it.life.end)).collect();
         for (state, words) in [
             (RunState::Running, "the job is still running; its recording has reached"),
             (RunState::Silent, "a process was killed, or its records are late; they end"),
             (RunState::Ended, "a process was killed; its recording ends"),
         ] {
-            if let Some(last) = fates.iter().filter(|it| it.0 == state).map(|it| it.1).max() {
+            if let Some(last) = states.iter().filter(|it| it.0 == state).map(|it| it.1).max() {
                 let into = seconds(last - self.span().start);
                 facts.add_note(format!("{words} {into:.1} s into the job"));
                 facts.summary.state = facts.summary.state.max(state);
@@ -42,19 +42,19 @@ impl NodeRecording {
         if process.has_ending {
             return RunState::Ended;
         }
-        if here
-            .as_ref()
-            .is_some_and(|it| it.1 != 0 && (&it.0, it.1) == (&header.boot, header.pid_namespace))
+        if let Some((boot, namespace)) = here
+            && *namespace != 0
+            && (boot, *namespace) == (&header.boot, header.pid_namespace)
             && let Some(is_alive) = is_alive(header.pid, header.start)
         {
             return if is_alive { RunState::Running } else { RunState::Ended };
         }
-        let last_heard = header.unix_start.saturating_add(process.life.length());
+        let last_record = header.unix_start.saturating_add(process.life.length());
         let is_old = |(path, _): &(std::path::PathBuf, u64)| {
             let age = path.metadata().and_then(|it| it.modified()).map(|it| it.elapsed());
             matches!(age, Ok(Ok(age)) if age > Duration::from_nanos(STALE))
         };
-        match clock::unix_now().abs_diff(last_heard) {
+        match clock::unix_now().abs_diff(last_record) {
             ..FRESH => RunState::Running,
             STALE.. if self.files.paths.iter().all(is_old) => RunState::Ended,
             _ => RunState::Silent,
@@ -62,7 +62,7 @@ impl NodeRecording {
     }
 }
 
-/// Of the process that had this pid at `start`. `None` if `hidepid` may be hiding it.
+/// Whether the process that had this pid at `start` still runs. `None` if `hidepid` may hide it.
 fn is_alive(pid: u64, start: Nanos) -> Option<bool> {
     let pid = i32::try_from(pid).ok().filter(|&pid| pid > 0)?;
     match Process::read(Path::new("/proc"), pid as u32) {

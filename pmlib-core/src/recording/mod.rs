@@ -1,12 +1,12 @@
 //! Recordings: one append-only file for each node of a run. `docs/recording.md` has the format.
 
 mod error;
-mod fate;
 mod folder;
 mod format_1;
 mod frame;
 mod groups;
 mod index;
+mod liveness;
 mod node_summary;
 mod nth_call;
 mod record;

@@ -42,7 +42,9 @@ impl NodeRecording {
                 add_to_power(&item);
                 account.add(item);
             })?;
-            account.passed_limit.map_or(Ok(()), |limit| Err(self.too_large(limit)))?;
+            if let Some(limit) = account.passed_limit {
+                return Err(self.too_large(limit));
+            }
             account.figures()
         };
         let has_workers = self.processes.iter().any(|it| it.header.role == Role::Instrumented);
@@ -56,6 +58,7 @@ impl NodeRecording {
         Ok(figures.summary())
     }
 
+    /// How many regions fit the limit on memory, with this node's domains.
     pub(super) fn most_regions(&self) -> usize {
         let domains = self.streams.iter().flat_map(|it| &it.domains);
         let width: usize = domains.map(|it| figures_for(&it.name, it.inside.as_deref())).sum();
@@ -63,6 +66,7 @@ impl NodeRecording {
         MAX_REGION_FIGURES / (width + self.streams.len() + 8)
     }
 
+    /// The processes that saw the stream.
     pub(super) fn watchers(&self, stream: usize) -> impl Iterator<Item = &RecordedProcess> {
         self.processes.iter().filter(move |process| process.streams.contains(&stream))
     }
@@ -76,9 +80,9 @@ impl NodeRecording {
         let is_outlived = |process: &RecordedProcess| {
             let last_moment = Span::new(process.life.end - 1, process.life.end);
             // If nobody saw it end, it may have gone on past others that ended well.
-            let unheard = if process.has_ending { 0 } else { UNRECORDED };
+            let unrecorded = if process.has_ending { 0 } else { UNRECORDED };
             last_moment.without(&watched).is_empty()
-                || Span { end: last_moment.end + unheard, ..last_moment }
+                || Span { end: last_moment.end + unrecorded, ..last_moment }
                     .without(&to_the_end)
                     .is_empty()
         };
@@ -86,7 +90,7 @@ impl NodeRecording {
     }
 
     fn note_losses(&self, facts: &mut NodeFacts) {
-        self.note_fate(facts);
+        self.note_unfinished(facts);
         if self.damaged_bytes > 0 {
             let bytes = self.damaged_bytes;
             facts.add_note(format!(

@@ -13,9 +13,10 @@ use crate::timeline::Span;
 #[derive(Clone, Copy)]
 pub(super) struct Placed {
     pub at: Nanos,
-    pub doubt: Nanos,
+    pub uncertainty: Nanos,
 }
 
+/// Which end of a call is wanted.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Side {
     Begin,
@@ -23,7 +24,7 @@ pub(super) enum Side {
 }
 
 impl NodeRecording {
-    /// With several processes, it is the time of the last one's call.
+    /// When call `number` of `region` began or ended. Of several processes, the latest counts.
     pub(super) fn place_call(
         &self,
         region: &str,
@@ -43,7 +44,11 @@ impl NodeRecording {
             }
         })?;
         let mut paths: BTreeSet<_> = traced.keys().cloned().collect();
-        self.replay_regions(|it| paths.extend(Some(it.path).filter(|path| is_candidate(path))))?;
+        self.replay_regions(|stretch| {
+            if is_candidate(&stretch.path) {
+                paths.insert(stretch.path);
+            }
+        })?;
         let path = self.one_path(region, paths)?;
 
         let nth = |mut spans: Vec<Span>| {
@@ -54,7 +59,7 @@ impl NodeRecording {
         let processes = traced.remove(&path).unwrap_or_default();
         let most_traced = processes.values().map(|spans| spans.len() as u64).max().unwrap_or(0);
         if let Some(at) = processes.into_values().filter_map(nth).max() {
-            return Ok(Placed { at, doubt: 0 });
+            return Ok(Placed { at, uncertainty: 0 });
         }
         let (mut search, mut earlier_calls) = (CallSearch::new(number, side), BTreeMap::new());
         self.replay_regions(|stretch| {
@@ -77,8 +82,8 @@ impl NodeRecording {
 
     /// A region may be given by the end of its path, if only one has that.
     fn one_path(&self, region: &str, paths: BTreeSet<String>) -> Result<String, RecordingError> {
-        let whole = paths.get(region);
-        whole.or(paths.first().filter(|_| paths.len() == 1)).cloned().ok_or_else(|| {
+        let only = if paths.len() == 1 { paths.first() } else { None };
+        paths.get(region).or(only).cloned().ok_or_else(|| {
             let some: Vec<_> = paths.iter().take(4).map(|path| path.as_str()).collect();
             RecordingError::NoWindow(match some[..] {
                 [] => format!(
@@ -99,7 +104,7 @@ impl NodeRecording {
 struct CallSearch {
     number: u64,
     side: Side,
-    /// So far, for each process.
+    /// The calls so far, as a mean over the processes.
     calls: f64,
     last_open: Nanos,
     found: Option<Placed>,
@@ -130,29 +135,31 @@ impl CallSearch {
 
     fn result(&self) -> Option<Placed> {
         let is_last_call = self.side == Side::End && self.calls + 1e-6 >= self.number as f64;
-        self.found.or(is_last_call.then_some(Placed { at: self.last_open, doubt: 0 }))
+        self.found.or(is_last_call.then_some(Placed { at: self.last_open, uncertainty: 0 }))
     }
 }
 
 /// The `nth` of the `calls` that began in a stretch, after `before` earlier ones. Calls that follow
 /// each other with no pause can't be told apart in the track, and are taken as equally long.
 fn place_begin(nth: f64, (before, calls): (f64, f64), track: &Track, stretch: Span) -> Placed {
-    let begins = track.begins(stretch.start, calls as u64).filter(|_| calls.fract() == 0.0);
-    if let Some(&at) = begins.as_ref().and_then(|it| it.get((nth.round() as usize).checked_sub(1)?))
+    if calls.fract() == 0.0
+        && let Some(begins) = track.begins(stretch.start, calls as u64)
+        && let Some(index) = (nth.round() as usize).checked_sub(1)
+        && let Some(&at) = begins.get(index)
     {
-        return Placed { at, doubt: 0 };
+        return Placed { at, uncertainty: 0 };
     }
     let under_way = if before > 0.0 { 0.5 } else { 0.0 };
     let mut time_left = ((nth - 1.0 + under_way) / calls).clamp(0.0, 1.0) * track.time() as f64;
-    let doubt = if before == 0.0 && nth <= 1.0 { 0 } else { stretch.length() };
+    let uncertainty = if before == 0.0 && nth <= 1.0 { 0 } else { stretch.length() };
     for segment in track.segments() {
         if time_left < segment.time as f64 {
             return Placed {
                 at: segment.span.start + (time_left / segment.workers()) as Nanos,
-                doubt,
+                uncertainty,
             };
         }
         time_left -= segment.time as f64;
     }
-    Placed { at: stretch.end, doubt }
+    Placed { at: stretch.end, uncertainty }
 }

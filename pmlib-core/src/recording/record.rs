@@ -23,6 +23,7 @@ pub const NAMES: u8 = 7;
 pub const ENDING: u8 = 8;
 pub const LOAD: u8 = 9;
 
+/// The content of a frame that is to be written.
 pub enum Record<'a> {
     Header(&'a Header),
     Samples(Batch<'a>),
@@ -123,8 +124,8 @@ impl Batch<'_> {
     }
 }
 
-/// `None` for one that no process could have written.
-pub fn sound_header(frame: &Frame) -> Option<Header> {
+/// Decodes a header. `None` for one that no process could have written.
+pub fn valid_header(frame: &Frame) -> Option<Header> {
     frame.decode::<Header>().filter(|header| {
         header.start <= LAST_TIME && header.streams.iter().all(|it| it.domains.len() <= MAX_DOMAINS)
     })
@@ -171,6 +172,7 @@ pub struct Calls {
 }
 wire_record!(Calls { paths, calls });
 
+/// One traced call of a region.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Call {
     /// Counts from 0 in each process. A thread that has ended passes its number on.
@@ -183,6 +185,7 @@ pub struct Call {
 }
 wire_record!(Call { thread, path, depth, span });
 
+/// What a running total counts.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum SeriesKind {
     /// A process's `pm_add_work` amounts, named by their unit.

@@ -17,17 +17,20 @@ use crate::timeline::{DomainSet, Sample, Span, Timing};
 
 /// Samples of a chain whose turn has not come are kept from this long before it.
 const LEAD_IN: Nanos = 2 * SECOND;
-/// The account is settled after this many samples, where no stretch comes to prompt it.
+/// The account estimates after this many samples, even if no stretch comes.
 const SAMPLES_PER_ROUND: u64 = 256;
 
+/// A chain that has begun. Its samples wait until the stream's earlier chains have ended.
 #[derive(Default)]
 struct OpenChain {
     previous: Option<Timing>,
-    /// With the timing of the one before, and whether each is retimed.
+    /// The samples that wait, each after the timing of the one before, and with whether it is
+    /// retimed.
     early: Vec<(Option<Timing>, Sample, bool)>,
     has_ended: bool,
 }
 
+/// Replays a recording into the same estimator that a live report uses.
 pub struct RecordedAccount<'a> {
     node: &'a NodeRecording,
     account: Account,
@@ -35,8 +38,9 @@ pub struct RecordedAccount<'a> {
     turns: Vec<(VecDeque<usize>, Splice)>,
     chains: BTreeMap<usize, OpenChain>,
     /// For each group with workers: the number and the end of its last stretch so far.
-    heard: BTreeMap<u64, (u64, Nanos)>,
-    /// Those ends, with their groups, for as long as more stretches will come.
+    last_stretches: BTreeMap<u64, (u64, Nanos)>,
+    /// The ends of the groups that have more stretches to come. The first is the watermark: all
+    /// occupancy before it is known.
     awaited: BTreeSet<(Nanos, u64)>,
     /// When it isn't known what the workers did. Samples of those times count as gaps.
     holes: Vec<Span>,
@@ -52,14 +56,14 @@ impl<'a> RecordedAccount<'a> {
         let mut account = Account::default();
         account.window = window.map(Window::new);
         node.streams.iter().for_each(|stream| account.add_stream(stream.clone()));
-        let (mut heard, mut lives) = (BTreeMap::new(), BTreeMap::<u64, Vec<Span>>::new());
+        let (mut last_stretches, mut lives) = (BTreeMap::new(), BTreeMap::<u64, Vec<Span>>::new());
         for process in &node.processes {
             account.facts.add_header(&process.header);
             account.add_life(process.life, &process.streams);
             process.notes.iter().for_each(|note| account.facts.summary.add_note(note.clone()));
             let group = process.header.group;
             if process.header.role == Role::Instrumented && node.groups.get(group).is_some() {
-                heard.entry(group).or_insert((0, process.life.start));
+                last_stretches.entry(group).or_insert((0, process.life.start));
                 process.life.add_to(lives.entry(group).or_default());
             }
         }
@@ -77,8 +81,8 @@ impl<'a> RecordedAccount<'a> {
             account,
             turns,
             chains: BTreeMap::new(),
-            awaited: heard.iter().map(|(&group, &(_, until))| (until, group)).collect(),
-            heard,
+            awaited: last_stretches.iter().map(|(&group, &(_, until))| (until, group)).collect(),
+            last_stretches,
             holes: Span::union(holes),
             samples: 0,
             most_regions: node.most_regions() / 4,
@@ -96,7 +100,9 @@ impl<'a> RecordedAccount<'a> {
             Item::EndOfChain(chain) => self.end_chain(chain),
             Item::Stretch(frame) => self.add_stretch(frame),
             Item::Other { frame, .. } if frame.kind == LOAD => {
-                frame.decode().inspect(|load| self.account.add_load(load, &self.node.alive));
+                if let Some(load) = frame.decode() {
+                    self.account.add_load(&load, &self.node.alive);
+                }
             }
             Item::Other { .. } => {}
         }
@@ -146,14 +152,14 @@ impl<'a> RecordedAccount<'a> {
         });
         self.samples += 1;
         if self.samples.is_multiple_of(SAMPLES_PER_ROUND) {
-            self.settle();
+            self.estimate_to_watermark();
         }
     }
 
     fn add_stretch(&mut self, frame: &Frame) {
         let Some(head) = stretch_head(frame) else { return };
         let Some((last, group)) =
-            self.heard.get_mut(&head.group).zip(self.node.groups.get(head.group))
+            self.last_stretches.get_mut(&head.group).zip(self.node.groups.get(head.group))
         else {
             return;
         };
@@ -162,14 +168,13 @@ impl<'a> RecordedAccount<'a> {
         }
         self.awaited.remove(&(last.1, head.group));
         *last = (head.number, last.1.max(head.span.end));
-        self.awaited.extend((head.number < group.stretches).then_some((last.1, head.group)));
+        if head.number < group.stretches {
+            self.awaited.insert((last.1, head.group));
+        }
         for mut team in frame.decode::<Stretch>().unwrap_or_default().teams {
             // A report on a part of the run leaves out the teams of the rest.
-            if Span::new(team.life.start, team.life.start.saturating_add(1))
-                .parts_of(&self.node.alive)
-                .next()
-                .is_none()
-            {
+            let start = Span::new(team.life.start, team.life.start.saturating_add(1));
+            if start.parts_of(&self.node.alive).next().is_none() {
                 continue;
             }
             for totals in team.totals.values_mut() {
@@ -192,11 +197,11 @@ impl<'a> RecordedAccount<'a> {
         if self.figures > MAX_REGION_FIGURES || self.account.region_count() > self.most_regions {
             self.passed_limit = Some(TOO_MANY_REGIONS);
         } else {
-            self.settle();
+            self.estimate_to_watermark();
         }
     }
 
-    fn settle(&mut self) {
+    fn estimate_to_watermark(&mut self) {
         self.account.settle(self.awaited.first().map_or(Nanos::MAX, |&(until, _)| until));
     }
 
@@ -207,12 +212,8 @@ impl<'a> RecordedAccount<'a> {
         for process in workers.filter(|it| !it.finished && it.life.end <= time.end) {
             figures.outside.sum.flags |= Flags::INCOMPLETE;
             // If its group went on, the stretches say which regions it had.
-            if self
-                .node
-                .groups
-                .get(process.header.group)
-                .is_none_or(|it| it.until <= process.life.end)
-            {
+            let group = self.node.groups.get(process.header.group);
+            if group.is_none_or(|it| it.until <= process.life.end) {
                 figures.lose_marks();
                 break;
             }

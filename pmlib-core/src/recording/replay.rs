@@ -12,7 +12,7 @@ use crate::own_clock::OwnClock;
 use crate::power::{Step, Stepper};
 use crate::timeline::{DomainSet, Sample, Span};
 
-/// Streams and processes are indices into the node's lists.
+/// One entry of a node's timeline. Streams and processes are indices into the node's lists.
 pub enum Event<'a> {
     /// `sample`'s energy was used evenly during `interval`. Only the part `counted` belongs to
     /// the job: the rest lies outside it, or another sample stands for it. No two `counted` of a
@@ -33,6 +33,7 @@ pub enum Event<'a> {
     },
 }
 
+/// What the second pass reads: each sample once, and the other frames still encoded.
 pub(super) enum Item<'a> {
     /// With whether its time comes from the sensor's own clock.
     Sample {
@@ -74,8 +75,8 @@ impl NodeRecording {
                 if may_repeat && !known_calls.insert(digest((process, frame.payload))) {
                     return;
                 }
-                let is_sound = |it: &Calls| it.calls.iter().all(|call| call.path < it.paths.len());
-                if let Some(calls) = frame.decode().filter(is_sound) {
+                let is_valid = |it: &Calls| it.calls.iter().all(|call| call.path < it.paths.len());
+                if let Some(calls) = frame.decode().filter(is_valid) {
                     visit(Event::Calls { process, calls: &calls });
                 }
             }
@@ -140,7 +141,7 @@ impl NodeRecording {
             let mut pass_on =
                 |sample: &Sample, is_retimed| visit(Item::Sample { chain, sample, is_retimed });
             let mut previous = batch.follows;
-            // What a batch lacks shows as time that no sample settles.
+            // If the batch is malformed, its remaining samples become a gap.
             let _ = for_each_sample(&mut frame.decoder(), |sample| {
                 let follows = std::mem::replace(&mut previous, sample.timing.latest);
                 if known_until.is_none_or(|until| sample.timing.latest > until) {

@@ -11,13 +11,13 @@ use crate::launch::Extent;
 use crate::report::Summary;
 use crate::timeline::Span;
 
-/// Sums of ever fewer nodes, each with its count of nodes and of figures. Adding like to like
+/// Pairwise summation: sums of ever fewer nodes, each with its count of nodes and of figures. It
 /// avoids a pass over all regions for each node, which is slow where each has regions of its own.
 #[derive(Default)]
 struct PartialSums(Vec<(Summary, usize, usize)>);
 
 impl PartialSums {
-    /// Whether the sum is still within the limit.
+    /// Adds a node. Returns whether the sums are still within the limit on memory.
     fn add(&mut self, mut sum: Summary) -> bool {
         let mut nodes = 1;
         let is_full = self.figures() + sum.region_figures() > MAX_REGION_FIGURES;
@@ -47,7 +47,7 @@ impl PartialSums {
 struct LaunchSize {
     most_nodes: u64,
     /// By the launch's size, which tells apart several launches in one named run.
-    ranks_heard: BTreeMap<u64, u64>,
+    ranks_recorded: BTreeMap<u64, u64>,
 }
 
 impl LaunchSize {
@@ -64,8 +64,8 @@ impl LaunchSize {
             }
         }
         for (all, here) in ranks_here {
-            let heard = self.ranks_heard.entry(all).or_default();
-            *heard = heard.saturating_add(here);
+            let recorded = self.ranks_recorded.entry(all).or_default();
+            *recorded = recorded.saturating_add(here);
         }
     }
 }
@@ -75,12 +75,12 @@ pub fn summarise(run: &Run) -> Result<Summary, RecordingError> {
     Ok(summarise_within(run, &WindowEnds::default())?.0)
 }
 
-/// The same for a part of it. Also gives that part's time from the run's start, if it has limits.
+/// The same for a part of it. Also gives that part's time from the run's start, if an end is given.
 pub fn summarise_within(
     run: &Run,
-    limits: &WindowEnds,
+    ends: &WindowEnds,
 ) -> Result<(Summary, Option<Span>), RecordingError> {
-    let mut windows = PlacedWindows::new(limits);
+    let mut windows = PlacedWindows::new(ends);
     let (mut sums, mut launch_size) = (PartialSums::default(), LaunchSize::default());
     // One profile passes from node to node, since one for each partial sum would be too large.
     let mut profile = run.new_profile();
@@ -93,7 +93,7 @@ pub fn summarise_within(
         }
         let is_summed = profile.is_some();
         let mut summary = node.summarise_onto(profile, window)?;
-        profile = is_summed.then(|| std::mem::take(&mut summary.profile));
+        profile = if is_summed { Some(std::mem::take(&mut summary.profile)) } else { None };
         if !sums.add(summary) {
             return Err(node.too_large(TOO_MANY_REGIONS));
         }
@@ -102,8 +102,11 @@ pub fn summarise_within(
     summary.profile = profile.unwrap_or_default();
     run.lost_files.iter().for_each(|why| summary.add_lost_node(why));
     summary.expect_nodes(launch_size.most_nodes.saturating_sub(windows.nodes_outside));
-    launch_size.ranks_heard.into_iter().for_each(|(all, heard)| summary.expect_ranks(heard, all));
-    for why in &run.strays {
+    launch_size
+        .ranks_recorded
+        .into_iter()
+        .for_each(|(all, recorded)| summary.expect_ranks(recorded, all));
+    for why in &run.lost_files_of_other_runs {
         summary.add_note(format!("{why}. It is of another run, which may be a later one."));
     }
     let window = windows.describe(&mut summary)?;

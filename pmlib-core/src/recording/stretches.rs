@@ -21,10 +21,10 @@ pub struct RegionStretch<'a> {
     pub depth: usize,
     /// These are the region's calls that overlapped others.
     pub is_overlapping: bool,
-    /// With its descendants' workers.
+    /// The workers in the region, with those in its descendants.
     pub workers: &'a Track,
     pub all_workers: &'a Track,
-    /// Since the team's start, if they have changed.
+    /// The totals since the team's start, if they have changed.
     pub totals: Option<&'a Counts>,
     /// The most processes that had it side by side, if its totals have changed.
     pub processes: Option<u64>,

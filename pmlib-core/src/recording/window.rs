@@ -23,38 +23,38 @@ pub struct WindowEnds {
     pub to: Option<Moment>,
 }
 
-/// What the limits have come to on the nodes so far. Times count from each node's own start.
+/// Where the window lies on the nodes so far. Times count from each node's own start.
 pub(super) struct PlacedWindows<'a> {
-    limits: &'a WindowEnds,
+    ends: &'a WindowEnds,
     /// From the earliest start to the latest end.
     hull: Option<Span>,
     longest_run: Nanos,
     /// How far a call that sets an end may be misplaced.
-    doubt: Nanos,
+    uncertainty: Nanos,
     pub nodes_outside: u64,
 }
 
 impl<'a> PlacedWindows<'a> {
-    pub fn new(limits: &'a WindowEnds) -> Self {
-        Self { limits, hull: None, longest_run: 0, doubt: 0, nodes_outside: 0 }
+    pub fn new(ends: &'a WindowEnds) -> Self {
+        Self { ends, hull: None, longest_run: 0, uncertainty: 0, nodes_outside: 0 }
     }
 
-    /// `None` if there are no limits, and empty if the job wasn't running on the node then.
+    /// `None` if neither end is given, and empty if the job wasn't running on the node then.
     pub fn place(&mut self, node: &NodeRecording) -> Result<Option<Span>, RecordingError> {
-        if *self.limits == WindowEnds::default() {
+        if *self.ends == WindowEnds::default() {
             return Ok(None);
         }
         let run = node.span();
         let place = |moment: &Option<Moment>, side, default| match moment {
-            None => Ok(Placed { at: default, doubt: 0 }),
+            None => Ok(Placed { at: default, uncertainty: 0 }),
             Some(Moment::After(time)) => {
-                Ok(Placed { at: run.start.saturating_add(*time), doubt: 0 })
+                Ok(Placed { at: run.start.saturating_add(*time), uncertainty: 0 })
             }
             Some(Moment::Call { region, number }) => node.place_call(region, *number, side),
         };
-        let from = place(&self.limits.from, Side::Begin, run.start)?;
-        let to = place(&self.limits.to, Side::End, run.end)?;
-        self.doubt = self.doubt.max(from.doubt).max(to.doubt);
+        let from = place(&self.ends.from, Side::Begin, run.start)?;
+        let to = place(&self.ends.to, Side::End, run.end)?;
+        self.uncertainty = self.uncertainty.max(from.uncertainty).max(to.uncertainty);
         self.longest_run = self.longest_run.max(run.length());
         let window = Span::new(from.at, to.at).within(run);
         if window.parts_of(&node.alive).all(|part| part.length() == 0) {
@@ -81,10 +81,10 @@ impl<'a> PlacedWindows<'a> {
                 "This is only the time from {start:.3} s to {end:.3} s of a run of {run:.3} s."
             ));
         }
-        if self.doubt > 0 {
+        if self.uncertainty > 0 {
             summary.add_note(format!(
                 "The call of --from or --to is placed only to within {:.1} s. Record with PMLIB_TRACE=1 to place it exactly.",
-                seconds(self.doubt).max(0.1)
+                seconds(self.uncertainty).max(0.1)
             ));
         }
         if self.nodes_outside > 0 {

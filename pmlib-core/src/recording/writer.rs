@@ -10,11 +10,12 @@ use crate::host::descriptor::{GuardedFile, identity};
 
 const EXTENSION: &str = "pmrec";
 
-/// Goes by the name alone.
+/// Whether the name is a recording's. The file is not opened.
 pub fn is_a_recording(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION)
 }
 
+/// One process's handle on its node's file, to which others may append too.
 pub struct Writer {
     /// `None` for a missing temporary folder. All frames are then dropped.
     file: Option<GuardedFile>,
@@ -51,15 +52,17 @@ impl Writer {
     /// Whole frames go in one write, so that those of other processes don't land inside them.
     pub fn append(&mut self, frames: &[u8]) -> io::Result<()> {
         let Some(file) = &mut self.file else { return Ok(()) };
-        file.get()?.write_all(frames).map(|()| self.bytes_written += frames.len() as u64)
+        file.get()?.write_all(frames)?;
+        self.bytes_written += frames.len() as u64;
+        Ok(())
     }
 
-    /// The host may close any descriptor.
+    /// Whether the host program has closed our descriptor.
     pub(crate) fn was_closed(&self) -> bool {
         self.file.as_ref().is_some_and(|file| file.get().is_err())
     }
 
-    /// Says so if what was written can no longer be found at `path`.
+    /// Fails if what was written can no longer be found at `path`.
     pub(crate) fn check(&self, path: &Path) -> Result<(), String> {
         let is_kept = |file: &GuardedFile| match fs::metadata(path) {
             Ok(found) => identity(&found) == file.identity() && found.len() >= self.bytes_written,
@@ -70,7 +73,7 @@ impl Writer {
     }
 }
 
-/// Keeps distinct names distinct.
+/// `name` as it is safe in a file's name. A checksum keeps distinct names distinct.
 pub(super) fn file_name_part(name: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if name.len() <= 100 && name.chars().all(is_plain) {

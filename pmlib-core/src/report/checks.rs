@@ -14,7 +14,7 @@ const SHORTEST_RUN: Nanos = SECOND / 2;
 /// Two sound sensors of the same hardware differ by less than this factor.
 const CALIBRATION: f64 = 1.25;
 
-/// A node's domains, as far as they can be believed.
+/// A node's domains after the checks: which are in the total, and which get no figure.
 pub struct CheckedDomains {
     /// With the parts of a GPU in the total, where its own meter has no figure.
     pub domains: Vec<StreamDomain>,
@@ -36,9 +36,9 @@ impl CheckedDomains {
             for fault in faults.iter().filter(|it| it.domain < stream.domains.len()) {
                 let is_given_up = |it: Fault| it.domain == fault.domain && it.kind.uses_power();
                 checked.notes.push(describe(fault, stream, faults.iter().any(is_given_up)));
-                checked
-                    .refused
-                    .extend((fault.kind == FaultKind::Impossible).then_some(first + fault.domain));
+                if fault.kind == FaultKind::Impossible {
+                    checked.refused.insert(first + fault.domain);
+                }
             }
             first += stream.domains.len();
         }
@@ -77,7 +77,8 @@ impl CheckedDomains {
         }
     }
 
-    /// The container is believed, unless it is a GPU, whose meters all have one firmware behind them.
+    /// A part that reads more than its container gets no figure. If the container is a GPU, it gets
+    /// none either, since one firmware gives both.
     fn refuse_parts_above_their_containers(
         &mut self,
         nestings: &[(usize, usize)],
@@ -108,7 +109,8 @@ impl CheckedDomains {
         }
     }
 
-    /// A GPU's parts don't overlap. A node's may, since several kinds of sensor show them.
+    /// Puts a GPU's parts in the total if the GPU has no figure. Only a GPU's parts are sure not to
+    /// overlap: several kinds of sensor may show a node's.
     fn let_parts_stand_in(&mut self, nestings: &[(usize, usize)], totals: &[Amount]) {
         let has_figure =
             |index: usize| totals[index].is_measured() && !self.refused.contains(&index);

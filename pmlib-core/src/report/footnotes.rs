@@ -35,12 +35,13 @@ const FOOTNOTES: [(Flags, &str); 8] = [
 const INCOMPLETE_SO_FAR: &str =
     "incomplete: the job is still running, and these are its figures up to its last record.";
 
-/// Format 1 kept no cause.
+/// Why a figure is unresolved. Format 1 kept no cause, and gets a general one.
 pub fn cause_of(why: Option<Why>) -> String {
     let unknown = "too short for the sensor's updates, and too few or too regular to fit. Time the enclosing loop, make more calls or longer ones, or vary their lengths.";
     why.map_or(unknown.to_owned(), |why| why.to_string())
 }
 
+/// One numbered remark under the tables: a flag's meaning, or one cause of `unresolved`.
 #[derive(Clone, Copy)]
 pub enum Footnote {
     Flag(Flags, &'static str),
@@ -65,6 +66,7 @@ impl Footnote {
     }
 }
 
+/// The cause that stands for both, if one footnote can serve them.
 fn one_cause(one: Option<Why>, other: Option<Why>) -> Option<Option<Why>> {
     match one.zip(other) {
         Some((one, other)) => one.together_with(other).map(Some),

@@ -2,7 +2,7 @@
 
 const WIDTH: usize = 100;
 
-/// A piece of a report, with control characters escaped.
+/// One part of a report, with control characters escaped.
 pub enum Block {
     Line(String),
     Paragraph {
@@ -32,6 +32,7 @@ pub fn lay_out(blocks: &[Block]) -> String {
     text.0.trim_end().to_owned() + "\n"
 }
 
+/// The lines so far.
 struct Text(String);
 
 impl Text {
@@ -47,7 +48,8 @@ impl Text {
         for word in words.split(' ') {
             if line.chars().count() + word.chars().count() > WIDTH && line.chars().count() > indent
             {
-                self.line(&std::mem::replace(&mut line, " ".repeat(indent)));
+                self.line(&line);
+                line = " ".repeat(indent);
             }
             line += word;
             line.push(' ');

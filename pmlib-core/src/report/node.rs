@@ -12,7 +12,7 @@ use crate::process::{Header, Role};
 use crate::timeline::{Stream, StreamDomain};
 use crate::wire::wire_struct;
 
-/// By stream, then domain.
+/// Energies by stream, then domain.
 pub type Amounts = Vec<Vec<Amount>>;
 
 /// What a node's processes say apart from their figures.
@@ -48,9 +48,10 @@ impl NodeFacts {
     }
 }
 
+/// One region's figures on one node, by stream and domain.
 #[derive(Debug, Clone, Default)]
 pub struct NodeRegion {
-    /// All but its energy.
+    /// Its calls, time and work. The energies in it are not yet set.
     pub sum: RegionSum,
     pub whole: Amounts,
     /// Without its children. Empty if that isn't known.
@@ -60,6 +61,7 @@ pub struct NodeRegion {
 }
 wire_struct!(NodeRegion { sum, whole, own, watts });
 
+/// All that is known of one node, before its domains are checked and added up.
 #[derive(Debug, Clone, Default)]
 pub struct NodeFigures {
     pub facts: NodeFacts,
@@ -89,14 +91,14 @@ wire_struct!(NodeFigures {
 });
 
 /// Adds up a node's domains to its total.
-struct Domains {
+struct DomainAdder {
     checked: CheckedDomains,
     is_partial: bool,
-    /// Those that hold for all of the node's figures.
+    /// The flags that hold for all of the node's figures.
     flags: Flags,
 }
 
-impl Domains {
+impl DomainAdder {
     /// The total, and each domain.
     fn sums(&self, amounts: &Amounts, flags: Flags) -> (Amount, Vec<DomainSum>) {
         let flags = flags | self.flags;
@@ -134,7 +136,7 @@ impl Domains {
 }
 
 impl NodeFigures {
-    /// Says that the regions, and so the time outside them, may lack some of their time.
+    /// Flags all regions, and the time outside them, as incomplete: some begins or ends are lost.
     pub fn lose_marks(&mut self) {
         let all = self.regions.iter_mut().chain([&mut self.outside]);
         all.for_each(|region| region.sum.flags |= Flags::INCOMPLETE);
@@ -147,7 +149,7 @@ impl NodeFigures {
         let is_total_changed = checked.is_total_changed;
         let load = facts.load.over(self.time);
         let flags = Flags::CROWDED.when(load.is_some_and(NodeLoad::is_crowded));
-        let domains = Domains { checked, is_partial: facts.partial || is_total_changed, flags };
+        let domains = DomainAdder { checked, is_partial: facts.partial || is_total_changed, flags };
         let (energy, of_domains) = domains.sums(&self.total, Flags::default());
         let row = NodeRow {
             host: facts.host,
@@ -162,7 +164,7 @@ impl NodeFigures {
             rows: vec![row],
             outside: domains.sum_of(self.outside),
             regions: self.regions.into_iter().map(|region| domains.sum_of(region)).collect(),
-            peak: self.peak.filter(|_| !is_total_changed),
+            peak: if is_total_changed { None } else { self.peak },
             profile: if is_total_changed { Profile::default() } else { self.profile },
             ..facts.summary
         }

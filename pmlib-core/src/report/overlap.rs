@@ -13,7 +13,7 @@ fn whole_of(part: &str) -> Option<&str> {
 }
 
 impl Summary {
-    /// Call it once all nodes are added.
+    /// Merges each overlapping part into its region. Call it once all nodes are added.
     pub(crate) fn with_overlaps_joined(mut self) -> Self {
         let parts: Vec<_> =
             self.regions.extract_if(.., |it| whole_of(&it.path).is_some()).collect();
@@ -61,17 +61,19 @@ impl RegionSum {
         own * self.processes as f64 / self.processes.max(descendant.processes).max(1) as f64
     }
 
-    /// For a region with no child that is in the sums.
+    /// Makes all of its energy its own, for a region with no child that is in the sums.
     pub(super) fn own_all(&mut self) {
         (self.own_energy, self.own_seconds) = (self.energy, Some(self.seconds));
     }
 
-    /// So that own energies still add up to the total.
+    /// Takes the own energy of a descendant that leaves the sums, so that own energies still add
+    /// up.
     fn take_over(&mut self, descendant: &Self) {
         self.own_energy += descendant.own_energy;
         self.own_seconds = self.own_seconds.map(|own| own + self.own_seconds_of(descendant));
     }
 
+    /// The same for the time in no region, where `region` has no ancestor that is in the sums.
     fn take_over_outside(&mut self, region: &Self) {
         if region.processes == 0 {
             return;

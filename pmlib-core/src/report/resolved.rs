@@ -13,6 +13,7 @@ use crate::power::Peak;
 
 const JOULES_PER_KWH: f64 = 3.6e6;
 
+/// A job's final figures, which the table, the JSON and the page all show.
 #[derive(Debug, Clone, Default)]
 pub struct Report {
     pub run: String,
@@ -23,13 +24,13 @@ pub struct Report {
     pub state: RunState,
     pub simulated: bool,
     pub sysroot: Option<String>,
-    /// The instrumented ones.
+    /// How many were instrumented.
     pub processes: u64,
-    /// It also counts nodes whose recording is lost, which have no row.
+    /// With the nodes whose recording is lost, which have no row.
     pub node_count: usize,
     pub sources: Vec<String>,
     pub conditions: Vec<String>,
-    /// The longest node's.
+    /// The time of the node that ran longest.
     pub seconds: f64,
     pub peak: Option<Peak>,
     pub energy: Energy,
@@ -46,6 +47,7 @@ pub struct Report {
     pub window: Option<(f64, f64)>,
 }
 
+/// One domain's energy, for the job, a node or a region.
 #[derive(Debug, Clone)]
 pub struct DomainReport {
     pub name: String,
@@ -54,6 +56,7 @@ pub struct DomainReport {
     pub energy: Energy,
 }
 
+/// One node's row of a report.
 #[derive(Debug, Clone)]
 pub struct NodeReport {
     pub host: String,
@@ -64,6 +67,7 @@ pub struct NodeReport {
     pub load: Option<NodeLoad>,
 }
 
+/// One region's row of a report, summed over processes and nodes.
 #[derive(Debug, Clone, Default)]
 pub struct RegionReport {
     pub path: String,
@@ -146,7 +150,7 @@ pub(crate) fn parent_of(path: &str) -> Option<&str> {
     separators.last().map(|(index, _)| &path[..index])
 }
 
-/// The nearest comes first.
+/// The paths that enclose `path`, the nearest first.
 pub(super) fn ancestors_of(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(parent_of(path), |path| parent_of(path))
 }
@@ -329,11 +333,10 @@ impl Report {
             )
         };
         let mut notes: Vec<_> = gaps.by_ref().take(4).map(describe).collect();
-        notes.extend(
-            Some(gaps.count())
-                .filter(|&more| more > 0)
-                .map(|more| format!("{more} more domains are incomplete.")),
-        );
+        let more = gaps.count();
+        if more > 0 {
+            notes.push(format!("{more} more domains are incomplete."));
+        }
         notes
     }
 }

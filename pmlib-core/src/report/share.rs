@@ -3,6 +3,7 @@
 use super::resolved::{NodeReport, Report};
 use super::unit::with_prefix;
 
+/// The job's part of a crowded node's energy, by two conventions.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct JobShare {
     /// The job's part of the node's busy CPU time, so the busy jobs bear the idle power.

@@ -17,6 +17,7 @@ use crate::wire::{wire_enum, wire_struct};
 /// Each list of remarks stops here, so that a summary doesn't grow with the job.
 const MAX_REMARKS: usize = 40;
 
+/// One domain's energy, in a form that adds up.
 #[derive(Debug, Clone, Default)]
 pub struct DomainSum {
     pub name: String,
@@ -41,6 +42,7 @@ impl DomainSum {
     }
 }
 
+/// One node's totals, which stay apart when summaries are added.
 #[derive(Debug, Clone, Default)]
 pub struct NodeRow {
     pub host: String,
@@ -63,6 +65,7 @@ pub enum RunState {
 }
 wire_enum!(RunState { Ended = 0, Silent = 1, Running = 2 });
 
+/// One region, summed over processes and nodes.
 #[derive(Debug, Clone, Default)]
 pub struct RegionSum {
     pub path: String,
@@ -77,7 +80,7 @@ pub struct RegionSum {
     pub energy: Amount,
     pub own_energy: Amount,
     pub domains: Vec<DomainSum>,
-    /// Of each node's mean power while it was open.
+    /// The sum of the nodes' mean power while it was open, and how many nodes are in that sum.
     pub watts_sum: f64,
     pub watts_count: u64,
 }
@@ -124,7 +127,7 @@ impl RegionSum {
         (self.watts_sum, self.watts_count) = (joules / time * watts_count as f64, watts_count);
     }
 
-    /// Adds those of other processes.
+    /// Adds the calls of other processes.
     pub(crate) fn absorb(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
         self.seconds += other.seconds;
@@ -153,6 +156,7 @@ pub struct NodeNote {
 }
 wire_struct!(NodeNote { text, host, hosts });
 
+/// The figures of any number of nodes. Summaries add up, and the last one becomes the report.
 #[derive(Debug, Clone, Default)]
 pub struct Summary {
     /// The only part that grows with the number of nodes.
@@ -179,7 +183,7 @@ pub struct Summary {
     pub(crate) profile: Profile,
     pub(super) notes: Vec<String>,
     pub(super) node_notes: Vec<NodeNote>,
-    /// Those that gave regions, and those that should have.
+    /// The annotations that gave regions, and those that should have.
     pub(crate) annotations: Annotations,
     pub asked_for: Annotations,
 }
@@ -216,11 +220,11 @@ fn remark(remarks: &mut Vec<String>, text: String) {
 impl Summary {
     /// Adds other nodes. Their clocks may disagree, so each one's power counts from its own start.
     pub fn absorb(&mut self, other: Self) {
-        self.peak = if self.outside.nodes == 0 {
-            other.peak
-        } else {
-            self.peak.filter(|_| other.outside.nodes == 0)
-        };
+        if self.outside.nodes == 0 {
+            self.peak = other.peak;
+        } else if other.outside.nodes > 0 {
+            self.peak = None;
+        }
         self.profile.absorb(&other.profile, 0);
         self.rows.extend(other.rows);
         if self.run.is_empty() {
@@ -268,24 +272,24 @@ impl Summary {
         self.add_note(format!("A node is missing: {why}."));
     }
 
-    /// Makes the launch's node count `all`.
+    /// Counts as lost the nodes by which the launch's `all` exceed those that are known.
     pub(crate) fn expect_nodes(&mut self, all: u64) {
-        let unheard =
+        let missing =
             all.min(u32::MAX.into()).saturating_sub(self.rows.len() as u64 + self.lost_nodes);
-        if unheard > 0 {
-            self.lost_nodes += unheard;
+        if missing > 0 {
+            self.lost_nodes += missing;
             self.add_note(format!(
-                "There is no recording from {unheard} of the launch's {all} nodes."
+                "There is no recording from {missing} of the launch's {all} nodes."
             ));
         }
     }
 
-    /// The nodes that were heard from had `heard` of the launch's ranks.
-    pub(crate) fn expect_ranks(&mut self, heard: u64, all: u64) {
-        if heard < all && self.lost_nodes == 0 {
+    /// Notes any missing ranks: the recorded nodes had `recorded` of the launch's `all`.
+    pub(crate) fn expect_ranks(&mut self, recorded: u64, all: u64) {
+        if recorded < all && self.lost_nodes == 0 {
             self.lacks_nodes = true;
-            let unheard = all - heard;
-            self.add_note(format!("There is no recording from the nodes that ran {unheard} of the launch's {all} ranks."));
+            let missing = all - recorded;
+            self.add_note(format!("There is no recording from the nodes that ran {missing} of the launch's {all} ranks."));
         }
     }
 

@@ -6,7 +6,7 @@ use super::footnotes::Footnote;
 use super::layout::{Block, lay_out};
 use super::resolved::{DomainReport, NodeReport, RegionReport, Report, name_of, parent_of};
 use super::summary::RunState;
-use super::unit::{Unit, with_prefix};
+use super::unit::{Unit, bounds_if_unresolved, with_prefix};
 use super::words::{NO_REGION, printable, significant};
 use crate::estimator::{Energy, Flags};
 use crate::node::Coverage;
@@ -15,11 +15,11 @@ use crate::node::Coverage;
 const MAX_INDENT: usize = 12;
 /// Beside a longer name, the EDP column would push the figures to a second line.
 const SHORT_NAME: usize = 28;
-const MAX_SLIPS: usize = 4;
+const MAX_MISMATCHED: usize = 4;
 const MAX_NODE_ROWS: usize = 8;
 const MAX_DOMAIN_COLUMNS: usize = 7;
 
-/// The blocks so far, and what they all share.
+/// A report's blocks so far, with the footnotes and the unit that they share.
 struct Sheet {
     blocks: Vec<Block>,
     footnotes: Vec<Footnote>,
@@ -36,7 +36,7 @@ impl Sheet {
             .push(Block::Paragraph { lead: lead.to_owned(), words: printable(words).into_owned() });
     }
 
-    fn marks(&self, energy: &Energy) -> String {
+    fn footnote_numbers(&self, energy: &Energy) -> String {
         let numbers =
             (1..).zip(&self.footnotes).filter(|(_, footnote)| footnote.applies_to(energy));
         let numbers: Vec<_> = numbers.map(|(number, _): (u8, _)| number.to_string()).collect();
@@ -106,9 +106,12 @@ impl Report {
         };
         self.heading(&mut sheet);
         self.total(&mut sheet);
-        self.crowding().iter().for_each(|words| sheet.paragraph("Crowded: ", words));
+        self.domains_of_total(&mut sheet);
+        if let Some(words) = self.crowding() {
+            sheet.paragraph("Crowded: ", &words);
+        }
         if !self.regions.is_empty() {
-            self.slips(&mut sheet);
+            self.mismatched_regions(&mut sheet);
             let mut shown = self.shown_regions();
             shown.push(&self.outside);
             self.region_table(&mut sheet, &shown);
@@ -174,15 +177,15 @@ impl Report {
             };
             sheet.paragraph("Source: ", &format!("{}. {coverage}", self.sources.join("; ")));
         }
-        self.sysroot.iter().for_each(|root| {
-            sheet.paragraph("", &format!("Sensors were read under PMLIB_SYSROOT={root}"))
-        });
+        if let Some(root) = &self.sysroot {
+            sheet.paragraph("", &format!("Sensors were read under PMLIB_SYSROOT={root}"));
+        }
         self.conditions.iter().take(4).for_each(|condition| sheet.paragraph("", condition));
     }
 
     fn total(&self, sheet: &mut Sheet) {
         let (energy, unit) = (&self.energy, sheet.unit);
-        let range = energy.low.zip(energy.high).filter(|_| energy.joules.is_none());
+        let range = bounds_if_unresolved(energy);
         let figures = [
             Some(
                 unit.with_name(energy)
@@ -201,13 +204,17 @@ impl Report {
             }),
             energy.edp(self.seconds).map(|edp| format!("EDP {} J s", significant(edp, 3))),
             self.efficiency(energy, &self.work),
-            Some(sheet.marks(energy)),
+            Some(sheet.footnote_numbers(energy)),
         ];
         sheet.line("");
         let words = figures.into_iter().flatten().collect::<Vec<_>>().join("   ");
         let (lead, words) = ("Total  ".to_owned(), printable(&words).into_owned());
         sheet.blocks.push(Block::Total { lead, words });
+    }
 
+    /// The lines under the total: the domains that are in it, and those beside it.
+    fn domains_of_total(&self, sheet: &mut Sheet) {
+        let (energy, unit) = (&self.energy, sheet.unit);
         let has_one_part = self.domains.iter().filter(|it| it.in_total).count() == 1;
         let is_the_total = |domain: &&DomainReport| domain.in_total && has_one_part;
         let groups = [("of which", true), ("beside the total:", false)].map(|(lead, is_within)| {
@@ -235,7 +242,7 @@ impl Report {
         }
     }
 
-    /// In the first unit only. The JSON has them all.
+    /// Work per joule, in the first unit of work only. The JSON has them all.
     fn efficiency(&self, energy: &Energy, work: &[(String, f64)]) -> Option<String> {
         let (unit, amount) = work.first()?;
         let unit: String = unit.chars().take(12).collect();
@@ -243,18 +250,17 @@ impl Report {
     }
 
     /// Names the regions whose ends were missing or out of order, which a long table could hide.
-    fn slips(&self, sheet: &mut Sheet) {
+    fn mismatched_regions(&self, sheet: &mut Sheet) {
         for (flag, lead) in
             [(Flags::UNFINISHED, "Lacks an end: "), (Flags::OVERLAPPING, "Overlaps others: ")]
         {
             let mut flagged = self.regions.iter().filter(|region| region.energy.flags.has(flag));
             let mut paths: Vec<_> =
-                flagged.by_ref().take(MAX_SLIPS).map(|it| it.path.clone()).collect();
-            paths.extend(
-                Some(flagged.count())
-                    .filter(|&more| more > 0)
-                    .map(|more| format!("and {more} more")),
-            );
+                flagged.by_ref().take(MAX_MISMATCHED).map(|it| it.path.clone()).collect();
+            let more = flagged.count();
+            if more > 0 {
+                paths.push(format!("and {more} more"));
+            }
             if !paths.is_empty() {
                 sheet.paragraph(lead, &paths.join(", "));
             }
@@ -299,8 +305,8 @@ impl Report {
                 }),
                 or_blank(region.node_watts, 3),
                 self.efficiency(energy, &region.work_within).unwrap_or_default(),
-                or_blank(energy.edp(region.seconds).filter(|_| has_room), 3),
-                sheet.marks(energy),
+                if has_room { or_blank(energy.edp(region.seconds), 3) } else { String::new() },
+                sheet.footnote_numbers(energy),
             ]
         };
         let rows: Vec<_> = [titles.map(str::to_owned).to_vec()]
@@ -334,7 +340,7 @@ impl Report {
                     unit.number(energy),
                     error,
                     or_blank(energy.watts(), 3),
-                    sheet.marks(energy),
+                    sheet.footnote_numbers(energy),
                 ]
             };
             let rows: Vec<_> = [titles.map(str::to_owned).to_vec()]

@@ -22,10 +22,15 @@ pub struct Unit {
     pub prefix: &'static str,
 }
 
-/// To the further end of the likely interval, so that the truth lies within it either way.
+/// The distance to the further end of the 95% interval, so that `+-` covers both ends.
 fn error_of(energy: &Energy) -> Option<f64> {
     let (joules, low, high) = (energy.joules?, energy.likely_low?, energy.likely_high?);
     Some((joules - low).max(high - joules)).filter(|&error| error > 0.0)
+}
+
+/// The hard bounds of an energy that has no figure.
+pub fn bounds_if_unresolved(energy: &Energy) -> Option<(f64, f64)> {
+    if energy.joules.is_none() { energy.low.zip(energy.high) } else { None }
 }
 
 impl Unit {
@@ -34,7 +39,8 @@ impl Unit {
         Self { joules, prefix }
     }
 
-    /// Its last digit is the second of its error. No sensor's calibration supports more than four.
+    /// The figure, down to its error's second digit. No sensor's calibration supports more than
+    /// four.
     pub fn number(self, energy: &Energy) -> String {
         let Some(joules) = energy.joules else {
             return if energy.flags.has(Flags::UNRESOLVED) { "unresolved" } else { "unknown" }
@@ -48,7 +54,8 @@ impl Unit {
     }
 
     pub fn with_name(self, energy: &Energy) -> String {
-        self.number(energy) + &energy.joules.map_or(String::new(), |_| format!(" {}J", self.prefix))
+        let number = self.number(energy);
+        if energy.joules.is_some() { format!("{number} {}J", self.prefix) } else { number }
     }
 
     pub fn error(self, energy: &Energy) -> Option<String> {
@@ -57,7 +64,7 @@ impl Unit {
 
     /// The error, or else the hard bounds of an unresolved figure.
     pub fn error_or_bounds(self, energy: &Energy) -> String {
-        let bounds = energy.low.zip(energy.high).filter(|_| energy.joules.is_none());
+        let bounds = bounds_if_unresolved(energy);
         let shown = |joules: f64| significant(joules / self.joules, 3);
         let bounds = bounds.map(|(low, high)| format!("{}..{}", shown(low), shown(high)));
         self.error(energy).or(bounds).unwrap_or_default()

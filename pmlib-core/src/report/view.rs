@@ -7,7 +7,7 @@ use super::resolved::{RegionReport, Report, ancestors_of, name_of};
 use super::summary::{RegionSum, Summary};
 use crate::estimator::Flags;
 
-/// Of the regions under one parent.
+/// How the regions under one parent are sorted.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Order {
     #[default]
@@ -19,6 +19,7 @@ pub enum Order {
     Name,
 }
 
+/// Which regions a report shows, and how they are arranged.
 #[derive(Debug, Clone, Copy)]
 pub struct View {
     pub order: Order,

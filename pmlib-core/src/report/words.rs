@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::clock::{Nanos, SECOND};
 use crate::node::Coverage;
 
-/// As all JSON spells it.
+/// The coverage as all JSON spells it.
 pub fn coverage_name(coverage: Coverage) -> &'static str {
     if coverage == Coverage::Node { "node" } else { "parts" }
 }

@@ -28,18 +28,21 @@ const ORDER: [u8; 8] =
 pub const DOUBLE: Field = Byte(10);
 const MACHINE: u64 = 0;
 
+/// What a location's events are of. The numbers are OTF2's.
 #[derive(Clone, Copy)]
 pub enum LocationKind {
     Thread = 1,
     Metric = 3,
 }
 
+/// The time that a metric's value is about. The numbers are OTF2's.
 #[derive(Clone, Copy)]
 pub enum Mode {
     SinceStart = 0,
     SinceLastValue = 33,
 }
 
+/// Collects the definitions while the events are written, and numbers them.
 #[derive(Default)]
 pub struct Definitions {
     strings: Names,
@@ -107,7 +110,7 @@ impl Definitions {
         number
     }
 
-    /// Those of a call's joules and of their error.
+    /// The attributes of a call's joules and of their error.
     pub fn call_attributes(&mut self) -> [u64; 2] {
         if self.list(ATTRIBUTE).is_empty() {
             for (name, about) in [

@@ -11,6 +11,7 @@ pub const DEFINITION_CHUNK_BYTES: usize = 4 << 20;
 pub const OPENING: [u8; 2] = [0x03, 0x42];
 pub const CLOSING: [u8; 2] = [0x02, 0x01];
 
+/// A value in a record. `Packed` numbers take as few bytes as they need, and `Plain` ones 8.
 #[derive(Clone, Copy)]
 pub enum Field<'a> {
     Byte(u8),

@@ -14,7 +14,7 @@ use pmlib_core::internal::time::Nanos;
 use super::call_energy::CallEnergy;
 use super::draft::{Draft, refuse_unless_ours};
 use super::plan::Plan;
-use super::tracks::{Item, stream};
+use super::tracks::{TraceItem, stream};
 use definitions::{DOUBLE, Definitions, LocationKind, Mode};
 use encoding::Field::{Byte, Packed, Plain, Text};
 use encoding::{ChunkFile, Field, put, put_record};
@@ -86,6 +86,7 @@ struct Location {
     events: ChunkFile,
 }
 
+/// An archive that is being written, a location or two at a time.
 struct Archive {
     folder: PathBuf,
     definitions: Definitions,
@@ -99,19 +100,19 @@ struct Archive {
 }
 
 impl Archive {
-    fn take(&mut self, item: Item) -> io::Result<()> {
-        if matches!(item, Item::Node(_) | Item::Track(_) | Item::Thread(_)) {
+    fn take(&mut self, item: TraceItem) -> io::Result<()> {
+        if matches!(item, TraceItem::Node(_) | TraceItem::Track(_) | TraceItem::Thread(_)) {
             self.close_locations()?;
         }
         match item {
-            Item::Node(node) => {
+            TraceItem::Node(node) => {
                 self.end = self.end.max(node.span.end);
                 self.node = self.definitions.node(node.host);
                 self.process =
                     self.definitions.process(&format!("{} sensors", node.host), self.node);
                 Ok(())
             }
-            Item::Track(track) => {
+            TraceItem::Track(track) => {
                 let metrics =
                     [("power", "W", Mode::SinceLastValue), ("energy", "J", Mode::SinceStart)];
                 for (quantity, unit, mode) in metrics {
@@ -122,7 +123,7 @@ impl Archive {
                 }
                 self.value(1, track.node.span.start, 0.0)
             }
-            Item::Step { track, step, joules_so_far } => {
+            TraceItem::Step { track, step, joules_so_far } => {
                 let watts = step.watts().unwrap_or(f64::NAN);
                 // A value holds back to the one before it, so the first step needs a start.
                 if step.span.start == track.node.span.start {
@@ -131,14 +132,16 @@ impl Archive {
                 self.value(0, step.span.end, watts)?;
                 self.value(1, step.span.end, joules_so_far)
             }
-            Item::Thread(thread) => {
+            TraceItem::Thread(thread) => {
                 if thread.opens_process {
                     self.process = self.definitions.process(&thread.process_name(), self.node);
                 }
                 self.open_location(format!("thread {}", thread.number), None)
             }
-            Item::Enter { path, span, energy, .. } => self.edge(ENTER, span.start, path, energy),
-            Item::Leave { path, time, .. } => self.edge(LEAVE, time, path, None),
+            TraceItem::Enter { path, span, energy, .. } => {
+                self.edge(ENTER, span.start, path, energy)
+            }
+            TraceItem::Leave { path, time, .. } => self.edge(LEAVE, time, path, None),
         }
     }
 

@@ -9,7 +9,7 @@ use pmlib_core::internal::time::{Nanos, Span};
 
 use crate::export::Names;
 use crate::export::sorter::{Sorted, Sorter};
-use crate::export::tracks::Track;
+use crate::export::tracks::PowerTrack;
 
 /// Extrae's event whose value is the task's `CLOCK_MONOTONIC`, in nanoseconds.
 pub const CLOCK: u64 = 40_000_050;
@@ -29,12 +29,13 @@ const NOTHING: u64 = 0;
 /// Where an event happens: `cpu:application:task:thread`.
 pub type Place = [u64; 4];
 
+/// Collects our events in any order, and the labels that they need.
 pub struct Events {
     /// `[time, order of arrival, place, type, value]`
     sorter: Sorter<5>,
     count: u64,
     pub places: Vec<Place>,
-    /// Of power and energy, by turns.
+    /// Each track's label for power, then that for energy.
     labels: Names,
     power_type: u64,
     joules: f64,
@@ -65,7 +66,7 @@ impl Events {
         self.sorter.push([time, self.count, self.places.len() as u64 - 1, kind, value])
     }
 
-    pub fn start_track(&mut self, track: &Track, start: Nanos) -> io::Result<()> {
+    pub fn start_track(&mut self, track: &PowerTrack, start: Nanos) -> io::Result<()> {
         self.power_type = TRACKS + self.labels.number(&format!("{} [mW]", track.label("power")));
         self.labels.number(&format!("{} [mJ]", track.label("energy")));
         self.joules = 0.0;
@@ -142,6 +143,7 @@ pub fn one_line(name: &str) -> String {
     }
 }
 
+/// Our events sorted by time, to be merged with a trace's other records.
 pub struct InOrder {
     sorted: Sorted<5>,
     places: Vec<Place>,

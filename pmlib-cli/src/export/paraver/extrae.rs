@@ -11,9 +11,9 @@ use pmlib_core::internal::time::{MILLISECOND, Nanos, Span, seconds};
 
 use super::events::{CLOCK, Events, Place};
 use super::files::{Files, draft_of, files_of};
-use super::parse::{self, Clock, Lines};
+use super::parse::{self, LineReader, NodeClock};
 use crate::export::plan::{Plan, PlannedNode};
-use crate::export::tracks::{Item, stream};
+use crate::export::tracks::{TraceItem, stream};
 use crate::output::{number, some_of};
 
 /// A task's clock events that disagree by more than this are of no clock that we could follow.
@@ -108,13 +108,13 @@ impl Original {
         let draft = draft_of(&files)?;
         let (mut events, mut current) = (Events::new(draft.scratch()), None::<Match>);
         stream(plan, draft.scratch(), |item| match (item, current) {
-            (Item::Node(node), _) => {
+            (TraceItem::Node(node), _) => {
                 current = self.matches[node.index];
                 events.places.extend(current.map(|found| found.place));
                 Ok(())
             }
-            (Item::Track(track), Some(found)) => events.start_track(track, found.start),
-            (Item::Step { step, .. }, Some(found)) => {
+            (TraceItem::Track(track), Some(found)) => events.start_track(track, found.start),
+            (TraceItem::Step { step, .. }, Some(found)) => {
                 let Some(step) = step.within(found.window) else { return Ok(()) };
                 let span =
                     Span::new(found.in_trace(step.span.start), found.in_trace(step.span.end));
@@ -136,7 +136,8 @@ impl Original {
         })?;
         draft.write(names, |out| Ok(io::copy(&mut reading(old_names)?, out).map(drop)?))?;
         draft.write(records, |out| {
-            let (mut lines, mut events) = (Lines::new(reading(old_records)?), events.in_order()?);
+            let (mut lines, mut events) =
+                (LineReader::new(reading(old_records)?), events.in_order()?);
             while let Some(line) = lines.next_line()? {
                 if let Some(time) = parse::time_of(line)? {
                     events.write_before(time, self.tick, out)?;
@@ -151,7 +152,7 @@ impl Original {
     }
 }
 
-fn line_up(node: &PlannedNode, clock: Option<Clock>, length: Nanos) -> Result<Match> {
+fn line_up(node: &PlannedNode, clock: Option<NodeClock>, length: Nanos) -> Result<Match> {
     let clock = clock.with_context(|| {
         format!("it has no clock event ({CLOCK}); give the whole trace, neither cut nor filtered")
     })?;

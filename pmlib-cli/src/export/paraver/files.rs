@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 
 use crate::export::draft::{Draft, refuse_unless_ours};
 
-/// Records, labels and names.
+/// The paths of a trace's records (`.prv`), labels (`.pcf`) and names (`.row`).
 pub type Files = [PathBuf; 3];
 
 /// `base` may end in `.prv` already.

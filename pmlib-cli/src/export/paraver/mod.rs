@@ -12,12 +12,13 @@ use anyhow::Result;
 use pmlib_core::internal::time::{Nanos, Span};
 
 use super::plan::Plan;
-use super::tracks::{Item, stream};
+use super::tracks::{TraceItem, stream};
 use crate::output::local_time;
 use events::{CLOCK, Events, one_line};
 use files::{draft_of, files_of};
 
-struct Row {
+/// One of Paraver's threads: a node's sensors, or a traced thread.
+struct ThreadRow {
     name: String,
     /// Counts from 1.
     node: usize,
@@ -32,26 +33,26 @@ pub(crate) fn write(plan: &Plan, base: &Path) -> Result<PathBuf> {
     let (mut events, mut rows) = (Events::new(draft.scratch()), Vec::new());
     stream(plan, draft.scratch(), |item| {
         let (node, name, opens_task) = match item {
-            Item::Node(node) => {
+            TraceItem::Node(node) => {
                 let simulated = if node.simulated { " (simulated)" } else { "" };
                 (node, format!("{} sensors{simulated}", node.host), true)
             }
-            Item::Thread(thread) => {
+            TraceItem::Thread(thread) => {
                 let name = format!("{} thread {}", thread.process_name(), thread.number);
                 (thread.node, name, thread.opens_process)
             }
-            Item::Track(track) => return events.start_track(track, track.node.span.start),
-            Item::Step { track, step, .. } => return events.step(step, track.node.span.end),
-            Item::Enter { path, span, level, energy, .. } => {
+            TraceItem::Track(track) => return events.start_track(track, track.node.span.start),
+            TraceItem::Step { track, step, .. } => return events.step(step, track.node.span.end),
+            TraceItem::Enter { path, span, level, energy, .. } => {
                 events.region(span.start, level, Some(path))?;
                 return energy.map_or(Ok(()), |it| events.call_energy(span, level, it.joules));
             }
-            Item::Leave { time, level, .. } => return events.region(time, level, None),
+            TraceItem::Leave { time, level, .. } => return events.region(time, level, None),
         };
         let [cpu, _, task, thread] = events.places.last().copied().unwrap_or_default();
         let (task, thread) = if opens_task { (task + 1, 1) } else { (task, thread + 1) };
         events.places.push([cpu + 1, 1, task, thread]);
-        rows.push(Row { name, node: node.index + 1, span: node.span, opens_task });
+        rows.push(ThreadRow { name, node: node.index + 1, span: node.span, opens_task });
         events.add(node.span.start, CLOCK, node.monotonic_start)
     })?;
 
@@ -79,7 +80,7 @@ pub(crate) fn write(plan: &Plan, base: &Path) -> Result<PathBuf> {
 }
 
 /// Each thread has a CPU of its own, since we don't know where it ran.
-fn header(plan: &Plan, rows: &[Row]) -> String {
+fn header(plan: &Plan, rows: &[ThreadRow]) -> String {
     let date = local_time(plan.unix_start, "%d/%m/%Y at %H:%M");
     let end = rows.iter().map(|row| row.span.end).max().unwrap_or(0);
     let listed = |items: Vec<String>| format!("{}({})", items.len(), items.join(","));
@@ -93,7 +94,7 @@ fn header(plan: &Plan, rows: &[Row]) -> String {
     )
 }
 
-fn write_names(plan: &Plan, rows: &[Row], out: &mut impl Write) -> io::Result<()> {
+fn write_names(plan: &Plan, rows: &[ThreadRow], out: &mut impl Write) -> io::Result<()> {
     let hosts: Vec<_> = plan.nodes.iter().map(|node| node.host.clone()).collect();
     let cpus = (1..).zip(rows).map(|(cpu, row)| format!("{cpu}.{}", hosts[row.node - 1])).collect();
     let threads = rows.iter().map(|row| row.name.clone()).collect();

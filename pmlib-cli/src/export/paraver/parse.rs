@@ -16,13 +16,14 @@ const MAX_HOST_BYTES: usize = 255;
 /// About 146 years. It keeps sums of times from overflowing.
 const LAST_TIME: Nanos = 1 << 62;
 
-pub struct Lines<R> {
+/// Reads lines of a limited length, and counts them.
+pub struct LineReader<R> {
     input: R,
     line: Vec<u8>,
     pub number: u64,
 }
 
-impl<R: BufRead> Lines<R> {
+impl<R: BufRead> LineReader<R> {
     pub fn new(input: R) -> Self {
         Self { input, line: Vec::new(), number: 0 }
     }
@@ -43,17 +44,19 @@ impl<R: BufRead> Lines<R> {
     }
 }
 
+/// What one pass over a `.prv` file finds: its length and its nodes' clocks.
 #[derive(Debug)]
 pub struct Survey {
     /// The trace's unit of time, in nanoseconds.
     pub tick: Nanos,
     pub length: Nanos,
     /// For each node, its clock, if a task on it gave one.
-    pub clocks: Vec<Option<Clock>>,
+    pub clocks: Vec<Option<NodeClock>>,
 }
 
+/// How a node's clock lies against the trace's time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Clock {
+pub struct NodeClock {
     /// The first thread of the node to tell it.
     pub place: Place,
     /// The node's `CLOCK_MONOTONIC` at the trace's time 0.
@@ -64,7 +67,7 @@ pub struct Clock {
 
 /// Reads a whole `.prv` file.
 pub fn survey(input: impl BufRead) -> Result<Survey> {
-    let mut lines = Lines::new(input);
+    let mut lines = LineReader::new(input);
     let first = lines.next_line()?.unwrap_or_default();
     ensure!(!first.starts_with(b"\x1f\x8b"), "it is compressed; unpack it with `gunzip -k`");
     ensure!(first.starts_with(b"#Paraver"), "it doesn't start with `#Paraver`");
@@ -133,7 +136,8 @@ impl Survey {
             let node =
                 *node.with_context(|| format!("the header has no task {application}.{task}"))?;
             let origin = i128::from(value) - i128::from(time) * i128::from(self.tick);
-            let clock = self.clocks[node as usize].get_or_insert(Clock { place, origin, drift: 0 });
+            let clock =
+                self.clocks[node as usize].get_or_insert(NodeClock { place, origin, drift: 0 });
             // Extrae's merger shifts each task on its own.
             if clock.place[1..3] == place[1..3] {
                 clock.drift = clock.drift.max(clock.origin.abs_diff(origin));
@@ -161,11 +165,14 @@ fn opening(line: &[u8]) -> Result<Option<(u64, Place, u64, Cursor<'_>)>> {
     Ok(Some((kind, place, text.after(":")?, text)))
 }
 
+/// The rest of a line that is being parsed.
 struct Cursor<'a>(&'a [u8]);
 
 impl Cursor<'_> {
     fn skip(&mut self, text: &str) -> bool {
-        self.0.strip_prefix(text.as_bytes()).map(|rest| self.0 = rest).is_some()
+        let Some(rest) = self.0.strip_prefix(text.as_bytes()) else { return false };
+        self.0 = rest;
+        true
     }
 
     /// The number that follows `mark`.
@@ -174,7 +181,8 @@ impl Cursor<'_> {
         let (digits, rest) =
             rest.split_at(rest.iter().take_while(|it| it.is_ascii_digit()).count());
         let add = |sum: u64, digit: &u8| sum.checked_mul(10)?.checked_add((digit - b'0').into());
-        let Some(number) = digits.iter().try_fold(0, add).filter(|_| !digits.is_empty()) else {
+        let number = if digits.is_empty() { None } else { digits.iter().try_fold(0, add) };
+        let Some(number) = number else {
             let found = String::from_utf8_lossy(&self.0[..self.0.len().min(24)]);
             bail!(
                 "expected `{mark}NUMBER`, but found {found:?}; is the file damaged or cut short?"
@@ -187,7 +195,7 @@ impl Cursor<'_> {
 
 /// The hosts in a `.row` file.
 pub fn node_names(input: impl BufRead) -> Result<Vec<String>> {
-    let mut lines = Lines::new(input);
+    let mut lines = LineReader::new(input);
     let count = loop {
         let line = lines.next_line()?.context("it has no `LEVEL NODE SIZE` line")?;
         if let Some(count) = line.strip_prefix(b"LEVEL NODE SIZE") {
@@ -219,7 +227,7 @@ mod tests {
         assert_eq!((survey.tick, survey.length), (1000, 3_000_000));
         assert_eq!(
             survey.clocks,
-            [None, Some(Clock { place: [2, 1, 1, 1], origin: 2000, drift: 5 })]
+            [None, Some(NodeClock { place: [2, 1, 1, 1], origin: 2000, drift: 5 })]
         );
     }
 

@@ -17,7 +17,8 @@ const MOST_BINS: usize = 40_000;
 /// For arithmetic between nodes and between quantities. These bins never reach the page.
 const FINE_BINS: usize = 1 << 17;
 
-pub struct Plan {
+/// How many bins, marks and bytes each part of the page may have.
+pub struct Budget {
     /// The longest node's time from its first start to its last end.
     pub end: Nanos,
     /// The shortest time between any sensor's samples.
@@ -26,7 +27,7 @@ pub struct Plan {
     pub nodes_per_row: usize,
 }
 
-impl Plan {
+impl Budget {
     pub fn of(run: &Run) -> Result<Self> {
         let (mut end, mut spacing, mut nodes) = (1, SECOND, 0_usize);
         for node in run.nodes() {

@@ -4,14 +4,15 @@ use pmlib_core::internal::power::Grid;
 use pmlib_core::internal::time::{Nanos, Span, seconds};
 use serde::Serialize;
 
+use super::budget::since;
 use super::digits::{pack, round_step};
-use super::plan::since;
 
 /// What one bin takes in a page, at most.
 pub const BYTES_PER_BIN: usize = 7;
 /// What a track takes besides its bins.
 pub const BYTES_PER_TRACK: usize = 130;
 
+/// The sums for a weighted mean, the time that has values, and their extremes.
 #[derive(Clone, Copy)]
 struct Bin {
     weighted_sum: f64,
@@ -30,6 +31,7 @@ impl Bin {
     }
 }
 
+/// Collects a quantity's least, mean and greatest value in each bin of a grid.
 #[derive(Clone)]
 pub struct Envelope {
     pub grid: Grid,
@@ -43,7 +45,7 @@ pub struct Envelope {
 /// An envelope as the page holds it. A value is `base` and its code times `step`, and code 0
 /// means that nothing is known.
 #[derive(Serialize)]
-pub struct Track {
+pub struct ChartTrack {
     bin: f64,
     end: f64,
     base: f64,
@@ -115,7 +117,7 @@ impl Envelope {
     }
 
     /// Values are rounded to a round step that divides their range in at most 4000: two digits.
-    pub fn track(&self) -> Option<Track> {
+    pub fn track(&self) -> Option<ChartTrack> {
         let low = self.known().map(|bin| bin.low).reduce(f64::min)?;
         let high = self.highest();
         let step = round_step(((high - low) / 4000.0).max(high.abs() * 1e-5).max(1e-30));
@@ -128,7 +130,7 @@ impl Envelope {
             let whole = self.grid.span(index).length().saturating_mul(self.layers);
             (63.0 * whole.saturating_sub(bin.covered) as f64 / whole as f64).ceil() as u64
         });
-        Some(Track {
+        Some(ChartTrack {
             bin: seconds(self.grid.bin),
             end: seconds(self.grid.end),
             base,
@@ -168,7 +170,7 @@ mod tests {
             prop_assert!((kept - truth).abs() < 1e-3);
             let peak = steps.iter().map(|step| step.2).reduce(f64::max);
             prop_assert_eq!(envelope.known().map(|bin| bin.high).reduce(f64::max), peak);
-            let Track { low, mean, high, missing, .. } = envelope.track().unwrap();
+            let ChartTrack { low, mean, high, missing, .. } = envelope.track().unwrap();
             prop_assert!([low, mean, high, missing].concat().len() <= 4 + BYTES_PER_BIN * most_bins);
         }
     }

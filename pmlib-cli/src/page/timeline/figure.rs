@@ -9,17 +9,17 @@ use pmlib_core::internal::report::{Report, name_of};
 use pmlib_core::internal::time::{Nanos, Span, seconds};
 
 use super::envelope::Envelope;
-use super::marks::{Kind, Mark, Marks};
+use super::marks::{ChartMark, GapFinder, MarkKind};
 use super::paths::{Paths, REGION_COLOURS};
 use super::power::{self, PowerLines};
 use super::range_text;
 use super::regions::Regions;
-use super::row::{Block, Strip};
+use super::row::{RegionBlock, Strip};
 use crate::output::escaped;
 use crate::output::number::Scale;
 use crate::page::labels::{LEGEND_LETTERS, shortened};
 use crate::page::svg::{
-    Anchor, Axis, FAINT_INK, INK, Paint, Point, Svg, Swatch, WIDTH, text_width,
+    Anchor, Axis, FAINT_INK, INK, Paint, Position, Svg, Swatch, WIDTH, text_width,
 };
 
 const LEFT: f64 = 64.0;
@@ -38,13 +38,13 @@ const GAP: Paint = Paint::Fill("#f6cfca");
 const COLOURS: [&str; 7] =
     ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195"];
 
-/// What is drawn.
+/// The lines, gaps and regions that the figure draws.
 struct Chart {
     window: Span,
     /// The total comes first, even if it is empty.
     lines: Vec<(String, Envelope)>,
     domains_left_out: usize,
-    gaps: Vec<Mark>,
+    gaps: Vec<ChartMark>,
     first_host: String,
     strips: Vec<Strip>,
     paths: Paths,
@@ -71,8 +71,9 @@ impl Chart {
         };
         for (index, node) in run.nodes().enumerate() {
             let node = node?;
-            let mut marks = Marks::new(&node, MOST_GAPS);
-            let mut regions = (index == 0).then(|| Regions::new(&node, window, REGION_BYTES));
+            let mut marks = GapFinder::new(&node, MOST_GAPS);
+            let mut regions =
+                if index == 0 { Some(Regions::new(&node, window, REGION_BYTES)) } else { None };
             node.replay(|event| match (event, &mut regions) {
                 (Event::Sample { stream, counted, sample, .. }, _) => {
                     marks.add(stream, counted, sample);
@@ -99,17 +100,19 @@ impl Chart {
         if nodes > 1 {
             let sum = &mut chart.lines[0].1;
             run.replay_power(|step| {
-                step.watts().into_iter().for_each(|it| sum.add(step.span, it))
+                if let Some(watts) = step.watts() {
+                    sum.add(step.span, watts);
+                }
             })?;
         }
         Ok(chart)
     }
 
-    fn add_gaps(&mut self, marks: Vec<Mark>, host: Option<&String>) {
+    fn add_gaps(&mut self, marks: Vec<ChartMark>, host: Option<&String>) {
         let (from, to) = (seconds(self.window.start), seconds(self.window.end));
         let shown =
-            marks.into_iter().filter(|it| it.kind == Kind::Gap && it.from < to && it.to > from);
-        let named = |mark: Mark| host.map(|host| mark.on(host)).unwrap_or(mark);
+            marks.into_iter().filter(|it| it.kind == MarkKind::Gap && it.from < to && it.to > from);
+        let named = |mark: ChartMark| host.map(|host| mark.on(host)).unwrap_or(mark);
         let room = MOST_GAPS - self.gaps.len();
         self.gaps.extend(shown.map(named).take(room));
     }
@@ -172,7 +175,8 @@ impl Chart {
             }
             left += run.len();
         }
-        for Block { span, path, .. } in strip.blocks.iter().filter(|block| block.share > 0.99) {
+        for RegionBlock { span, path, .. } in strip.blocks.iter().filter(|block| block.share > 0.99)
+        {
             let ((from, to), name) = (self.edges(*span), name_of(&self.paths.names[*path]));
             if strip.has_calls && to - from > 4.0 {
                 svg.path([[(from, top), (from, top + height)]], Paint::Stroke("#fff", 0.6));
@@ -198,7 +202,7 @@ impl Chart {
         let bins = Vec::from_iter(line.mostly_known_bins());
         let runs = || bins.chunk_by(|before, bin| before.0.end == bin.0.start);
         let outline = |run: &[(Span, [f64; 3])], figure: usize| {
-            let mut points = Vec::<Point>::new();
+            let mut points = Vec::<Position>::new();
             for level in run.chunk_by(|a, b| (up(a.1[figure]) - up(b.1[figure])).abs() < 1e-3) {
                 let (first, last) = (self.edges(level[0].0), self.edges(level[level.len() - 1].0));
                 let middles = [first, last].map(|(from, to)| f64::midpoint(from, to));
@@ -237,7 +241,8 @@ impl Chart {
     }
 
     fn notes(&self, has_many_nodes: bool) -> String {
-        let gap = |it: &Mark| format!("Gap from {}: {}.", range_text(it.from, it.to), it.cause);
+        let gap =
+            |it: &ChartMark| format!("Gap from {}: {}.", range_text(it.from, it.to), it.cause);
         let mut notes: Vec<_> = self.gaps.iter().take(MOST_GAP_NOTES).map(gap).collect();
         if self.gaps.len() > MOST_GAP_NOTES {
             notes.push("There are more gaps.".to_owned());
@@ -261,7 +266,7 @@ impl Chart {
 /// For a line's band, and for the line itself.
 fn paint_of(index: usize) -> [Paint; 2] {
     let (colour, width) = index.checked_sub(1).map_or((INK, 1.4), |part| (COLOURS[part], 1.0));
-    [Paint::Veil(colour), Paint::Stroke(colour, width)]
+    [Paint::Translucent(colour), Paint::Stroke(colour, width)]
 }
 
 /// Draws only the `window`, if there is one.

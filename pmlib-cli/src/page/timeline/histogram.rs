@@ -16,16 +16,17 @@ const WITHIN_BINS: f64 = 0.995;
 /// Seconds by efficiency, cut to two significant digits. The bins aren't known until the last rank
 /// is in, but each of their edges has two digits, so nothing lands in the wrong one.
 #[derive(Default)]
-pub struct Tally {
+pub struct TimeByEfficiency {
     /// By exponent of ten and two digits. `None` is no work at all.
     seconds: BTreeMap<Option<(i32, u8)>, f64>,
     unknown_seconds: f64,
 }
 
-impl Tally {
+impl TimeByEfficiency {
     pub fn add(&mut self, efficiency: Option<f64>, seconds: f64) {
         let Some(efficiency) = efficiency.filter(|it| it.is_finite()) else {
-            return self.unknown_seconds += seconds;
+            self.unknown_seconds += seconds;
+            return;
         };
         let key = (efficiency > 1e-30).then(|| {
             // A value that is on an edge, but for the arithmetic's noise, belongs above it.
@@ -49,21 +50,24 @@ impl Tally {
     }
 }
 
-struct Row {
+/// One process, or several neighbours where there are very many.
+struct HistogramRow {
     rank: Option<u64>,
     name: String,
     members: usize,
-    tally: Tally,
+    times: TimeByEfficiency,
 }
 
+/// Collects the processes' time by efficiency, for one unit of work.
 pub struct Histogram {
     unit: String,
     processes_per_row: usize,
-    rows: Vec<Row>,
+    rows: Vec<HistogramRow>,
 }
 
+/// A row as the page holds it: shares of its time.
 #[derive(Serialize)]
-struct RowData {
+struct HistogramRowData {
     name: String,
     label: String,
     /// For each bin, then for all that lies above them.
@@ -71,11 +75,12 @@ struct RowData {
     unknown: f32,
 }
 
+/// A histogram as the page holds it. `bin` is the width of a bin.
 #[derive(Serialize)]
 pub struct HistogramData {
     unit: String,
     bin: f64,
-    rows: Vec<RowData>,
+    rows: Vec<HistogramRowData>,
 }
 
 impl Histogram {
@@ -84,19 +89,19 @@ impl Histogram {
         Self { unit: escaped(unit).into(), processes_per_row, rows: Vec::new() }
     }
 
-    pub fn add(&mut self, rank: Option<u64>, name: String, tally: Tally) {
+    pub fn add(&mut self, rank: Option<u64>, name: String, times: TimeByEfficiency) {
         match self.rows.last_mut().filter(|row| row.members < self.processes_per_row) {
             Some(row) => {
                 row.members += 1;
-                row.tally.absorb(&tally);
+                row.times.absorb(&times);
             }
-            None => self.rows.push(Row { rank, name, members: 1, tally }),
+            None => self.rows.push(HistogramRow { rank, name, members: 1, times }),
         }
     }
 
     pub fn finish(mut self) -> HistogramData {
-        let mut all = Tally::default();
-        self.rows.iter().for_each(|row| all.absorb(&row.tally));
+        let mut all = TimeByEfficiency::default();
+        self.rows.iter().for_each(|row| all.absorb(&row.times));
         let mut wanted = WITHIN_BINS * all.entries().map(|(_, seconds)| seconds).sum::<f64>();
         let top = all.entries().find(|&(efficiency, seconds)| {
             wanted -= seconds;
@@ -106,24 +111,25 @@ impl Histogram {
         let bin = round_step(top / MOST_BINS as f64);
         let bins = (top / bin) as usize + 1;
 
-        self.rows.retain(|row| !row.tally.seconds.is_empty() || row.tally.unknown_seconds > 0.0);
+        self.rows.retain(|row| !row.times.seconds.is_empty() || row.times.unknown_seconds > 0.0);
         self.rows.sort_by_key(|row| row.rank);
-        let data = |Row { name, members, tally, .. }: Row| {
-            let whole = tally.unknown_seconds + tally.seconds.values().sum::<f64>();
+        let data = |HistogramRow { name, members, times, .. }: HistogramRow| {
+            let whole = times.unknown_seconds + times.seconds.values().sum::<f64>();
             let mut shares = vec![0.0; bins + 1];
-            for (efficiency, seconds) in tally.entries() {
+            for (efficiency, seconds) in times.entries() {
                 shares[((efficiency / bin) as usize).min(bins)] += (seconds / whole) as f32;
             }
             let name = if members > 1 { format!("{name} and {} more", members - 1) } else { name };
-            RowData {
+            HistogramRowData {
                 name,
                 label: String::new(),
                 shares,
-                unknown: (tally.unknown_seconds / whole) as f32,
+                unknown: (times.unknown_seconds / whole) as f32,
             }
         };
         let is_known = all.seconds.keys().any(Option::is_some);
-        let mut rows: Vec<_> = self.rows.into_iter().filter(|_| is_known).map(data).collect();
+        let mut rows: Vec<_> =
+            if is_known { self.rows.into_iter().map(data).collect() } else { Vec::new() };
         let labels = shortened(rows.iter().map(|row| row.name.as_str()), AXIS_LETTERS);
         rows.iter_mut().zip(labels).for_each(|(row, label)| row.label = label);
         HistogramData { unit: self.unit, bin, rows }
@@ -144,9 +150,9 @@ mod tests {
             values in prop::collection::vec(0.0..1.0_f64, 1..300), exponent in -3.0..12.0_f64,
         ) {
             let values: Vec<_> = values.iter().map(|value| value * 10_f64.powf(exponent)).collect();
-            let (mut tally, mut histogram) = (Tally::default(), Histogram::new("flop", 1));
-            values.iter().for_each(|&value| tally.add(Some(value), 1.0));
-            histogram.add(None, String::new(), tally);
+            let (mut times, mut histogram) = (TimeByEfficiency::default(), Histogram::new("flop", 1));
+            values.iter().for_each(|&value| times.add(Some(value), 1.0));
+            histogram.add(None, String::new(), times);
             let HistogramData { bin, rows, .. } = histogram.finish();
             let last = rows[0].shares.len() - 1;
             for (index, share) in rows[0].shares.iter().enumerate() {

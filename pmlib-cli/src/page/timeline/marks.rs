@@ -8,12 +8,13 @@ use pmlib_core::internal::samples::{FaultKind, Sample, Stream};
 use pmlib_core::internal::time::{Nanos, SECOND, Span, seconds};
 use serde::Serialize;
 
-use super::plan::since;
+use super::budget::since;
 use crate::output::{escaped, first_of};
 
+/// Why a chart has no line for some time.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum MarkKind {
     /// The node's total is missing.
     Gap,
     /// Only domains that are not in the total are.
@@ -22,16 +23,16 @@ pub enum Kind {
     Idle,
 }
 
-/// In seconds from the node's start.
+/// A shaded time in a chart, in seconds from the node's start.
 #[derive(Debug, Clone, Serialize)]
-pub struct Mark {
+pub struct ChartMark {
     pub from: f64,
     pub to: f64,
-    pub kind: Kind,
+    pub kind: MarkKind,
     pub cause: String,
 }
 
-impl Mark {
+impl ChartMark {
     /// With its node's name, for a chart of several.
     pub fn on(&self, host: &str) -> Self {
         Self { cause: format!("{host}: {}", self.cause), ..*self }
@@ -49,18 +50,19 @@ struct Gap {
     fault: Option<FaultKind>,
 }
 
+/// What the samples so far have shown of one domain.
 #[derive(Default)]
-struct Domain {
+struct DomainState {
     has_readings: bool,
     open: Option<Gap>,
 }
 
 /// Takes a node's samples, and keeps its longest gaps.
-pub struct Marks<'a> {
+pub struct GapFinder<'a> {
     node: &'a NodeRecording,
     most: usize,
     /// By stream: its domains, and the times for which it has samples.
-    streams: Vec<(Vec<Domain>, Vec<Span>)>,
+    streams: Vec<(Vec<DomainState>, Vec<Span>)>,
     /// By length, time, cause and stream: the domains that have that gap.
     gaps: BTreeMap<(Reverse<Nanos>, Span, &'static str, usize), Vec<usize>>,
 }
@@ -87,9 +89,10 @@ impl Gap {
     }
 }
 
-impl<'a> Marks<'a> {
+impl<'a> GapFinder<'a> {
     pub fn new(node: &'a NodeRecording, most: usize) -> Self {
-        let domains = |stream: &Stream| stream.domains.iter().map(|_| Domain::default()).collect();
+        let domains =
+            |stream: &Stream| stream.domains.iter().map(|_| DomainState::default()).collect();
         let streams = node.streams.iter().map(|stream| (domains(stream), Vec::new())).collect();
         Self { node, most, streams, gaps: BTreeMap::new() }
     }
@@ -137,7 +140,7 @@ impl<'a> Marks<'a> {
     }
 
     /// In order of time. `end` is that of the longest node.
-    pub fn finish(mut self, end: Nanos) -> Vec<Mark> {
+    pub fn finish(mut self, end: Nanos) -> Vec<ChartMark> {
         let node = self.node;
         for (number, stream) in node.streams.iter().enumerate() {
             let unsampled = self.unsampled(number);
@@ -148,12 +151,15 @@ impl<'a> Marks<'a> {
         }
         let mark = |span: Span, kind, cause: String| {
             let Span { start, end } = since(node.span().start, span);
-            Mark { from: seconds(start), to: seconds(end), kind, cause }
+            ChartMark { from: seconds(start), to: seconds(end), kind, cause }
         };
         let gap = |((_, span, cause, stream), domains): ((_, Span, &str, usize), Vec<usize>)| {
             let all = &node.streams[stream].domains;
-            let kind =
-                if domains.iter().any(|&it| all[it].in_total) { Kind::Gap } else { Kind::Beside };
+            let kind = if domains.iter().any(|&it| all[it].in_total) {
+                MarkKind::Gap
+            } else {
+                MarkKind::Beside
+            };
             if node.streams.len() == 1 && domains.len() == all.len() {
                 return mark(span, kind, cause.to_owned());
             }
@@ -162,14 +168,17 @@ impl<'a> Marks<'a> {
         };
         let mut marks: Vec<_> = self.gaps.into_iter().map(gap).collect();
         let pauses = node.span().without(&node.alive).into_iter().take(self.most);
-        marks.extend(pauses.map(|it| mark(it, Kind::Idle, "no process was running".to_owned())));
+        marks
+            .extend(pauses.map(|it| mark(it, MarkKind::Idle, "no process was running".to_owned())));
         let rest = Span::new(node.span().end, node.span().start.saturating_add(end));
-        marks.extend((rest.length() > 0).then(|| match node.is_cut_short() {
-            true => {
-                mark(rest, Kind::Gap, "the recording breaks off: killed, or still running".into())
-            }
-            false => mark(rest, Kind::Idle, "the job had finished on this node".into()),
-        }));
+        if rest.length() > 0 {
+            let (kind, cause) = if node.is_cut_short() {
+                (MarkKind::Gap, "the recording breaks off: killed, or still running")
+            } else {
+                (MarkKind::Idle, "the job had finished on this node")
+            };
+            marks.push(mark(rest, kind, cause.to_owned()));
+        }
         marks.sort_by(|a, b| a.from.total_cmp(&b.from));
         marks
     }

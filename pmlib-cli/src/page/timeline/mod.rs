@@ -1,19 +1,19 @@
 //! A run's page: its report, and its power over time. `../web/timeline/` draws it.
 
+mod budget;
 mod data;
 mod digits;
-mod effort;
 mod envelope;
 mod figure;
 mod histogram;
 mod marks;
 mod paths;
-mod plan;
 mod power;
 mod regions;
 mod row;
-mod windows;
 mod work;
+mod work_spans;
+mod work_timing;
 
 use anyhow::Result;
 use pmlib_core::internal::recording::Run;

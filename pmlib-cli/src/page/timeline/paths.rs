@@ -15,6 +15,7 @@ pub const REGION_COLOURS: [&str; 12] = [
     "#d9b99b", "#b7c4ff", "#d4e59b", "#eab0e0",
 ];
 
+/// A region's entry in the page's legend.
 #[derive(Serialize)]
 pub struct PathData {
     name: String,
@@ -22,6 +23,7 @@ pub struct PathData {
     colour: &'static str,
 }
 
+/// Numbers the regions' paths. Once their names fill the budget, new ones are drawn as `(others)`.
 #[derive(Default)]
 pub struct Paths {
     numbers: HashMap<String, usize>,

@@ -8,35 +8,38 @@ use pmlib_core::internal::sensors::Part;
 use pmlib_core::internal::time::{Nanos, Span, seconds};
 use serde::Serialize;
 
-use super::envelope::{Envelope, Track};
-use super::plan::since;
+use super::budget::since;
+use super::envelope::{ChartTrack, Envelope};
 use crate::output::escaped;
 
 /// More lines than this can't be told apart, and their names alone would fill a page.
 const MOST_DOMAINS: usize = 40;
 
 /// A stream, and a domain of it.
-type Source = (usize, usize);
+type DomainIndex = (usize, usize);
 
+/// One domain's lines, as the page holds them.
 #[derive(Serialize)]
 pub struct DomainData {
     name: String,
     /// It alone is the node's total, which then stands for its `power`.
     is_total: bool,
-    power: Option<Track>,
-    reading: Option<Track>,
+    power: Option<ChartTrack>,
+    reading: Option<ChartTrack>,
 }
 
+/// A node's lines other than its total, as the page holds them.
 #[derive(Serialize)]
 pub struct PowerData {
     domains: Vec<DomainData>,
     domains_left_out: usize,
-    without_accelerators: Option<Track>,
-    change: Option<Track>,
+    without_accelerators: Option<ChartTrack>,
+    change: Option<ChartTrack>,
 }
 
+/// One domain's power from its energy, and its own power readings.
 struct DomainLines {
-    source: Source,
+    source: DomainIndex,
     power: Envelope,
     reading: Envelope,
 }
@@ -50,22 +53,24 @@ pub struct PowerLines<'a> {
     last_total: Option<(Span, f64)>,
 }
 
-fn domains(node: &NodeRecording) -> impl Iterator<Item = (Source, &StreamDomain)> {
+fn domains(node: &NodeRecording) -> impl Iterator<Item = (DomainIndex, &StreamDomain)> {
     node.streams.iter().enumerate().flat_map(|(number, stream)| {
         stream.domains.iter().enumerate().map(move |(index, domain)| ((number, index), domain))
     })
 }
 
-/// On the steps of the fastest sensor, so that its peaks survive.
-fn total_terms(node: &NodeRecording) -> Vec<(Source, f64)> {
+/// The total's domains and signs. The fastest sensor is first and sets the steps, so its peaks
+/// survive.
+fn total_terms(node: &NodeRecording) -> Vec<(DomainIndex, f64)> {
     let mut terms: Vec<_> =
         domains(node).filter(|(_, it)| it.in_total).map(|(source, _)| (source, 1.0)).collect();
     terms.sort_by_key(|&((stream, _), _)| node.streams[stream].spacing);
     terms
 }
 
-/// On the steps of the slowest sensor: a fast GPU taken from a slow meter would make false spikes.
-fn terms_without_accelerators(node: &NodeRecording) -> Vec<(Source, f64)> {
+/// The same for the total less its accelerators. The slowest sensor sets the steps: a fast GPU
+/// subtracted from a slow meter would make false spikes.
+fn terms_without_accelerators(node: &NodeRecording) -> Vec<(DomainIndex, f64)> {
     let named = |name: &String| domains(node).map(|it| it.1).find(|it| it.name == *name);
     let is_accelerator = |domain: &StreamDomain| {
         let nearest = domain.inside.as_ref().and_then(named);
@@ -77,7 +82,7 @@ fn terms_without_accelerators(node: &NodeRecording) -> Vec<(Source, f64)> {
     if !domains(node).any(|(_, domain)| is_accelerator(domain)) {
         return Vec::new();
     }
-    let term = |(source, domain): (Source, &StreamDomain)| {
+    let term = |(source, domain): (DomainIndex, &StreamDomain)| {
         let sign = i8::from(domain.in_total) - i8::from(is_accelerator(domain));
         (sign != 0).then_some((source, f64::from(sign)))
     };
@@ -88,17 +93,17 @@ fn terms_without_accelerators(node: &NodeRecording) -> Vec<(Source, f64)> {
 
 /// A sum of some of a node's domains, on the steps of the first.
 struct DomainSum {
-    sources: Vec<Source>,
+    sources: Vec<DomainIndex>,
     sum: StepSum,
 }
 
 impl DomainSum {
-    fn new(terms: Vec<(Source, f64)>) -> Self {
+    fn new(terms: Vec<(DomainIndex, f64)>) -> Self {
         let (sources, signs): (_, Vec<_>) = terms.into_iter().unzip();
         Self { sources, sum: StepSum::signed(signs, 0).paced_by_first() }
     }
 
-    fn add(&mut self, source: Source, step: Step, emit: impl FnMut(Span, f64)) {
+    fn add(&mut self, source: DomainIndex, step: Step, emit: impl FnMut(Span, f64)) {
         if let Some(term) = self.sources.iter().position(|it| *it == source) {
             self.sum.add(term, step, known(emit));
         }
@@ -107,7 +112,11 @@ impl DomainSum {
 
 /// Passes on the steps whose power is known.
 fn known(mut emit: impl FnMut(Span, f64)) -> impl FnMut(Step) {
-    move |step| step.watts().into_iter().for_each(|watts| emit(step.span, watts))
+    move |step| {
+        if let Some(watts) = step.watts() {
+            emit(step.span, watts);
+        }
+    }
 }
 
 /// Gives the node's total to `on_total` in order, and all else to `lines`.
@@ -121,7 +130,9 @@ pub fn replay(
     let mut rest = DomainSum::new(terms_without_accelerators(node));
     let mut add_total = |lines: &mut Option<&mut PowerLines>, span, watts| {
         on_total(span, watts);
-        lines.iter_mut().for_each(|lines| lines.add_change(span, watts));
+        if let Some(lines) = lines {
+            lines.add_change(span, watts);
+        }
     };
     node.replay_power(|stream, domain, step| {
         let (source, step) = ((stream, domain), step.or_gap().since(origin));

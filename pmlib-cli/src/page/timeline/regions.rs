@@ -7,9 +7,9 @@ use pmlib_core::internal::recording::{Calls, NodeRecording, RecordedProcess, Reg
 use pmlib_core::internal::time::{MILLISECOND, Nanos, Span};
 use serde::Serialize;
 
+use super::budget::since;
 use super::paths::Paths;
-use super::plan::since;
-use super::row::{Row, RowData, Strip};
+use super::row::{RegionRow, RegionRowData, Strip};
 use crate::output::process_name;
 
 const MOST_THREADS: usize = 8;
@@ -17,16 +17,17 @@ const MOST_DEPTHS: usize = 6;
 /// A thread with less room than this would show too little to be of use.
 const LEAST_BYTES_PER_THREAD: usize = 24_000;
 
+/// A node's rows of regions, as the page holds them.
 #[derive(Serialize)]
 pub struct RegionData {
-    rows: Vec<RowData>,
+    rows: Vec<RegionRowData>,
     /// The name of the rows that are about all workers.
     all_workers: Option<String>,
     has_more: bool,
     is_traced: bool,
 }
 
-/// What a few rows, one for each depth, are about.
+/// Whose regions a group of rows shows. It has a row for each depth.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Lane {
     /// The rank, the process and the thread. The recorder numbers overlapping calls' rows as threads.
@@ -37,13 +38,14 @@ enum Lane {
     Overlapping,
 }
 
+/// Collects a node's rows of regions, and coarsens them to stay within `most_bytes`.
 pub struct Regions<'a> {
     node: &'a NodeRecording,
     /// From the node's start.
     window: Span,
     most_bytes: usize,
     /// Of the threads, the lowest ranks' first.
-    lanes: BTreeMap<Lane, [Row; MOST_DEPTHS]>,
+    lanes: BTreeMap<Lane, [RegionRow; MOST_DEPTHS]>,
     has_more: bool,
     /// The threads with traced calls, as long as there are at most two.
     traced: BTreeSet<Lane>,
@@ -125,14 +127,15 @@ impl<'a> Regions<'a> {
             return;
         }
         let path = paths.number(&region.path);
-        let traced_until = self.traced_until.get(&path).filter(|_| lane != Lane::Workers);
+        let traced_until = if lane == Lane::Workers { None } else { self.traced_until.get(&path) };
         let untraced = Span::new(traced_until.copied().unwrap_or(0), Nanos::MAX);
         let (lane, row) = match self.overlapping.iter().position(|&it| it == path) {
             Some(row) if region.is_overlapping => (Lane::Overlapping, row),
             _ => (lane, region.depth),
         };
         if row >= MOST_DEPTHS {
-            return self.has_more = true;
+            self.has_more = true;
+            return;
         }
         for segment in shares.segments() {
             let span = self.shown(segment.span).within(untraced);
@@ -150,7 +153,7 @@ impl<'a> Regions<'a> {
 
     fn shrink(&mut self) {
         let end = self.window.length();
-        while self.lanes.values().flatten().map(Row::bytes).sum::<usize>() > self.most_bytes {
+        while self.lanes.values().flatten().map(RegionRow::bytes).sum::<usize>() > self.most_bytes {
             let rows = self.lanes.values_mut().flatten().filter(|row| row.can_coarsen(end));
             let Some(largest) = rows.max_by_key(|row| row.bytes()) else { return };
             largest.coarsen(10_u64.pow((end >> 16).max(1).ilog10()));
@@ -162,7 +165,7 @@ impl<'a> Regions<'a> {
         match lane {
             Lane::Thread(_, _, 0) | Lane::Workers => false,
             Lane::Thread(..) => {
-                deeper.iter().all(Row::is_empty)
+                deeper.iter().all(RegionRow::is_empty)
                     && outermost.paths().all(|path| self.overlapping.contains(&path))
             }
             Lane::Overlapping => true,
@@ -184,7 +187,7 @@ impl<'a> Regions<'a> {
     }
 
     /// Each row that has any blocks, with its lane and depth.
-    fn rows(&self) -> impl Iterator<Item = (Lane, usize, &Row)> {
+    fn rows(&self) -> impl Iterator<Item = (Lane, usize, &RegionRow)> {
         let lanes = self.lanes.iter();
         let all =
             lanes.flat_map(|(&lane, rows)| rows.iter().zip(0..).map(move |it| (lane, it.1, it.0)));
@@ -205,8 +208,9 @@ impl<'a> Regions<'a> {
             let unfinished = self.workers().filter(|&(index, it)| is_of(index) && !it.finished);
             unfinished.map(|(_, process)| self.shown(process.life).end).max()
         };
-        let data =
-            |(lane, depth, row): (_, _, &Row)| row.data(self.name(lane), depth, cut_off(lane));
+        let data = |(lane, depth, row): (_, _, &RegionRow)| {
+            row.data(self.name(lane), depth, cut_off(lane))
+        };
         let mut rows: Vec<_> = self.rows().collect();
         rows.sort_by_cached_key(|&(lane, ..)| self.is_overlapping(lane));
         RegionData {

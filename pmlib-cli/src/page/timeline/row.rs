@@ -6,15 +6,15 @@ use pmlib_core::internal::power::Grid;
 use pmlib_core::internal::time::{Nanos, Span, seconds};
 use serde::Serialize;
 
+use super::budget::since;
 use super::digits::pack;
-use super::plan::since;
 
 /// A block's share of its time is kept in these parts.
 const WHOLE: u64 = 63;
 
 /// One thread's calls at one depth.
 #[derive(Default)]
-pub struct Row {
+pub struct RegionRow {
     /// `None` while each block is a call.
     bin: Option<Nanos>,
     /// By start and path: the block's end, and the time in it for which the region was open.
@@ -23,8 +23,9 @@ pub struct Row {
     untraced_from: Option<Nanos>,
 }
 
+/// A row as the page holds it, with its blocks in packed columns.
 #[derive(Serialize)]
-pub struct RowData {
+pub struct RegionRowData {
     thread: String,
     depth: usize,
     is_exact: bool,
@@ -39,7 +40,7 @@ pub struct RowData {
     shares: String,
 }
 
-impl Row {
+impl RegionRow {
     pub fn add(&mut self, path: usize, span: Span, open: Nanos) {
         let mut put = |block: Span, open: Nanos| {
             let (end, time) = self.blocks.entry((block.start, path)).or_default();
@@ -100,11 +101,12 @@ impl Row {
     }
 
     pub fn strip(&self, lane: String) -> Strip {
-        let block = |(&(start, path), &(end, open)): (&(Nanos, usize), &(Nanos, Nanos))| Block {
-            span: Span::new(start, end),
-            path,
-            share: open as f64 / (end - start) as f64,
-        };
+        let block =
+            |(&(start, path), &(end, open)): (&(Nanos, usize), &(Nanos, Nanos))| RegionBlock {
+                span: Span::new(start, end),
+                path,
+                share: open as f64 / (end - start) as f64,
+            };
         Strip {
             lane,
             has_calls: self.bin.is_none(),
@@ -112,14 +114,14 @@ impl Row {
         }
     }
 
-    pub fn data(&self, thread: String, depth: usize, cut_off: Option<Nanos>) -> RowData {
+    pub fn data(&self, thread: String, depth: usize, cut_off: Option<Nanos>) -> RegionRowData {
         let (tick, mut previous) = (self.bin.unwrap_or(1), 0);
         let blocks = || self.blocks.iter().map(|(&(start, _), &(end, open))| (end - start, open));
         let starts = self.blocks.keys().map(|it| it.0 - std::mem::replace(&mut previous, it.0));
         let share = |(length, open): (Nanos, Nanos)| {
             ((WHOLE as f64 * open as f64 / length as f64).round() as u64).clamp(1, WHOLE)
         };
-        RowData {
+        RegionRowData {
             thread,
             depth,
             is_exact: self.bin.is_none(),
@@ -134,8 +136,8 @@ impl Row {
     }
 }
 
-/// A region was open for this share of the span.
-pub struct Block {
+/// A span, and the share of it for which a region was open.
+pub struct RegionBlock {
     pub span: Span,
     pub path: usize,
     pub share: f64,
@@ -146,7 +148,7 @@ pub struct Strip {
     pub lane: String,
     /// Its blocks are single calls.
     pub has_calls: bool,
-    pub blocks: Vec<Block>,
+    pub blocks: Vec<RegionBlock>,
 }
 
 impl Strip {
@@ -180,7 +182,7 @@ mod tests {
         fn each_region_keeps_its_time_however_coarse_its_row_gets(
             calls in prop::collection::vec((0..3_usize, 0..50_u64, 1..400_u64, 0..20_u8), 1..100),
         ) {
-            let (mut row, mut time, mut truth) = (Row::default(), 0, [0; 3]);
+            let (mut row, mut time, mut truth) = (RegionRow::default(), 0, [0; 3]);
             for (path, pause, length, dice) in calls {
                 row.add(path, Span::new(time + pause, time + pause + length), length);
                 (time, truth[path]) = (time + pause + length, truth[path] + length);

@@ -7,20 +7,20 @@ use pmlib_core::internal::recording::{NodeRecording, Role, Series, SeriesKind};
 use pmlib_core::internal::time::{Span, seconds};
 use serde::Serialize;
 
-use super::effort::Effort;
-use super::envelope::{Envelope, Track};
-use super::histogram::{Histogram, Tally};
-use super::plan::since;
-use super::windows::{Point, Windows};
+use super::budget::since;
+use super::envelope::{ChartTrack, Envelope};
+use super::histogram::{Histogram, TimeByEfficiency};
+use super::work_spans::{SeriesPoint, WorkSpans};
+use super::work_timing::WorkTiming;
 use crate::output::{escaped, process_name};
 
-/// A window with a larger gap in its power has no efficiency.
+/// A span gets an efficiency only if its power is known for this share of it.
 const LEAST_COVERED: f64 = 0.9;
 
 /// The sum of several processes' rates.
 struct Rate {
     grid: Grid,
-    /// The amount in each bin, and the part of the bin that any process spoke for.
+    /// The amount in each bin, and the part of the bin that any process covered.
     bins: Vec<Option<(f64, Span)>>,
 }
 
@@ -45,13 +45,13 @@ impl Rate {
 }
 
 /// The power that falls to each instrumented process: an equal share of the node's.
-struct Share {
+struct PowerShare {
     grid: Grid,
     /// Each bin's watts, and the part of the bin for which they are known.
     bins: Vec<(f64, f64)>,
 }
 
-impl Share {
+impl PowerShare {
     fn of(node: &NodeRecording, total: &Envelope) -> Self {
         let grid = total.grid;
         // For each bin, the sum over processes of the part of it for which each was alive.
@@ -79,49 +79,57 @@ impl Share {
     }
 }
 
+/// A node's efficiency and instruction rate, as the page holds them.
 #[derive(Serialize)]
 pub struct WorkData {
     /// For each of the page's units.
-    efficiency: Vec<Option<Track>>,
-    instructions: Option<Track>,
+    efficiency: Vec<Option<ChartTrack>>,
+    instructions: Option<ChartTrack>,
 }
 
+/// Collects a node's running totals of work, and sets them against its power.
 pub struct Work<'a> {
     node: &'a NodeRecording,
     total: &'a Envelope,
     units: &'a [String],
-    efforts: &'a [Effort],
-    share: Share,
+    work_timings: &'a [WorkTiming],
+    share: PowerShare,
     /// By unit, then rank and process.
-    workers: BTreeMap<(usize, Option<u64>, usize), (Windows<'a>, Tally)>,
+    workers: BTreeMap<(usize, Option<u64>, usize), (WorkSpans<'a>, TimeByEfficiency)>,
     rates: Vec<Rate>,
-    last_instructions: BTreeMap<usize, Point>,
+    last_instructions: BTreeMap<usize, SeriesPoint>,
     instructions: Rate,
 }
 
-fn credit(rate: &mut Rate, tally: &mut Tally, share: &Share, span: Span, amount: f64) {
+fn credit(
+    rate: &mut Rate,
+    times: &mut TimeByEfficiency,
+    share: &PowerShare,
+    span: Span,
+    amount: f64,
+) {
     rate.add(span, amount);
-    // No work is no efficiency, at any power.
+    // Without work the efficiency is 0, even where the power is unknown.
     let efficiency =
         if amount > 0.0 { share.joules(span).map(|it| amount / it) } else { Some(0.0) };
-    tally.add(efficiency, seconds(span.length()));
+    times.add(efficiency, seconds(span.length()));
 }
 
 impl<'a> Work<'a> {
-    /// `total` is the node's power, in fine bins. Each unit has an effort.
+    /// `total` is the node's power, in fine bins. `work_timings` has one for each unit.
     pub fn new(
         node: &'a NodeRecording,
         total: &'a Envelope,
         units: &'a [String],
-        efforts: &'a [Effort],
+        work_timings: &'a [WorkTiming],
     ) -> Self {
-        let none = Share { grid: total.grid, bins: Vec::new() };
+        let none = PowerShare { grid: total.grid, bins: Vec::new() };
         Self {
             node,
             total,
             units,
-            efforts,
-            share: if units.is_empty() { none } else { Share::of(node, total) },
+            work_timings,
+            share: if units.is_empty() { none } else { PowerShare::of(node, total) },
             workers: BTreeMap::new(),
             rates: units.iter().map(|_| Rate::new(total.grid)).collect(),
             last_instructions: BTreeMap::new(),
@@ -135,13 +143,16 @@ impl<'a> Work<'a> {
         let points = series.points.iter().map(|&(time, sum)| (time.saturating_sub(origin), sum));
         match (series.kind, self.units.iter().position(|unit| *unit == series.name)) {
             (SeriesKind::Work, Some(unit)) => {
-                let (windows, tally) = (self.workers.entry((unit, header.rank, process)))
+                let (work_spans, times) = (self.workers.entry((unit, header.rank, process)))
                     .or_insert_with(|| {
-                        (Windows::starting(start, &self.efforts[unit]), Tally::default())
+                        (
+                            WorkSpans::starting(start, &self.work_timings[unit]),
+                            TimeByEfficiency::default(),
+                        )
                     });
                 let rate = &mut self.rates[unit];
-                let mut emit = |span, amount| credit(rate, tally, &self.share, span, amount);
-                points.for_each(|point| windows.add(point, &mut emit));
+                let mut emit = |span, amount| credit(rate, times, &self.share, span, amount);
+                points.for_each(|point| work_spans.add(point, &mut emit));
             }
             (SeriesKind::Processor, _) if series.name == "instructions" => {
                 let last = self.last_instructions.entry(process).or_insert((start, 0.0));
@@ -158,15 +169,15 @@ impl<'a> Work<'a> {
 
     /// Gives each unit's histogram the node's processes.
     pub fn finish(mut self, grid: Grid, histograms: &mut [Histogram]) -> WorkData {
-        for ((unit, rank, process), (windows, mut tally)) in self.workers {
+        for ((unit, rank, process), (work_spans, mut times)) in self.workers {
             let (process, rate) = (&self.node.processes[process], &mut self.rates[unit]);
-            let mut emit = |span, amount| credit(rate, &mut tally, &self.share, span, amount);
-            windows.finish(process.finished, &mut emit);
+            let mut emit = |span, amount| credit(rate, &mut times, &self.share, span, amount);
+            work_spans.finish(process.finished, &mut emit);
             let mut name = process_name(&process.header);
             if rank.is_none() {
                 name += &format!(" on {}", escaped(&process.header.host));
             }
-            histograms[unit].add(rank, name, tally);
+            histograms[unit].add(rank, name, times);
         }
         let efficiency = |rate: &Rate| {
             let mut envelope = Envelope::new(grid);

@@ -2,70 +2,74 @@
 
 use pmlib_core::internal::time::{Nanos, SECOND, Span};
 
-use super::effort::Effort;
+use super::work_timing::WorkTiming;
 
-/// Work is noted only a few times a second, so a shorter window would mostly show the rounding.
-const SHORTEST_WINDOW: Nanos = 2 * SECOND;
+/// Work is noted only a few times a second, so a shorter span would mostly show the rounding.
+const SHORTEST_SPAN: Nanos = 2 * SECOND;
 /// Work from before this long a time without any is not spread over that time.
 const PAUSE: Nanos = SECOND;
 
 /// A time, and a running total then.
-pub type Point = (Nanos, f64);
+pub type SeriesPoint = (Nanos, f64);
 
-/// Cuts a running total into windows. While no region that gets work is open the total is exact,
-/// however the code adds to it, so windows end there if they can. Otherwise they end where it rose:
+/// Cuts a running total into spans. While no region that gets work is open the total is exact,
+/// however the code adds to it, so spans end there if they can. Otherwise they end where it rose:
 /// a code that adds its work at the end of a long step did that work all through the step.
-pub struct Windows<'a> {
-    effort: &'a Effort,
-    opened: Point,
-    risen: Point,
-    /// Since the last idle moment. A call's only rise stands for all of the call.
+pub struct WorkSpans<'a> {
+    work_timing: &'a WorkTiming,
+    /// Where the open span starts.
+    opened: SeriesPoint,
+    /// Where the open span would end: usually at the total's last rise.
+    risen: SeriesPoint,
+    /// How often the total rose since the last idle moment. A call's only rise stands for all of
+    /// it.
     rises: u64,
-    heard: Nanos,
+    /// The time of the last point.
+    latest: Nanos,
 }
 
-impl<'a> Windows<'a> {
-    pub fn starting(time: Nanos, effort: &'a Effort) -> Self {
-        Self { effort, opened: (time, 0.0), risen: (time, 0.0), rises: 0, heard: time }
+impl<'a> WorkSpans<'a> {
+    pub fn starting(time: Nanos, work_timing: &'a WorkTiming) -> Self {
+        Self { work_timing, opened: (time, 0.0), risen: (time, 0.0), rises: 0, latest: time }
     }
 
-    pub fn add(&mut self, (time, total): Point, emit: &mut impl FnMut(Span, f64)) {
-        if time < self.heard {
+    pub fn add(&mut self, (time, total): SeriesPoint, emit: &mut impl FnMut(Span, f64)) {
+        if time < self.latest {
             return;
         }
-        self.heard = time;
+        self.latest = time;
         if total > self.risen.1 && total.is_finite() {
             if self.is_in_a_pause() {
                 self.close(emit);
             }
             (self.risen, self.rises) = ((time, total), self.rises + 1);
-            if self.effort.busy_time(self.opened.0, time) >= SHORTEST_WINDOW {
+            if self.work_timing.busy_time(self.opened.0, time) >= SHORTEST_SPAN {
                 self.close(emit);
             }
         }
-        if self.effort.is_idle_at(time) {
+        if self.work_timing.is_idle_at(time) {
             self.end_call(emit);
         }
     }
 
     fn is_in_a_pause(&self) -> bool {
-        self.rises > 1 && self.effort.busy_time(self.risen.0, self.heard) >= PAUSE
+        self.rises > 1 && self.work_timing.busy_time(self.risen.0, self.latest) >= PAUSE
     }
 
     fn end_call(&mut self, emit: &mut impl FnMut(Span, f64)) {
         if self.rises > 0 {
             if !self.is_in_a_pause() {
-                self.risen.0 = self.heard;
+                self.risen.0 = self.latest;
             }
             self.close(emit);
-            (self.risen.0, self.rises) = (self.heard, 0);
+            (self.risen.0, self.rises) = (self.latest, 0);
             self.close(emit);
         }
     }
 
     fn close(&mut self, emit: &mut impl FnMut(Span, f64)) {
         if self.risen.0 > self.opened.0 {
-            self.effort.spread(
+            self.work_timing.spread(
                 Span::new(self.opened.0, self.risen.0),
                 self.risen.1 - self.opened.1,
                 emit,
@@ -78,7 +82,7 @@ impl<'a> Windows<'a> {
     pub fn finish(mut self, ended_well: bool, emit: &mut impl FnMut(Span, f64)) {
         if ended_well {
             self.end_call(emit);
-            self.risen.0 = self.heard;
+            self.risen.0 = self.latest;
         }
         self.close(emit);
     }
@@ -102,33 +106,33 @@ mod tests {
         ended_well: bool,
     ) -> Vec<(Span, f64)> {
         let paces = Vec::from_iter((0..800).map(pace));
-        let effort = Effort::from_bins(Grid { bin: BIN, end: 800 * BIN }, &paces);
-        let (mut windows, mut parts) = (Windows::starting(0, &effort), Vec::new());
+        let work_timing = WorkTiming::from_bins(Grid { bin: BIN, end: 800 * BIN }, &paces);
+        let (mut work_spans, mut parts) = (WorkSpans::starting(0, &work_timing), Vec::new());
         let mut emit = |span, amount| parts.push((span, amount));
         for bin in (tick as u64..800).step_by(tick).chain([800]) {
-            windows.add((bin * BIN, total_at(bin) as f64), &mut emit);
+            work_spans.add((bin * BIN, total_at(bin) as f64), &mut emit);
         }
-        windows.finish(ended_well, &mut emit);
+        work_spans.finish(ended_well, &mut emit);
         parts
     }
 
     /// Where the parts end in seconds, and their work, when nothing is known of the regions.
-    fn windows_of(total_at: impl Fn(u64) -> u64, ended_well: bool) -> Vec<(f64, f64)> {
+    fn spans_of(total_at: impl Fn(u64) -> u64, ended_well: bool) -> Vec<(f64, f64)> {
         let parts = parts_of(|_| 0.0, |bin| total_at(bin / 25), 25, ended_well);
         parts.into_iter().map(|(span, amount)| (seconds(span.end), amount)).collect()
     }
 
     #[test]
     fn work_added_at_the_end_of_a_long_step_is_spread_over_the_step() {
-        let lumps = |tick| tick / 12 * 100;
-        assert_eq!(windows_of(lumps, true), [(3.0, 100.0), (6.0, 100.0), (8.0, 0.0)]);
-        assert_eq!(windows_of(lumps, false), [(3.0, 100.0), (6.0, 100.0)]);
+        let in_steps = |tick| tick / 12 * 100;
+        assert_eq!(spans_of(in_steps, true), [(3.0, 100.0), (6.0, 100.0), (8.0, 0.0)]);
+        assert_eq!(spans_of(in_steps, false), [(3.0, 100.0), (6.0, 100.0)]);
     }
 
     #[test]
     fn work_from_before_a_pause_stays_before_it() {
         let paused = |tick: u64| tick.min(6) + tick.saturating_sub(27);
-        assert_eq!(windows_of(paused, true), [(1.5, 6.0), (7.0, 1.0), (8.0, 4.0)]);
+        assert_eq!(spans_of(paused, true), [(1.5, 6.0), (7.0, 1.0), (8.0, 4.0)]);
     }
 
     proptest! {

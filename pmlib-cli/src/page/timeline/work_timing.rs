@@ -7,11 +7,12 @@ use pmlib_core::internal::power::Grid;
 use pmlib_core::internal::recording::NodeRecording;
 use pmlib_core::internal::time::{Nanos, Span};
 
-use super::plan::since;
+use super::budget::since;
 
 /// Neighbouring bins whose paces differ by less than this share form one period.
 const SAME_PACE: f64 = 0.02;
 
+/// A time over which the pace of work is about constant.
 struct Period {
     span: Span,
     /// The work to expect in each nanosecond. Only its ratio to other periods' counts.
@@ -21,12 +22,12 @@ struct Period {
 }
 
 /// How one unit's work lies in time, if each region does it at its own mean pace.
-pub struct Effort {
+pub struct WorkTiming {
     /// They cover the whole grid, in order.
     periods: Vec<Period>,
 }
 
-impl Effort {
+impl WorkTiming {
     /// One for each of `units`.
     pub fn of(node: &NodeRecording, grid: Grid, units: &[String]) -> Result<Vec<Self>> {
         if units.is_empty() {

@@ -35,6 +35,7 @@ impl Figures {
     }
 }
 
+/// One process's totals and energy for one region.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct RegionFigures {
     pub path: String,
@@ -48,6 +49,7 @@ pub struct RegionFigures {
 }
 wire_struct!(RegionFigures { path, calls, time, flags, work, overlap_sample, energy });
 
+/// One domain's part of a region's figures.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct DomainFigures {
     /// The process's share.

@@ -16,7 +16,7 @@ use crate::timeline::{Span, Stream};
 
 /// A region is `shared` if, while it was open, this fraction of the other processes was elsewhere.
 const MANY_ELSEWHERE: f64 = 0.2;
-/// A process can't have claimed a smaller part of its share than one in this many.
+/// A larger factor than this comes from damage, and is not applied.
 const MOST_CORRECTION: f64 = 1e12;
 
 /// When an instrumented process was alive, and which of the node's streams it saw.
@@ -26,8 +26,9 @@ pub struct Life {
     pub streams: Vec<usize>,
 }
 
+/// One region, summed over the processes so far.
 #[derive(Clone, Default)]
-struct Merged {
+struct MergedRegion {
     sum: RegionSum,
     amounts: Amounts,
     /// By stream and domain: the whole domain's watts times each process's seconds, and those seconds.
@@ -36,21 +37,24 @@ struct Merged {
     open_at: Vec<u32>,
 }
 
-/// How to put right the share of a stream that a process took.
+/// Scales the share of a stream that a process claimed to its true share. Processes with samplers
+/// of their own each claimed all of it.
 struct Correction {
     factor: f64,
-    /// The seconds' worth of the whole node's power that the corrected share may be off by.
-    doubt: f64,
+    /// The corrected share may be off by the node's energy of this many seconds.
+    uncertainty: f64,
 }
 
+/// Adds up the stored figures of a node's processes, one process at a time.
 pub struct NodeMerge {
     streams: Vec<Stream>,
-    crowds: Vec<ProcessShares>,
+    /// By stream, among the processes that saw it.
+    shares: Vec<ProcessShares>,
     everyone: ProcessShares,
     expected_figures: usize,
     instants: Vec<Nanos>,
     /// In the order of region ids: the whole life, no region, then paths as first seen.
-    regions: Vec<Merged>,
+    regions: Vec<MergedRegion>,
     index_of: HashMap<String, usize>,
     /// What the regions' work counts for against the limits on a recording.
     pub work_figures: usize,
@@ -61,7 +65,7 @@ pub struct NodeMerge {
 impl NodeMerge {
     /// `streams` are all that any process saw, and `lives` are those of the instrumented processes.
     pub fn new(streams: Vec<Stream>, lives: Vec<Life>) -> Self {
-        let crowd_of = |stream| {
+        let shares_of = |stream| {
             ProcessShares::of(
                 lives.iter().filter(|life| life.streams.contains(&stream)).map(|life| life.span),
             )
@@ -70,7 +74,7 @@ impl NodeMerge {
         let whole =
             Span::new(alive.first().map_or(0, |it| it.start), alive.last().map_or(0, |it| it.end));
         let mut merge = Self {
-            crowds: (0..streams.len()).map(crowd_of).collect(),
+            shares: (0..streams.len()).map(shares_of).collect(),
             everyone: ProcessShares::of(lives.iter().map(|life| life.span)),
             expected_figures: lives.len(),
             instants: if lives.len() > 1 {
@@ -89,9 +93,9 @@ impl NodeMerge {
         merge
     }
 
-    fn new_region(&self, path: &str) -> Merged {
+    fn new_region(&self, path: &str) -> MergedRegion {
         let widths = || self.streams.iter().map(|stream| stream.domains.len());
-        Merged {
+        MergedRegion {
             sum: RegionSum { path: path.to_owned(), ..RegionSum::default() },
             amounts: widths().map(|width| vec![Amount::default(); width]).collect(),
             power: widths().map(|width| vec![(0.0, 0.0); width]).collect(),
@@ -154,23 +158,24 @@ impl NodeMerge {
         })
     }
 
-    /// Processes that shared a sampler knew of each other, and need none.
+    /// `None` if the claim was right, as it is where processes shared a sampler.
     fn correction(&self, (&stream, &claimed): (&usize, &f64), life: Span) -> Option<Correction> {
-        let process_shares = &self.crowds[stream];
-        let (mean, doubt) = process_shares.mean_and_deviation(life);
+        let process_shares = &self.shares[stream];
+        let (mean, uncertainty) = process_shares.mean_and_deviation(life);
         let factor = mean * seconds(life.length()) / claimed;
         ((0.0..MOST_CORRECTION).contains(&factor) && (factor - 1.0).abs() > 1e-3)
-            .then_some(Correction { factor, doubt })
+            .then_some(Correction { factor, uncertainty })
     }
 
-    fn was_shared(&self, merged: &Merged) -> bool {
+    /// Whether the region gets the `shared` flag.
+    fn was_shared(&self, merged: &MergedRegion) -> bool {
         let (mut elsewhere, mut open) = (0.0, 0.0);
         for (&instant, &inside) in self.instants.iter().zip(&merged.open_at) {
             let (alive, inside) = (self.everyone.alive_at(instant) as f64, f64::from(inside));
             elsewhere += inside * (alive - inside).max(0.0) / (alive - 1.0).max(1.0);
             open += inside;
         }
-        // A few instants prove little. Then it counts whether the others had the region at all.
+        // With too few sampled instants, go by how many processes never had the region.
         let most_alive = self.everyone.most_alive() as f64;
         let absent = (most_alive - merged.sum.processes as f64) / (most_alive - 1.0).max(1.0);
         if open >= 8.0 * merged.sum.processes as f64 {
@@ -180,21 +185,22 @@ impl NodeMerge {
         }
     }
 
-    /// The node's `total` is for all of the job's `time`, and `bare` is the time and energy of the
-    /// job while no instrumented process was alive.
+    /// The node's `total` is for all of the job's `time`. `uninstrumented` is the job's time and
+    /// energy while no instrumented process was alive.
     pub fn finish(
         mut self,
         (time, total): (Nanos, Amounts),
-        bare: (Nanos, Amounts),
+        uninstrumented: (Nanos, Amounts),
     ) -> NodeFigures {
         let mut regions = std::mem::take(&mut self.regions);
-        let is_unheard = (regions[LIFE].sum.processes as usize) < self.expected_figures;
+        let lacks_figures = (regions[LIFE].sum.processes as usize) < self.expected_figures;
         let outside = &mut regions[OUTSIDE];
-        outside.sum.flags |= Flags::INCOMPLETE.when(is_unheard);
+        outside.sum.flags |= Flags::INCOMPLETE.when(lacks_figures);
         let sums = outside.amounts.iter_mut().flatten();
-        sums.zip(bare.1.iter().flatten()).for_each(|(sum, bare)| *sum += *bare);
+        sums.zip(uninstrumented.1.iter().flatten())
+            .for_each(|(sum, uninstrumented)| *sum += *uninstrumented);
         outside.sum.processes = outside.sum.processes.max(1);
-        outside.sum.seconds += seconds(bare.0) * outside.sum.processes as f64;
+        outside.sum.seconds += seconds(uninstrumented.0) * outside.sum.processes as f64;
 
         let parents: HashSet<_> = self.index_of.keys().filter_map(|path| parent_of(path)).collect();
         let finished = regions.into_iter().skip(OUTSIDE).map(|merged| {
@@ -214,7 +220,7 @@ impl NodeMerge {
     }
 }
 
-impl Merged {
+impl MergedRegion {
     fn add_time_and_work(&mut self, region: &RegionFigures, flags: Flags, instants: &[Nanos]) {
         self.sum.calls = self.sum.calls.saturating_add(region.calls);
         self.sum.seconds += seconds(region.time);
@@ -228,15 +234,15 @@ impl Merged {
 }
 
 impl Correction {
-    /// `watts` is the domain's mean power, which the power at any moment is taken to be within twice.
+    /// `watts` is the domain's mean power. The power is assumed never to exceed twice that.
     fn apply(&self, amount: Amount, watts: f64, is_whole_life: bool) -> Amount {
         let scaled = amount.scaled(self.factor);
-        // A region can't be off by more than it is, unless it is all there is.
+        // A region's added error is capped at its own energy. That of the whole life is not.
         let most = if is_whole_life {
             f64::INFINITY
         } else {
             amount.high.max(amount.joules).max(scaled.high)
         };
-        scaled.widened((2.0 * watts * self.doubt).min(most))
+        scaled.widened((2.0 * watts * self.uncertainty).min(most))
     }
 }

@@ -9,6 +9,7 @@ const INSTANTS: u64 = 256;
 /// Not a round number, so that phases of round lengths don't keep step with it.
 const FINEST_STRIDE: Nanos = 1_234_577;
 
+/// A bit for each instant: whether the region was open then.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct OverlapSample {
     stride: Nanos,
@@ -24,7 +25,7 @@ impl OverlapSample {
         FINEST_STRIDE * life.length().div_ceil(FINEST_STRIDE * INSTANTS).next_power_of_two()
     }
 
-    /// The instants that a sketch of `life` keeps.
+    /// The instants that are sampled in `life`.
     pub fn instants(life: Span) -> impl Iterator<Item = Nanos> {
         let stride = Self::stride_for(life);
         (life.start.div_ceil(stride)..life.end.div_ceil(stride))

@@ -3,7 +3,7 @@
 use crate::clock::{Nanos, seconds};
 use crate::timeline::Span;
 
-/// The default is a process that is alone.
+/// The number of live processes over time. The default stands for a process that is alone.
 #[derive(Debug, Clone, Default)]
 pub struct ProcessShares {
     /// From each time on, this many are alive.
@@ -46,7 +46,7 @@ impl ProcessShares {
         if first == 0 || last <= first + MOST_CHANGES {
             let mean = self.share(span);
             let deviation = |(length, share): (Nanos, f64)| seconds(length) * (share - mean).abs();
-            return (mean, self.stretches(span).map(deviation).sum());
+            return (mean, self.periods(span).map(deviation).sum());
         }
         let [before, after] = [(first - 1, span.start), (last - 1, span.end)]
             .map(|(index, time)| extended(self.sums[index], self.counts[index], time));
@@ -64,17 +64,17 @@ impl ProcessShares {
         self.counts.iter().map(|&(_, alive)| alive).max().unwrap_or(0)
     }
 
-    /// The stretches of `span` in which the share stays the same: each one's length, and the share.
-    pub fn stretches(&self, span: Span) -> impl Iterator<Item = (Nanos, f64)> {
+    /// The periods of `span` in which the share stays the same: each one's length, and the share.
+    pub fn periods(&self, span: Span) -> impl Iterator<Item = (Nanos, f64)> {
         let next = self.counts.partition_point(|&(from, _)| from <= span.start);
         let changes =
             self.counts[next..].iter().copied().take_while(move |&(from, _)| from < span.end);
         let mut current = (span.start, self.alive_at(span.start));
-        let stretches = changes.chain([(span.end, 0)]).map(move |change| {
+        let periods = changes.chain([(span.end, 0)]).map(move |change| {
             let (from, alive) = std::mem::replace(&mut current, change);
             (change.0.saturating_sub(from), 1.0 / alive.max(1) as f64)
         });
-        stretches.filter(|&(length, _)| length > 0)
+        periods.filter(|&(length, _)| length > 0)
     }
 
     /// The mean share of a process that is alive throughout `span`.
@@ -82,7 +82,7 @@ impl ProcessShares {
         if self.counts.is_empty() || span.length() == 0 {
             return 1.0;
         }
-        self.stretches(span)
+        self.periods(span)
             .map(|(length, share)| share * (length as f64 / span.length() as f64))
             .sum()
     }
@@ -102,7 +102,7 @@ mod tests {
             let ((mean, bound), exact) =
                 (process_shares.mean_and_deviation(span), process_shares.share(span));
             let apart = |(length, share): (Nanos, f64)| seconds(length) * (share - exact).abs();
-            let deviation: f64 = process_shares.stretches(span).map(apart).sum();
+            let deviation: f64 = process_shares.periods(span).map(apart).sum();
             assert!((mean / exact - 1.0).abs() < 1e-9 && bound >= deviation, "{span:?}");
         }
     }

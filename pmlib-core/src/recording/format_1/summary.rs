@@ -15,7 +15,7 @@ use crate::timeline::Span;
 use crate::wire::Wire;
 
 impl NodeRecording {
-    /// `also` sees every item too.
+    /// Merges the figures that the processes stored. `also` is given each item that is read.
     pub(in crate::recording) fn stored_figures(
         &self,
         mut also: impl FnMut(&Item),
@@ -47,8 +47,8 @@ impl NodeRecording {
             }
         })?;
         within_limits.map_err(|limit| self.too_large(limit))?;
-        let [whole, bare] = totals.finish();
-        Ok(merge.finish(whole, bare))
+        let [whole, uninstrumented] = totals.finish();
+        Ok(merge.finish(whole, uninstrumented))
     }
 }
 
@@ -59,7 +59,7 @@ fn add_figures(
     payload: &[u8],
     most_regions: usize,
 ) -> Result<(), &'static str> {
-    // The number of regions is looked at before they are unpacked.
+    // Check the number of regions before decoding them takes the memory.
     let opening = <((Span, bool), (Vec<f64>, usize))>::from_bytes(payload);
     let regions = opening.map_or(0, |(_, (_, regions))| regions);
     if regions.saturating_add(merge.region_count()) > most_regions {

@@ -33,10 +33,10 @@ impl ChainEnergy {
     }
 }
 
-/// A chain that has not ended.
+/// The running sums of a chain that has not ended.
 struct ChainTotals {
     previous: Timing,
-    /// For each of the two times: the part that the chain stands for, and a tally for each domain.
+    /// For each of the two times: the part that the chain stands for, and each domain's energy.
     parts: [(Vec<Span>, Vec<ChainEnergy>); 2],
 }
 
@@ -55,11 +55,13 @@ impl<'a> Totals<'a> {
             node.streams.iter().map(|it| vec![Default::default(); it.domains.len()]).collect();
         // What a killed process did after its last record is unknown, and so not "in no region".
         let instrumented = node.processes.iter().filter(|it| it.header.role == Role::Instrumented);
-        let spoken_for = Span::union(instrumented.map(|it| {
+        let instrumented_time = Span::union(instrumented.map(|it| {
             Span::new(it.life.start, it.life.end + if it.finished { 0 } else { 2 * SECOND })
         }));
-        let bare = node.alive.iter().flat_map(|span| span.without(&spoken_for)).collect();
-        let (times, sums) = ([node.alive.clone(), bare], [unmeasured.clone(), unmeasured]);
+        let uninstrumented =
+            node.alive.iter().flat_map(|span| span.without(&instrumented_time)).collect();
+        let (times, sums) =
+            ([node.alive.clone(), uninstrumented], [unmeasured.clone(), unmeasured]);
         Self { node, times, sums, chains: BTreeMap::new() }
     }
 
@@ -75,19 +77,21 @@ impl<'a> Totals<'a> {
         let previous = std::mem::replace(&mut open.previous, sample.timing);
         let likely = Span::new(previous.at, sample.timing.at);
         let possible = Span::new(previous.earliest, sample.timing.latest);
-        for (time, tallies) in &mut open.parts {
+        for (time, energies) in &mut open.parts {
             let [inside, most] =
                 [likely, possible].map(|it| it.parts_of(time).map(Span::length).sum());
             let reach =
                 Reach { inside: seconds(most), elsewhere: seconds(possible.length() - most) };
-            for (index, (tally, domain)) in tallies.iter_mut().zip(domains).enumerate() {
-                if let Some(joules) = sample.joules(index).filter(|_| most > 0) {
-                    tally.interpolated += joules * (inside as f64 / likely.length().max(1) as f64);
-                    tally.bounds.add(joules, reach, domain);
-                    tally.covered += inside;
+            for (index, (energy, domain)) in energies.iter_mut().zip(domains).enumerate() {
+                if most > 0
+                    && let Some(joules) = sample.joules(index)
+                {
+                    energy.interpolated += joules * (inside as f64 / likely.length().max(1) as f64);
+                    energy.bounds.add(joules, reach, domain);
+                    energy.covered += inside;
                 } else {
-                    tally.bounds.interrupt();
-                    tally.met_a_gap |= most > 0;
+                    energy.bounds.interrupt();
+                    energy.met_a_gap |= most > 0;
                 }
             }
         }
@@ -99,10 +103,11 @@ impl<'a> Totals<'a> {
             return;
         };
         let domains = &self.node.streams[chain.stream].domains;
-        for (sums, (_, tallies)) in self.sums.iter_mut().zip(open.parts) {
-            for ((sum, tally), domain) in sums[chain.stream].iter_mut().zip(tallies).zip(domains) {
-                sum.0 += tally.amount(domain);
-                sum.1 += seconds(tally.covered);
+        for (sums, (_, energies)) in self.sums.iter_mut().zip(open.parts) {
+            for ((sum, energy), domain) in sums[chain.stream].iter_mut().zip(energies).zip(domains)
+            {
+                sum.0 += energy.amount(domain);
+                sum.1 += seconds(energy.covered);
             }
         }
     }
@@ -113,11 +118,11 @@ impl<'a> Totals<'a> {
             let wanted = &self.times[which];
             let of_stream = |(stream, sums): (usize, &Vec<(Amount, f64)>)| {
                 let (expected, flags) = self.expected_of(stream, wanted);
-                let settled = |&(mut amount, covered): &(Amount, f64)| {
+                let with_coverage = |&(mut amount, covered): &(Amount, f64)| {
                     amount.cover(covered, expected.max(covered));
                     amount.flagged(flags)
                 };
-                sums.iter().map(settled).collect()
+                sums.iter().map(with_coverage).collect()
             };
             let time = wanted.iter().map(|span| span.length()).sum();
             (time, self.sums[which].iter().enumerate().map(of_stream).collect())
