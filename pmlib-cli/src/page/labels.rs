@@ -10,7 +10,8 @@ pub const LEGEND_LETTERS: usize = 44;
 pub fn shortened<'a>(names: impl IntoIterator<Item = &'a str>, width: usize) -> Vec<String> {
     let names: Vec<_> = names.into_iter().collect();
     let sorted = Vec::from_iter(BTreeSet::from_iter(names.iter().copied()));
-    let (before, after) = (partings(sorted.iter()), partings(sorted.iter().rev()));
+    let (before, after) =
+        (first_differences(sorted.iter()), first_differences(sorted.iter().rev()));
     let mut labels = HashMap::<&str, String>::new();
     let mut uses = HashMap::<String, usize>::new();
     for ((name, before), after) in sorted.iter().zip(before).zip(after.into_iter().rev()) {
@@ -24,7 +25,7 @@ pub fn shortened<'a>(names: impl IntoIterator<Item = &'a str>, width: usize) -> 
 }
 
 /// For each of the sorted names, the places at which it first differs from those before it.
-fn partings<'a>(sorted: impl Iterator<Item = &'a &'a str>) -> Vec<Vec<usize>> {
+fn first_differences<'a>(sorted: impl Iterator<Item = &'a &'a str>) -> Vec<Vec<usize>> {
     let (mut places, mut previous) = (Vec::new(), None::<&str>);
     let next = |name: &&'a str| {
         if let Some(previous) = previous.replace(name) {
@@ -57,18 +58,6 @@ fn around(name: &str, places: &[usize], width: usize) -> String {
     };
     let fitting = (1..width).map(label).take_while(|label| label.chars().count() <= width);
     fitting.last().unwrap_or_else(|| label(0))
-}
-
-/// The last name in a path, in which a name's own slashes are escaped.
-pub fn own_name(path: &str) -> &str {
-    let (mut start, mut is_escaped) = (0, false);
-    for (index, letter) in path.char_indices() {
-        if letter == '/' && !is_escaped {
-            start = index + 1;
-        }
-        is_escaped = letter == '\\' && !is_escaped;
-    }
-    &path[start..]
 }
 
 #[cfg(test)]

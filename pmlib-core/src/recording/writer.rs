@@ -5,31 +5,24 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use super::temporary::is_missing_temporary_folder;
 use crate::host::descriptor::{GuardedFile, identity};
 
 const EXTENSION: &str = "pmrec";
 
-/// Goes by the name alone.
+/// Whether the name is a recording's. The file is not opened.
 pub fn is_a_recording(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION)
 }
 
+/// One process's handle on its node's file, to which others may append too.
 pub struct Writer {
-    /// `None` where nobody would ever read or remove it.
+    /// `None` for a missing temporary folder. All frames are then dropped.
     file: Option<GuardedFile>,
     bytes_written: u64,
 }
 
 impl Writer {
-    /// How the name of `pmlib run`'s temporary folder starts.
-    pub const TEMPORARY_FOLDER: &str = "pmlib-run-temporary-";
-
-    /// Whether it is the temporary folder of a `pmlib run` that is on another node, or has ended.
-    pub fn is_out_of_reach(folder: &Path) -> bool {
-        let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with(Self::TEMPORARY_FOLDER) && !folder.exists()
-    }
-
     /// The file for `host`'s part of `run`: `<run>@<host>.pmrec`.
     pub fn path(folder: &Path, run: &str, host: &str) -> PathBuf {
         folder.join(format!("{}{}.{EXTENSION}", Self::name_prefix(run), file_name_part(host)))
@@ -39,10 +32,11 @@ impl Writer {
         file_name_part(run) + "@"
     }
 
-    /// Makes the folder if need be. An existing file is only ever added to.
+    /// Makes the folder if need be, unless it is a temporary one. An existing file is only added
+    /// to.
     pub fn open(path: &Path) -> io::Result<Self> {
         let folder = path.parent().unwrap_or(path);
-        if Self::is_out_of_reach(folder) {
+        if is_missing_temporary_folder(folder) {
             return Ok(Self { file: None, bytes_written: 0 });
         }
         fs::create_dir_all(folder)?;
@@ -58,15 +52,17 @@ impl Writer {
     /// Whole frames go in one write, so that those of other processes don't land inside them.
     pub fn append(&mut self, frames: &[u8]) -> io::Result<()> {
         let Some(file) = &mut self.file else { return Ok(()) };
-        file.get()?.write_all(frames).map(|()| self.bytes_written += frames.len() as u64)
+        file.get()?.write_all(frames)?;
+        self.bytes_written += frames.len() as u64;
+        Ok(())
     }
 
-    /// The host may close any descriptor.
+    /// Whether the host program has closed our descriptor.
     pub(crate) fn was_closed(&self) -> bool {
         self.file.as_ref().is_some_and(|file| file.get().is_err())
     }
 
-    /// Says so if what was written can no longer be found at `path`.
+    /// Fails if what was written can no longer be found at `path`.
     pub(crate) fn check(&self, path: &Path) -> Result<(), String> {
         let is_kept = |file: &GuardedFile| match fs::metadata(path) {
             Ok(found) => identity(&found) == file.identity() && found.len() >= self.bytes_written,
@@ -77,7 +73,7 @@ impl Writer {
     }
 }
 
-/// Keeps distinct names distinct.
+/// `name` as it is safe in a file's name. A checksum keeps distinct names distinct.
 pub(super) fn file_name_part(name: &str) -> String {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     if name.len() <= 100 && name.chars().all(is_plain) {

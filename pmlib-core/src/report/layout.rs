@@ -2,10 +2,15 @@
 
 const WIDTH: usize = 100;
 
-/// A piece of a report, with control characters escaped.
+/// One part of a report, with control characters escaped.
 pub enum Block {
     Line(String),
     Paragraph {
+        lead: String,
+        words: String,
+    },
+    /// The paragraph with the job's total, which a page shows as its headline.
+    Total {
         lead: String,
         words: String,
     },
@@ -18,13 +23,16 @@ pub fn lay_out(blocks: &[Block]) -> String {
     for block in blocks {
         match block {
             Block::Line(line) => text.line(line),
-            Block::Paragraph { lead, words } => text.paragraph(lead, words),
+            Block::Paragraph { lead, words } | Block::Total { lead, words } => {
+                text.paragraph(lead, words)
+            }
             Block::Table(rows) => text.table(rows),
         }
     }
     text.0.trim_end().to_owned() + "\n"
 }
 
+/// The lines so far.
 struct Text(String);
 
 impl Text {
@@ -40,7 +48,8 @@ impl Text {
         for word in words.split(' ') {
             if line.chars().count() + word.chars().count() > WIDTH && line.chars().count() > indent
             {
-                self.line(&std::mem::replace(&mut line, " ".repeat(indent)));
+                self.line(&line);
+                line = " ".repeat(indent);
             }
             line += word;
             line.push(' ');

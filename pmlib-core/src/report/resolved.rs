@@ -11,8 +11,9 @@ use crate::load::NodeLoad;
 use crate::node::Coverage;
 use crate::power::Peak;
 
-pub const JOULES_PER_KWH: f64 = 3.6e6;
+const JOULES_PER_KWH: f64 = 3.6e6;
 
+/// A job's final figures, which the table, the JSON and the page all show.
 #[derive(Debug, Clone, Default)]
 pub struct Report {
     pub run: String,
@@ -23,13 +24,13 @@ pub struct Report {
     pub state: RunState,
     pub simulated: bool,
     pub sysroot: Option<String>,
-    /// The instrumented ones.
+    /// How many were instrumented.
     pub processes: u64,
-    /// It also counts nodes whose recording is lost, which have no row.
+    /// With the nodes whose recording is lost, which have no row.
     pub node_count: usize,
     pub sources: Vec<String>,
     pub conditions: Vec<String>,
-    /// The longest node's.
+    /// The time of the node that ran longest.
     pub seconds: f64,
     pub peak: Option<Peak>,
     pub energy: Energy,
@@ -46,6 +47,7 @@ pub struct Report {
     pub window: Option<(f64, f64)>,
 }
 
+/// One domain's energy, for the job, a node or a region.
 #[derive(Debug, Clone)]
 pub struct DomainReport {
     pub name: String,
@@ -54,6 +56,7 @@ pub struct DomainReport {
     pub energy: Energy,
 }
 
+/// One node's row of a report.
 #[derive(Debug, Clone)]
 pub struct NodeReport {
     pub host: String,
@@ -64,6 +67,7 @@ pub struct NodeReport {
     pub load: Option<NodeLoad>,
 }
 
+/// One region's row of a report, summed over processes and nodes.
 #[derive(Debug, Clone, Default)]
 pub struct RegionReport {
     pub path: String,
@@ -119,6 +123,14 @@ impl Report {
         })
     }
 
+    /// The measured nodes with the least and the most energy.
+    pub fn lowest_and_highest(&self) -> Option<[&NodeReport; 2]> {
+        let known = || self.measured_nodes().filter_map(|node| Some((node, node.energy.joules?)));
+        let (lowest, _) = known().min_by(|a, b| a.1.total_cmp(&b.1))?;
+        let (highest, _) = known().max_by(|a, b| a.1.total_cmp(&b.1))?;
+        Some([lowest, highest])
+    }
+
     /// How far the highest node's energy lies above the mean, as a fraction of it.
     pub fn imbalance(&self) -> Option<f64> {
         let joules: Vec<_> = self.measured_nodes().filter_map(|node| node.energy.joules).collect();
@@ -138,13 +150,13 @@ pub(crate) fn parent_of(path: &str) -> Option<&str> {
     separators.last().map(|(index, _)| &path[..index])
 }
 
-/// The nearest comes first.
+/// The paths that enclose `path`, the nearest first.
 pub(super) fn ancestors_of(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(parent_of(path), |path| parent_of(path))
 }
 
 /// A region's own name, as escaped in its path.
-pub(super) fn name_of(path: &str) -> &str {
+pub fn name_of(path: &str) -> &str {
     parent_of(path).map_or(path, |parent| &path[parent.len() + 1..])
 }
 
@@ -321,11 +333,10 @@ impl Report {
             )
         };
         let mut notes: Vec<_> = gaps.by_ref().take(4).map(describe).collect();
-        notes.extend(
-            Some(gaps.count())
-                .filter(|&more| more > 0)
-                .map(|more| format!("{more} more domains are incomplete.")),
-        );
+        let more = gaps.count();
+        if more > 0 {
+            notes.push(format!("{more} more domains are incomplete."));
+        }
         notes
     }
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::clock::{Nanos, SECOND};
 use crate::node::Coverage;
 
-/// As all JSON spells it.
+/// The coverage as all JSON spells it.
 pub fn coverage_name(coverage: Coverage) -> &'static str {
     if coverage == Coverage::Node { "node" } else { "parts" }
 }
@@ -21,6 +21,9 @@ pub fn printable(name: &str) -> Cow<'_, str> {
         .map(|c| if steers(c) { c.escape_default().to_string() } else { c.into() })
         .collect()
 }
+
+/// The name of the row for the time in no region.
+pub const NO_REGION: &str = "(no region)";
 
 /// What stands in a table for a number that isn't known.
 pub const UNKNOWN: &str = "-";
