@@ -139,17 +139,21 @@ fn foreign_gpus(node: &Node, config: &Config) -> Option<Advice> {
         return None;
     }
     let own = Node::discover(&Config { gpus: visible, ..config.clone() });
-    let cure = "Set PMLIB_GPUS=visible to leave them out. A whole-node sensor still counts them.";
-    let is_unclear = own.findings.iter().find(|it| it.message.ends_with("all GPUs are measured"));
-    if let Some(finding) = is_unclear.filter(|_| config.gpus == GpuChoice::All) {
+    // The core gives this caveat no kind of its own: the words are `Survey::follow_choice`'s.
+    let unclear = own.findings.iter().find(|it| it.message.ends_with("all GPUs are measured"));
+    if config.gpus == GpuChoice::All
+        && let Some(finding) = unclear
+    {
         let message = format!("some GPUs may not be this job's: {}", finding.message);
         return Some(Advice::new(message, "Name the job's GPUs by UUID in PMLIB_GPUS."));
     }
     foreign.retain(|gpu| !gpus(&own).contains(gpu));
-    (!foreign.is_empty()).then(|| {
-        let what = "GPUs that are not this job's (not in CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES) are measured";
-        Advice::new(format!("{what}: {}", listed(foreign)), cure)
-    })
+    if foreign.is_empty() {
+        return None;
+    }
+    let what = "GPUs that are not this job's (not in CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES) are measured";
+    let cure = "Set PMLIB_GPUS=visible to leave them out. A whole-node sensor still counts them.";
+    Some(Advice::new(format!("{what}: {}", listed(foreign)), cure))
 }
 
 fn describe(diagnosis: &Diagnosis) -> String {

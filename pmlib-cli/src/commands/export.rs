@@ -58,7 +58,7 @@ pub fn run(args: Args) -> Result<()> {
     );
     let run = args.recordings.open()?;
     // An Extrae trace has lined up its nodes itself.
-    let align = args.extrae.as_ref().map_or(args.align, |_| Some(Align::Start));
+    let align = if args.extrae.is_some() { Some(Align::Start) } else { args.align };
     let mut plan = Plan::of(&run, align)?;
     let original = args.extrae.map(|trace| Original::of(&trace, &mut plan)).transpose()?;
     let written = match (format, original) {

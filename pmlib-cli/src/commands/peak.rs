@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use pmlib_core::internal::power::Peak;
 use pmlib_core::internal::recording::summarise;
+use pmlib_core::internal::report::Report;
 use pmlib_core::internal::time::seconds;
 use pmlib_core::region::Flags;
 use serde_json::json;
@@ -90,19 +92,7 @@ pub fn run(args: Args) -> Result<()> {
         );
     };
 
-    let mut notes = Vec::new();
-    if report.energy.flags.has(Flags::INCOMPLETE | Flags::PARTIAL) {
-        notes.push("Part of the run was not measured, so the true peak may be higher.".to_owned());
-    }
-    if let Some(window) = peak.longer_window() {
-        notes.push(format!("Each peak is a mean over {window}, so a shorter one is flattened."));
-    }
-    if power.spacing > 1.5 * seconds(peak.window) {
-        notes.push(format!(
-            "The samples are {} apart, so a shorter peak is flattened.",
-            number::seconds(power.spacing)
-        ));
-    }
+    let mut notes = caveats(&report, peak, power.spacing);
     let (mut runs, mut simulated) = (Vec::new(), report.simulated);
     if !args.cores.is_empty() {
         let mut profiler = Profiler::new(&args.command, args.output.as_deref(), power.spacing)?;
@@ -130,7 +120,9 @@ pub fn run(args: Args) -> Result<()> {
         ("whole run".to_owned(), whole),
     ];
     let mut tables = vec![parts_table(&parts, whole)];
-    tables.extend((!runs.is_empty()).then(|| runs_table(&runs)));
+    if !runs.is_empty() {
+        tables.push(runs_table(&runs));
+    }
     let recommendation = recommendation(&args, stop, sampled, whole);
     let findings = Findings { tables, notes, recommendation };
     args.outputs.emit(&figures, &findings, || {
@@ -142,6 +134,22 @@ pub fn run(args: Args) -> Result<()> {
         "no shortened run gave a peak: the notes say why"
     );
     Ok(())
+}
+
+/// Why the true peak may be higher than the one found. `spacing` is in seconds.
+fn caveats(report: &Report, peak: Peak, spacing: f64) -> Vec<String> {
+    let mut notes = Vec::new();
+    if report.energy.flags.has(Flags::INCOMPLETE | Flags::PARTIAL) {
+        notes.push("Part of the run was not measured, so the true peak may be higher.".to_owned());
+    }
+    if let Some(window) = peak.longer_window() {
+        notes.push(format!("Each peak is a mean over {window}, so a shorter one is flattened."));
+    }
+    if spacing > 1.5 * seconds(peak.window) {
+        let spacing = number::seconds(spacing);
+        notes.push(format!("The samples are {spacing} apart, so a shorter peak is flattened."));
+    }
+    notes
 }
 
 fn parts_table(parts: &[(String, Rise)], whole: Rise) -> Table {

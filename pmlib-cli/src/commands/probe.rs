@@ -114,17 +114,17 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(args.longest >= args.shortest, "--longest must be at least as long as --shortest");
     let node = Arc::new(measurable_node()?);
     let wave = Wave::new(args.longest.as_secs_f64(), args.shortest.as_secs_f64());
-    let recording =
+    let monitor =
         args.output.map(|folder| Watch::start(Some(&folder), "pmlib probe")).transpose()?;
     let watched = run_wave(&wave, &node.sensors);
-    let recorded = recording.map(Watch::finish).transpose();
+    let recorded = monitor.map(Watch::finish).transpose();
     let mut rows: Vec<_> =
         node.sensors.iter().zip(watched).map(|(sensor, it)| Row::of(sensor, it, &wave)).collect();
     if rows.iter().any(|row| row.response.step_watts.is_some()) {
         let longest = args.longest.as_secs_f64() / 4.0;
         let duration = wave.end.min(RANDOM_SECONDS.max(RANDOM_PHASES * longest));
         for (row, probed) in rows.iter_mut().zip(find_responses(node.clone(), longest, duration)) {
-            row.probed = row.response.step_watts.map_or(Err(UNTRIED), |_| probed);
+            row.probed = if row.response.step_watts.is_some() { probed } else { Err(UNTRIED) };
         }
     }
     rows.retain(|row| !row.domain.is_empty());

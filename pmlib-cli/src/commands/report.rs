@@ -117,7 +117,7 @@ pub fn run(args: Args) -> Result<()> {
         report.window = window.map(|it| (seconds(it.start), seconds(it.end)));
         Ok(report)
     };
-    let list = args.all_runs.then(|| RunList::of(&args.recordings.folders)).transpose()?;
+    let list = if args.all_runs { Some(RunList::of(&args.recordings.folders)?) } else { None };
     let run = match (&list, args.watch) {
         (Some(list), _) => list.as_one()?,
         (_, Some(interval)) => {
@@ -136,9 +136,10 @@ pub fn run(args: Args) -> Result<()> {
     }
     supplements.extend(args.assumptions.supplements(&report));
     // Any may fail, and the others must still keep the figures.
-    let emitted = match csv_takes_stdout {
-        true => args.json.write_report(&report, &supplements),
-        false => args.json.emit_report(&report, &supplements),
+    let emitted = if csv_takes_stdout {
+        args.json.write_report(&report, &supplements)
+    } else {
+        args.json.emit_report(&report, &supplements)
     };
     let tabled = args.csv.map_or(Ok(()), |path| export::regions::write(&report, args.nodes, &path));
     args.drawings.write(&run, &report).and(tabled).and(emitted)

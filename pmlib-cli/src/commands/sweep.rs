@@ -126,7 +126,8 @@ fn run_all(
             if measured.check_is_whole().is_ok() {
                 workspace::mark_finished(folder)?;
             }
-            if std::mem::take(&mut is_first) {
+            if is_first {
+                is_first = false;
                 check_first(measured, &args.subject).context("after the first run")?;
             }
         }

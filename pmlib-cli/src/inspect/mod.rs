@@ -2,6 +2,7 @@
 
 pub mod sharing;
 
+use pmlib_core::Coverage;
 use pmlib_core::internal::report::coverage_name;
 use pmlib_core::internal::sensors::Node;
 use pmlib_core::internal::settings::Config;
@@ -16,6 +17,8 @@ pub struct Total {
     pub sysroot: Option<String>,
     /// `node` or `parts`; `None` where there is no total.
     pub coverage: Option<&'static str>,
+    #[serde(skip)]
+    is_whole_node: bool,
     pub partial: bool,
     #[serde(rename = "total")]
     pub domains: Vec<String>,
@@ -28,6 +31,7 @@ impl Total {
             simulated: node.is_simulated(),
             sysroot: config.sysroot.as_ref().map(|root| root.display().to_string()),
             coverage: node.coverage.map(coverage_name),
+            is_whole_node: node.coverage == Some(Coverage::Node),
             partial: node.partial,
             domains: domains.filter(|it| it.in_total).map(|it| it.name.clone()).collect(),
         }
@@ -39,7 +43,9 @@ impl Total {
         let kind = if self.simulated { "simulated total" } else { "total" };
         let partial = if self.partial { " It is partial: a sensor could not be read." } else { "" };
         let total = match self.coverage {
-            Some("node") => format!("The {kind} is {sum}: the whole node or module.{partial}"),
+            Some(_) if self.is_whole_node => {
+                format!("The {kind} is {sum}: the whole node or module.{partial}")
+            }
             Some(_) => format!("The {kind} is {sum}: a sum of parts.{partial}"),
             None => "There is no total: no job's energy can be measured here.".to_owned(),
         };

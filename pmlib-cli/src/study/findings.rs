@@ -79,6 +79,9 @@ impl Outputs {
     ) -> Result<()> {
         // Either may fail, and the other must still keep the figures.
         let emitted = self.json.emit(figures, || findings.to_string());
-        self.html.as_ref().map_or(Ok(()), |path| draw().page(findings)?.write(path)).and(emitted)
+        if let Some(path) = &self.html {
+            draw().page(findings)?.write(path)?;
+        }
+        emitted
     }
 }

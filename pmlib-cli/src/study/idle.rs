@@ -81,8 +81,9 @@ impl Baseline {
             progress.update("measuring the idle node", started.elapsed().div_duration_f64(length));
             std::thread::sleep(left.min(Duration::from_secs(1)));
         }
-        let ticks = before.zip(processor_ticks());
-        let busy = ticks.map(|(from, to)| 1.0 - (to.1 - from.1) / (to.0 - from.0));
+        let busy = before.zip(processor_ticks()).map(|((all_before, idle_before), (all, idle))| {
+            1.0 - (idle - idle_before) / (all - all_before)
+        });
         Ok(Self::of(&watch.finish()?, busy.filter(|&share| share > QUIET)))
     }
 

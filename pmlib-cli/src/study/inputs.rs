@@ -73,7 +73,9 @@ impl Inputs {
         for file in files_of(command).into_iter().chain(before.keys().cloned()) {
             if before.get(&file) != Some(&stamp_of(&file)) {
                 let was_an_input = self.digests.remove(&file).is_some();
-                rebuilt.extend((was_an_input && is_a_program(file.as_ref())).then(|| file.clone()));
+                if was_an_input && is_a_program(file.as_ref()) {
+                    rebuilt.push(file.clone());
+                }
                 self.written.insert(file);
             } else if !self.written.contains(&file) && !self.digests.contains_key(&file) {
                 self.digests.extend(digest_of(&file).ok().map(|digest| (file, digest)));
@@ -108,12 +110,16 @@ fn files_of(command: &[OsString]) -> BTreeSet<String> {
     let mut files = BTreeSet::new();
     let ours = std::env::current_exe().ok();
     let is_ours = |file: &Path| file.canonicalize().ok() == ours;
-    while let Some(text) = texts.pop().filter(|_| files.len() < MOST_FILES) {
+    while files.len() < MOST_FILES
+        && let Some(text) = texts.pop()
+    {
         let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=,".contains(c));
         for word in words.chain([&*text]).collect::<BTreeSet<_>>() {
             let on_path = on_path(word);
-            // An installed script's own tools are not the user's program.
-            texts.extend(script_in(word).filter(|_| !files.contains(word)));
+            // A script on `PATH` isn't read: the tools that it calls are not the user's program.
+            if !files.contains(word) {
+                texts.extend(script_in(word));
+            }
             let found = [Some(PathBuf::from(word)), on_path].into_iter().flatten();
             let found = found.filter(|file| is_stored(file) && !is_ours(file));
             files.extend(found.filter_map(|file| file.into_os_string().into_string().ok()));
@@ -132,15 +138,20 @@ fn is_a_program(file: &Path) -> bool {
 }
 
 fn on_path(word: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH").filter(|_| !word.is_empty() && !word.contains('/'))?;
+    if word.is_empty() || word.contains('/') {
+        return None;
+    }
+    let folders = std::env::var_os("PATH")?;
     std::env::split_paths(&folders).map(|folder| folder.join(word)).find(|it| is_a_program(it))
 }
 
 /// A shell or batch script's lines, without its comments.
 fn script_in(file: &str) -> Option<String> {
+    if !is_stored(file.as_ref()) {
+        return None;
+    }
     let mut text = String::new();
-    let script = is_stored(file.as_ref()).then(|| File::open(file))?.ok()?;
-    script.take(LONGEST_SCRIPT).read_to_string(&mut text).ok()?;
+    File::open(file).ok()?.take(LONGEST_SCRIPT).read_to_string(&mut text).ok()?;
     let is_for_a_shell =
         text.lines().next().is_some_and(|it| it.starts_with("#!") && it.contains("sh"));
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));

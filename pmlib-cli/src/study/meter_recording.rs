@@ -40,10 +40,10 @@ fn micros(value: f64) -> u64 {
 
 /// Returns the files, which are new ones: one for each node.
 pub fn write(log: &Log, source: &Source, folder: &Path) -> Result<Vec<PathBuf>> {
-    let joules = |domain: &Domain| domain.trace.points().last().map_or(0.0, |point| point.joules);
+    let joules: f64 = log.domains.iter().map(|domain| domain.trace.total_joules()).sum();
     let seconds = log.domains[0].trace.end() - log.start();
     ensure!(
-        seconds < MOST_SECONDS && log.domains.iter().map(joules).sum::<f64>() < MOST_JOULES,
+        seconds < MOST_SECONDS && joules < MOST_JOULES,
         "the log covers more than 30 years or 10 TJ: check the units of its columns"
     );
     let run = format!("{IMPORTED}{:012x}", unique_number() >> 16);

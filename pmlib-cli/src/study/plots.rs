@@ -90,7 +90,7 @@ pub fn of_predictions(rows: &[Prediction]) -> Plot {
 pub fn of_power(power: &Power, stop: Rise, sampled: Rise) -> Plot {
     let points = power.curve.iter().map(|point| (point.percent, point.watts));
     let so_far = points.clone().map(|(percent, watts)| {
-        let peak = power.rises(percent).last().filter(|_| !watts.is_nan());
+        let peak = if watts.is_nan() { None } else { power.rises(percent).last() };
         (percent, peak.map_or(f64::NAN, |peak| peak.watts))
     });
     let ring = |name: &str, at: Rise| Line {

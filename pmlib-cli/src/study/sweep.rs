@@ -93,12 +93,12 @@ impl Tally {
         if self.subject.work.is_none() {
             self.subject.work = work.first().map(|(unit, _)| unit.clone());
         }
-        let bounds = energy.likely_low.zip(energy.likely_high);
+        let interval = energy.likely_low.zip(energy.likely_high);
         Ok(Run {
             value: value.to_owned(),
             seconds,
             joules,
-            joules_margin: bounds.map_or(0.0, |(low, high)| (high - low) / 2.0),
+            joules_margin: interval.map_or(0.0, |(low, high)| (high - low) / 2.0),
             work: work
                 .iter()
                 .find(|(unit, _)| Some(unit) == self.subject.work.as_ref())
@@ -130,8 +130,8 @@ impl Tally {
             (None, false) => THIS_NODE_NOTE.to_owned(),
         });
         comparison.notes.extend(self.notes.iter().cloned().chain(self.failure_notes()));
-        if let Some(unit) =
-            self.subject.work.as_ref().filter(|_| runs.iter().all(|run| run.work.is_none()))
+        if let Some(unit) = &self.subject.work
+            && runs.iter().all(|run| run.work.is_none())
         {
             comparison.notes.push(format!("No run recorded work in {unit}."));
         }

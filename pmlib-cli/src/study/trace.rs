@@ -50,7 +50,12 @@ impl Trace {
         self.points.last().map_or(0.0, |point| point.seconds)
     }
 
-    /// The usual time between two points.
+    /// The energy of all steps that are no gaps.
+    pub fn total_joules(&self) -> f64 {
+        self.points.last().map_or(0.0, |point| point.joules)
+    }
+
+    /// The median time between two points.
     pub fn interval(&self) -> Option<f64> {
         median(self.points.windows(2).map(|pair| pair[1].seconds - pair[0].seconds))
     }

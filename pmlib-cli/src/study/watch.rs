@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use pmlib_core::Settings;
 use pmlib_core::internal::recording::Role;
 use pmlib_core::internal::report::Report;
+use pmlib_core::internal::sensors::Node;
 use pmlib_core::internal::session::{Purpose, Session};
 use pmlib_core::internal::settings::Config;
 
@@ -41,10 +42,10 @@ impl Drop for Watch {
 }
 
 /// The node's sensors, of which there must be one.
-pub fn measurable_node() -> Result<pmlib_core::internal::sensors::Node> {
+pub fn measurable_node() -> Result<Node> {
     // What a study finds must not rest on an earlier probe's result.
     let config = Config { probed: Vec::new(), ..Settings::from_env()?.config };
-    let node = pmlib_core::internal::sensors::Node::discover(&config);
+    let node = Node::discover(&config);
     if node.sensors.is_empty() {
         bail!(
             "no sensor can be read here: `pmlib doctor` says why, and PMLIB_BACKENDS=sim simulates one"

@@ -42,17 +42,7 @@ impl Workspace {
         let manifest = Manifest { format: 1, study: study.to_owned(), command: words };
         let folder = match given {
             Some(folder) => folder.to_owned(),
-            None => {
-                let parent = pmlib_core::Settings::from_env()?.config.output.unwrap_or_default();
-                let numbered = |number: usize| parent.join(format!("pmlib-{study}-{number}"));
-                let will_do = |folder: &PathBuf| {
-                    let is_same = read_manifest(folder).is_some_and(|found| found == manifest);
-                    let is_current =
-                        || Inputs::read(folder).is_none_or(|mut it| it.changed().is_none());
-                    !folder.exists() || (is_same && !is_finished(folder) && is_current())
-                };
-                (1..).map(numbered).find(will_do).unwrap_or_default()
-            }
+            None => default_folder(&manifest)?,
         };
         let file =
             claim(&folder, &manifest).with_context(|| format!("can't use {}", folder.display()))?;
@@ -65,7 +55,7 @@ impl Workspace {
             ));
         }
         // With no run to keep, a program that failed may well have been mended.
-        let inputs = inputs.filter(|_| has_runs).unwrap_or_default();
+        let inputs = if has_runs { inputs.unwrap_or_default() } else { Inputs::default() };
         let mut workspace = Self { folder, command: command.to_vec(), inputs, _manifest: file };
         workspace.check_inputs()?;
         Ok(workspace)
@@ -106,6 +96,18 @@ impl Workspace {
         }
         self.folder.join(format!("run-{name}-{suffix}"))
     }
+}
+
+/// The first `pmlib-<study>-N` that is new, or unfinished and of the same command and files.
+fn default_folder(manifest: &Manifest) -> Result<PathBuf> {
+    let parent = pmlib_core::Settings::from_env()?.config.output.unwrap_or_default();
+    let numbered = |number: usize| parent.join(format!("pmlib-{}-{number}", manifest.study));
+    let will_do = |folder: &PathBuf| {
+        let is_same = read_manifest(folder).is_some_and(|found| found == *manifest);
+        let is_current = || Inputs::read(folder).is_none_or(|mut it| it.changed().is_none());
+        !folder.exists() || (is_same && !is_finished(folder) && is_current())
+    };
+    Ok((1..).map(numbered).find(will_do).unwrap_or_default())
 }
 
 fn read_manifest(folder: &Path) -> Option<Manifest> {

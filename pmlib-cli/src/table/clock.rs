@@ -38,33 +38,12 @@ fn is_numeric(cell: &str) -> bool {
 impl Reader<'_> {
     /// Finds the time column, if there is one, and learns from its first cells how to read it.
     pub fn clock(&mut self, wanted: &Wanted) -> Result<Option<Clock>> {
-        let first = |index: usize| self.first_value(index).unwrap_or_default();
-        let stamp = |index: &usize| Stamp::parse(first(*index));
-        let time_of_day = |index: &usize| stamp(index).is_some_and(|stamp| stamp.day.is_none());
-        let date = (0..self.width()).find(|&index| {
-            let is_named = self.heading(index).name() == "date";
-            Day::parse(first(index)).or(Day::compact(first(index)).filter(|_| is_named)).is_some()
-        });
-        let named = self.candidates(wanted);
-        let found = match (0..self.width()).find(time_of_day) {
-            _ if wanted.given.is_some() => self.find(wanted)?,
-            Some(index) if date.is_some() => Some(index),
-            _ if named.is_empty() => {
-                let dated = (0..self.width()).find(|index| stamp(index).is_some());
-                let leading = || {
-                    let is_bare = |&index: &usize| !first(index).ends_with(char::is_alphabetic);
-                    self.columns_of_values()
-                        .next()
-                        .filter(|it| self.width() > 1 && (*it == 0 || is_bare(it)))
-                };
-                dated.or_else(|| leading().filter(|_| !self.has_header()))
-            }
-            _ => self.wall_clock(&named).map_or_else(|| self.find(wanted), |it| Ok(Some(it)))?,
-        };
+        let date = (0..self.width()).find(|&index| self.holds_dates(index));
+        let found = self.find_time(wanted, date.is_some())?;
         let is_filled = |&index: &usize| self.sample.iter().any(|row| !row.cell(index).is_empty());
         let Some(index) = found.filter(is_filled) else { return Ok(None) };
-        let numeric = is_numeric(first(index));
-        let date_column = date.filter(|_| time_of_day(&index));
+        let numeric = is_numeric(self.first_value(index));
+        let date_column = if self.holds_times_of_day(index) { date } else { None };
         let mut days = self.sample.iter().map(|row| row.cell(date_column.unwrap_or(index)));
         let shown = days.find_map(|cell| Stamp::parse(cell)?.day?.evidence());
         let mut clock = Clock {
@@ -82,10 +61,45 @@ impl Reader<'_> {
         Ok(Some(clock))
     }
 
+    /// Whether the column has dates without times.
+    fn holds_dates(&self, index: usize) -> bool {
+        let cell = self.first_value(index);
+        let is_named = self.heading(index).name() == "date";
+        Day::parse(cell).is_some() || (is_named && Day::compact(cell).is_some())
+    }
+
+    fn holds_times_of_day(&self, index: usize) -> bool {
+        Stamp::parse(self.first_value(index)).is_some_and(|stamp| stamp.day.is_none())
+    }
+
+    /// By the option, else as the time of day beside a date, else by its heading, else by its cells.
+    fn find_time(&self, wanted: &Wanted, has_date: bool) -> Result<Option<usize>> {
+        if wanted.given.is_some() {
+            return self.find(wanted);
+        }
+        let time_of_day = (0..self.width()).find(|&index| self.holds_times_of_day(index));
+        if has_date && time_of_day.is_some() {
+            return Ok(time_of_day);
+        }
+        let named = self.candidates(wanted);
+        if !named.is_empty() {
+            return self.wall_clock(&named).map_or_else(|| self.find(wanted), |it| Ok(Some(it)));
+        }
+        let dated =
+            (0..self.width()).find(|&index| Stamp::parse(self.first_value(index)).is_some());
+        if dated.is_some() || self.has_header() {
+            return Ok(dated);
+        }
+        // With no header, the first column of numbers is the time, if it leads or has no unit.
+        let is_bare = |index: usize| !self.first_value(index).ends_with(char::is_alphabetic);
+        let first = self.columns_of_values().next();
+        Ok(first.filter(|&index| self.width() > 1 && (index == 0 || is_bare(index))))
+    }
+
     /// Of several time columns, the only one with dates or Unix times, unless another is finer.
     fn wall_clock(&self, columns: &[usize]) -> Option<usize> {
         let is_absolute = |index: &&usize| {
-            let cell = self.first_value(**index).unwrap_or_default();
+            let cell = self.first_value(**index);
             let number = Numeral::parse(cell).and_then(|it| it.value(None));
             number.is_some_and(|it| it >= UNIX_TIMES.start)
                 || Stamp::parse(cell).is_some_and(|it| it.day.is_some())

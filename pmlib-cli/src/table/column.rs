@@ -121,7 +121,8 @@ impl Column {
         let cell = row.cell(self.index);
         let refuse = |problem: &str| self.complaint(row, problem);
         let Some(numeral) = Numeral::parse(cell) else {
-            return match Stamp::parse(cell).filter(|_| self.dimension == Dimension::Time) {
+            let stamp = if self.dimension == Dimension::Time { Stamp::parse(cell) } else { None };
+            return match stamp {
                 Some(Stamp { day: None, two_parts: false, seconds, .. }) => Ok(seconds),
                 Some(Stamp { day: None, .. }) => {
                     Err(refuse("could start with hours or minutes: write it as h:mm:ss"))

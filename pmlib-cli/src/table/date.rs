@@ -76,7 +76,7 @@ impl Day {
 
     /// `20260314`, which is a date only where something else says so.
     pub fn compact(text: &str) -> Option<Self> {
-        Date::strptime("%Y%m%d", text).ok().filter(|_| text.len() == 8).map(Self::certain)
+        if text.len() == 8 { Date::strptime("%Y%m%d", text).ok().map(Self::certain) } else { None }
     }
 
     /// The order that this date proves to be in use.
@@ -177,7 +177,7 @@ fn read_offset(text: &str) -> Option<Offset> {
 
 /// For clap: `UTC`, `+01:00` or `Europe/Berlin`.
 pub fn time_zone(text: &str) -> Result<TimeZone, &'static str> {
-    let hours = || Offset::from_hours(text.parse().ok()?).ok().filter(|_| text.len() == 2);
+    let hours = || if text.len() == 2 { Offset::from_hours(text.parse().ok()?).ok() } else { None };
     let fixed = read_offset(text).or_else(hours).map(TimeZone::fixed);
     fixed
         .or_else(|| TimeZone::get(text).ok())

@@ -111,7 +111,7 @@ fn take_unit(words: &mut Vec<String>) -> Option<Unit> {
     };
     let mut found = (0..words.len()).filter_map(|index| Some((index, unit_at(index)?)));
     // Two units, as in `EDP J s`, are a product or a ratio.
-    let (index, unit) = found.next().filter(|_| found.next().is_none())?;
+    let (Some((index, unit)), None) = (found.next(), found.next()) else { return None };
     words.remove(index);
     Some(unit)
 }

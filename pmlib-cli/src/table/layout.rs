@@ -81,9 +81,15 @@ pub fn rejoin_date(cells: &mut Vec<String>) {
     }
 }
 
-/// How well a row serves as the header: the columns that it names of those wanted, and how many
-/// of the next rows of data have its width, or any width.
-type Merit = (usize, usize, usize);
+/// How well a row serves as the header. The fields are compared in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Merit {
+    /// The wanted columns that it names.
+    named: usize,
+    /// Of the next five rows of data, those that have its width, and those of any width.
+    fitting: usize,
+    below: usize,
+}
 
 pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layout> {
     let declared = head.first().and_then(|line| {
@@ -111,10 +117,14 @@ pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layo
     // A line is no header if no rows follow it, while another separator gives many.
     let is_clean = body.as_ref().is_some_and(|body| body.is_split_cleanly);
     let best =
-        best.filter(|((_, _, below), _)| *below > 0 || !is_clean || options.header_line.is_some());
+        best.filter(|(merit, _)| merit.below > 0 || !is_clean || options.header_line.is_some());
     match (best, body.map(|body| body.layout), failure) {
         // A row of words that names nothing wanted, and fits no data, is only a title.
-        (Some(((0, 0, _), _)), Some(layout), _) if options.header_line.is_none() => Ok(layout),
+        (Some((Merit { named: 0, fitting: 0, .. }, _)), Some(layout), _)
+            if options.header_line.is_none() =>
+        {
+            Ok(layout)
+        }
         (Some((_, layout)), ..) | (None, Some(layout), _) => Ok(layout),
         (None, None, Some(failure)) => Err(failure),
         _ if head.is_empty() => bail!("the table is empty: it needs a header and rows of numbers"),
@@ -221,7 +231,7 @@ fn with_header(
     let (mut data_above, mut above_best) = (0, 0);
     for (index, row) in rows.iter().enumerate() {
         data_above += usize::from(data[index]);
-        if data[index] && best.as_ref().is_some_and(|((named, ..), _)| *named >= 2) {
+        if data[index] && best.as_ref().is_some_and(|(merit, _)| merit.named >= 2) {
             break;
         }
         let is_units_of_best = best.as_ref().is_some_and(|(_, best)| row.line < best.first_line);
@@ -249,7 +259,8 @@ fn with_header(
             Separator::Space => fits_between_spaces(row, data),
             _ => data.cells.len() == row.cells.len(),
         };
-        let merit = (named, below.clone().take(5).filter(fits).count(), below.take(5).count());
+        let fitting = below.clone().take(5).filter(fits).count();
+        let merit = Merit { named, fitting, below: below.take(5).count() };
         // Of equals, the later is nearer to the data, unless some of the data lies between them.
         let is_better = |(best, layout): &(Merit, Layout)| {
             !layout.is_header(row)

@@ -79,9 +79,9 @@ impl<'a> Reader<'a> {
                 head.push(line);
             }
         }
-        let (tool, sign) = tools::recognise(&head);
+        let (tool, recognised_at) = tools::recognise(&head);
         if tool.has_preamble && options.header_line.is_none() {
-            head.drain(..sign);
+            head.drain(..recognised_at);
         }
         // A column's number counts the file's own columns. The time is the first either way.
         let is_counted = wanted.iter().any(|it| it.number().is_some_and(|number| number > 1));
@@ -103,11 +103,9 @@ impl<'a> Reader<'a> {
         reader.sample = first_rows(&mut reader.rows)?;
         if reader.sample.is_empty() {
             let (line, notes) = (reader.header_line(), reader.rows.notes().join(" "));
-            bail!(
-                format!("the table is empty: no rows follow the header on line {line}. {notes}")
-                    .trim_end_matches(['.', ' '])
-                    .to_owned()
-            );
+            let message =
+                format!("the table is empty: no rows follow the header on line {line}. {notes}");
+            bail!("{}", message.trim_end_matches(['.', ' ']));
         }
         for (name, unit) in &options.units {
             let column = Wanted::new(&["unit"], Dimension::Plain).picked_by("--unit", Some(name));

@@ -128,7 +128,8 @@ impl<'a> Lines<'a> {
             if buffer.is_empty() && line.is_empty() {
                 return Ok(None);
             }
-            if std::mem::take(&mut self.after_carriage_return) && buffer.first() == Some(&b'\n') {
+            if self.after_carriage_return && buffer.first() == Some(&b'\n') {
+                self.after_carriage_return = false;
                 self.text.consume(1);
                 continue;
             }

@@ -67,20 +67,24 @@ impl<'a> DataRows<'a> {
             let values = filled.clone().filter(|cell| is_value(cell)).count();
             values > 0 && 2 * values >= filled.count()
         };
+        let holds_values = (0..width).map(holds_values).collect();
+        let filter = (tool.filter)(&layout.headings, &first);
+        let has_rows_of_totals =
+            limits.is_log && first.iter().filter(|it| is_total(it)).count() > 1;
+        let mut left_out = BTreeMap::new();
+        if !layout.rows_above.is_empty() {
+            left_out.insert(ABOVE_HEADER, layout.rows_above.clone());
+        }
+        let source: Box<dyn Iterator<Item = _>> = Box::new(first.into_iter().map(Ok).chain(rows));
         Ok(Self {
-            holds_values: (0..width).map(holds_values).collect(),
-            filter: (tool.filter)(&layout.headings, &first),
+            holds_values,
+            filter,
             is_log: limits.is_log,
-            has_rows_of_totals: limits.is_log && first.iter().filter(|it| is_total(it)).count() > 1,
+            has_rows_of_totals,
             layout_cure: options.layout_cure(),
-            left_out: Some((ABOVE_HEADER, layout.rows_above.clone()))
-                .filter(|it| !it.1.is_empty())
-                .into_iter()
-                .collect(),
+            left_out,
             layout,
-            source: (Box::new(first.into_iter().map(Ok).chain(rows))
-                as Box<dyn Iterator<Item = _>>)
-                .peekable(),
+            source: source.peekable(),
             recent: VecDeque::new(),
             taken: 0,
             shifted: 0,

@@ -26,8 +26,9 @@ impl Reader<'_> {
         (0..self.width()).filter(|&index| self.rows.holds_values[index])
     }
 
-    pub(super) fn first_value(&self, index: usize) -> Option<&str> {
-        self.sample.iter().map(|row| row.cell(index)).find(|cell| is_value(cell))
+    /// The column's first number or time. It is empty if there is none.
+    pub(super) fn first_value(&self, index: usize) -> &str {
+        self.sample.iter().map(|row| row.cell(index)).find(|cell| is_value(cell)).unwrap_or("")
     }
 
     /// Whether the column could hold names, or the numbers of things, and not measurements.
@@ -38,8 +39,8 @@ impl Reader<'_> {
     }
 
     pub fn label(&self, index: usize) -> String {
-        let heading = Some(self.heading(index)).filter(|heading| !heading.text.is_empty());
-        heading.map_or_else(|| (index + 1).to_string(), |heading| heading.text.clone())
+        let text = &self.heading(index).text;
+        if text.is_empty() { (index + 1).to_string() } else { text.clone() }
     }
 
     pub fn labels(&self, indices: impl IntoIterator<Item = usize>) -> String {
@@ -184,8 +185,8 @@ impl Reader<'_> {
         let heading = self.heading(index);
         let settled = self.units.iter().rfind(|(at, _)| *at == index).map(|&(_, unit)| unit);
         let unit = settled.or(heading.unit).or_else(|| self.tool.unit_of(heading, dimension));
-        let unit = unit.filter(|_| dimension != Dimension::Plain);
-        let unit_column = self.unit_column(index, dimension).filter(|_| settled.is_none());
+        let unit = if dimension == Dimension::Plain { None } else { unit };
+        let unit_column = if settled.is_some() { None } else { self.unit_column(index, dimension) };
         let is_bare = |row: &Row| {
             Numeral::parse(row.cell(index)).is_some_and(|it| {
                 Unit::named(it.suffix).is_none() && !row.is_cut_in(index, Cut::Likely)

@@ -33,13 +33,17 @@ impl Wanted {
         let name = heading.name();
         if let Some(given) = &self.given {
             let asked = Heading::parse(given);
-            return match () {
-                // A number is a position, or a first row of data would pass for the header.
-                () if self.number().is_some() => 0,
-                () if heading.text == asked.text => 4,
-                () if asked.name() != name => 0,
-                () if asked.unit == heading.unit && !heading.text.is_empty() => 3,
-                () => u8::from(asked.unit.is_none() && !name.is_empty()),
+            // A number is a position and no heading, or a first row of data would pass for the header.
+            return if self.number().is_some() {
+                0
+            } else if heading.text == asked.text {
+                4
+            } else if asked.name() != name {
+                0
+            } else if asked.unit == heading.unit && !heading.text.is_empty() {
+                3
+            } else {
+                u8::from(asked.unit.is_none() && !name.is_empty())
             };
         }
         let has_unit = heading.unit.map(|unit| unit.dimension == self.dimension);

@@ -215,7 +215,7 @@ fn steady_line(pairs: &[(f64, f64)]) -> Option<Line> {
     let whole = range(pairs);
     let steady = pairs.windows(3).filter(|three| range(three) < 0.1 * whole);
     let steady: Vec<_> = steady.map(|three| three[1]).collect();
-    Line::through(&steady).filter(|_| range(&steady) > 0.5 * whole)
+    if range(&steady) > 0.5 * whole { Line::through(&steady) } else { None }
 }
 
 #[cfg(test)]

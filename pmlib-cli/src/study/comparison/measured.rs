@@ -55,7 +55,10 @@ impl Measured<'_> {
                 runs.push(row);
             }
         }
-        first_error.filter(|_| runs.is_empty()).map_or(Ok(runs), Err)
+        match first_error {
+            Some(error) if runs.is_empty() => Err(error),
+            _ => Ok(runs),
+        }
     }
 
     /// Runs may differ tenfold in time or energy, but hardly in power.

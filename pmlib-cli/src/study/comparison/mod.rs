@@ -112,7 +112,9 @@ impl Comparison {
         let mut places = HashMap::new();
         for run in runs {
             let place = *places.entry(&run.value).or_insert(groups.len());
-            groups.resize_with(groups.len().max(place + 1), Vec::new);
+            if place == groups.len() {
+                groups.push(Vec::new());
+            }
             groups[place].push(run);
         }
         let mut rows: Vec<Row> = groups.iter().map(|runs| Row::of(runs)).collect();

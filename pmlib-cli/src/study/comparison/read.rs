@@ -91,25 +91,9 @@ pub fn read(
         Some(index) => index,
         None => {
             let taken = [Some(&seconds), Some(&used), done.as_ref()];
-            let others = [BOOKKEEPING, reader.tool().bookkeeping, TIME, &["energy"], &["power"]];
-            let dimensions = [
-                Dimension::Plain,
-                Dimension::Plain,
-                time.dimension,
-                energy.dimension,
-                power.dimension,
-            ];
-            let others: Vec<_> = others
-                .into_iter()
-                .zip(dimensions)
-                .map(|(names, it)| Wanted::new(names, it))
-                .collect();
-            let is_free = |index: &usize| {
-                taken.iter().flatten().all(|column| column.index != *index)
-                    && !others.iter().any(|it| reader.resembles(*index, it))
-            };
-            let free: Vec<_> = (0..reader.width()).filter(is_free).collect();
-            only_varying(&reader, &rows, &free)?.ok_or_else(|| reader.missing(&value))?
+            let taken: Vec<_> = taken.iter().flatten().map(|column| column.index).collect();
+            only_varying(&reader, &rows, &free_columns(&reader, &taken))?
+                .ok_or_else(|| reader.missing(&value))?
         }
     };
     let doubt = measured.check_against(powers.iter().filter(|it| it.index != setting), &rows)?;
@@ -119,16 +103,8 @@ pub fn read(
     let mut runs = Vec::new();
     for row in &rows {
         let (time, joules) = measured.of(row)?;
-        let text = seconds.setting(row, setting).with_context(|| {
-            let (line, label) = (row.line, quoted(&label));
-            let cell = match row.cell(setting) {
-                "" => "an empty cell".to_owned(),
-                cell => quoted(cell),
-            };
-            format!(
-                "line {line}, column {label}: {cell} is no setting: correct the row or remove it"
-            )
-        })?;
+        let text =
+            seconds.setting(row, setting).with_context(|| no_setting(row, setting, &label))?;
         runs.push(Run {
             value: spellings.entry(text.to_lowercase()).or_insert(text).clone(),
             seconds: time,
@@ -152,6 +128,32 @@ pub fn read(
     Ok(comparison)
 }
 
+fn no_setting(row: &Row, index: usize, label: &str) -> String {
+    let (line, label) = (row.line, quoted(label));
+    let cell = match row.cell(index) {
+        "" => "an empty cell".to_owned(),
+        cell => quoted(cell),
+    };
+    format!("line {line}, column {label}: {cell} is no setting: correct the row or remove it")
+}
+
+/// The columns that could hold the setting: not `taken`, and neither bookkeeping nor a measurement.
+fn free_columns(reader: &Reader, taken: &[usize]) -> Vec<usize> {
+    let others = [
+        Wanted::new(BOOKKEEPING, Dimension::Plain),
+        Wanted::new(reader.tool().bookkeeping, Dimension::Plain),
+        Wanted::new(TIME, Dimension::Time),
+        Wanted::new(&["energy"], Dimension::Energy),
+        Wanted::new(&["power"], Dimension::Power),
+    ];
+    let is_free = |index: &usize| {
+        !taken.contains(index) && !others.iter().any(|it| reader.resembles(*index, it))
+    };
+    (0..reader.width()).filter(is_free).collect()
+}
+
+/// The setting's column among `free`: the tool's own if it varies, or else the only one that does.
+/// If none varies, it is the first.
 fn only_varying(reader: &Reader, rows: &[Row], free: &[usize]) -> Result<Option<usize>> {
     let varies = |&index: &usize| {
         rows.windows(2).any(|pair| !pair[0].name(index).eq_ignore_ascii_case(&pair[1].name(index)))

@@ -101,7 +101,8 @@ impl Counters {
             let is_last = stopped.recv_timeout(PAUSE) != Err(RecvTimeoutError::Timeout);
             for (series, count) in series.iter_mut().zip(self.counts()) {
                 series.points.extend(count.map(|count| (now(), count.total)));
-                if series.points.len() >= if is_last { 1 } else { POINTS_PER_RECORD } {
+                let enough = if is_last { 1 } else { POINTS_PER_RECORD };
+                if series.points.len() >= enough {
                     record(series);
                     series.points.clear();
                 }
@@ -170,8 +171,9 @@ mod tests {
         assert_eq!(counters.counts(), [None; 3]);
         let faults = std::sync::Mutex::new(Vec::new());
         let record = |series: &Series| {
-            let totals = series.points.iter().map(|point| point.1);
-            faults.lock().unwrap().extend(totals.filter(|_| series.name == NAMES[0]));
+            if series.name == NAMES[0] {
+                faults.lock().unwrap().extend(series.points.iter().map(|point| point.1));
+            }
         };
         let totals_after = |script: &str| {
             counters.follow(record, || Command::new("sh").args(["-c", script]).status().unwrap()).1

@@ -34,7 +34,7 @@ impl Totals {
         // A node that didn't count must not pass for one that counted nothing.
         nodes.retain(|(counts, _)| *counts != [None; 3]);
         let (counted, all) = (nodes.len(), run.node_count());
-        let mean = |sum: Option<f64>| sum.filter(|_| counted > 0).map(|sum| sum / counted as f64);
+        let mean = |sum: Option<f64>| if counted > 0 { Some(sum? / counted as f64) } else { None };
         let means = [0, 1, 2].map(|at| mean(nodes.iter().map(|(counts, _)| counts[at]).sum()));
         let note = if means.contains(&None) {
             let lack = "The recording lacks processor counters: they need `pmlib run --counters`, \
@@ -89,10 +89,15 @@ impl Totals {
         let options: String = known
             .filter_map(|(name, rate)| Some(format!("--{name} {} ", significant(rate?, 4))))
             .collect();
-        let inputs = self.seconds.filter(|_| !options.is_empty()).map(|seconds| {
-            format!("For pmlib model predict: {options}--seconds {}", significant(seconds, 4))
-        });
-        inputs.iter().chain(&self.note).map(|line| format!("{line}\n")).collect()
+        let mut text = String::new();
+        if !options.is_empty()
+            && let Some(seconds) = self.seconds
+        {
+            let seconds = significant(seconds, 4);
+            text += &format!("For pmlib model predict: {options}--seconds {seconds}\n");
+        }
+        text.extend(self.note.iter().map(|note| format!("{note}\n")));
+        text
     }
 }
 
@@ -108,7 +113,9 @@ fn counts_of(node: &NodeRecording) -> Result<[Option<f64>; 3]> {
         }
     })?;
     let mut sums = [None; 3];
-    last.into_iter().for_each(|((_, at), total)| *sums[at].get_or_insert(0.0) += total);
+    for ((_, at), total) in last {
+        *sums[at].get_or_insert(0.0) += total;
+    }
     Ok(sums)
 }
 

@@ -34,10 +34,8 @@ impl Figure {
             let values: Vec<_> = runs.iter().map(|it| value(it.1)).collect::<Option<_>>()?;
             (!values.is_empty()).then(|| Summary::of(values.iter().copied()))
         };
-        let (scatter, ends) = (
-            summary(|it| it.joules),
-            summary(|it| Some(it.interval()?.0)).zip(summary(|it| Some(it.interval()?.1))),
-        );
+        let scatter = summary(|it| it.joules);
+        let ends = summary(|it| Some(it.interval()?.0)).zip(summary(|it| Some(it.interval()?.1)));
         let timed = if runs.is_empty() { all.iter().collect() } else { runs.clone() };
         Self {
             runs: runs.len(),

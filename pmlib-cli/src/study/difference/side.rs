@@ -96,16 +96,17 @@ impl Side {
         let identity = |report: &Report| report.command.clone().unwrap_or(report.program.clone());
         let latest = reports.last().map(identity).unwrap_or_default();
         let others: Vec<_> = reports.extract_if(.., |report| identity(report) != latest).collect();
-        let note = (!others.is_empty()).then(|| {
+        let mut notes = Vec::new();
+        if !others.is_empty() {
             let mut commands: Vec<_> =
                 others.iter().map(|it| format!("`{}`", identity(it))).collect();
             commands.dedup();
-            format!(
+            notes.push(format!(
                 "In {name}, only the runs of `{latest}` count, and not those of {}.",
                 some_of(commands)
-            )
-        });
-        Ok(Self { reports, notes: note.into_iter().collect() })
+            ));
+        }
+        Ok(Self { reports, notes })
     }
 }
 

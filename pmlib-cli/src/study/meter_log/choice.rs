@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::labels::{Hint, Labels, hint};
+use super::labels::{Hint, Labels, hint, names_a_device};
 use super::{Columns, Kind};
-use crate::table::{Clock, Column, Dimension, Heading, Reader, Wanted, quoted};
+use crate::table::{Clock, Column, Dimension, Heading, Reader, Tool, Wanted, quoted};
 
 /// Of the columns that might tell devices apart, the likeliest are kept in memory.
 const MOST_LABEL_COLUMNS: usize = 8;
@@ -76,23 +76,13 @@ impl Choice {
         let tool = reader.tool();
         let has = |wanted: &Wanted| wanted.given.is_some() || !reader.candidates(wanted).is_empty();
         let (has_power, has_energy) = (has(&wanted.power[0]), has(&wanted.energy[0]));
-        let asks_for_power = columns.hold || !columns.power.is_empty();
-        let prefers_energy = has_energy && (!has_power || !tool.energy.is_empty());
-        let is_energy =
-            columns.per_row || !columns.energy.is_empty() || (prefers_energy && !asks_for_power);
-        let kind = match (is_energy, columns.per_row || tool.is_per_interval) {
-            (true, true) => Kind::EnergyPerRow,
-            (true, false) => Kind::EnergyTotal,
-            _ if columns.hold => Kind::HeldPower,
-            (false, true) => Kind::MeanPower,
-            (false, false) => Kind::Power,
-        };
-        let (own, other) = if is_energy {
-            (&wanted.energy, &wanted.power)
-        } else {
+        let kind = kind_to_read(columns, tool, has_power, has_energy);
+        let (own, other) = if kind.is_power() {
             (&wanted.power, &wanted.energy)
+        } else {
+            (&wanted.energy, &wanted.power)
         };
-        let unnamed = only_numbers(reader, &taken).filter(|_| !has_power && !has_energy);
+        let unnamed = if has_power || has_energy { None } else { only_numbers(reader, &taken) };
         let indices = match unnamed {
             Some(index) => vec![index],
             None => value_columns(reader, own)?,
@@ -123,8 +113,8 @@ impl Choice {
         let counterpart = others
             .min_by_key(|&index| reader.heading(index).subject() != subject)
             .and_then(|index| reader.describe(index, other[0].dimension).ok());
-        taken
-            .extend(reader.numbers_like(&own[0]).into_iter().chain(reader.numbers_like(&other[0])));
+        taken.extend(reader.numbers_like(&own[0]));
+        taken.extend(reader.numbers_like(&other[0]));
         taken.extend(values.iter().filter_map(|column| column.unit_column));
         Ok(Self {
             clock,
@@ -136,6 +126,22 @@ impl Choice {
             starts_at_zero: tool.starts_at_zero,
             notes,
         })
+    }
+}
+
+/// The options decide. Without them power is read, unless there is only energy or the tool is known
+/// for its energy column.
+fn kind_to_read(columns: &Columns, tool: &Tool, has_power: bool, has_energy: bool) -> Kind {
+    let asks_for_power = columns.hold || !columns.power.is_empty();
+    let prefers_energy = has_energy && (!has_power || !tool.energy.is_empty());
+    let is_energy =
+        columns.per_row || !columns.energy.is_empty() || (prefers_energy && !asks_for_power);
+    match (is_energy, columns.per_row || tool.is_per_interval) {
+        (true, true) => Kind::EnergyPerRow,
+        (true, false) => Kind::EnergyTotal,
+        _ if columns.hold => Kind::HeldPower,
+        (false, true) => Kind::MeanPower,
+        (false, false) => Kind::Power,
     }
 }
 
@@ -181,7 +187,7 @@ fn are_numbered(reader: &Reader, columns: &[usize]) -> bool {
     let kind = up_to_it.find(|word| !word.is_empty()).unwrap_or_default();
     names.sort();
     names.dedup();
-    is_one_kind && names.len() == columns.len() && super::labels::names_a_device(&kind)
+    is_one_kind && names.len() == columns.len() && names_a_device(&kind)
 }
 
 fn label_columns(

@@ -6,7 +6,7 @@ use super::choice::Choice;
 use super::devices::Device;
 use super::rows::Rows;
 use super::series::resolution;
-use super::{Columns, Kind};
+use super::{Columns, Kind, PER_ROW_CURE};
 use crate::study::statistics::median;
 use crate::table::Agreement;
 
@@ -77,11 +77,7 @@ pub fn check(
             notes.push(format!("Check the units: {contradiction}."));
             Ok(())
         }
-        Kind::EnergyTotal if is_per_row => {
-            bail!(
-                "{contradiction}: if each row holds the energy since the row before, give --per-row"
-            )
-        }
+        Kind::EnergyTotal if is_per_row => bail!("{contradiction}: {PER_ROW_CURE}"),
         _ => bail!("{contradiction}: {}", agreement.cure(ratio, reads_power)),
     }
 }

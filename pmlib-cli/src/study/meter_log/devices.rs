@@ -144,7 +144,11 @@ fn split_by_turns(
         let is_index =
             |label: &Label| tool.devices.contains(&&*Heading::parse(&label.heading).name());
         let takes_turns = is_asked || (polls_in_turn && !device.labels.iter().any(is_index));
-        let polls = Polls::find(&device.rows, rows, takes_turns).filter(|_| choice.clock.is_some());
+        let polls = if choice.clock.is_some() {
+            Polls::find(&device.rows, rows, takes_turns)
+        } else {
+            None
+        };
         match polls {
             Some(polls) if takes_turns => {
                 most = most.max(polls.size);

@@ -38,7 +38,9 @@ fn hold_to_the_end(all: &mut [&mut Series]) {
         let until =
             if last.is_before_blank() { last.seconds + f64::from(last.until_blank) } else { end };
         if until > last.seconds {
-            series.readings.last_mut().into_iter().for_each(|it| it.until_blank = f32::INFINITY);
+            if let Some(reading) = series.readings.last_mut() {
+                reading.until_blank = f32::INFINITY;
+            }
             series.readings.push(Reading { seconds: until, ..last });
         }
     }

@@ -54,7 +54,7 @@ impl Evidence {
         if blocks == 1 {
             return;
         }
-        let turns =
+        let goes_both_ways =
             own.windows(2).any(|it| step(it) < 0.0) && own.windows(2).any(|it| step(it) > 0.0);
         own.sort_by(|&a, &b| rows.time(a).total_cmp(&rows.time(b)));
         let parts = labels.group(&own);
@@ -65,7 +65,7 @@ impl Evidence {
         self.other_rows += count - parts.values().map(Vec::len).max().unwrap_or(0);
         self.parts += parts.len();
         self.has_empty_labels |= parts.values().any(|part| labels.of(part[0]).is_empty());
-        self.has_blocks |= turns && blocks == parts.len();
+        self.has_blocks |= goes_both_ways && blocks == parts.len();
         self.steps += count - 1;
         self.changes += own.windows(2).filter(changes_label).count();
         self.short_steps += own.windows(2).filter(|it| step(it) < even / 2.0).count();
@@ -113,12 +113,12 @@ impl Evidence {
         };
         let could_be = labels.hint == Hint::Device
             || (labels.hint != Hint::State && (labels.are_words() || labels.are_indices()));
-        match () {
-            () if splits => Verdict::Splits,
-            () if take_turns && could_be && (are_regular || labels.hint != Hint::Unknown) => {
-                Verdict::Unclear
-            }
-            () => Verdict::Keeps,
+        if splits {
+            Verdict::Splits
+        } else if take_turns && could_be && (are_regular || labels.hint != Hint::Unknown) {
+            Verdict::Unclear
+        } else {
+            Verdict::Keeps
         }
     }
 }

@@ -97,13 +97,17 @@ pub fn hint(heading: &Heading, tool: &Tool) -> Option<Hint> {
         words.contains(&stem.unwrap_or(&name))
             || noun.is_some_and(|it| words.contains(&it.as_str()))
     };
-    match () {
-        () if is_among(&DEVICES) => Some(Hint::Device),
+    if is_among(&DEVICES) {
+        Some(Hint::Device)
+    } else if !tool.devices.is_empty() && !name.is_empty() {
         // Such a tool's other columns, such as the model's name, may be the same for two devices.
-        () if !tool.devices.is_empty() && !name.is_empty() => None,
-        () if is_among(&PERHAPS_DEVICES) && !name.is_empty() => Some(Hint::PerhapsDevice),
-        () if is_among(&STATES) => Some(Hint::State),
-        () => Some(Hint::Unknown),
+        None
+    } else if is_among(&PERHAPS_DEVICES) && !name.is_empty() {
+        Some(Hint::PerhapsDevice)
+    } else if is_among(&STATES) {
+        Some(Hint::State)
+    } else {
+        Some(Hint::Unknown)
     }
 }
 
@@ -145,8 +149,9 @@ impl Labels {
     /// The rows of each label, in the order given.
     pub fn group(&self, rows: &[u32]) -> BTreeMap<u16, Vec<u32>> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        rows.iter()
-            .for_each(|&row| groups.entry(self.of_rows[row as usize]).or_default().push(row));
+        for &row in rows {
+            groups.entry(self.of_rows[row as usize]).or_default().push(row);
+        }
         groups
     }
 

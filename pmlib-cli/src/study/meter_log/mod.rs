@@ -33,6 +33,7 @@ use crate::table::{Limits, Options, Reader, quoted};
 
 /// The work of finding what contains what grows with the square of this.
 const MOST_DOMAINS: usize = 4096;
+const PER_ROW_CURE: &str = "if each row holds the energy since the row before, give --per-row";
 
 /// Each column is a name, or a number from 1.
 #[derive(clap::Args, Debug, Clone, Default)]
@@ -141,9 +142,9 @@ impl Log {
     }
 }
 
-pub fn read(bytes: impl Read, columns: &Columns, options: &Options) -> Result<Log> {
+pub fn read(bytes: impl Read, columns: &Columns, table_options: &Options) -> Result<Log> {
     let wanted = choice::WantedColumns::new(columns);
-    let mut reader = Reader::new(bytes, Limits::LOG, options, &wanted.for_the_header())?;
+    let mut reader = Reader::new(bytes, Limits::LOG, table_options, &wanted.for_the_header())?;
     let mut choice = Choice::new(&mut reader, &wanted, columns)?;
     let rows = Rows::read(&mut reader, &mut choice)?;
     let (tool, line) = (reader.tool(), reader.header_line());
@@ -187,8 +188,9 @@ pub fn read(bytes: impl Read, columns: &Columns, options: &Options) -> Result<Lo
     let coverage = nesting::arrange(&mut domains, &names, &choice, columns, tool, &mut notes);
 
     // A line or two under a name of their own are a marker, not a device.
-    let lost: Vec<_> = unread.iter().filter(|it| it.1.rows > 2).map(|it| &it.0).collect();
-    let is_partial = lost.iter().any(|lost| !names.iter().any(|it| it.contains(lost, tool)));
+    let is_partial = unread.iter().any(|(lost, series)| {
+        series.rows > 2 && !names.iter().any(|name| name.contains(lost, tool))
+    });
     if !unread.is_empty() {
         let names = some_of(unread.iter().map(|it| quoted(&it.0.text)));
         notes.push(format!("Left out, with fewer than two readings: {names}."));

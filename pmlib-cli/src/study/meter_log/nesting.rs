@@ -101,9 +101,10 @@ impl Term {
             return false;
         }
         let adds = |known: &[&str]| inner.has(known) && !self.has(known);
-        match adds(&MEMORIES) {
-            true => !self.is_package,
-            false => self.is_total || inner.is_path || adds(&PACKAGES) || adds(&GPUS),
+        if adds(&MEMORIES) {
+            !self.is_package
+        } else {
+            self.is_total || inner.is_path || adds(&PACKAGES) || adds(&GPUS)
         }
     }
 }
@@ -156,8 +157,22 @@ impl Name {
     }
 }
 
-fn joules(domain: &Domain) -> f64 {
-    domain.trace.points().last().map_or(0.0, |point| point.joules)
+/// The domain that directly contains `inner`. Of several containers it is one with the same
+/// numbers, such as a core's own package, and then the one with least energy.
+fn nearest_container(
+    inner: usize,
+    domains: &[Domain],
+    names: &[Name],
+    tool: &Tool,
+) -> Option<usize> {
+    let containers = (0..names.len()).filter(|&outer| {
+        names[outer].contains(&names[inner], tool) && !names[inner].contains(&names[outer], tool)
+    });
+    let has_other_numbers = |outer: usize| names[outer].numbers() != names[inner].numbers();
+    let joules = |outer: usize| domains[outer].trace.total_joules();
+    containers.min_by(|&a, &b| {
+        has_other_numbers(a).cmp(&has_other_numbers(b)).then(joules(a).total_cmp(&joules(b)))
+    })
 }
 
 /// Names the domains, and takes those that another contains out of the total.
@@ -169,45 +184,34 @@ pub fn arrange(
     tool: &Tool,
     notes: &mut Vec<String>,
 ) -> Coverage {
-    let containers = |inner: usize| {
-        (0..names.len()).filter(move |&outer| {
-            names[outer].contains(&names[inner], tool)
-                && !names[inner].contains(&names[outer], tool)
-        })
-    };
-    // The innermost is the smallest, and of two packages that with the core's own number.
-    let nearest = |inner: usize| {
-        let key = |&outer: &usize| {
-            (names[outer].numbers() != names[inner].numbers(), joules(&domains[outer]))
-        };
-        containers(inner).min_by(|a, b| key(a).0.cmp(&key(b).0).then(key(a).1.total_cmp(&key(b).1)))
-    };
-    let mut outers: Vec<_> = (0..names.len()).map(nearest).collect();
+    let mut outers: Vec<_> =
+        (0..names.len()).map(|at| nearest_container(at, domains, names, tool)).collect();
     let is_beside = |at: usize| names[at].terms.iter().any(|term| term.is_beside);
     let has_others = (0..names.len()).any(|at| !is_beside(at));
     let mut members: Vec<_> = (0..names.len())
         .filter(|&at| outers[at].is_none() && !(has_others && is_beside(at)))
         .collect();
     if let Some(sum) = sum_of_the_others(&members, domains, names) {
-        members.iter().filter(|&&at| at != sum).for_each(|&at| outers[at] = Some(sum));
+        for &at in members.iter().filter(|&&at| at != sum) {
+            outers[at] = Some(sum);
+        }
         members = vec![sum];
     }
     let left_out = (0..names.len()).filter(|at| members.binary_search(at).is_err());
     let left_out: Vec<_> = left_out.map(|at| quoted(&names[at].text)).collect();
     let are_asked_for = columns.power.len() + columns.energy.len() > 1 && names[0].terms.len() == 1;
-    match left_out.is_empty() {
-        true => {}
-        false if are_asked_for => {
+    if !left_out.is_empty() {
+        let left_out = some_of(left_out);
+        if are_asked_for {
             notes.push(format!(
-                "The columns are added as asked, but by its name {} may count twice.",
-                some_of(left_out)
+                "The columns are added as asked, but by its name {left_out} may count twice."
             ));
             (outers, members) = (vec![None; names.len()], (0..names.len()).collect());
+        } else {
+            notes.push(format!(
+                "Not added to the total, since other domains overlap them: {left_out}."
+            ));
         }
-        false => notes.push(format!(
-            "Not added to the total, since other domains overlap them: {}.",
-            some_of(left_out)
-        )),
     }
     let heading = if let [only] = &choice.values[..] { &only.label[..] } else { "" };
     let texts = unique(names);
@@ -215,7 +219,7 @@ pub fn arrange(
         domain.name.clone_from(&texts[at]);
         domain.inside = outers[at].map(|outer| texts[outer].clone());
         domain.in_total = members.binary_search(&at).is_ok();
-        domain.part = names[at].part(heading, tool).filter(|_| domain.in_total);
+        domain.part = if domain.in_total { names[at].part(heading, tool) } else { None };
     }
     let is_of_parts = !tool.hardware.is_empty() || domains.iter().any(|it| it.part.is_some());
     if is_of_parts { Coverage::Parts } else { Coverage::Node }
@@ -238,9 +242,9 @@ fn unique(names: &[Name]) -> Vec<String> {
 fn sum_of_the_others(members: &[usize], domains: &[Domain], names: &[Name]) -> Option<usize> {
     let unnumbered = members.iter().copied().filter(|&at| names[at].numbers().is_empty());
     let [sum] = unnumbered.collect::<Vec<_>>()[..] else { return None };
-    let others: f64 = members.iter().filter(|&&at| at != sum).map(|&at| joules(&domains[at])).sum();
+    let joules = |at: usize| domains[at].trace.total_joules();
+    let others: f64 = members.iter().filter(|&&at| at != sum).map(|&at| joules(at)).sum();
     let is_hardware =
         names[sum].terms.iter().any(|term| term.has(&PACKAGES) || term.has(&MEMORIES));
-    (members.len() > 2 && !is_hardware && (joules(&domains[sum]) / others - 1.0).abs() < 0.02)
-        .then_some(sum)
+    (members.len() > 2 && !is_hardware && (joules(sum) / others - 1.0).abs() < 0.02).then_some(sum)
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::readings::Reading;
-use super::{Columns, Domain, Kind};
+use super::{Columns, Domain, Kind, PER_ROW_CURE};
 use crate::output::number;
 use crate::table::line_list;
 
@@ -57,11 +57,10 @@ impl Remarks {
             lines.dedup();
         }
         let (gaps, missing) = (line_list(&self.gaps), number::seconds(self.missing_seconds));
-        let joules: f64 =
-            domains.iter().filter_map(|it| Some(it.trace.points().last()?.joules)).sum();
+        let joules: f64 = domains.iter().map(|it| it.trace.total_joules()).sum();
         ensure!(
             kind != Kind::EnergyTotal || joules > 0.0,
-            "the energy never rises: if each row holds the energy since the row before, give --per-row"
+            "the energy never rises: {PER_ROW_CURE}"
         );
         let (cure, bridge) = match columns.max_gap {
             Some(_) => ("allow a longer gap", ""),
@@ -71,7 +70,9 @@ impl Remarks {
         if !self.blanks.is_empty() {
             notes.push(format!("There is no reading on {}.", line_list(&self.blanks)));
         }
-        if let Some(line) = self.merged.filter(|_| matches!(kind, Kind::Power | Kind::MeanPower)) {
+        if let Some(line) = self.merged
+            && matches!(kind, Kind::Power | Kind::MeanPower)
+        {
             let cure = if columns.device.is_empty() {
                 " If they are of several devices, give --device."
             } else {

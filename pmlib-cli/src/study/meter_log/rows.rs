@@ -28,14 +28,14 @@ pub struct Rows {
 
 impl Rows {
     pub fn read(reader: &mut Reader, choice: &mut Choice) -> Result<Self> {
-        let (values, labels) =
-            (vec![Vec::new(); choice.values.len()], std::mem::take(&mut choice.labels));
+        let values = vec![Vec::new(); choice.values.len()];
+        let labels = std::mem::take(&mut choice.labels);
         let mut rows = Self { values, labels, unit: 1.0, ..Self::default() };
         let (mut untimed, mut first_untimed, mut first_blank) = (0, None, None);
         while let Some(row) = reader.next_row()? {
-            let clock = choice.clock.as_ref().map(|clock| &clock.column);
+            let time_column = choice.clock.as_ref().map(|clock| &clock.column);
             let is_cut = |index| row.is_cut_in(index, Cut::FewerDecimals);
-            if choice.values.iter().chain(clock).any(|column| is_cut(column.index)) {
+            if choice.values.iter().chain(time_column).any(|column| is_cut(column.index)) {
                 reader.leave_out(&row, CUT_SHORT);
                 continue;
             }
@@ -49,10 +49,10 @@ impl Rows {
             };
             let Some(seconds) = seconds else {
                 // A footer or a marker starts with a word. This is a reading whose time is lost.
-                let time = choice.clock.as_ref().map_or("", |clock| row.cell(clock.column.index));
+                let cell = choice.clock.as_ref().map_or("", |clock| row.cell(clock.column.index));
                 let has_reading = matches!(choice.values[0].reading(&row), Ok(Some(_)));
                 reader.leave_out(&row, NO_DATA);
-                if has_reading && (time.is_empty() || time.contains(|c: char| c.is_ascii_digit())) {
+                if has_reading && (cell.is_empty() || cell.contains(|c: char| c.is_ascii_digit())) {
                     untimed += 1;
                     first_untimed.get_or_insert(row);
                 }
@@ -69,8 +69,8 @@ impl Rows {
                 "is not a date or a time like the others: write it as 2026-03-14 09:26:53";
             return Err(clock.column.complaint(&row, problem));
         }
-        if let Some(row) =
-            first_blank.filter(|_| rows.values.iter().flatten().all(|it| it.is_nan()))
+        if let Some(row) = first_blank
+            && rows.values.iter().flatten().all(|it| it.is_nan())
         {
             let problem = "is no reading, and nor is any below it: is this the right column?";
             return Err(choice.values[0].complaint(&row, problem));
@@ -96,8 +96,8 @@ impl Rows {
             }
             values.push(reading.unwrap_or(f64::NAN));
         }
-        if let Some(column) =
-            choice.counterpart.as_ref().filter(|_| self.lines.len() < COMPARED_ROWS)
+        if let Some(column) = &choice.counterpart
+            && self.lines.len() < COMPARED_ROWS
         {
             self.counterpart.push(column.reading(row).ok().flatten().unwrap_or(f64::NAN));
         }

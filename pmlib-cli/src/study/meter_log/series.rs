@@ -11,7 +11,7 @@ use super::readings::{
 };
 use super::remarks::Remarks;
 use super::rows::Rows;
-use super::{Columns, Domain, Kind};
+use super::{Columns, Domain, Kind, PER_ROW_CURE};
 use crate::study::statistics::median;
 use crate::study::trace::Trace;
 use crate::table::quoted;
@@ -95,7 +95,6 @@ impl Series {
 
     /// Refuses readings that are not of the kind that they were taken for.
     pub fn check(&self, choice: &Choice) -> Result<()> {
-        const CURE: &str = "if each row holds the energy since the row before, give --per-row";
         let (readings, column) = (&self.readings, &choice.values[self.column]);
         let (label, number) = (quoted(&column.label), column.index + 1);
         let rises = readings.windows(2).any(|pair| pair[1].value > pair[0].value);
@@ -114,7 +113,8 @@ impl Series {
         if let Some(pair) = falls().find(|pair| often || pair[1].value > pair[0].value / 2.0) {
             let line = pair[1].line;
             bail!(
-                "line {line}: the energy in column {label} falls, so it is no running total: {CURE}"
+                "line {line}: the energy in column {label} falls, so it is no running total: \
+                 {PER_ROW_CURE}"
             );
         }
         Ok(())
@@ -129,7 +129,7 @@ impl Series {
         remarks: &mut Remarks,
     ) -> Domain {
         let (readings, kind) = (&self.readings, rules.kind);
-        let usual = median(steps(readings)).filter(|_| kind != Kind::HeldPower);
+        let usual = if kind == Kind::HeldPower { None } else { median(steps(readings)) };
         let longest = rules.max_gap.map(|gap| gap.as_secs_f64());
         let longest = longest.or(usual.map(|it| it * GAP_INTERVALS)).unwrap_or(f64::INFINITY);
         let mut trace = Trace::with_capacity(readings.len());
@@ -147,25 +147,9 @@ impl Series {
         for (at, pair) in readings.windows(2).enumerate() {
             let (before, after) = (pair[0], pair[1]);
             let seconds = after.seconds - before.seconds;
-            let has_failed =
-                before.is_before_blank() || rules.has_stray_between(before.line, after.line);
-            let has_room = seconds > LOST_INTERVALS * self.pace;
-            let is_lost = if kind == Kind::HeldPower {
-                before.is_before_blank()
-            } else {
-                has_failed && has_room
-            };
+            let is_lost = rules.has_lost_reading(before, after, self.pace);
             let unlogged = seconds > longest || (is_lost && rules.max_gap.is_none());
-            let joules = match kind {
-                Kind::EnergyTotal => {
-                    Some(after.value - before.value).filter(|&joules| joules >= 0.0)
-                }
-                _ if unlogged => None,
-                Kind::EnergyPerRow => Some(after.value),
-                Kind::Power => Some((before.value + after.value) / 2.0 * seconds),
-                Kind::HeldPower => Some(before.value * seconds),
-                Kind::MeanPower => Some(after.value * seconds),
-            };
+            let joules = step_joules(kind, before, after, unlogged);
             let mut missing = seconds;
             let held = f64::from(before.until_blank);
             if kind == Kind::HeldPower && unlogged && 0.0 < held && held < seconds.min(longest) {
@@ -193,7 +177,30 @@ impl Series {
     }
 }
 
+/// The energy between two readings, or `None` for a gap. `unlogged` says that rows are missing
+/// between them, which only a running total bridges.
+fn step_joules(kind: Kind, before: Reading, after: Reading, unlogged: bool) -> Option<f64> {
+    let seconds = after.seconds - before.seconds;
+    match kind {
+        Kind::EnergyTotal => Some(after.value - before.value).filter(|&joules| joules >= 0.0),
+        _ if unlogged => None,
+        Kind::EnergyPerRow => Some(after.value),
+        Kind::Power => Some((before.value + after.value) / 2.0 * seconds),
+        Kind::HeldPower => Some(before.value * seconds),
+        Kind::MeanPower => Some(after.value * seconds),
+    }
+}
+
 impl Rules<'_> {
+    /// Whether a reading failed between two that are `pace` apart when none does.
+    fn has_lost_reading(&self, before: Reading, after: Reading, pace: f64) -> bool {
+        if self.kind == Kind::HeldPower {
+            return before.is_before_blank();
+        }
+        let has_room = after.seconds - before.seconds > LOST_INTERVALS * pace;
+        has_room && (before.is_before_blank() || self.has_stray_between(before.line, after.line))
+    }
+
     fn has_stray_between(&self, one: u32, other: u32) -> bool {
         let next = self.strays.partition_point(|&line| line < one.min(other) as usize);
         self.strays.get(next).is_some_and(|&line| line < one.max(other) as usize)

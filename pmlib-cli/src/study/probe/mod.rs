@@ -92,7 +92,7 @@ impl Response {
         };
         let settled = levels(&wave.stages[0], 0.3);
         let rises = settled.iter().all(|(idle, busy)| busy - idle > LEAST_STEP * idle);
-        let step_watts = step(&settled).filter(|_| rises && wave.settles(period));
+        let step_watts = if rises && wave.settles(period) { step(&settled) } else { None };
         let share = |stage: &Stage| Some(step(&levels(stage, 0.0))? / step_watts?);
         let shares: Vec<_> = wave.stages.iter().map(share).collect();
         let resolved = shares.iter().take_while(|it| it.is_some_and(|share| share >= RESOLVED));
@@ -105,8 +105,11 @@ impl Response {
 ///
 /// An update that changes nothing goes unseen, so each wait is a whole number of periods.
 pub fn update_period(changes: &[f64]) -> Option<f64> {
+    if changes.len() < 5 {
+        return None;
+    }
     let waits = || changes.windows(2).map(|pair| pair[1] - pair[0]);
-    let middle = median(waits()).filter(|_| changes.len() > 4)?;
+    let middle = median(waits())?;
     let short = median(waits().filter(|&wait| wait <= middle))?;
     let single = |wait: &f64| (wait / short).round() == 1.0;
     Some(Summary::of(waits().filter(single)).mean)

@@ -85,7 +85,9 @@ fn watch(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> Watched {
     };
     let read = |channel: usize| sensor.channels[channel].reader.read().ok().map(|raw| raw.count);
     let mut watched = Watched { domain: domain.name.clone(), ..Watched::default() };
-    let (mut last, mut joules) = (None, None);
+    let mut last = None;
+    // The energy since the trace's last point, or `None` if some of it is unknown.
+    let mut joules: Option<f64> = None;
     while !done.load(Relaxed) {
         // Freshness moves even when a counter of whole joules doesn't.
         let signal = read(sensor.latch.map_or(odometer.channel(), |latch| latch.freshness));
@@ -93,14 +95,20 @@ fn watch(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> Watched {
         if let (Some(signal), Some(count)) = (signal, count) {
             let at = now();
             let step = odometer.advance(count, at);
-            joules = joules.filter(|_| !step.broken).map(|sum| sum + step.microjoules as f64 / 1e6);
+            if step.broken {
+                joules = None;
+            } else if let Some(sum) = &mut joules {
+                *sum += step.microjoules as f64 / 1e6;
+            }
             let first = last.is_none();
-            let changed = last.replace(signal).is_some_and(|last| last != signal);
+            let changed = !first && last != Some(signal);
+            last = Some(signal);
             if changed {
                 watched.changes.push(seconds(at - origin));
             }
             if changed || first || odometer.integrates() {
-                watched.trace.push(seconds(at - origin), joules.replace(0.0));
+                watched.trace.push(seconds(at - origin), joules);
+                joules = Some(0.0);
             }
             watched.polls += 1;
         }

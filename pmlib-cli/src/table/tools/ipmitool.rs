@@ -38,11 +38,14 @@ fn level(sensor: &str) -> u8 {
         "system power",
         "node power",
     ];
-    match () {
-        () if is_whole.contains(&sensor) => 3,
-        () if is_supply && has(&["out"]) => 1,
-        () if is_supply => 2,
-        () => 0,
+    if is_whole.contains(&sensor) {
+        3
+    } else if !is_supply {
+        0
+    } else if has(&["out"]) {
+        1
+    } else {
+        2
     }
 }
 
@@ -64,8 +67,10 @@ fn parser(head: &[Line]) -> Option<Parser> {
             if watts.is_some() {
                 sensors.insert(sensor.to_owned());
             }
-            let watts = sensors.contains(sensor).then(|| watts.unwrap_or_default())?;
-            waiting = Some([watts, sensor].map(str::to_owned));
+            if !sensors.contains(sensor) {
+                return None;
+            }
+            waiting = Some([watts.unwrap_or_default(), sensor].map(str::to_owned));
         } else if !rest.is_empty() && !DCMI_REST.iter().any(|start| rest.starts_with(start)) {
             return stray();
         }

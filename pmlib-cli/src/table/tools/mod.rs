@@ -122,7 +122,10 @@ impl Parser {
         lines: impl Iterator<Item = Result<Line>>,
     ) -> impl Iterator<Item = Result<Row>> {
         let mut row = move |line: Line| {
-            let cells = (self.cells)(Some(&line.text).filter(|text| !text.trim().is_empty())?)?;
+            if line.text.trim().is_empty() {
+                return None;
+            }
+            let cells = (self.cells)(&line.text)?;
             let cut = (!line.has_end).then_some(super::Cut::Possible);
             Some(Row { line: line.number, cells, cut })
         };

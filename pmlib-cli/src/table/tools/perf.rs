@@ -32,7 +32,9 @@ fn reading(line: &str) -> Option<Vec<String>> {
     let time = fields.next().filter(|it| it.contains('.') && it.parse::<f64>().is_ok())?;
     let place = fields.next_if(|field| field.starts_with(char::is_alphabetic));
     // A socket, a die or a core is followed by its number of CPUs.
-    fields.next_if(|_| place.is_some_and(|it| !it.to_lowercase().starts_with("cpu")));
+    if place.is_some_and(|it| !it.to_lowercase().starts_with("cpu")) {
+        fields.next();
+    }
     // In some locales `-x,` cuts the value at its decimal comma.
     let value = fields.collect::<Vec<_>>().join(&separator.to_string());
     let event = place.map_or(event.to_owned(), |place| format!("{event} {place}"));

@@ -55,7 +55,9 @@ fn summaries_only(headings: &[Heading], first: &[Row]) -> Filter {
         let is_summary = match time.and_then(|index| row.cell(index).parse::<f64>().ok()) {
             Some(seconds) => {
                 let is_next = is_under_header || !(latest - 1.0..latest + 0.005).contains(&seconds);
-                latest = if is_next { seconds } else { latest };
+                if is_next {
+                    latest = seconds;
+                }
                 is_next
             }
             None => is_under_header || !has_headers,
