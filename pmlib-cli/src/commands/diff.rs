@@ -33,7 +33,7 @@ pub struct Args {
     json: JsonOption,
 }
 
-/// As with `diff` for text, a script can tell a difference from trouble.
+/// The status is that of `diff` for text: 1 for a failed check, and 2 for an error.
 pub fn run(args: Args) -> ExitCode {
     compare(&args).unwrap_or_else(|error| {
         output::error(&error);

@@ -24,6 +24,7 @@ pub struct Args {
     json: JsonOption,
 }
 
+/// All that `doctor` says. Its fields are the keys of the JSON.
 #[derive(Serialize)]
 struct Diagnosis {
     #[serde(flatten)]
@@ -32,6 +33,7 @@ struct Diagnosis {
     warnings: Vec<Advice>,
 }
 
+/// What one backend can read here, and why not more.
 #[derive(Serialize)]
 struct Source {
     backend: &'static str,
@@ -48,6 +50,7 @@ struct Sensor {
     domains: Vec<String>,
 }
 
+/// A problem or a warning, and what to do about it.
 #[derive(Serialize)]
 struct Advice {
     message: String,

@@ -12,7 +12,7 @@ use crate::output::{JsonOption, Table, escaped, number};
 
 /// The least time for which the counters are watched, so that energy summed from power has some.
 const WATCH: Duration = Duration::from_millis(300);
-/// Power follows from this many updates of an energy counter, each timed to within a `LOOK`.
+/// An energy counter's power is awaited for at most this many of its updates.
 const UPDATES: u32 = 10;
 const LOOK: Duration = Duration::from_millis(5);
 
@@ -27,6 +27,7 @@ pub struct Args {
     json: JsonOption,
 }
 
+/// All that `list` says. Its fields are the keys of the JSON.
 #[derive(Serialize)]
 struct Listing {
     #[serde(flatten)]
@@ -35,6 +36,7 @@ struct Listing {
     notes: Vec<String>,
 }
 
+/// One counter, with its value now.
 #[derive(Serialize)]
 struct Entry {
     name: String,
@@ -66,6 +68,7 @@ pub fn run(args: Args) -> Result<()> {
     args.json.emit(&listing, || describe(&listing, &domains))
 }
 
+/// Polls the counters until their power is known, and then reads each.
 fn watch(meter: &Meter) -> Vec<Entry> {
     let start = Instant::now();
     let is_awaited = |counter: &&Counter| {

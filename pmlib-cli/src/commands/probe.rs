@@ -42,11 +42,13 @@ pub struct Args {
     outputs: Outputs,
 }
 
-/// The random phases last as long as the wave, up to this many seconds or this many of the longest.
+/// The random phases last as long as the wave, but no longer than the greater of this many seconds
+/// and `RANDOM_PHASES` times their longest phase.
 const RANDOM_SECONDS: f64 = 25.0;
 const RANDOM_PHASES: f64 = 60.0;
 const UNTRIED: &str = "doesn't follow the load";
 
+/// What the probe found out about one sensor.
 struct Row<'a> {
     sensor: &'a Sensor,
     domain: String,
@@ -93,7 +95,7 @@ impl<'a> Row<'a> {
         })
     }
 
-    /// Why it has no shortest phase.
+    /// A note on why its shortest phase, or else its response, is unknown.
     fn excuse(&self, wave: &Wave) -> Option<String> {
         let is_slow = !wave.settles(self.period.unwrap_or(seconds(self.sensor.period)));
         let cause = match self.response {

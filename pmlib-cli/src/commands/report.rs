@@ -64,6 +64,7 @@ pub struct Args {
     drawings: page::Drawings,
 }
 
+/// The options that choose and order the regions shown.
 #[derive(clap::Args)]
 struct ViewOptions {
     /// Order the regions under each parent
@@ -135,7 +136,7 @@ pub fn run(args: Args) -> Result<()> {
         supplements.push(Totals::recorded(&run)?.supplement());
     }
     supplements.extend(args.assumptions.supplements(&report));
-    // Any may fail, and the others must still keep the figures.
+    // If one output fails, the others are still written.
     let emitted = if csv_takes_stdout {
         args.json.write_report(&report, &supplements)
     } else {

@@ -59,7 +59,7 @@ pub fn run(args: Args) -> ExitCode {
     // One rank's counts are not its node's.
     let is_a_rank = args.counters && Launch::from_env().has_peers;
     let supplement = totals.map(|it| if is_a_rank { it.of_one_rank() } else { it }.supplement());
-    // A panic has printed its message, and the status matters more.
+    // A panic here prints its message, and must not replace the job's status.
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         if let Some(measured) = wrapper.finish() {
             show(&measured, &args.json, supplement.as_slice());

@@ -80,7 +80,8 @@ pub fn run(args: Args) -> Result<()> {
     args.outputs.emit(&figures, &comparison.findings(), || plots::of_comparison(&comparison))
 }
 
-/// Round by round, so that a machine that warms up or gets busy affects all values alike.
+/// Runs every value once before it repeats any, so that a machine that warms up or gets busy
+/// affects all values alike.
 fn run_all(
     args: &Args,
     values: &[&str],
@@ -122,7 +123,7 @@ fn run_all(
         }
         let measured = Measured::read(folder);
         if let Ok(measured) = &measured {
-            // A run with missing energy is made again when the sweep is.
+            // A run with missing energy stays unfinished, so a later sweep here repeats it.
             if measured.check_is_whole().is_ok() {
                 workspace::mark_finished(folder)?;
             }
@@ -136,7 +137,7 @@ fn run_all(
     Ok(())
 }
 
-/// Spares hours of runs that could give no figures.
+/// Stops a sweep whose first run shows that none will give figures, which spares hours.
 fn check_first(measured: &Measured, subject: &Subject) -> Result<()> {
     check_has_energy(&measured.report)?;
     let paths = || measured.report.regions.iter().map(|region| &region.path);

@@ -7,10 +7,10 @@ use std::path::Path;
 
 use pmlib_core::internal::host::allowed_cores;
 
-/// Below these lie the system's own accounts, and above them `nobody`.
+/// The user ids of people. Below them lie the system's own accounts, and above them `nobody`.
 const PEOPLE: std::ops::Range<u32> = 1_000..65_534;
 
-/// Each sign, as a clause.
+/// Each sign of sharing, as a clause for a message.
 pub fn signs() -> Vec<String> {
     // SAFETY: neither call takes a pointer.
     let (online, user) = unsafe { (libc::sysconf(libc::_SC_NPROCESSORS_ONLN), libc::getuid()) };

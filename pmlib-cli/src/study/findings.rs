@@ -11,6 +11,7 @@ use crate::page::{Page, Plot};
 
 pub const SIMULATED: &str = "The figures are simulated from this machine's CPU load, not measured.";
 
+/// A study's result as people read it: tables, notes and a recommendation.
 pub struct Findings {
     pub tables: Vec<Table>,
     /// A line each.
@@ -60,7 +61,7 @@ impl Drawing {
     }
 }
 
-// Add it to the `Args` of a study that has plots, with `#[command(flatten)]`.
+/// The options `--json` and `--html`. Flatten it into the `Args` of a study that has plots.
 #[derive(clap::Args, Debug, Clone)]
 pub struct Outputs {
     #[command(flatten)]
@@ -77,7 +78,7 @@ impl Outputs {
         findings: &Findings,
         draw: impl FnOnce() -> Drawing,
     ) -> Result<()> {
-        // Either may fail, and the other must still keep the figures.
+        // If one output fails, the other is still written.
         let emitted = self.json.emit(figures, || findings.to_string());
         if let Some(path) = &self.html {
             draw().page(findings)?.write(path)?;

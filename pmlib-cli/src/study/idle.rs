@@ -32,6 +32,7 @@ pub struct Baseline {
     pub notes: Vec<String>,
 }
 
+/// One domain's idle power.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Domain {
     pub name: String,
@@ -57,7 +58,7 @@ impl Level {
     }
 }
 
-/// One domain's energy, or the total, over all nodes.
+/// The idle and dynamic parts of one domain's energy, or of the total, over all nodes.
 #[derive(Debug, Serialize)]
 struct Share<'a> {
     name: &'a str,
@@ -65,6 +66,7 @@ struct Share<'a> {
     dynamic_joules: Option<f64>,
 }
 
+/// A job's energy, split into what idle nodes would have used and the rest.
 pub struct Split<'a> {
     total: Share<'a>,
     domains: Vec<Share<'a>>,
@@ -125,7 +127,7 @@ impl Baseline {
         self.domains.iter().find(|domain| domain.name == name)?.level.watts
     }
 
-    /// Takes every node of the job to idle as this one did.
+    /// Splits a job's energy, taking each of its nodes to idle as this one did.
     pub fn split<'a>(&self, report: &'a Report) -> Result<Split<'a>> {
         ensure!(
             self.simulated == report.simulated,

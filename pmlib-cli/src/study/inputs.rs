@@ -19,18 +19,19 @@ const MOST_BYTES_READ: u64 = 512 << 20;
 const LONGEST_SCRIPT: u64 = 64 << 10;
 const MOST_FILES: usize = 1000;
 
+/// The digests of the files that a study's runs used. It is kept in the study's folder.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Inputs {
-    /// What each file was when a run first used it.
+    /// Each file's digest when a run first used it.
     digests: BTreeMap<String, String>,
-    /// Those that changed during a run: the command's results, or a program that it builds itself.
+    /// The files that changed during a run: the command's results, or a program that it builds.
     written: BTreeSet<String>,
-    /// Of the files that were found as `digests` has them, so that each is read only once.
+    /// The stamps of the files that matched their digests, so that each is read only once.
     #[serde(skip)]
     checked: BTreeMap<String, Stamp>,
 }
 
-/// It changes with any write.
+/// A file's inode, size and time of change in seconds and nanoseconds.
 type Stamp = (u64, u64, i64, i64);
 
 fn stamp_of(file: &str) -> Option<Stamp> {
@@ -58,8 +59,8 @@ impl Inputs {
         self.digests.iter().find(is_changed).map(|(file, _)| &**file)
     }
 
-    /// Notes what the files of `command` are, around `run`. Returns its result, and any programs
-    /// that were inputs until they changed in it.
+    /// Calls `run`, and records which files of `command` it only read and which it wrote. Returns
+    /// its result, and any programs that were inputs until it changed them.
     pub fn around<T>(
         &mut self,
         folder: &Path,
@@ -128,7 +129,7 @@ fn files_of(command: &[OsString]) -> BTreeSet<String> {
     files
 }
 
-/// The kernel's files change by themselves.
+/// Whether it is an ordinary file, and none of the kernel's, which change by themselves.
 fn is_stored(file: &Path) -> bool {
     file.is_file() && !["/proc", "/sys", "/dev"].iter().any(|it| file.starts_with(it))
 }

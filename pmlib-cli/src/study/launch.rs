@@ -19,18 +19,20 @@ use crate::wrapper::is_ignored;
 
 /// In a run's folder, beside the command's own recordings: what it printed.
 const OUTPUT: &str = "output.txt";
-/// There too: a recording of this node, for a command that makes none.
+/// In a run's folder: a recording of this node, for a command that makes none.
 pub const THIS_NODE: &str = "this-node";
 
 /// How long a command has to end in good order after it was told to.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// Runs a study's command with a value in place of `{}`, and stops it if the study is interrupted.
 pub struct Launcher {
     template: Vec<OsString>,
     /// The signal that has asked the study to stop, or 0.
     interruption: Arc<AtomicUsize>,
 }
 
+/// How one run of the command ended.
 pub enum Ending {
     Succeeded,
     /// Its time was up.
@@ -55,7 +57,7 @@ impl Launcher {
         Ok(Self { template: template.to_vec(), interruption })
     }
 
-    /// Runs the command until it ends or `limit` is up, and calls `tick` now and then.
+    /// Runs the command until it ends or `limit` is up, and calls `tick` at each poll.
     /// An interruption is an error, whatever the command makes of it.
     pub fn run(
         &self,

@@ -92,7 +92,8 @@ fn header(log: &Log, domains: &[Domain], source: &Source) -> Header {
         }
     };
     Header {
-        // Reports count a host and boot once: so one log imported twice, but not two meters' logs.
+        // Reports count a host and boot once. With a checksum as the boot, a log that was imported
+        // twice counts once, and two meters' logs both count.
         boot: format!("import-{:08x}", checksum(domains)),
         role: Role::Monitor,
         program: source.file_name.to_owned(),

@@ -7,13 +7,14 @@ use std::fmt;
 
 use crate::output::number;
 
+/// When a setting is the cheaper one, counting machine time and electricity.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Payback {
     /// Better in time or energy, and worse in neither.
     AtOnce,
-    /// Slower and thriftier: cheaper after this many years.
+    /// Slower, with less energy: cheaper after this many years.
     After(f64),
-    /// Faster and hungrier: cheaper from the start, for this many years.
+    /// Faster, with more energy: cheaper from the start, for this many years.
     Until(f64),
     Never,
 }

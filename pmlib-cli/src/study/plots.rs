@@ -14,7 +14,8 @@ fn number_and_unit(value: &str) -> Option<(f64, &str)> {
     (1..=value.len().min(32)).rev().filter_map(parse).find(|(number, _)| number.is_finite())
 }
 
-/// Numbers in one unit rise, and are joined. Other values keep their order, which is no trend.
+/// The rows in the order in which they are drawn. Numbers in one unit are sorted and joined by
+/// lines. Other values keep their order, and are not joined.
 fn arranged(rows: &[Row]) -> (Vec<&Row>, Style) {
     let mut rows: Vec<_> = rows.iter().collect();
     let unit = |row: &Row| number_and_unit(&row.value).map(|(_, unit)| unit.to_owned());

@@ -5,13 +5,13 @@ use pmlib_core::internal::power::{Peak, PeakFinder, PeakWindow};
 use pmlib_core::internal::recording::Run;
 use pmlib_core::internal::time::seconds;
 
-/// Of the curve that is drawn.
+/// The curve that is drawn has about this many bins.
 const MOST_POINTS: f64 = 2000.0;
 
-/// The mean power over the window that ends at a moment.
+/// The mean power over the peak window that ends at one moment.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Rise {
-    /// Of the whole run.
+    /// The moment, as a share of the whole run.
     pub percent: f64,
     pub watts: f64,
 }
@@ -23,7 +23,7 @@ pub struct Power {
     rises: Vec<Rise>,
     /// Where the first window with no gap ends.
     known_from: Option<f64>,
-    /// The highest window in each short stretch, so that the peak survives. NaN watts are a gap.
+    /// The highest window in each bin, so that the peak survives. NaN watts are a gap.
     pub curve: Vec<Rise>,
     /// The seconds between the slowest sensor's samples.
     pub spacing: f64,
@@ -60,9 +60,9 @@ impl Power {
             self.known_from.get_or_insert(percent);
         }
         let point = Rise { percent, watts: if is_whole { watts } else { f64::NAN } };
-        let stretch = |percent: f64| (percent / 100.0 * MOST_POINTS) as u64;
-        let in_stretch = |it: &&mut Rise| stretch(it.percent) == stretch(percent);
-        let mut recent = self.curve.iter_mut().rev().take_while(in_stretch);
+        let bin = |percent: f64| (percent / 100.0 * MOST_POINTS) as u64;
+        let in_bin = |it: &&mut Rise| bin(it.percent) == bin(percent);
+        let mut recent = self.curve.iter_mut().rev().take_while(in_bin);
         match recent.find(|it| it.watts.is_nan() != is_whole) {
             Some(highest) if point.watts > highest.watts => *highest = point,
             Some(_) => {}

@@ -15,7 +15,7 @@ use super::trace::Trace;
 pub const THIS_NODE_NOTE: &str = "The runs' figures are this node's. For a job on other nodes, put \
                                   `pmlib run --` before its program.";
 
-/// What one start of a study's command left.
+/// The recording that one start of a study's command left, and its report.
 pub struct Measured {
     pub run: Run,
     pub report: Report,

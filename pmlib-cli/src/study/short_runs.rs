@@ -15,6 +15,7 @@ use super::recorded::{Measured, THIS_NODE_NOTE, check_has_energy};
 use super::workspace::{self, Workspace};
 use crate::output::{self, Progress, number};
 
+/// The result at one core count. Its fields are keys of the JSON.
 #[derive(Serialize)]
 pub struct ShortRun {
     pub cores: String,
@@ -27,6 +28,7 @@ pub struct ShortRun {
     pub error_percent: Option<f64>,
 }
 
+/// Makes the shortened runs of `pmlib peak`, and gathers the notes on them.
 pub struct Profiler {
     launcher: Launcher,
     workspace: Workspace,
@@ -34,7 +36,7 @@ pub struct Profiler {
     sample: Duration,
     notes: Vec<String>,
     is_this_node: bool,
-    /// Whether any run's figures are.
+    /// Whether any run's figures are simulated.
     pub simulated: bool,
 }
 

@@ -1,5 +1,6 @@
 //! Means, spreads, and whether two means differ.
 
+/// The mean and the spread of some values.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Summary {
     pub count: usize,
@@ -20,8 +21,8 @@ impl Summary {
         Some((self.mean - other.mean).abs() > self.least_difference(other)?)
     }
 
-    /// That which counts in Welch's test at 95 %. A single value is taken to scatter as the other
-    /// side does, and two single values give no answer.
+    /// The least difference of means that is significant in Welch's t-test at 95 %. A single value
+    /// is taken to scatter as the other side does, and two single values give no answer.
     pub fn least_difference(self, other: Self) -> Option<f64> {
         let (n, m) = (self.count as f64, other.count as f64);
         let a = self.spread.or(other.spread)?.powi(2) / n;
@@ -44,6 +45,7 @@ fn student_95(freedom: f64) -> f64 {
     FIRST.get(whole as usize - 1).copied().unwrap_or_else(series)
 }
 
+/// Of an even number of values, the lower of the middle two.
 pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
     let mut values: Vec<f64> = values.collect();
     let middle = values.len().checked_sub(1)? / 2;

@@ -15,7 +15,7 @@ use crate::output::listed;
 /// Failures beyond these are counted in the text, and listed only in JSON.
 const FAILURES_SHOWN: usize = 10;
 
-/// What is compared.
+/// The options that say which figures of a run are compared.
 #[derive(clap::Args, Debug, Clone)]
 pub struct Subject {
     /// Compare this region, such as step/collide, and not the whole job
@@ -26,6 +26,7 @@ pub struct Subject {
     work: Option<String>,
 }
 
+/// A run that is left out, and why. Its fields are keys of the JSON.
 #[derive(Debug, Serialize)]
 pub struct Failure {
     value: String,
@@ -34,6 +35,7 @@ pub struct Failure {
     folder: String,
 }
 
+/// A run that gave figures.
 struct Kept {
     run: Run,
     repeat: u16,
@@ -41,6 +43,7 @@ struct Kept {
     is_this_node: bool,
 }
 
+/// A sweep's runs so far: those that gave figures, and those that failed.
 pub struct Tally {
     subject: Subject,
     kept: Vec<Kept>,

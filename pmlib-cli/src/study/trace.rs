@@ -2,6 +2,7 @@
 
 use super::statistics::median;
 
+/// A time, and the energy up to it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Point {
     pub seconds: f64,

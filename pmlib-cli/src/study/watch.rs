@@ -10,6 +10,7 @@ use pmlib_core::internal::sensors::Node;
 use pmlib_core::internal::session::{Purpose, Session};
 use pmlib_core::internal::settings::Config;
 
+/// A session that only watches this node. Dropping it ends the session.
 pub struct Watch(Session);
 
 impl Watch {
@@ -41,7 +42,7 @@ impl Drop for Watch {
     }
 }
 
-/// The node's sensors, of which there must be one.
+/// Discovers the node's sensors, and fails if there is none.
 pub fn measurable_node() -> Result<Node> {
     // What a study finds must not rest on an earlier probe's result.
     let config = Config { probed: Vec::new(), ..Settings::from_env()?.config };

@@ -19,6 +19,7 @@ const MANIFEST: &str = "study.json";
 /// An empty file that marks a run, or a whole study, as over.
 const FINISHED: &str = "finished";
 
+/// Says which study and command a folder belongs to.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Manifest {
     format: u64,
@@ -26,6 +27,7 @@ struct Manifest {
     command: Vec<String>,
 }
 
+/// A study's folder, locked against a second study, with a subfolder for each run.
 pub struct Workspace {
     pub folder: PathBuf,
     command: Vec<OsString>,
@@ -54,7 +56,7 @@ impl Workspace {
                 folder.display()
             ));
         }
-        // With no run to keep, a program that failed may well have been mended.
+        // With no finished run, the files may change: a program that failed may have been mended.
         let inputs = if has_runs { inputs.unwrap_or_default() } else { Inputs::default() };
         let mut workspace = Self { folder, command: command.to_vec(), inputs, _manifest: file };
         workspace.check_inputs()?;
@@ -114,6 +116,7 @@ fn read_manifest(folder: &Path) -> Option<Manifest> {
     read_whole(&folder.join(MANIFEST), |bytes| Ok(serde_json::from_slice(bytes)?)).ok()
 }
 
+/// Makes sure that the folder is this study's, and returns its manifest, locked.
 fn claim(folder: &Path, manifest: &Manifest) -> Result<File> {
     fs::create_dir_all(folder)?;
     let path = folder.join(MANIFEST);
@@ -123,7 +126,7 @@ fn claim(folder: &Path, manifest: &Manifest) -> Result<File> {
             bail!("it holds runs of another command, {}: give another -o", json!(found.command))
         }
         None => {
-            // Runs' folders get cleared, so the folder must be the study's own.
+            // Runs' folders get removed, so the folder must be the study's own.
             let is_empty = fs::read_dir(folder)?.next().is_none();
             ensure!(is_empty, "it holds other files: give -o a new or empty folder");
             write_file(&path, |file| Ok(writeln!(file, "{}", json!(manifest))?))?;

@@ -8,9 +8,11 @@ use crate::output::number::significant;
 
 /// Two figures of the same hardware differ by less than this factor.
 const SAME_HARDWARE: f64 = 2.0;
-/// So do those of a whole and its part. The least slip of a unit, minutes for seconds, is more.
+/// Figures of a whole and of its part differ by less than this factor. The smallest mistake in a
+/// unit, minutes for seconds, is larger.
 const OTHER_HARDWARE: f64 = 30.0;
 
+/// A column of energy and one of power, to be checked against each other.
 pub struct Agreement<'a> {
     pub energy: &'a Column,
     pub power: &'a Column,
@@ -23,7 +25,7 @@ impl Agreement<'_> {
         energy.subject() == power.subject()
     }
 
-    /// `ratio` is the energy over the power times the time.
+    /// Whether the two agree. `ratio` is the energy over the power times the time.
     pub fn allows(&self, ratio: f64) -> bool {
         let most = if self.is_of_same_hardware() { SAME_HARDWARE } else { OTHER_HARDWARE };
         (1.0 / most..=most).contains(&ratio)

@@ -18,6 +18,7 @@ const DAY: f64 = 86_400.0;
 /// Times from the year 2000 to 2100 are taken to count from 1970.
 pub const UNIX_TIMES: std::ops::Range<f64> = 946_684_800.0..4_102_444_800.0;
 
+/// Reads a log's times. It keeps the last one, to get past midnight and the end of summer time.
 pub struct Clock {
     pub column: Column,
     /// A column with the date, beside one with the time of day.
@@ -30,7 +31,7 @@ pub struct Clock {
     last: Option<f64>,
 }
 
-/// `20260314092600` is no number of seconds.
+/// Whether the cell is a number, and no compact date such as `20260314092600`.
 fn is_numeric(cell: &str) -> bool {
     Numeral::parse(cell).is_some() && (cell.len() != 14 || Stamp::parse(cell).is_none())
 }
@@ -114,7 +115,8 @@ impl Reader<'_> {
         columns.iter().all(|&other| ticks(other) <= own).then_some(only)
     }
 
-    /// Unix times show their unit by their size, and a spreadsheet counts days from 1899.
+    /// Infers a numeric time column's unit and origin. Unix times show their unit by their size,
+    /// and a spreadsheet counts days from 1899.
     fn settle_scale(&mut self, clock: &mut Clock) -> Result<()> {
         let column = &mut clock.column;
         let timed = |row| Some((row, column.signed(row).ok()?));

@@ -18,7 +18,7 @@ fn is_no_value(numeral: Numeral) -> bool {
         || [63, 64].iter().any(|&bits| (size / 2_f64.powi(bits) - 1.0).abs() < 0.005)
 }
 
-/// A column of numbers.
+/// How to read one column of numbers: its place, its unit and its decimal mark.
 #[derive(Debug, Clone)]
 pub struct Column {
     pub index: usize,
@@ -109,7 +109,7 @@ impl Column {
         }
     }
 
-    /// The cell in the base unit. No measurement that pmlib reads can be negative.
+    /// The cell in the base unit. A negative one is an error, since no measurement here can be.
     pub fn get(&self, row: &Row) -> Result<f64> {
         match self.signed(row)? {
             ..0.0 => Err(self.complaint(row, "is negative: correct the row or remove it")),

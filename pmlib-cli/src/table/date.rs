@@ -25,6 +25,7 @@ const TIMES_OF_12_HOURS: [&str; 2] = ["%I:%M:%S%.f %p", "%I:%M %p"];
 const TIME_WITH_THREE_COLONS: [&str; 1] = ["%H:%M:%S:%f"];
 const OFFSETS: [&str; 2] = ["%:::z", "%z"];
 
+/// Whether a date such as `01/02/2026` starts with the day or the month.
 #[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DateOrder {
     Dmy,

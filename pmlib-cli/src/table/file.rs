@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+/// How large a table may be, and whether it is a log, which may lose a few rows.
 #[derive(Debug, Clone, Copy)]
 pub struct Limits {
     mebibytes: u64,

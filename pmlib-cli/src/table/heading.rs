@@ -28,6 +28,7 @@ const NO_READINGS: [&str; 16] = [
     "budget", "std", "stddev", "apparent", "reactive",
 ];
 
+/// A column's heading, split into its words and its unit.
 #[derive(Debug, Clone, Default)]
 pub struct Heading {
     /// As written, without a leading `#`.
@@ -90,6 +91,7 @@ impl Heading {
     }
 }
 
+/// Removes the word that is a unit, if exactly one is.
 fn take_unit(words: &mut Vec<String>) -> Option<Unit> {
     // `milli_watts` and `Watt Hours` are one unit each.
     words.dedup_by(|next, first| {
@@ -133,8 +135,9 @@ fn split_words(text: &str) -> Vec<String> {
     words
 }
 
-/// A prefix counts only where it is set apart, so the last letter of `Pkg` or `Gpu` is none. A
-/// whole word before it sets it apart as well as a capital does: `powermW`.
+/// Where a unit starts inside a word. A prefix counts only where it is set apart, so the last
+/// letter of `Pkg` or `Gpu` is none. A whole word before it sets it apart as well as a capital
+/// does: `powermW`.
 fn start_of_unit(word: &str) -> Option<usize> {
     const HARDWARE: [&str; 6] = ["gpu", "cpu", "pkg", "dram", "node", "board"];
     const SPELLED_OUT: [&str; 5] = ["watt", "joule", "second", "milli", "micro"];

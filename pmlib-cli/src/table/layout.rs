@@ -12,6 +12,7 @@ use super::records::{Line, Records, Row, Separator};
 use super::unit::Unit;
 use super::wanted::Wanted;
 
+/// A table's separator, its header, and where its data starts.
 pub struct Layout {
     pub separator: Separator,
     /// Empty where the table has no header.
@@ -40,19 +41,21 @@ impl Layout {
         (self.first_line - usize::from(!self.headings.is_empty())).max(1)
     }
 
-    /// Between spaces an empty cell leaves no trace, and the rest would move up a column.
+    /// Whether the row has the table's width. It may be shorter unless spaces separate the cells:
+    /// there an empty cell leaves no trace, and the rest would move up a column.
     pub fn fits(&self, row: &Row) -> bool {
         let cells = row.cells.len();
         cells == self.width || (cells < self.width && self.separator != Separator::Space)
     }
 
-    /// Logs that were joined repeat their header.
+    /// Whether the row repeats the header, as in logs that were joined.
     pub fn is_header(&self, row: &Row) -> bool {
         let same = |(cell, heading): (&String, &Heading)| *cell == heading.text;
         row.cells.len() == self.headings.len() && row.cells.iter().zip(&self.headings).all(same)
     }
 }
 
+/// Whether the cell is a number, a date or a time.
 pub fn is_value(cell: &str) -> bool {
     Numeral::parse(cell).is_some() || Stamp::parse(cell).is_some()
 }
@@ -91,6 +94,8 @@ struct Merit {
     below: usize,
 }
 
+/// Tries each separator on the first lines, and takes the one that gives the best header or,
+/// failing that, the most rows of numbers.
 pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layout> {
     let declared = head.first().and_then(|line| {
         let named = line.text.trim_matches('"').strip_prefix("sep=")?.bytes().next()?;
@@ -139,7 +144,7 @@ pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layo
     }
 }
 
-/// A number on most lines, perhaps under a heading.
+/// The layout of a table with one number on most lines, perhaps under a heading.
 fn one_column(head: &[Line]) -> Option<Layout> {
     let is_one_number = |line: &Line| {
         let text = line.text.trim();
@@ -218,7 +223,8 @@ impl Body {
     }
 }
 
-/// `alike` are the lines that are too like each other for one of them to be the header.
+/// The layout with the best header among `rows`. `alike` are the lines that are too like each other
+/// for one of them to be the header.
 fn with_header(
     rows: &[Row],
     separator: Separator,
@@ -292,7 +298,8 @@ fn bare_unit(cell: &str) -> &str {
     cell.trim_matches(['#', ' ', '(', ')', '[', ']'])
 }
 
-/// A comment right under a commented header may also have formats, such as `HH:MM:SS`.
+/// Whether the row gives the units of the header above it. A comment right under a commented header
+/// may also have formats, such as `HH:MM:SS`.
 fn is_units_row(row: &Row, is_under_comment: bool) -> bool {
     let filled = || row.cells.iter().map(|cell| bare_unit(cell)).filter(|cell| !cell.is_empty());
     // Spelled out, as in `seconds,watts`, units are the header itself.

@@ -49,6 +49,7 @@ const SAMPLE_ROWS: usize = 1000;
 /// Wide tables get fewer of both.
 const SAMPLE_BYTES: usize = 256 << 10;
 
+/// An open table: a command finds and describes its columns, and then takes its rows in turn.
 pub struct Reader<'a> {
     rows: DataRows<'a>,
     tool: &'static Tool,

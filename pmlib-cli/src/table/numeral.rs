@@ -1,5 +1,6 @@
 //! Numbers as people write them: `12,5`, `1 234.5`, `2.20GHz`.
 
+/// What stands before the decimals.
 #[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Mark {
     #[value(alias = ".")]

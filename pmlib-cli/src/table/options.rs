@@ -1,4 +1,4 @@
-//! The options that settle what a table leaves open.
+//! The options that decide what a table leaves open.
 
 use jiff::tz::TimeZone;
 
@@ -7,7 +7,8 @@ use super::numeral::Mark;
 use super::records::Separator;
 use super::unit::Unit;
 
-/// Add it to a command's `Args` with `#[command(flatten)]`, last.
+/// The options that every command that reads a table has. Flatten it into `Args` last, since it
+/// starts a heading in the help.
 #[derive(clap::Args, Debug, Clone, Default)]
 #[group(id = "table-options")]
 #[command(next_help_heading = "Where the table is ambiguous")]

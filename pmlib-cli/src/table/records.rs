@@ -11,6 +11,7 @@ use super::unit::Unit;
 const MAX_LINE_BYTES: usize = 64 << 10;
 const MAX_COLUMNS: usize = 1000;
 
+/// What stands between a row's cells.
 #[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Separator {
     #[value(alias = ",")]
@@ -38,6 +39,7 @@ impl Separator {
     }
 }
 
+/// One line of the file, without its line ending.
 #[derive(Debug, Clone)]
 pub struct Line {
     /// Counted from 1.
@@ -58,6 +60,7 @@ pub enum Cut {
     Likely,
 }
 
+/// One row's cells, and the line on which it starts.
 #[derive(Debug, Clone)]
 pub struct Row {
     pub line: usize,
@@ -221,6 +224,7 @@ fn unclosed_quote(line: usize) -> anyhow::Error {
     anyhow!("line {line} opens a quotation mark that is never closed: close it or remove it")
 }
 
+/// Splits lines into rows at a separator, with quoting as in CSV.
 pub struct Records<'a> {
     csv: csv::Reader<Feed<'a>>,
     record: csv::StringRecord,

@@ -14,6 +14,7 @@ use super::options::Options;
 use super::records::{Cut, Row, Separator};
 use super::tools::{Filter, Tool};
 
+/// Reasons for leaving a row out. Each goes on from "Left out 3 rows".
 pub const NO_DATA: &str = "with no data";
 pub const CUT_SHORT: &str = "cut short";
 const ABOVE_HEADER: &str = "above the header";
@@ -21,6 +22,8 @@ const TOTAL: &str = "with a total or a comment";
 /// A last line is compared with this many rows above it.
 const RECENT_ROWS: usize = 16;
 
+/// The rows of data below the header. It keeps the lines of all others, by the reason for leaving
+/// them out.
 pub struct DataRows<'a> {
     pub layout: Layout,
     /// For each column, whether most of its cells are numbers or times.
@@ -159,8 +162,8 @@ impl<'a> DataRows<'a> {
         row.cells.len() > width && !is_value(row.cell(width)) && (0..width).all(is_as_usual)
     }
 
-    /// A line with other cells than the header is a message, unless it has a row's numbers. A log
-    /// can spare a few even of those, since it shows a gap in their place.
+    /// Why a row of another width than the header's is left out, or an error if it has a row's
+    /// numbers. A log may lose a few even of those, since it shows a gap in their place.
     fn excuse_misfit(&mut self, row: &Row) -> Result<&'static str> {
         let values = row.cells.iter().filter(|cell| is_value(cell)).count();
         let columns = self.holds_values.iter().filter(|&&holds| holds).count();
@@ -194,7 +197,8 @@ impl<'a> DataRows<'a> {
             && above.all(|it| it.suffix.len() > own.len() && it.suffix.starts_with(own))
     }
 
-    /// Editors also save files without a last line end, so that alone proves nothing.
+    /// How likely the file's last cell is to be cut short. Editors also save files without a last
+    /// line end, so that alone proves nothing.
     fn signs_of_a_cut(&self, cell: &str) -> Cut {
         let above = || self.recent.iter().map(|(_, cell)| cell.as_str()).filter(|it| is_value(it));
         let all_above = |test: &dyn Fn(&str) -> bool| above().count() > 0 && above().all(test);

@@ -1,4 +1,4 @@
-//! Finds a wanted column among a table's, and settles its unit and its decimal mark.
+//! Finds a wanted column among a table's, and works out its unit and its decimal mark.
 
 use anyhow::{Result, anyhow, bail};
 
@@ -181,6 +181,7 @@ impl Reader<'_> {
         Ok(column)
     }
 
+    /// Works out how to read a column, without adding a note.
     pub fn describe(&self, index: usize, dimension: Dimension) -> Result<Column> {
         let heading = self.heading(index);
         let settled = self.units.iter().rfind(|(at, _)| *at == index).map(|&(_, unit)| unit);
@@ -234,7 +235,8 @@ impl Reader<'_> {
         Ok(column)
     }
 
-    /// From the option, else the column's own cells, else the other columns', else the separator.
+    /// The decimal mark: from the option, else the column's own cells, else the other columns',
+    /// else the separator.
     fn mark(&self, index: usize) -> Option<Mark> {
         let shown = |columns: std::ops::Range<usize>| {
             let mut marks = columns.flat_map(|at| self.numerals(at)).filter_map(Numeral::evidence);

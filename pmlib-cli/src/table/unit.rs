@@ -1,5 +1,6 @@
 //! Units and their names.
 
+/// What a column measures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dimension {
     Time,
@@ -33,12 +34,13 @@ impl Dimension {
     }
 }
 
+/// A unit, as a multiple of its dimension's base unit.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Unit {
     pub dimension: Dimension,
     /// How many of the base unit it is.
     pub factor: f64,
-    /// Its M would be milli had the text been put in capitals.
+    /// It starts with an M for mega, which may be an m for milli that was put in capitals.
     pub mega: bool,
 }
 

@@ -3,6 +3,8 @@
 use super::heading::Heading;
 use super::unit::Dimension;
 
+/// A column that a command looks for: by its usual names and its dimension, or as an option gives
+/// it.
 #[derive(Debug, Clone)]
 pub struct Wanted {
     /// The first is what messages call it. In lower case, with the words run together.

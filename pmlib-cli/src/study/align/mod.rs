@@ -21,12 +21,13 @@ const MOST_INTERVALS: f64 = 500_000.0;
 const FEWEST_INTERVALS: usize = 12;
 /// By how many standard errors the best offset must beat the others.
 const LEAD: f64 = 3.0;
-/// A separate offset that correlates this nearly as well is a rival however long the traces are:
+/// A separate peak with this share of the best correlation is a rival, however long the traces are:
 /// in a periodic load, sampling alone makes such differences.
 const RIVAL_SHARE: f64 = 0.85;
 /// At the right offset, the two powers themselves correlate at least this well.
 const LEAST_CORRELATION: f64 = 0.7;
 
+/// A meter's clock offset against a recording, and how their figures compare once aligned.
 #[derive(Debug, Clone, Copy)]
 pub struct Alignment {
     /// Added to the meter's times, it gives the reference's.
@@ -41,6 +42,7 @@ pub struct Alignment {
     pub reference_joules: f64,
 }
 
+/// Why no offset can be trusted.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Refusal {
     TooShort,
@@ -89,6 +91,8 @@ pub fn align(meter: &Trace, reference: &Trace) -> Result<Alignment, Refusal> {
     }
 }
 
+/// For each `step` along the trace, the mean power after it less that before it. `None` near a gap
+/// or an end.
 fn edges(trace: &Trace, step: f64) -> Vec<Option<f64>> {
     let reach = step * (REACH * STEPS_PER_INTERVAL) as f64;
     let edge = |index: usize| {
@@ -101,6 +105,7 @@ fn edges(trace: &Trace, step: f64) -> Vec<Option<f64>> {
     (0..=((trace.end() - trace.start()) / step) as usize).map(edge).collect()
 }
 
+/// How well the two series of edges match at one offset.
 #[derive(Debug, Clone, Copy, Default)]
 struct Score {
     correlation: f64,
@@ -109,7 +114,8 @@ struct Score {
 }
 
 impl Score {
-    /// By Fisher's transformation. Neighbouring edges share samples, and count as one.
+    /// Whether this correlation is significantly the higher, by Fisher's z-transformation.
+    /// Neighbouring edges share samples, and count as one.
     fn beats(self, other: Self) -> bool {
         let fisher = |score: Self| score.correlation.clamp(-0.9999, 0.9999).atanh();
         let independent = self.count / (REACH * STEPS_PER_INTERVAL) as f64;
@@ -117,8 +123,8 @@ impl Score {
     }
 }
 
-/// The correlation at every shift of `a` along `b`, from where only `a`'s last point meets `b`'s
-/// first. It is 0 where they share less than half of the shorter.
+/// Pearson's correlation at every shift of `a` along `b`, by FFT, from where only `a`'s last point
+/// meets `b`'s first. It is 0 where they share less than half of the shorter.
 fn correlations(a: &[Option<f64>], b: &[Option<f64>]) -> Result<Vec<Score>, Refusal> {
     let known = |series: &[Option<f64>]| series.iter().flatten().count();
     let fewest = FEWEST_INTERVALS * STEPS_PER_INTERVAL;
@@ -130,7 +136,7 @@ fn correlations(a: &[Option<f64>], b: &[Option<f64>]) -> Result<Vec<Score>, Refu
     let size = lags.next_power_of_two();
     let mut planner = FftPlanner::new();
     let (forward, inverse) = (planner.plan_fft_forward(size), planner.plan_fft_inverse(size));
-    // Of the values to the powers 0, 1 and 2, with 0 for each that is unknown.
+    // The spectra of the values to the powers 0, 1 and 2, with 0 for each that is unknown.
     let spectra = |series: Vec<Option<f64>>| {
         [0, 1, 2].map(|power| {
             let values = series.iter().map(|value| value.map_or(0.0, |value| value.powi(power)));
@@ -148,7 +154,7 @@ fn correlations(a: &[Option<f64>], b: &[Option<f64>]) -> Result<Vec<Score>, Refu
     };
     let [n, x, y, xx, yy, xy] =
         [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)].map(|(i, j)| sums(i, j));
-    // A stretch with next to none of a series' edges is flat, whatever rounding leaves in it.
+    // An overlap with next to none of a series' variance counts as flat: the rest is rounding.
     let (flat_a, flat_b) = (1e-9 * of_a[2][0].re, 1e-9 * of_b[2][0].re);
     let score = |lag: usize| {
         let count = n[lag].round();
@@ -168,7 +174,7 @@ fn vertex(scores: &[Score], best: usize) -> f64 {
     if bend < 0.0 { 0.5 * (before.correlation - after.correlation) / bend } else { 0.0 }
 }
 
-/// The shifts, two intervals or more from the best, that it doesn't clearly beat.
+/// The shifts, two intervals or more from the best, that the best doesn't clearly beat.
 fn rivals(scores: &[Score], best: usize) -> impl Iterator<Item = usize> {
     let is_high =
         move |lag: &usize| scores[*lag].correlation >= RIVAL_SHARE * scores[best].correlation;
@@ -181,7 +187,8 @@ fn rivals(scores: &[Score], best: usize) -> impl Iterator<Item = usize> {
     })
 }
 
-/// `None` if the two powers don't rise and fall together at this offset.
+/// Regresses the meter's power on the reference's at this offset. `None` if the two don't rise and
+/// fall together.
 fn compare(meter: &Trace, reference: &Trace, offset: f64, interval: f64) -> Option<Alignment> {
     let from = reference.start().max(meter.start() + offset);
     let length = reference.end().min(meter.end() + offset) - from;

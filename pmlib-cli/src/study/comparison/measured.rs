@@ -5,6 +5,7 @@ use anyhow::{Result, bail};
 use crate::study::statistics::{Summary, median};
 use crate::table::{Agreement, CUT_SHORT, Column, Cut, Reader, Row};
 
+/// The columns that give a run's time and energy.
 pub struct Measured<'a> {
     pub seconds: &'a Column,
     /// The energy or, with `from_power`, the mean power.
@@ -26,7 +27,8 @@ impl Measured<'_> {
         Ok((seconds, if self.from_power { used * seconds } else { used }))
     }
 
-    /// Leaves out the rows that are no runs. If none would remain, the first gets its error.
+    /// Leaves out the rows that are no runs. If none remains, a row that lacks its energy or time
+    /// is an error.
     pub fn runs_among(&self, rows: Vec<Row>, reader: &mut Reader) -> Result<Vec<Row>> {
         let mut runs: Vec<Row> = Vec::new();
         let mut first_error = None;
@@ -61,7 +63,8 @@ impl Measured<'_> {
         }
     }
 
-    /// Runs may differ tenfold in time or energy, but hardly in power.
+    /// Whether the file's last row was cut short. Its power shows it, since runs may differ tenfold
+    /// in time or energy, but hardly in power.
     fn is_cut(&self, row: &Row, above: &[Row]) -> bool {
         let ends_the_file = |column: &Column| row.is_cut_in(column.index, Cut::Likely);
         if !ends_the_file(self.used) && !ends_the_file(self.seconds) {
@@ -72,7 +75,8 @@ impl Measured<'_> {
         above.iter().filter_map(watts).all(|other| !(0.2..5.0).contains(&(own / other)))
     }
 
-    /// `sum` and `mean` are also the names of kernels, so the figures must bear the name out.
+    /// Whether the row is the sum or the mean of those above. `sum` and `mean` are also the names
+    /// of kernels, so the figures must bear the name out.
     fn sums_up(&self, row: &Row, above: &[Row]) -> bool {
         let is_named = |cell: &String| {
             let names = ["sum", "mean", "average", "avg"];
@@ -89,7 +93,8 @@ impl Measured<'_> {
         })
     }
 
-    /// Refuses energy that contradicts the power beside it, or only says so if its unit was given.
+    /// Refuses energy that contradicts the power beside it. It only returns a note if an option
+    /// gave the energy's unit, or if only the power's unit is in doubt.
     pub fn check_against<'a>(
         &self,
         powers: impl Iterator<Item = &'a Column>,

@@ -12,12 +12,13 @@ use super::payback::{Payback, lifetime_cost};
 use super::statistics::Summary;
 use crate::arguments::positive;
 
+/// One run's figures, at one value of the setting.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Run {
     pub value: String,
     pub seconds: f64,
     pub joules: f64,
-    /// Half the width of the energy's bounds, or 0 where there are none.
+    /// Half the width of the energy's 95 % interval, or 0 where there is none.
     pub joules_margin: f64,
     pub work: Option<f64>,
 }
@@ -33,7 +34,7 @@ pub struct Costs {
     pub lifetime: f64,
 }
 
-/// The runs at one value.
+/// The means and spreads of the runs at one value.
 #[derive(Debug, Clone)]
 pub struct Row {
     pub value: String,
@@ -41,11 +42,13 @@ pub struct Row {
     pub joules: Summary,
     pub edp: Summary,
     pub work_per_joule: Option<Summary>,
-    /// No other value is better in time or energy without being worse in the other.
+    /// It is on the Pareto front: no other value is better in time or energy without being worse in
+    /// the other.
     pub on_front: bool,
     joules_margin: f64,
 }
 
+/// A figure by which one value can be the best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
     Time,
@@ -72,7 +75,7 @@ impl Row {
         }
     }
 
-    /// Less is better.
+    /// The figure for `goal`, with the sign that makes less better.
     fn cost(&self, goal: Goal) -> Option<Summary> {
         match goal {
             Goal::Time => Some(self.seconds),
@@ -82,7 +85,7 @@ impl Row {
         }
     }
 
-    /// By the scatter of repeats or, without repeats, by the sensor's bounds.
+    /// By the scatter of repeats or, without repeats, by the energy's interval.
     fn differs_from(&self, other: &Self, goal: Goal) -> bool {
         let (Some(one), Some(two)) = (self.cost(goal), other.cost(goal)) else { return true };
         let margin = |row: &Self, cost: Summary| match goal {
@@ -94,6 +97,7 @@ impl Row {
     }
 }
 
+/// A setting's values side by side, from which the best for each goal follows.
 pub struct Comparison {
     /// What the values are values of.
     pub setting: String,
@@ -148,14 +152,14 @@ impl Comparison {
         (row.seconds.mean / fastest.seconds.mean, row.joules.mean / fastest.joules.mean)
     }
 
-    /// Against the fastest value, which has none itself.
+    /// Against the fastest value. `None` for that value itself.
     pub fn payback(&self, row: &Row) -> Option<Payback> {
         let (runtime, energy) = self.ratios(row);
         let payback = Payback::of(runtime, energy, self.costs.cost_ratio);
         (row.value != self.fastest().value).then_some(payback)
     }
 
-    /// Over the machine's life, counting its price and its electricity.
+    /// The value that costs least over the machine's life, counting its price and its electricity.
     pub fn cheapest(&self) -> &Row {
         let cost = |row: &Row| {
             let (runtime, energy) = self.ratios(row);
@@ -165,7 +169,7 @@ impl Comparison {
     }
 }
 
-/// Returns the index of the fastest row.
+/// Marks the rows on the Pareto front, and returns the index of the fastest.
 fn mark_front(rows: &mut [Row]) -> Option<usize> {
     let point = |row: &Row| (row.seconds.mean, row.joules.mean);
     let mut order: Vec<_> = rows.iter().map(point).enumerate().collect();

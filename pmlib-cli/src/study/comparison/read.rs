@@ -9,7 +9,7 @@ use super::measured::Measured;
 use super::{Comparison, Costs, Run};
 use crate::table::{Dimension, Limits, Options, Reader, Row, Wanted, quoted};
 
-/// Each is a column's name, or its number from 1.
+/// The options that pick a table's columns, each by its name or its number from 1.
 #[derive(clap::Args, Debug, Clone, Default)]
 pub struct Columns {
     /// The column with the setting [default: the only other one that varies]

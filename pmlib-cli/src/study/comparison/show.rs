@@ -29,7 +29,7 @@ fn with_spread(summary: Summary, scale: Scale) -> String {
 }
 
 impl Comparison {
-    /// From the fastest to the thriftiest.
+    /// The Pareto front, from the fastest value to that with least energy.
     pub fn front(&self) -> Vec<&Row> {
         let mut front: Vec<_> = self.rows.iter().filter(|row| row.on_front).collect();
         front.sort_by(|a, b| a.seconds.mean.total_cmp(&b.seconds.mean));

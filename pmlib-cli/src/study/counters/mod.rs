@@ -13,23 +13,25 @@ use pmlib_core::internal::time::{now, seconds};
 use totals::NAMES;
 pub use totals::Totals;
 
-/// The kernel's type and number for something that it can count.
+/// A perf event's `type` and `config`.
 #[derive(Debug, Clone, Copy)]
 pub struct Event(u32, u64);
 
 /// Instructions, cycles, and misses of the last cache, each of which is a transaction with memory.
 pub const PROCESSOR: [Event; 3] = [Event(0, 1), Event(0, 0), Event(0, 3)];
 
-/// A point of the timeline every tenth of a second, handed on once a second.
+/// The counters are read this often, and recorded after `POINTS_PER_RECORD` readings.
 const PAUSE: Duration = Duration::from_millis(100);
 const POINTS_PER_RECORD: usize = 10;
 
+/// One open perf event.
 struct Counter(File);
 
+/// A perf event's total so far.
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Count {
     total: f64,
-    /// The counter was shared with other events, and the total is scaled up from its turns.
+    /// The kernel multiplexed the event, and the total is scaled up from the time that it ran.
     scaled: bool,
 }
 
@@ -44,7 +46,7 @@ impl Counter {
         PerfEvent { pmu_type, code, read_format, flags }.open(None).map(Self)
     }
 
-    /// `None` if it never had a turn on the processor.
+    /// `None` if the event has never been scheduled on the processor.
     fn read(&self) -> Option<Count> {
         let mut words = [[0; 8]; 3];
         (&self.0).read_exact(words.as_flattened_mut()).ok()?;
@@ -54,6 +56,7 @@ impl Counter {
     }
 }
 
+/// The three perf events that count a command and all that it starts.
 pub struct Counters {
     counters: [io::Result<Counter>; 3],
     /// Where a child inherits all of a thread's events, the kernel may swap the two sets when it

@@ -11,9 +11,10 @@ use crate::output::Supplement;
 use crate::output::number::significant;
 use crate::study::model::Inputs;
 
-/// Of the counters' series in a recording.
+/// The names of the three counts' series in a recording.
 pub(super) const NAMES: [&str; 3] = ["instructions", "cycles", "memory transactions"];
 
+/// A run's processor counts and length, with a note on what is missing or scaled.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Totals {
     pub(super) instructions: Option<f64>,
@@ -24,7 +25,7 @@ pub struct Totals {
 }
 
 impl Totals {
-    /// Of the mean node of a run whose ranks each had `pmlib run --counters`.
+    /// The mean over the nodes of a run whose ranks each had `pmlib run --counters`.
     pub fn recorded(run: &Run) -> Result<Self> {
         let mut nodes = Vec::new();
         for node in run.nodes() {
@@ -49,7 +50,7 @@ impl Totals {
         Ok(Self { instructions, cycles, transactions, seconds, note })
     }
 
-    /// In the order of the model's inputs.
+    /// The model's inputs, in the order of `Inputs::NAMES`.
     fn rates(&self) -> [Option<f64>; 4] {
         let per_instruction = |count: Option<f64>| Some(count? / self.instructions?);
         let billions_per_second = |count: Option<f64>| Some(count? / self.seconds? / 1e9);
@@ -62,7 +63,7 @@ impl Totals {
         .map(|rate| rate.filter(|rate| rate.is_finite()))
     }
 
-    /// Keeps the counts from being taken for the node's.
+    /// Drops the counts, which would be taken for the whole node's, and says how to get those.
     pub fn of_one_rank(self) -> Self {
         let cure =
             "For the counters of all ranks, give -o DIR and use `pmlib report DIR --counters`.";

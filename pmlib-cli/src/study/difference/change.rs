@@ -5,7 +5,7 @@ use serde::Serialize;
 use super::side::Energy;
 use crate::study::statistics::Summary;
 
-/// One figure over a side's repeats.
+/// The energy and time of the total or of one region, over a side's repeats.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Figure {
     pub runs: usize,
@@ -14,7 +14,8 @@ pub struct Figure {
     pub seconds: f64,
     #[serde(skip)]
     scatter: Option<Summary>,
-    /// Repeats don't narrow it, since a sensor may err alike in all.
+    /// The mean of the runs' intervals. Repeats don't narrow it, since a sensor may err alike in
+    /// all.
     #[serde(skip)]
     interval: Option<(f64, f64)>,
     #[serde(skip)]
@@ -48,6 +49,7 @@ impl Figure {
     }
 }
 
+/// How the total or one region differs between the two sides.
 #[derive(Debug, Clone, Serialize)]
 pub struct Change {
     /// The total has none.
@@ -84,7 +86,7 @@ impl Change {
         }
     }
 
-    /// Whether even the least that it may be is above `percent`.
+    /// Whether even the low end of the change is above `percent`.
     pub fn is_above(&self, percent: f64) -> bool {
         self.low_percent.is_some_and(|low| low > percent)
     }

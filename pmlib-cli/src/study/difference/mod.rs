@@ -18,6 +18,7 @@ use crate::output::{Table, escaped, listed, some_of};
 /// The table has this many regions. The JSON has them all.
 const MOST_ROWS: usize = 50;
 
+/// What `pmlib diff` found. Its fields are the keys of the JSON.
 #[derive(Serialize)]
 pub struct Difference {
     simulated: bool,
@@ -116,7 +117,7 @@ impl Change {
     }
 }
 
-/// By path: its seconds and energy in each run that has it.
+/// For each region's path, its seconds and energy in each run that has it.
 fn regions_of(side: &Side) -> HashMap<&str, Vec<(f64, &Energy)>> {
     let mut regions = HashMap::<_, Vec<_>>::new();
     for region in side.reports.iter().flat_map(|report| &report.regions) {

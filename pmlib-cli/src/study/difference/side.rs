@@ -25,12 +25,14 @@ pub struct Report {
     pub regions: Vec<Region>,
 }
 
+/// An item of the JSON report's `nodes`.
 #[derive(Debug, Deserialize)]
 pub struct Node {
     #[serde(default)]
     pub domains: Vec<Domain>,
 }
 
+/// An item of a node's `domains`.
 #[derive(Debug, Deserialize)]
 pub struct Domain {
     pub name: String,
@@ -38,6 +40,7 @@ pub struct Domain {
     pub in_total: bool,
 }
 
+/// An item of the JSON report's `regions`.
 #[derive(Debug, Deserialize)]
 pub struct Region {
     pub path: String,
@@ -45,6 +48,7 @@ pub struct Region {
     pub energy: Energy,
 }
 
+/// An `energy` object of the JSON report.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub struct Energy {
@@ -70,6 +74,7 @@ impl Energy {
     }
 }
 
+/// The old or the new version of a job: a report for each of its repeats.
 pub struct Side {
     /// There is at least one.
     pub reports: Vec<Report>,
@@ -114,7 +119,7 @@ fn of_run(run: &Run) -> Result<Report> {
     Ok(serde_json::from_str(&summarise(run)?.report().to_json())?)
 }
 
-/// With the latest last.
+/// The folder's JSON files, from the oldest to the latest.
 fn json_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = fs::read_dir(folder)?.map(|it| Ok(it?.path())).collect::<Result<Vec<_>>>()?;
     files.retain(|file| file.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")));

@@ -9,6 +9,7 @@ use crate::table::{Clock, Column, Dimension, Heading, Reader, Tool, Wanted, quot
 /// Of the columns that might tell devices apart, the likeliest are kept in memory.
 const MOST_LABEL_COLUMNS: usize = 8;
 
+/// The columns to look for in a log, by their usual names or as the options give them.
 pub struct WantedColumns {
     time: Wanted,
     /// Neither is empty.
@@ -42,11 +43,12 @@ impl WantedColumns {
     }
 }
 
+/// The columns that were found, and what kind of reading they hold.
 pub struct Choice {
     /// `None` where an option gives the time between rows.
     pub clock: Option<Clock>,
     pub kind: Kind,
-    /// Not empty.
+    /// The columns of readings. There is at least one.
     pub values: Vec<Column>,
     /// Nothing says whether they are power or energy.
     pub is_unnamed: bool,

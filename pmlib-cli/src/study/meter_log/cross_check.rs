@@ -10,7 +10,7 @@ use super::{Columns, Kind, PER_ROW_CURE};
 use crate::study::statistics::median;
 use crate::table::Agreement;
 
-/// Over the steps at which both columns have readings.
+/// The log's joules by each way of reading it, over the steps at which both columns have readings.
 #[derive(Default)]
 struct Sums {
     from_power: f64,
@@ -21,6 +21,8 @@ struct Sums {
     slack: f64,
 }
 
+/// Refuses a log whose energy contradicts its power, or adds a note where the column that is read
+/// is not in doubt.
 pub fn check(
     rows: &Rows,
     devices: &[Device],

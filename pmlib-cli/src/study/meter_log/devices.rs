@@ -11,6 +11,7 @@ use super::rows::Rows;
 use crate::output::{listed, some_of};
 use crate::table::{Heading, Tool, quoted};
 
+/// The rows of one device, host or event: those that have the same labels.
 #[derive(Default)]
 pub struct Device {
     /// From each column that splits the rows. There are none in a log of one device.
@@ -19,6 +20,7 @@ pub struct Device {
     pub rows: Vec<u32>,
 }
 
+/// A device's cell in one of the columns that tell devices apart.
 #[derive(Clone)]
 pub struct Label {
     pub cell: String,
@@ -41,6 +43,7 @@ impl Label {
     }
 }
 
+/// Splits the rows by each column that tells devices apart, and then by their order in each poll.
 pub fn split(
     rows: &Rows,
     choice: &Choice,
@@ -74,6 +77,8 @@ pub fn split(
     Ok(devices)
 }
 
+/// The index in `open` of the next column that tells devices apart. If there is none, a column that
+/// is unclear is an error.
 fn next_to_split(
     rows: &Rows,
     devices: &[Device],
@@ -179,7 +184,8 @@ fn split_by_turns(
     Ok(parts)
 }
 
-/// Those that `--only` names or else, where a log has several quantities, those of the one read.
+/// Keeps the devices that `--only` names or else, where a log has several quantities, those of the
+/// one that is read.
 fn keep_wanted(
     devices: &mut Vec<Device>,
     choice: &Choice,
@@ -219,7 +225,8 @@ fn keep_wanted(
 }
 
 impl Device {
-    /// Slurm logs a node once for each step on it, so a host's rows may come in several stretches.
+    /// Whether its one label names a host. Slurm logs a node once for each step on it, so a host's
+    /// rows may go back in time.
     pub fn is_a_host(&self) -> bool {
         let is_host = |label: &Label| {
             ["node", "host"].iter().any(|it| label.heading.to_lowercase().contains(it))

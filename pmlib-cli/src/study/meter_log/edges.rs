@@ -5,7 +5,7 @@ use super::readings::Reading;
 use super::series::Series;
 use crate::table::line_list;
 
-/// The first and the last time of any of them.
+/// The first and the last time of any of the series.
 pub fn span<'a>(all: impl IntoIterator<Item = &'a Series>) -> (f64, f64) {
     let widen = |(start, end): (f64, f64), it: &Series| {
         (start.min(it.first().seconds), end.max(it.last().seconds))
@@ -13,8 +13,10 @@ pub fn span<'a>(all: impl IntoIterator<Item = &'a Series>) -> (f64, f64) {
     all.into_iter().fold((f64::INFINITY, f64::NEG_INFINITY), widen)
 }
 
+/// Shifts each series that starts within the first poll to the common start, and evens out the
+/// ends.
 pub fn bring_together(mut all: Vec<&mut Series>, kind: Kind, notes: &mut Vec<String>) {
-    // Rows that are written on a change have no pace, but their first ones come at once.
+    // Rows that are written on a change have no regular spacing, but the first ones come at once.
     let share = if kind == Kind::HeldPower { 0.01 } else { 0.95 };
     let (start, _) = span(all.iter().map(|it| &**it));
     for series in &mut all {
@@ -31,6 +33,7 @@ pub fn bring_together(mut all: Vec<&mut Series>, kind: Kind, notes: &mut Vec<Str
     }
 }
 
+/// Holds each series' last power to the end of the log, or to its next row without a value.
 fn hold_to_the_end(all: &mut [&mut Series]) {
     let (_, end) = span(all.iter().map(|it| &**it));
     for series in all {

@@ -5,6 +5,7 @@ use super::labels::{Hint, Labels};
 use super::rows::Rows;
 use crate::study::statistics::median;
 
+/// Whether a column splits the rows into devices.
 pub enum Verdict {
     Splits,
     Keeps,
@@ -15,21 +16,23 @@ pub enum Verdict {
 #[derive(Default)]
 pub struct Evidence {
     rows: usize,
+    /// The devices that there would be after the split.
     parts: usize,
     has_empty_labels: bool,
-    /// Those that don't have their device's most frequent label.
+    /// The rows that don't have their device's most frequent label.
     other_rows: usize,
-    /// The steps between rows of any label; of those, the ones between two labels; and the ones
-    /// far shorter than if the labels took even turns.
+    /// The steps in time between rows of any label.
     steps: usize,
+    /// Of those, the ones between two labels.
     changes: usize,
+    /// And the ones far shorter than if the labels took even turns.
     short_steps: usize,
     /// The file goes back in time at the start of a label's rows.
     has_blocks: bool,
-    /// The distinct times of each label, and those that come at its usual pace.
+    /// The steps between each label's distinct times, and those of its usual length.
     ticks: usize,
     regular_ticks: usize,
-    /// From first to last row: of the devices, and added over their labels.
+    /// The time from first to last row: added over the devices, and added over their labels.
     span: f64,
     labels_span: f64,
     /// The same without the pauses.
@@ -47,6 +50,7 @@ impl Evidence {
         evidence
     }
 
+    /// Adds the evidence from one device's rows.
     fn add(&mut self, mut own: Vec<u32>, rows: &Rows, labels: &Labels) {
         let changes_label = |pair: &&[u32]| labels.of(pair[0]) != labels.of(pair[1]);
         let step = |pair: &[u32]| rows.time(pair[1]) - rows.time(pair[0]);
@@ -73,7 +77,7 @@ impl Evidence {
         self.covered += own.windows(2).map(step).filter(|&it| it <= 1.5 * slowest).sum::<f64>();
     }
 
-    /// Returns the usual time between the label's rows.
+    /// Adds the evidence from one label's rows, and returns the usual time between them.
     fn add_part(&mut self, part: &[u32], rows: &Rows) -> Option<f64> {
         let ticks = part.chunk_by(|&a, &b| rows.time(a) == rows.time(b));
         let ticks: Vec<_> = ticks.map(|same| (rows.time(same[0]), same.len() as f64)).collect();

@@ -29,15 +29,16 @@ const DEVICES: [&str; 23] = [
     "component",
     "instance",
 ];
-/// `gpu` may also head a load, and `event` a marker.
+/// Words that only sometimes name a device: `gpu` may also head a load, and `event` a marker.
 const PERHAPS_DEVICES: [&str; 11] =
     ["", "gpu", "cpu", "package", "pkg", "core", "port", "event", "metric", "field", "source"];
 const IDENTIFIERS: [&str; 9] =
     ["uuid", "index", "idx", "id", "name", "number", "num", "no", "serial"];
-/// A phase is a job's, or one of the three of a supply.
+/// Words for what one device is doing. `phase` may be a job's, or one of the three of a supply.
 const STATES: [&str; 10] =
     ["phase", "state", "status", "mode", "label", "mark", "marker", "region", "stage", "kernel"];
-/// Processes on one node all read the same meter, and steps on one node overlap.
+/// Words that never name a device. Processes on one node all read the same meter, and steps on one
+/// node overlap.
 const NO_DEVICES: [&str; 22] = [
     "rank",
     "pid",
@@ -111,6 +112,7 @@ pub fn hint(heading: &Heading, tool: &Tool) -> Option<Hint> {
     }
 }
 
+/// The cells of one column that might tell devices apart, interned.
 pub struct Labels {
     pub index: usize,
     pub heading: String,

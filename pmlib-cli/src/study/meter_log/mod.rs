@@ -31,11 +31,11 @@ use crate::arguments::duration;
 use crate::output::some_of;
 use crate::table::{Limits, Options, Reader, quoted};
 
-/// The work of finding what contains what grows with the square of this.
+/// A limit, since finding what contains what takes time quadratic in the number of domains.
 const MOST_DOMAINS: usize = 4096;
 const PER_ROW_CURE: &str = "if each row holds the energy since the row before, give --per-row";
 
-/// Each column is a name, or a number from 1.
+/// The options that say how to read a log. A column is given by its name, or its number from 1.
 #[derive(clap::Args, Debug, Clone, Default)]
 pub struct Columns {
     /// The column with the time: seconds, Unix times or dates
@@ -78,6 +78,7 @@ impl Columns {
     }
 }
 
+/// What a log's readings are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     /// At the row's moment.
@@ -96,6 +97,7 @@ impl Kind {
     }
 }
 
+/// One device's readings in one column, summed to a trace, and their place in the total.
 pub struct Domain {
     pub name: String,
     pub inside: Option<String>,
@@ -109,6 +111,7 @@ pub struct Domain {
     pub joules_resolution: f64,
 }
 
+/// A log as read and checked, ready to be written as a recording.
 pub struct Log {
     pub kind: Kind,
     /// At least one is in the total.

@@ -22,7 +22,7 @@ const IN_PACKAGES: [&str; 9] = ["cor", "core", "cores", "uncore", "pp", "ia", "g
 const MEMORIES: [&str; 4] = ["ram", "dram", "mem", "memory"];
 const GPUS: [&str; 4] = ["gpu", "accel", "card", "graphics"];
 
-/// A device's label in one column, or the heading of its readings.
+/// One part of a domain's name: a device's label in one column, or the heading of its readings.
 #[derive(PartialEq)]
 struct Term {
     /// In lower case, with numbers apart, and without `power` and the like.
@@ -109,6 +109,7 @@ impl Term {
     }
 }
 
+/// A domain's name, parsed so that it can be told which others it contains.
 pub struct Name {
     pub text: String,
     terms: Vec<Term>,
@@ -225,7 +226,8 @@ pub fn arrange(
     if is_of_parts { Coverage::Parts } else { Coverage::Node }
 }
 
-/// Two columns may have one heading, but a recording tells its streams apart by name.
+/// The names, with repeats numbered. Two columns may have one heading, but a recording tells its
+/// streams apart by name.
 fn unique(names: &[Name]) -> Vec<String> {
     let mut seen = HashSet::new();
     let text = |(name, number): (&Name, usize)| {

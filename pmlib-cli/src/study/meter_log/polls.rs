@@ -6,6 +6,7 @@ use crate::study::statistics::median;
 /// Rows that are further apart than this suggest no poll of several devices.
 const LONGEST_READ: f64 = 0.1;
 
+/// Rows grouped by the logger's polls, which the pauses between them show.
 pub struct Polls<'a> {
     polls: Vec<&'a [u32]>,
     /// The number of rows in most polls; 2 or more.
@@ -32,8 +33,9 @@ impl<'a> Polls<'a> {
         })
     }
 
-    /// A logger whose clock is coarse also gives several rows one time. But its rows are never
-    /// bunched between its ticks, and each differs from the next no more than from a later one.
+    /// Whether a poll's rows are of several devices. One meter on a coarse clock also gives several
+    /// rows one time. But their times are then exactly equal, and their values differ no more
+    /// within a poll than between polls.
     pub fn are_of_devices(&self, rows: &Rows) -> bool {
         let value = |row: u32| rows.values[0][row as usize];
         let change =

@@ -7,12 +7,14 @@ use super::{Columns, Kind};
 use crate::output::number;
 use crate::table::UNIX_TIMES;
 
+/// One domain's value on one row, in the base unit. It is NaN where the read failed.
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub seconds: f64,
     pub value: f64,
     pub line: u32,
-    /// How long after it a row without a value comes, if one does before the next reading.
+    /// The seconds to a row without a value, if one comes before the next reading, or else
+    /// infinity.
     pub until_blank: f32,
 }
 
@@ -61,7 +63,8 @@ pub fn put_in_order(readings: &mut [Reading], device: &Device, columns: &Columns
     Ok(())
 }
 
-/// A counter that reads 0 and then goes on from where it was has not been reset: the read failed.
+/// Sets failed reads to NaN: a running total that reads 0 and then goes on from where it was has
+/// not been reset.
 pub fn blank_dropouts(readings: &mut [Reading]) {
     let is_zero = |reading: &Reading| reading.value == 0.0;
     let (mut before, mut at) = (f64::NAN, 0);
@@ -90,7 +93,7 @@ pub fn take_blanks(readings: &mut Vec<Reading>) -> Vec<usize> {
     blanks
 }
 
-/// A logger that samples faster than its clock ticks gives several rows the same time.
+/// Merges rows with the same time, which a logger writes if it polls faster than its clock ticks.
 /// Returns the line of the first such row.
 pub fn merge_simultaneous(readings: &mut Vec<Reading>, kind: Kind) -> Option<u32> {
     let (mut count, mut first) = (1.0, None);

@@ -7,15 +7,17 @@ use super::{Columns, Domain, Kind, PER_ROW_CURE};
 use crate::output::number;
 use crate::table::line_list;
 
+/// The gaps, failed reads and other oddities in a log's readings.
 #[derive(Default)]
 pub struct Remarks {
+    /// The lines without a reading.
     pub blanks: Vec<usize>,
     /// The first line with the time of the one before.
     pub merged: Option<u32>,
     steps: usize,
     gaps: Vec<usize>,
     missing_seconds: f64,
-    /// After rows that are missing from a running total.
+    /// The lines that follow missing rows in a running total.
     counted_on: Vec<usize>,
     /// The steps of power that repeat a value, and those far from the usual length.
     repeats: usize,

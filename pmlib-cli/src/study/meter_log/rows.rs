@@ -7,14 +7,15 @@ use super::choice::Choice;
 use super::labels::Labels;
 use crate::table::{CUT_SHORT, Cut, NO_DATA, Reader, Row};
 
-/// Of rows times columns of readings.
+/// The limit on rows times columns of readings.
 const MOST_READINGS: usize = 40_000_000;
-/// Enough to compare the energy with the power.
+/// This many rows are enough to compare the energy with the power.
 const COMPARED_ROWS: usize = 100_000;
 
+/// The chosen columns of all of a log's rows. A row is known by its index.
 #[derive(Default)]
 pub struct Rows {
-    /// Each row's own number, in a log that has no times.
+    /// Each row's time or, in a log that has no times, its index.
     pub seconds: Vec<f64>,
     pub lines: Vec<u32>,
     /// For each column of readings, each row's. NaN where there is none.
@@ -48,7 +49,7 @@ impl Rows {
                 None => Some(rows.lines.len() as f64),
             };
             let Some(seconds) = seconds else {
-                // A footer or a marker starts with a word. This is a reading whose time is lost.
+                // A footer or a marker has a word here. Other rows are readings that lost their time.
                 let cell = choice.clock.as_ref().map_or("", |clock| row.cell(clock.column.index));
                 let has_reading = matches!(choice.values[0].reading(&row), Ok(Some(_)));
                 reader.leave_out(&row, NO_DATA);

@@ -18,20 +18,22 @@ use crate::table::quoted;
 
 /// A step this many times the usual one is a gap. Loggers stray by less.
 const GAP_INTERVALS: f64 = 3.5;
-/// A step of this many has room for a reading that failed.
+/// A step this many times the usual one has room for a reading that failed.
 const LOST_INTERVALS: f64 = 1.5;
 
+/// One device's readings in one column, in order and without the failed ones.
 pub struct Series {
     /// In rising order of time.
     pub readings: Vec<Reading>,
-    /// With those that have no value.
+    /// The number of rows, counting those without a value.
     pub rows: usize,
     /// The usual time between rows, with or without a value.
     pub pace: f64,
-    /// Among the columns that are read.
+    /// Its index in `Choice::values`.
     column: usize,
 }
 
+/// What decides whether a step between two readings is a gap.
 pub struct Rules<'a> {
     pub kind: Kind,
     pub max_gap: Option<Duration>,
@@ -120,7 +122,8 @@ impl Series {
         Ok(())
     }
 
-    /// The trace reaches over all of `span`, with gaps where the readings don't.
+    /// Sums the readings to a trace that reaches over all of `span`, with gaps where they don't.
+    /// `nesting::arrange` later gives the domain its name and its place in the total.
     pub fn integrate(
         self,
         rules: &Rules,
@@ -192,7 +195,7 @@ fn step_joules(kind: Kind, before: Reading, after: Reading, unlogged: bool) -> O
 }
 
 impl Rules<'_> {
-    /// Whether a reading failed between two that are `pace` apart when none does.
+    /// Whether a reading failed between these two. `pace` is the usual time between rows.
     fn has_lost_reading(&self, before: Reading, after: Reading, pace: f64) -> bool {
         if self.kind == Kind::HeldPower {
             return before.is_before_blank();

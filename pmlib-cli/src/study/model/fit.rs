@@ -1,4 +1,4 @@
-//! Least squares for each clock's two planes.
+//! Fits two linear regressions at each clock by least squares: one for power and one for CPI.
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -6,7 +6,7 @@ use super::kernels::{Kernels, Observation};
 use super::{Clock, FORMAT, Inputs, LeftOutError, Model};
 use crate::study::statistics::Summary;
 
-/// Three for the coefficients, and one to leave out.
+/// Three kernels for the coefficients, and one to leave out.
 const FEWEST_KERNELS: usize = 4;
 /// The least share of one input's variance that the other must leave unexplained. Below it, noise
 /// in the measurements is magnified more than thirty times in the coefficients.
@@ -50,7 +50,7 @@ fn fit_clock(ghz: f64, kernels: &[Observation]) -> Result<Clock> {
     Ok(Clock { ghz, kernels: kernels.len(), watts, cpi, power_error, time_error })
 }
 
-/// The coefficients of `z = a x + b y + c`.
+/// The least-squares coefficients of `z = a x + b y + c`, and their leave-one-out error.
 fn plane(points: &[[f64; 3]], names: [&str; 2]) -> Result<([f64; 3], Option<LeftOutError>)> {
     const CURE: &str = "add kernels that mix computing and memory traffic in other proportions";
     let count = points.len() as f64;

@@ -19,6 +19,7 @@ pub struct Observation {
     pub cpi: f64,
 }
 
+/// What a model is fitted to: for each clock, the kernels that were measured at it.
 pub struct Kernels {
     pub reference_ghz: f64,
     /// From the slowest clock to the fastest.
@@ -26,6 +27,7 @@ pub struct Kernels {
     pub notes: Vec<String>,
 }
 
+/// One kernel's rows, before repeats are averaged.
 #[derive(Default)]
 struct Kernel {
     name: String,

@@ -37,6 +37,7 @@ impl Inputs {
     }
 }
 
+/// A node's fitted model. Its fields are the keys of the model file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Model {
     pub format: u64,
@@ -48,6 +49,7 @@ pub struct Model {
     pub clocks: Vec<Clock>,
 }
 
+/// The model's coefficients at one clock, and their errors.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Clock {
     pub ghz: f64,
@@ -68,6 +70,7 @@ pub struct LeftOutError {
     pub worst_percent: f64,
 }
 
+/// A program's predicted figures at one clock.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct Prediction {
     pub ghz: f64,

@@ -7,8 +7,10 @@ use crate::arguments::{not_negative, positive};
 use crate::output::listed;
 
 const USUAL_GHZ: f64 = 2.3;
+/// SuperMUC's faster clocks in GHz, each with the percent of run time that it must save.
 const STEPS: [(f64, f64); 2] = [(2.5, 5.0), (2.7, 12.0)];
 
+/// The options that replace SuperMUC's clocks and thresholds.
 #[derive(clap::Args, Debug, Clone, Default)]
 pub struct Policy {
     /// The policy's usual clock [default: 2.3]

@@ -24,11 +24,13 @@ pub struct Cycle {
     pub fall: f64,
 }
 
+/// The cycles of the wave whose phases last about `phase` seconds.
 pub struct Stage {
     pub phase: f64,
     pub cycles: Vec<Cycle>,
 }
 
+/// When the load is on: a square wave whose period halves from stage to stage.
 pub struct Wave {
     /// From the longest phase to the shortest; never empty.
     pub stages: Vec<Stage>,
@@ -40,7 +42,7 @@ impl Wave {
     /// The phases halve from `longest` for as long as they are at least `shortest`.
     pub fn new(longest: f64, shortest: f64) -> Self {
         let (mut at, mut stray) = (0.0, 0.0);
-        // Phases stray by up to a tenth, so that they can't keep step with a sensor's updates.
+        // Phases have a jitter of up to a tenth, so that they can't keep step with a sensor's updates.
         let mut next_edge = |at: f64, phase: f64| {
             stray = (stray + 0.618_034) % 1.0;
             at + phase * (0.9 + 0.2 * stray)
@@ -65,7 +67,7 @@ impl Wave {
     }
 }
 
-/// How one sensor followed the wave.
+/// How much of the wave's step from idle to busy one sensor showed.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Response {
     /// Busy less idle power, or `None` if the sensor doesn't follow the load.

@@ -47,7 +47,7 @@ pub fn find_responses(
 }
 
 fn cycles(longest: f64, duration: f64) -> Vec<Cycle> {
-    // Multiples of an irrational number's square spread evenly and never repeat.
+    // Squares times an irrational number, modulo 1, spread evenly and never repeat.
     let length = |index: u32| longest / RANGE.powf((f64::from(index).powi(2) * 0.618_034).fract());
     let mut at = longest;
     let cycle = |index: u32| {

@@ -12,12 +12,13 @@ use super::{Cycle, Wave};
 use crate::output::{Progress, number};
 use crate::study::trace::Trace;
 
-/// What one sensor did, in seconds from the wave's start.
+/// What polling one sensor through the wave gave. Times are seconds from the wave's start.
 #[derive(Default)]
 pub struct Watched {
     /// The domain that a load on the processor should show in most.
     pub domain: String,
     pub trace: Trace,
+    /// The times at which the sensor was seen to update.
     pub changes: Vec<f64>,
     pub polls: usize,
 }
@@ -89,7 +90,7 @@ fn watch(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> Watched {
     // The energy since the trace's last point, or `None` if some of it is unknown.
     let mut joules: Option<f64> = None;
     while !done.load(Relaxed) {
-        // Freshness moves even when a counter of whole joules doesn't.
+        // A freshness channel shows an update even when a counter of whole joules doesn't move.
         let signal = read(sensor.latch.map_or(odometer.channel(), |latch| latch.freshness));
         let count = if sensor.latch.is_some() { read(odometer.channel()) } else { signal };
         if let (Some(signal), Some(count)) = (signal, count) {

@@ -26,6 +26,7 @@ pub const TOOL: Tool = Tool {
     ..ANY
 };
 
+/// How far out a sensor is: 3 for the whole node, 2 for a supply's input, 1 for its output, else 0.
 fn level(sensor: &str) -> u8 {
     let has = |words: &[&str]| words.iter().any(|word| sensor.contains(word));
     let is_supply = sensor.starts_with("ps") || has(&["supply"]);

@@ -30,7 +30,8 @@ const TOOLS: [&Tool; 10] = [
     &codecarbon::TOOL,
 ];
 
-/// Columns are named as `Heading::name` gives them: in lower case, run together, with no unit.
+/// What is known of one program's output. Columns are named as `Heading::name` gives them: in lower
+/// case, run together, with no unit.
 pub struct Tool {
     pub name: &'static str,
     /// Whether a line, in lower case, is this tool's header or has the shape of its rows.
@@ -71,6 +72,7 @@ pub struct Tool {
     pub is_beside: fn(&str) -> bool,
 }
 
+/// The description of a table from no known tool, and the defaults for the others.
 const ANY: Tool = Tool {
     name: "",
     recognises: |_| false,
@@ -101,6 +103,7 @@ pub type Filter = Box<dyn FnMut(&Row, Option<&Row>) -> Option<&'static str>>;
 /// A line's cells, or `None` for a line of the tool's that has no reading.
 type LineParser = Box<dyn FnMut(&str) -> Option<Vec<String>>>;
 
+/// Turns a tool's lines into rows, where its output is no plain table.
 pub struct Parser {
     pub headings: Vec<String>,
     /// Its columns have the numbers that a user would count in the file.
@@ -152,7 +155,7 @@ fn run_together(line: &str) -> String {
     line.replace([' ', '_', '-'], "")
 }
 
-/// The tool that wrote these lines, and the index of the one that shows it.
+/// The tool that wrote these lines, and the index of the line that shows it.
 pub fn recognise(head: &[Line]) -> (&'static Tool, usize) {
     let found = head.iter().enumerate().find_map(|(index, line)| {
         let line = line.text.to_lowercase();
