@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use crate::study::comparison::{self, Columns, Costs};
+use crate::study::comparison::{self, Costs, RunColumns};
 use crate::study::findings::Outputs;
 use crate::study::plots;
 use crate::table::{self, Limits};
@@ -21,7 +21,7 @@ pub struct Args {
     /// A table with a row for each run; - is standard input
     table: PathBuf,
     #[command(flatten)]
-    columns: Columns,
+    columns: RunColumns,
     #[command(flatten)]
     costs: Costs,
     #[command(flatten)]

@@ -29,22 +29,23 @@ pub struct Args {
 struct Diagnosis {
     #[serde(flatten)]
     total: Total,
-    sources: Vec<Source>,
+    sources: Vec<BackendStatus>,
     warnings: Vec<Advice>,
 }
 
 /// What one backend can read here, and why not more.
 #[derive(Serialize)]
-struct Source {
+struct BackendStatus {
     backend: &'static str,
     /// `readable`, `partly readable`, `unreadable`, `absent` or `not chosen`.
     status: &'static str,
-    sensors: Vec<Sensor>,
+    sensors: Vec<SensorSummary>,
     problems: Vec<Advice>,
 }
 
+/// A sensor that can be read.
 #[derive(Serialize)]
-struct Sensor {
+struct SensorSummary {
     description: String,
     period_seconds: f64,
     domains: Vec<String>,
@@ -75,10 +76,10 @@ pub fn run(args: Args) -> Result<()> {
     args.json.emit(&diagnosis, || describe(&diagnosis))
 }
 
-fn source(node: &Node, backend: Backend) -> Source {
+fn source(node: &Node, backend: Backend) -> BackendStatus {
     let sensors: Vec<_> = (node.sensors.iter())
         .filter(|sensor| sensor.backend == backend && !sensor.domains.is_empty())
-        .map(|sensor| Sensor {
+        .map(|sensor| SensorSummary {
             description: sensor.description.clone(),
             period_seconds: seconds(sensor.period),
             domains: sensor.domains.iter().map(|domain| domain.name.clone()).collect(),
@@ -98,7 +99,7 @@ fn source(node: &Node, backend: Backend) -> Source {
     let problems = findings()
         .map(|it| Advice { message: it.message.clone(), cure: it.cure.clone() })
         .collect();
-    Source { backend: backend.name(), status, sensors, problems }
+    BackendStatus { backend: backend.name(), status, sensors, problems }
 }
 
 fn warnings(node: &Node, config: &Config) -> Vec<Advice> {
@@ -176,7 +177,7 @@ fn describe(diagnosis: &Diagnosis) -> String {
             _ => Style::Bold,
         };
         let _ = writeln!(text, "{}: {}", source.backend, style.on(&stdout, source.status));
-        for Sensor { description, period_seconds, domains } in &source.sensors {
+        for SensorSummary { description, period_seconds, domains } in &source.sensors {
             let period = number::seconds(*period_seconds);
             let line = format!("{description}, every {period}: {}", domains.join(", "));
             let _ = writeln!(text, "  {}", escaped(&line));

@@ -11,10 +11,10 @@ use crate::inspect::Total;
 use crate::output::{JsonOption, Table, escaped, number};
 
 /// The least time for which the counters are watched, so that energy summed from power has some.
-const WATCH: Duration = Duration::from_millis(300);
+const LEAST_POLLING: Duration = Duration::from_millis(300);
 /// An energy counter's power is awaited for at most this many of its updates.
 const UPDATES: u32 = 10;
-const LOOK: Duration = Duration::from_millis(5);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// Show the counters as a tree of what contains what, with live values and what is in the total
 #[derive(clap::Args)]
@@ -32,13 +32,13 @@ pub struct Args {
 struct Listing {
     #[serde(flatten)]
     total: Total,
-    counters: Vec<Entry>,
+    counters: Vec<ListedCounter>,
     notes: Vec<String>,
 }
 
 /// One counter, with its value now.
 #[derive(Serialize)]
-struct Entry {
+struct ListedCounter {
     name: String,
     value: Option<f64>,
     unit: &'static str,
@@ -63,24 +63,25 @@ pub fn run(args: Args) -> Result<()> {
         .map(|finding| format!("{}: {}", finding.backend, finding.message))
         .collect();
     let total = Total::of(&node, &config);
-    let counters = if domains.is_empty() { Vec::new() } else { watch(&Meter::from_node(node)?) };
+    let counters = if domains.is_empty() { Vec::new() } else { poll(&Meter::from_node(node)?) };
     let listing = Listing { total, counters, notes };
     args.json.emit(&listing, || describe(&listing, &domains))
 }
 
 /// Polls the counters until their power is known, and then reads each.
-fn watch(meter: &Meter) -> Vec<Entry> {
+fn poll(meter: &Meter) -> Vec<ListedCounter> {
     let start = Instant::now();
     let is_awaited = |counter: &&Counter| {
         matches!(meter.read(counter.name()), Err(Error::PowerUnknown { .. }))
-            && start.elapsed() < UPDATES * counter.period().min(WATCH)
+            && start.elapsed() < UPDATES * counter.period().min(LEAST_POLLING)
     };
-    while meter.counters().iter().filter(is_awaited).count() > 0 || start.elapsed() < WATCH {
-        std::thread::sleep(LOOK);
+    while meter.counters().iter().filter(is_awaited).count() > 0 || start.elapsed() < LEAST_POLLING
+    {
+        std::thread::sleep(POLL_INTERVAL);
     }
     let entry = |counter: &Counter| {
         let reading = meter.read(counter.name());
-        Entry {
+        ListedCounter {
             name: counter.name().to_owned(),
             value: reading.as_ref().ok().map(|reading| reading.value()),
             unit: counter.unit(),
@@ -97,7 +98,7 @@ fn watch(meter: &Meter) -> Vec<Entry> {
     meter.counters().iter().map(entry).collect()
 }
 
-impl Entry {
+impl ListedCounter {
     fn show(&self) -> String {
         number::or_unknown(self.value, |value| match self.unit {
             "J" if self.integrated => "from power".to_owned(),
@@ -127,8 +128,8 @@ fn describe(listing: &Listing, domains: &[Domain]) -> String {
         };
         tree.row([
             format!("{indent}{}", domain.name),
-            power.map(Entry::show).unwrap_or_default(),
-            energy.map(Entry::show).unwrap_or_default(),
+            power.map(ListedCounter::show).unwrap_or_default(),
+            energy.map(ListedCounter::show).unwrap_or_default(),
             number::seconds(either.period_seconds),
             standing.to_owned(),
             either.source.clone(),

@@ -27,11 +27,12 @@ const POOR_FIT: f64 = 10.0;
 #[command(after_help = EXAMPLES)]
 pub struct Args {
     #[command(subcommand)]
-    step: Step,
+    action: Action,
 }
 
+/// The subcommands of `pmlib model`.
 #[derive(clap::Subcommand)]
-enum Step {
+enum Action {
     Fit(Fit),
     Predict(Predict),
 }
@@ -84,9 +85,9 @@ struct Predict {
 }
 
 pub fn run(args: Args) -> Result<()> {
-    match args.step {
-        Step::Fit(args) => fit(args),
-        Step::Predict(args) => predict(args),
+    match args.action {
+        Action::Fit(args) => fit(args),
+        Action::Predict(args) => predict(args),
     }
 }
 

@@ -18,7 +18,7 @@ use crate::output::number::{self, or_unknown};
 use crate::recordings::Recordings;
 use crate::study::findings::{Drawing, Findings, Outputs, SIMULATED};
 use crate::study::plots;
-use crate::study::power::{Power, Rise, stop_point};
+use crate::study::power::{PowerHistory, PowerPoint, stop_point};
 use crate::study::recorded::check_has_energy;
 use crate::study::short_runs::{Profiler, ShortRun};
 
@@ -79,7 +79,7 @@ pub fn run(args: Args) -> Result<()> {
             number::seconds(report.seconds)
         )
     })?;
-    let power = Power::of(&run, peak, report.seconds)?;
+    let power = PowerHistory::of(&run, peak, report.seconds)?;
     let rises = power.rises(args.sample);
     let (Some(&sampled), Some(stop), Some(&whole)) =
         (rises.last(), stop_point(rises, args.inaccuracy), power.rises(100.0).last())
@@ -152,7 +152,7 @@ fn caveats(report: &Report, peak: Peak, spacing: f64) -> Vec<String> {
     notes
 }
 
-fn parts_table(parts: &[(String, Rise)], whole: Rise) -> Table {
+fn parts_table(parts: &[(String, PowerPoint)], whole: PowerPoint) -> Table {
     let mut table = Table::new(&["part of the run", ">peak", ">reached at", ">against whole run"]);
     for (name, rise) in parts {
         let (at, error) =
@@ -185,7 +185,7 @@ fn runs_table(runs: &[ShortRun]) -> Table {
     table
 }
 
-fn recommendation(args: &Args, stop: Rise, sampled: Rise, whole: Rise) -> String {
+fn recommendation(args: &Args, stop: PowerPoint, sampled: PowerPoint, whole: PowerPoint) -> String {
     let budget = format!("Recommendation: allow {} for this job.", number::watts(whole.watts));
     if (1.0 - sampled.watts / whole.watts) * 100.0 > args.inaccuracy {
         let needed = whole.percent.ceil();

@@ -14,10 +14,10 @@ use crate::output::number::{self, or_unknown};
 use crate::output::{Table, listed};
 use crate::page::Plot;
 use crate::study::findings::{Drawing, Findings, Outputs, SIMULATED};
+use crate::study::monitor::{NodeMonitor, measurable_node};
 use crate::study::probe::{
-    RESOLVED, Response, Watched, Wave, find_responses, run_wave, update_period,
+    PolledSensor, RESOLVED, StepsSeen, Wave, find_responses, run_wave, update_period,
 };
-use crate::study::watch::{Watch, measurable_node};
 
 /// Find each sensor's real update period, delay and smoothing, and the shortest phase it resolves
 ///
@@ -49,32 +49,32 @@ const RANDOM_PHASES: f64 = 60.0;
 const UNTRIED: &str = "doesn't follow the load";
 
 /// What the probe found out about one sensor.
-struct Row<'a> {
+struct SensorResult<'a> {
     sensor: &'a Sensor,
     domain: String,
     period: Option<f64>,
     /// It changed at most polls, so it may update faster still.
     outran_polls: bool,
-    response: Response,
+    seen: StepsSeen,
     /// Its delay, window and lag, or why they are unknown.
     probed: Result<Probed, &'static str>,
 }
 
-impl<'a> Row<'a> {
-    fn of(sensor: &'a Sensor, watched: Watched, wave: &Wave) -> Self {
-        let period = update_period(&watched.changes);
+impl<'a> SensorResult<'a> {
+    fn of(sensor: &'a Sensor, polled: PolledSensor, wave: &Wave) -> Self {
+        let period = update_period(&polled.changes);
         Self {
             sensor,
             period,
-            outran_polls: watched.changes.len() * 10 > watched.polls * 8,
-            response: Response::of(&watched.trace, period.unwrap_or(seconds(sensor.period)), wave),
-            domain: watched.domain,
+            outran_polls: polled.changes.len() * 10 > polled.polls * 8,
+            seen: StepsSeen::of(&polled.trace, period.unwrap_or(seconds(sensor.period)), wave),
+            domain: polled.domain,
             probed: Err(UNTRIED),
         }
     }
 
     fn to_json(&self, wave: &Wave) -> Value {
-        let phases = wave.stages.iter().zip(&self.response.shares);
+        let phases = wave.stages.iter().zip(&self.seen.shares);
         let phases = phases.map(|(stage, share)| json!({"seconds": stage.phase, "share": share}));
         let limits = |of: fn(&Probed) -> Limits| {
             let Limits { least, usual, most } = of(self.probed.as_ref().ok()?);
@@ -89,18 +89,18 @@ impl<'a> Row<'a> {
             "delay": limits(|it| it.delay),
         "window": limits(|it| it.window),
         "lag": limits(|it| it.lag),
-            "step_watts": self.response.step_watts,
-            "shortest_phase_seconds": self.response.shortest_phase,
+            "step_watts": self.seen.step_watts,
+            "shortest_phase_seconds": self.seen.shortest_phase,
             "phases": phases.collect::<Vec<_>>(),
         })
     }
 
     /// A note on why its shortest phase, or else its response, is unknown.
-    fn excuse(&self, wave: &Wave) -> Option<String> {
-        let is_slow = !wave.settles(self.period.unwrap_or(seconds(self.sensor.period)));
-        let cause = match self.response {
-            Response { shortest_phase: Some(_), .. } => self.probed.as_ref().err()?,
-            Response { step_watts: None, .. } if !is_slow => {
+    fn why_unknown(&self, wave: &Wave) -> Option<String> {
+        let is_slow = !wave.shows_full_step(self.period.unwrap_or(seconds(self.sensor.period)));
+        let cause = match self.seen {
+            StepsSeen { shortest_phase: Some(_), .. } => self.probed.as_ref().err()?,
+            StepsSeen { step_watts: None, .. } if !is_slow => {
                 "doesn't follow the load: it measures something other than the processor, or the \
                  node is busy"
             }
@@ -117,23 +117,27 @@ pub fn run(args: Args) -> Result<()> {
     let node = Arc::new(measurable_node()?);
     let wave = Wave::new(args.longest.as_secs_f64(), args.shortest.as_secs_f64());
     let monitor =
-        args.output.map(|folder| Watch::start(Some(&folder), "pmlib probe")).transpose()?;
-    let watched = run_wave(&wave, &node.sensors);
-    let recorded = monitor.map(Watch::finish).transpose();
-    let mut rows: Vec<_> =
-        node.sensors.iter().zip(watched).map(|(sensor, it)| Row::of(sensor, it, &wave)).collect();
-    if rows.iter().any(|row| row.response.step_watts.is_some()) {
+        args.output.map(|folder| NodeMonitor::start(Some(&folder), "pmlib probe")).transpose()?;
+    let polled = run_wave(&wave, &node.sensors);
+    let recorded = monitor.map(NodeMonitor::finish).transpose();
+    let mut rows: Vec<_> = node
+        .sensors
+        .iter()
+        .zip(polled)
+        .map(|(sensor, it)| SensorResult::of(sensor, it, &wave))
+        .collect();
+    if rows.iter().any(|row| row.seen.step_watts.is_some()) {
         let longest = args.longest.as_secs_f64() / 4.0;
         let duration = wave.end.min(RANDOM_SECONDS.max(RANDOM_PHASES * longest));
         for (row, probed) in rows.iter_mut().zip(find_responses(node.clone(), longest, duration)) {
-            row.probed = if row.response.step_watts.is_some() { probed } else { Err(UNTRIED) };
+            row.probed = if row.seen.step_watts.is_some() { probed } else { Err(UNTRIED) };
         }
     }
     rows.retain(|row| !row.domain.is_empty());
     let found = rows.iter().filter_map(|row| Some(row.probed.as_ref().ok()?.to_string()));
     let setting = found.reduce(|all, next| format!("{all}, {next}"));
 
-    let mut notes: Vec<_> = rows.iter().filter_map(|it| it.excuse(&wave)).collect();
+    let mut notes: Vec<_> = rows.iter().filter_map(|it| it.why_unknown(&wave)).collect();
     notes.push(format!(
         "A phase is resolved if {}% of the step from idle to busy is seen.",
         RESOLVED * 100.0
@@ -155,18 +159,18 @@ pub fn run(args: Args) -> Result<()> {
     recorded.map(drop)
 }
 
-fn plot(rows: &[Row], wave: &Wave) -> Plot {
+fn plot(rows: &[SensorResult], wave: &Wave) -> Plot {
     let plot = Plot::new("Share of the step from idle to busy that is seen", "Phase", "Percent")
         .categories(wave.stages.iter().map(|stage| number::seconds(stage.phase)))
         .starting_at_zero()
         .line("resolved", [0, wave.stages.len() - 1].map(|at| (at as f64, RESOLVED * 100.0)));
     rows.iter().fold(plot, |plot, it| {
-        let shares = it.response.shares.iter().enumerate();
+        let shares = it.seen.shares.iter().enumerate();
         plot.line(&it.domain, shares.filter_map(|(at, &share)| Some((at as f64, share? * 100.0))))
     })
 }
 
-fn tables(rows: &[Row], wave: &Wave) -> Vec<Table> {
+fn tables(rows: &[SensorResult], wave: &Wave) -> Vec<Table> {
     let mut sensors = Table::new(&[
         "sensor",
         "domain",
@@ -182,11 +186,11 @@ fn tables(rows: &[Row], wave: &Wave) -> Vec<Table> {
             it.domain.clone(),
             number::seconds(seconds(it.sensor.period)),
             or_unknown(it.period, |period| format!("{at_most}{}", number::seconds(period))),
-            or_unknown(it.response.step_watts, number::watts),
-            or_unknown(it.response.shortest_phase, number::seconds),
+            or_unknown(it.seen.step_watts, number::watts),
+            or_unknown(it.seen.shortest_phase, number::seconds),
         ]);
     }
-    let following: Vec<_> = rows.iter().filter(|it| it.response.step_watts.is_some()).collect();
+    let following: Vec<_> = rows.iter().filter(|it| it.seen.step_watts.is_some()).collect();
     if following.is_empty() {
         return vec![sensors];
     }
@@ -205,20 +209,19 @@ fn tables(rows: &[Row], wave: &Wave) -> Vec<Table> {
     let mut shares =
         Table::new(&[">phase".to_owned()].into_iter().chain(names).collect::<Vec<_>>());
     for (index, stage) in wave.stages.iter().enumerate() {
-        let cells =
-            following.iter().map(|it| or_unknown(it.response.shares[index], number::percent));
+        let cells = following.iter().map(|it| or_unknown(it.seen.shares[index], number::percent));
         shares.row([number::seconds(stage.phase)].into_iter().chain(cells));
     }
     vec![sensors, responses, shares]
 }
 
-fn recommendation(rows: &[Row]) -> String {
+fn recommendation(rows: &[SensorResult]) -> String {
     let counted = rows.iter().filter(|it| it.sensor.domains.iter().any(|domain| domain.in_total));
-    let Some(phase) = counted.clone().filter_map(|it| it.response.shortest_phase).reduce(f64::max)
+    let Some(phase) = counted.clone().filter_map(|it| it.seen.shortest_phase).reduce(f64::max)
     else {
         return "No recommendation: no sensor in the node's total resolved a phase.".to_owned();
     };
-    let untried = counted.filter(|it| it.response.shortest_phase.is_none());
+    let untried = counted.filter(|it| it.seen.shortest_phase.is_none());
     let caveat = match &*listed(untried.map(|it| &it.domain)) {
         "" => String::new(),
         names => format!(" The total also has {names}, which may need longer."),

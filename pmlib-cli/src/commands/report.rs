@@ -11,7 +11,7 @@ use pmlib_core::internal::time::seconds;
 
 use crate::output::{Assumptions, JsonOption, RunList, watch};
 use crate::recordings::Recordings;
-use crate::study::counters::Totals;
+use crate::study::counters::PerfTotals;
 use crate::study::idle::Baseline;
 use crate::window::WindowOptions;
 use crate::{arguments, export, page};
@@ -81,6 +81,7 @@ struct ViewOptions {
     top: usize,
 }
 
+/// The values of `--sort`: the core's `Order`, as clap needs it.
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Sort {
     FirstCall,
@@ -133,7 +134,7 @@ pub fn run(args: Args) -> Result<()> {
         supplements.push(Baseline::read(path)?.split(&report)?.supplement());
     }
     if args.counters {
-        supplements.push(Totals::recorded(&run)?.supplement());
+        supplements.push(PerfTotals::recorded(&run)?.supplement());
     }
     supplements.extend(args.assumptions.supplements(&report));
     // If one output fails, the others are still written.

@@ -8,7 +8,7 @@ use pmlib_core::internal::host::{FILE_TIMEOUT, in_background};
 use pmlib_core::internal::settings::Launch;
 
 use crate::output::{self, JsonOption, Supplement};
-use crate::study::counters::{Counters, PROCESSOR};
+use crate::study::counters::{PROCESSOR, PerfCounters};
 use crate::wrapper::{Measured, Wrapper, annotation_names};
 
 /// Run a command and report its energy, with the regions of any instrumented process under it
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> ExitCode {
     let (status, totals) = if args.counters {
         let session = wrapper.session();
         let record = |series: &_| session.record_series(series);
-        let (status, totals) = Counters::open(PROCESSOR).follow(record, || wrapper.run_job());
+        let (status, totals) = PerfCounters::open(PROCESSOR).follow(record, || wrapper.run_job());
         (status, Some(totals))
     } else {
         (wrapper.run_job(), None)

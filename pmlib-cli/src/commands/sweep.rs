@@ -11,8 +11,8 @@ use crate::study::comparison::Costs;
 use crate::study::findings::Outputs;
 use crate::study::launch::{Ending, Launcher};
 use crate::study::plots;
-use crate::study::recorded::{Measured, check_has_energy};
-use crate::study::sweep::{Subject, Tally};
+use crate::study::recorded::{MeasuredRun, check_has_energy};
+use crate::study::sweep::{Subject, SweepRuns};
 use crate::study::workspace::{self, Workspace};
 
 /// Run a command at each value of a setting, and find the best by time, energy and EDP
@@ -62,20 +62,20 @@ pub fn run(args: Args) -> Result<()> {
     let launcher = Launcher::new(&args.command)?;
     let mut workspace = Workspace::open("sweep", args.output.as_deref(), &args.command)?;
     let place = workspace.folder.display().to_string();
-    let mut tally = Tally::new(&args.subject);
-    run_all(&args, &values, &launcher, &mut workspace, &mut tally).map_err(|error| {
+    let mut runs = SweepRuns::new(&args.subject);
+    run_all(&args, &values, &launcher, &mut workspace, &mut runs).map_err(|error| {
         anyhow!("{error:#}. The finished runs are kept in {place}, and the sweep goes on from them")
     })?;
     workspace::mark_finished(&workspace.folder)?;
 
-    let Some(mut comparison) = tally.compare(&values, args.costs) else {
-        bail!("no run gave figures.\n{}", tally.failure_notes().join("\n"));
+    let Some(mut comparison) = runs.compare(&values, args.costs) else {
+        bail!("no run gave figures.\n{}", runs.failure_notes().join("\n"));
     };
     comparison.notes.push(format!("The runs are in {place}; -o {place} uses them again."));
     let mut figures = comparison.to_json();
-    figures["simulated"] = json!(tally.is_simulated());
+    figures["simulated"] = json!(runs.is_simulated());
     figures["region"] = json!(args.subject.region);
-    figures["failed"] = json!(tally.failures);
+    figures["failed"] = json!(runs.failures);
     figures["folder"] = json!(workspace.folder.to_string_lossy());
     args.outputs.emit(&figures, &comparison.findings(), || plots::of_comparison(&comparison))
 }
@@ -87,7 +87,7 @@ fn run_all(
     values: &[&str],
     launcher: &Launcher,
     workspace: &mut Workspace,
-    tally: &mut Tally,
+    runs: &mut SweepRuns,
 ) -> Result<()> {
     let plan =
         (1..=args.repeat).flat_map(|repeat| values.iter().map(move |&value| (value, repeat)));
@@ -112,16 +112,16 @@ fn run_all(
             ));
             workspace::clear(folder)?;
             let (mut progress, done) = (Progress::default(), index as f64 / plan.len() as f64);
-            let tick = || progress.redraw(format_args!("running {value}"), done);
+            let on_poll = || progress.redraw(format_args!("running {value}"), done);
             let ending =
-                workspace.with_same_inputs(value, || launcher.run(value, folder, None, tick))?;
+                workspace.with_same_inputs(value, || launcher.run(value, folder, None, on_poll))?;
             drop(progress);
             if let Ending::Failed(how) = ending {
-                tally.fail(value, *repeat, folder, how);
+                runs.fail(value, *repeat, folder, how);
                 continue;
             }
         }
-        let measured = Measured::read(folder);
+        let measured = MeasuredRun::read(folder);
         if let Ok(measured) = &measured {
             // A run with missing energy stays unfinished, so a later sweep here repeats it.
             if measured.check_is_whole().is_ok() {
@@ -132,13 +132,13 @@ fn run_all(
                 check_first(measured, &args.subject).context("after the first run")?;
             }
         }
-        tally.add(value, *repeat, folder, measured);
+        runs.add(value, *repeat, folder, measured);
     }
     Ok(())
 }
 
 /// Stops a sweep whose first run shows that none will give figures, which spares hours.
-fn check_first(measured: &Measured, subject: &Subject) -> Result<()> {
+fn check_first(measured: &MeasuredRun, subject: &Subject) -> Result<()> {
     check_has_energy(&measured.report)?;
     let paths = || measured.report.regions.iter().map(|region| &region.path);
     match &subject.region {

@@ -45,7 +45,7 @@ fn others(proc: &Path, user: u32, job: Option<u64>) -> Vec<String> {
 
 /// From a control group such as `0::/system.slice/slurmstepd.scope/job_41/step_0`.
 fn slurm_job(cgroup: &str) -> Option<u64> {
-    cgroup.split(['/', '\n']).find_map(|piece| piece.strip_prefix("job_")?.parse().ok())
+    cgroup.split(['/', '\n']).find_map(|part| part.strip_prefix("job_")?.parse().ok())
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use pmlib_core::region::Energy;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::watch::{Watch, measurable_node};
+use super::monitor::{NodeMonitor, measurable_node};
 use crate::output::number::{self, or_unknown};
 use crate::output::{Progress, Supplement, Table, listed};
 use crate::table;
@@ -27,14 +27,14 @@ pub struct Baseline {
     pub busy_share: Option<f64>,
     #[serde(flatten)]
     pub total: Level,
-    pub domains: Vec<Domain>,
+    pub domains: Vec<IdleDomain>,
     #[serde(default)]
     pub notes: Vec<String>,
 }
 
 /// One domain's idle power.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Domain {
+pub struct IdleDomain {
     pub name: String,
     pub inside: Option<String>,
     pub in_total: bool,
@@ -60,7 +60,7 @@ impl Level {
 
 /// The idle and dynamic parts of one domain's energy, or of the total, over all nodes.
 #[derive(Debug, Serialize)]
-struct Share<'a> {
+struct EnergyParts<'a> {
     name: &'a str,
     idle_joules: Option<f64>,
     dynamic_joules: Option<f64>,
@@ -68,8 +68,8 @@ struct Share<'a> {
 
 /// A job's energy, split into what idle nodes would have used and the rest.
 pub struct Split<'a> {
-    total: Share<'a>,
-    domains: Vec<Share<'a>>,
+    total: EnergyParts<'a>,
+    domains: Vec<EnergyParts<'a>>,
     doubt: Option<&'static str>,
 }
 
@@ -77,7 +77,7 @@ impl Baseline {
     /// Watches this node, which should be doing nothing.
     pub fn measure(length: Duration) -> Result<Self> {
         measurable_node()?;
-        let (watch, before) = (Watch::start(None, "pmlib idle")?, processor_ticks());
+        let (monitor, before) = (NodeMonitor::start(None, "pmlib idle")?, processor_ticks());
         let (started, mut progress) = (Instant::now(), Progress::default());
         while let Some(left) = length.checked_sub(started.elapsed()) {
             progress.update("measuring the idle node", started.elapsed().div_duration_f64(length));
@@ -86,14 +86,14 @@ impl Baseline {
         let busy = before.zip(processor_ticks()).map(|((all_before, idle_before), (all, idle))| {
             1.0 - (idle - idle_before) / (all - all_before)
         });
-        Ok(Self::of(&watch.finish()?, busy.filter(|&share| share > QUIET)))
+        Ok(Self::of(&monitor.finish()?, busy.filter(|&share| share > QUIET)))
     }
 
     fn of(report: &Report, busy_share: Option<f64>) -> Self {
         let busy = busy_share.map(|share| {
             format!("The node was not idle: its cores were {} busy.", number::percent(share))
         });
-        let domains = report.domains.iter().map(|domain| Domain {
+        let domains = report.domains.iter().map(|domain| IdleDomain {
             name: domain.name.clone(),
             inside: domain.inside.clone(),
             in_total: domain.in_total,
@@ -147,7 +147,7 @@ impl Baseline {
             let parts = on_nodes().filter(|domain| is_part(&domain.name, domain.in_total));
             let idle = parts.map(|it| Some(self.watts(&it.name)? * it.energy.covered_seconds));
             let idle_joules = energy.joules.and(idle.sum());
-            Share {
+            EnergyParts {
                 name,
                 idle_joules,
                 dynamic_joules: energy.joules.zip(idle_joules).map(|(all, idle)| all - idle),
@@ -180,7 +180,7 @@ impl Split<'_> {
     }
 
     fn to_json(&self) -> Value {
-        let Share { idle_joules, dynamic_joules, .. } = self.total;
+        let EnergyParts { idle_joules, dynamic_joules, .. } = self.total;
         json!({
             "idle_joules": idle_joules,
             "dynamic_joules": dynamic_joules,

@@ -21,25 +21,25 @@ const MOST_FILES: usize = 1000;
 
 /// The digests of the files that a study's runs used. It is kept in the study's folder.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Inputs {
+pub struct InputFiles {
     /// Each file's digest when a run first used it.
     digests: BTreeMap<String, String>,
     /// The files that changed during a run: the command's results, or a program that it builds.
     written: BTreeSet<String>,
     /// The stamps of the files that matched their digests, so that each is read only once.
     #[serde(skip)]
-    checked: BTreeMap<String, Stamp>,
+    checked: BTreeMap<String, FileStamp>,
 }
 
 /// A file's inode, size and time of change in seconds and nanoseconds.
-type Stamp = (u64, u64, i64, i64);
+type FileStamp = (u64, u64, i64, i64);
 
-fn stamp_of(file: &str) -> Option<Stamp> {
+fn stamp_of(file: &str) -> Option<FileStamp> {
     let found = fs::metadata(file).ok().filter(Metadata::is_file)?;
     Some((found.ino(), found.len(), found.mtime(), found.mtime_nsec()))
 }
 
-impl Inputs {
+impl InputFiles {
     pub fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(folder.join(FILE)).ok()?).ok()
     }

@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::watch::Watch;
+use super::monitor::NodeMonitor;
 use crate::wrapper::is_ignored;
 
 /// In a run's folder, beside the command's own recordings: what it printed.
@@ -57,14 +57,14 @@ impl Launcher {
         Ok(Self { template: template.to_vec(), interruption })
     }
 
-    /// Runs the command until it ends or `limit` is up, and calls `tick` at each poll.
+    /// Runs the command until it ends or `limit` is up, and calls `on_poll` at each poll.
     /// An interruption is an error, whatever the command makes of it.
     pub fn run(
         &self,
         value: &str,
         folder: &Path,
         limit: Option<Duration>,
-        mut tick: impl FnMut(),
+        mut on_poll: impl FnMut(),
     ) -> Result<Ending> {
         self.check_interruption()?;
         let log = fs::create_dir_all(folder)
@@ -84,7 +84,8 @@ impl Launcher {
         // SAFETY: the closure makes one system call, which is safe between fork and exec.
         unsafe { command.pre_exec(end_with_study) };
 
-        let watch = Watch::start(Some(&folder.join(THIS_NODE)), &words[0].to_string_lossy())?;
+        let monitor =
+            NodeMonitor::start(Some(&folder.join(THIS_NODE)), &words[0].to_string_lossy())?;
         let started = Instant::now();
         let mut child = match command.spawn() {
             Ok(child) => child,
@@ -98,19 +99,19 @@ impl Launcher {
             if status.is_some() || is_up || self.interruption.load(Relaxed) != 0 {
                 break status;
             }
-            tick();
+            on_poll();
             // The run's time is then right to a thousandth, at little cost.
             std::thread::sleep(
                 (started.elapsed() / 1000)
                     .clamp(Duration::from_micros(500), Duration::from_millis(50)),
             );
         };
-        let watched = watch.finish();
+        let monitored = monitor.finish();
         if status.is_none() {
             stop(&child);
         }
         self.check_interruption()?;
-        watched?;
+        monitored?;
         Ok(match status {
             None => Ending::Stopped,
             Some(status) if status.success() => Ending::Succeeded,

@@ -8,7 +8,7 @@ use pmlib_core::internal::recording::{Batch, Ending, Header, Record, Role, Write
 use pmlib_core::internal::samples::{DomainSet, Sample, Stream, StreamDomain, Timing};
 use pmlib_core::internal::time::{Nanos, SECOND};
 
-use super::meter_log::{Domain, Kind, Log};
+use super::meter_log::{Log, LogDomain, ReadingKind};
 use crate::recordings::IMPORTED;
 
 const SCOPE: &str = "The node here is whatever the meter is wired to.";
@@ -22,7 +22,7 @@ const MOST_SECONDS: f64 = 1e9;
 const MOST_JOULES: f64 = 1e13;
 
 /// Where the log comes from.
-pub struct Source<'a> {
+pub struct LogSource<'a> {
     /// It stands where a node's host name would.
     pub name: &'a str,
     pub file_name: &'a str,
@@ -39,7 +39,7 @@ fn micros(value: f64) -> u64 {
 }
 
 /// Returns the files, which are new ones: one for each node.
-pub fn write(log: &Log, source: &Source, folder: &Path) -> Result<Vec<PathBuf>> {
+pub fn write(log: &Log, source: &LogSource, folder: &Path) -> Result<Vec<PathBuf>> {
     let joules: f64 = log.domains.iter().map(|domain| domain.trace.total_joules()).sum();
     let seconds = log.domains[0].trace.end() - log.start();
     ensure!(
@@ -66,10 +66,10 @@ pub fn write(log: &Log, source: &Source, folder: &Path) -> Result<Vec<PathBuf>> 
     Ok(paths)
 }
 
-fn header(log: &Log, domains: &[Domain], source: &Source) -> Header {
-    let spacing_of = |domain: &Domain| domain.trace.interval().unwrap_or(1.0);
+fn header(log: &Log, domains: &[LogDomain], source: &LogSource) -> Header {
+    let spacing_of = |domain: &LogDomain| domain.trace.interval().unwrap_or(1.0);
     let usual = spacing_of(&log.domains[0]);
-    let stream = |domain: &Domain| {
+    let stream = |domain: &LogDomain| {
         let points = domain.trace.points().windows(2);
         let powers = points
             .map(|pair| (pair[1].joules - pair[0].joules) / (pair[1].seconds - pair[0].seconds));
@@ -86,7 +86,7 @@ fn header(log: &Log, domains: &[Domain], source: &Source) -> Header {
                 part: domain.part,
                 ceiling_watts: (powers.fold(0.0, f64::max) * 2.0).ceil() as u64,
                 quantum_microjoules: micros(domain.joules_resolution),
-                integrated: log.kind != Kind::EnergyTotal,
+                integrated: log.kind != ReadingKind::EnergyTotal,
             }],
             ..Stream::default()
         }
@@ -107,7 +107,7 @@ fn header(log: &Log, domains: &[Domain], source: &Source) -> Header {
     }
 }
 
-fn checksum(domains: &[Domain]) -> u32 {
+fn checksum(domains: &[LogDomain]) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     for point in domains.iter().flat_map(|domain| domain.trace.points()) {
         hasher.update([point.seconds, point.joules].map(f64::to_le_bytes).as_flattened());
@@ -115,7 +115,7 @@ fn checksum(domains: &[Domain]) -> u32 {
     hasher.finalize()
 }
 
-fn write_node(domains: &[Domain], header: &Header, path: &Path) -> std::io::Result<()> {
+fn write_node(domains: &[LogDomain], header: &Header, path: &Path) -> std::io::Result<()> {
     let (mut writer, mut frames, process) = (Writer::open(path)?, Vec::new(), unique_number());
     let mut put = |record: Record| {
         frames.clear();

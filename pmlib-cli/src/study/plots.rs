@@ -1,9 +1,9 @@
 //! The studies' plots.
 
-use super::comparison::{Comparison, Goal, Row};
+use super::comparison::{Comparison, Goal, ValueSummary};
 use super::findings::Drawing;
 use super::model::Prediction;
-use super::power::{Power, Rise};
+use super::power::{PowerHistory, PowerPoint};
 use super::statistics::Summary;
 use crate::output::number::Scale;
 use crate::page::{Line, Plot, Style};
@@ -16,15 +16,16 @@ fn number_and_unit(value: &str) -> Option<(f64, &str)> {
 
 /// The rows in the order in which they are drawn. Numbers in one unit are sorted and joined by
 /// lines. Other values keep their order, and are not joined.
-fn arranged(rows: &[Row]) -> (Vec<&Row>, Style) {
+fn arranged(rows: &[ValueSummary]) -> (Vec<&ValueSummary>, Style) {
     let mut rows: Vec<_> = rows.iter().collect();
-    let unit = |row: &Row| number_and_unit(&row.value).map(|(_, unit)| unit.to_owned());
+    let unit = |row: &ValueSummary| number_and_unit(&row.value).map(|(_, unit)| unit.to_owned());
     let mut units: Vec<_> = rows.iter().map(|row| unit(row)).collect();
     let are_all_numbers = units.iter().all(Option::is_some);
     units.retain(Option::is_some);
     units.dedup();
     if units.len() == 1 {
-        let number = |row: &Row| number_and_unit(&row.value).map_or(f64::INFINITY, |it| it.0);
+        let number =
+            |row: &ValueSummary| number_and_unit(&row.value).map_or(f64::INFINITY, |it| it.0);
         rows.sort_by(|a, b| number(a).total_cmp(&number(b)));
     }
     (rows, if are_all_numbers && units.len() == 1 { Style::Joined } else { Style::Points })
@@ -33,7 +34,8 @@ fn arranged(rows: &[Row]) -> (Vec<&Row>, Style) {
 pub fn of_comparison(comparison: &Comparison) -> Drawing {
     let ((rows, style), fastest) = (arranged(&comparison.rows), comparison.fastest());
     let (time, energy) = (Scale::of_seconds(fastest.seconds.mean), Scale::of(fastest.joules.mean));
-    let point = |row: &Row| (row.seconds.mean / time.factor, row.joules.mean / energy.factor);
+    let point =
+        |row: &ValueSummary| (row.seconds.mean / time.factor, row.joules.mean / energy.factor);
     let range = |it: Summary, factor: f64| {
         it.spread.map(|by| ((it.mean - by) / factor, (it.mean + by) / factor))
     };
@@ -58,7 +60,7 @@ pub fn of_comparison(comparison: &Comparison) -> Drawing {
 
     let mut by_value = Plot::new("Against the fastest value", &comparison.setting, "Percent")
         .categories(rows.iter().map(|row| &row.value));
-    let figures: [fn(&Row) -> Summary; 3] = [|it| it.seconds, |it| it.joules, |it| it.edp];
+    let figures: [fn(&ValueSummary) -> Summary; 3] = [|it| it.seconds, |it| it.joules, |it| it.edp];
     for (name, figure) in ["time", "energy", "EDP"].into_iter().zip(figures) {
         let percent = figure(fastest).mean / 100.0;
         by_value = by_value.with(Line {
@@ -88,13 +90,13 @@ pub fn of_predictions(rows: &[Prediction]) -> Plot {
         .line("EDP", relative(|row| row.edp))
 }
 
-pub fn of_power(power: &Power, stop: Rise, sampled: Rise) -> Plot {
+pub fn of_power(power: &PowerHistory, stop: PowerPoint, sampled: PowerPoint) -> Plot {
     let points = power.curve.iter().map(|point| (point.percent, point.watts));
     let so_far = points.clone().map(|(percent, watts)| {
         let peak = if watts.is_nan() { None } else { power.rises(percent).last() };
         (percent, peak.map_or(f64::NAN, |peak| peak.watts))
     });
-    let ring = |name: &str, at: Rise| Line {
+    let ring = |name: &str, at: PowerPoint| Line {
         name: name.to_owned(),
         style: Style::Rings,
         points: vec![(at.percent, at.watts)],

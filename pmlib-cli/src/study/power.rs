@@ -10,7 +10,7 @@ const MOST_POINTS: f64 = 2000.0;
 
 /// The mean power over the peak window that ends at one moment.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Rise {
+pub struct PowerPoint {
     /// The moment, as a share of the whole run.
     pub percent: f64,
     pub watts: f64,
@@ -18,18 +18,18 @@ pub struct Rise {
 
 /// How a job's power went, summed over sensors and nodes.
 #[derive(Default)]
-pub struct Power {
+pub struct PowerHistory {
     /// Each moment at which the peak so far rose.
-    rises: Vec<Rise>,
+    rises: Vec<PowerPoint>,
     /// Where the first window with no gap ends.
     known_from: Option<f64>,
     /// The highest window in each bin, so that the peak survives. NaN watts are a gap.
-    pub curve: Vec<Rise>,
+    pub curve: Vec<PowerPoint>,
     /// The seconds between the slowest sensor's samples.
     pub spacing: f64,
 }
 
-impl Power {
+impl PowerHistory {
     /// `peak` and the `length` in seconds are those of the run's report.
     pub fn of(run: &Run, peak: Peak, length: f64) -> Result<Self> {
         let (mut power, mut finder) = (Self::default(), PeakFinder::new(peak.window));
@@ -54,14 +54,14 @@ impl Power {
         let percent = seconds(end) / length * 100.0;
         // Rounding makes no new peak of a constant load.
         if watts > self.rises.last().map_or(0.0, |peak| peak.watts * (1.0 + 1e-9)) {
-            self.rises.push(Rise { percent, watts });
+            self.rises.push(PowerPoint { percent, watts });
         }
         if is_whole {
             self.known_from.get_or_insert(percent);
         }
-        let point = Rise { percent, watts: if is_whole { watts } else { f64::NAN } };
+        let point = PowerPoint { percent, watts: if is_whole { watts } else { f64::NAN } };
         let bin = |percent: f64| (percent / 100.0 * MOST_POINTS) as u64;
-        let in_bin = |it: &&mut Rise| bin(it.percent) == bin(percent);
+        let in_bin = |it: &&mut PowerPoint| bin(it.percent) == bin(percent);
         let mut recent = self.curve.iter_mut().rev().take_while(in_bin);
         match recent.find(|it| it.watts.is_nan() != is_whole) {
             Some(highest) if point.watts > highest.watts => *highest = point,
@@ -72,7 +72,7 @@ impl Power {
 
     /// Each new peak within the first `percent` of the run. The last is the peak of that part.
     /// There is none if all of that part has gaps.
-    pub fn rises(&self, percent: f64) -> &[Rise] {
+    pub fn rises(&self, percent: f64) -> &[PowerPoint] {
         let is_within = |moment: f64| moment <= percent + 1e-9;
         let count = self.rises.partition_point(|rise| is_within(rise.percent));
         if self.known_from.is_some_and(is_within) { &self.rises[..count] } else { &[] }
@@ -80,7 +80,7 @@ impl Power {
 }
 
 /// The first rise that is short of the last by less than `inaccuracy` percent.
-pub fn stop_point(rises: &[Rise], inaccuracy: f64) -> Option<Rise> {
+pub fn stop_point(rises: &[PowerPoint], inaccuracy: f64) -> Option<PowerPoint> {
     let peak = *rises.last()?;
     let near =
         rises.iter().find(|rise| (peak.watts - rise.watts) / peak.watts * 100.0 < inaccuracy);
@@ -96,8 +96,8 @@ mod tests {
 
     use super::*;
 
-    fn a_second_each(watts: &[f64]) -> Power {
-        let (mut power, mut finder) = (Power::default(), PeakFinder::new(PEAK_WINDOW));
+    fn a_second_each(watts: &[f64]) -> PowerHistory {
+        let (mut power, mut finder) = (PowerHistory::default(), PeakFinder::new(PEAK_WINDOW));
         for (at, &joules) in (0..).zip(watts) {
             let step = Step::measured(Span::new(at * SECOND, (at + 1) * SECOND), joules);
             finder.add(step, |window| power.add(window, watts.len() as f64));

@@ -10,13 +10,13 @@ use pmlib_core::internal::time::seconds;
 use pmlib_core::region::Flags;
 
 use super::launch::THIS_NODE;
-use super::trace::Trace;
+use super::trace::EnergyTrace;
 
 pub const THIS_NODE_NOTE: &str = "The runs' figures are this node's. For a job on other nodes, put \
                                   `pmlib run --` before its program.";
 
 /// The recording that one start of a study's command left, and its report.
-pub struct Measured {
+pub struct MeasuredRun {
     pub run: Run,
     pub report: Report,
     /// The command left no recording, so these are the figures of the node that started it.
@@ -25,7 +25,7 @@ pub struct Measured {
     pub launches: usize,
 }
 
-impl Measured {
+impl MeasuredRun {
     pub fn read(folder: &Path) -> Result<Self> {
         let (runs, is_this_node) = match runs_in(folder) {
             Err(RecordingError::NoRecording(_)) => (runs_in(&folder.join(THIS_NODE))?, true),
@@ -59,12 +59,12 @@ pub fn check_has_energy(report: &Report) -> Result<()> {
 }
 
 /// A run's power at its slowest sensor's pace. As in its report, each node counts from its own start.
-pub fn trace_of(run: &Run) -> Result<Trace> {
+pub fn trace_of(run: &Run) -> Result<EnergyTrace> {
     let mut fine = Profile::detailed();
     let spacing = run.replay_power(|step| fine.add(step))?;
     let mut paced = Profile::new(spacing.max(Profile::FINEST_BIN), usize::MAX);
     paced.absorb(&fine, 0);
-    let mut trace = Trace::default();
+    let mut trace = EnergyTrace::default();
     trace.push(0.0, None);
     for step in paced.steps() {
         trace.push(seconds(step.span.end), step.watts().and(step.joules));

@@ -11,7 +11,7 @@ use pmlib_core::region::Flags;
 use serde::Serialize;
 
 use super::launch::{Ending, Launcher, THIS_NODE};
-use super::recorded::{Measured, THIS_NODE_NOTE, check_has_energy};
+use super::recorded::{MeasuredRun, THIS_NODE_NOTE, check_has_energy};
 use super::workspace::{self, Workspace};
 use crate::output::{self, Progress, number};
 
@@ -100,11 +100,11 @@ impl Profiler {
         output::note(format_args!("{kind} run on {cores} cores, for about {about}"));
         workspace::clear(&folder)?;
         let (started, mut progress) = (Instant::now(), Progress::default());
-        let tick = || {
+        let on_poll = || {
             let done = started.elapsed().div_duration_f64(length);
             progress.redraw(format_args!("of the {kind} run"), done)
         };
-        let found = match self.launcher.run(cores, &folder, limit, tick)? {
+        let found = match self.launcher.run(cores, &folder, limit, on_poll)? {
             Ending::Failed(how) => Err(anyhow!(how)),
             Ending::Succeeded | Ending::Stopped => self.seconds_and_peak(&folder),
         };
@@ -117,13 +117,13 @@ impl Profiler {
     }
 
     fn seconds_and_peak(&mut self, folder: &Path) -> Result<(f64, f64)> {
-        let mut measured = Measured::read(folder)?;
+        let mut measured = MeasuredRun::read(folder)?;
         self.is_this_node |= measured.is_this_node;
         // A program that is stopped loses the end of its own recording, where the peak is.
         if measured.report.energy.flags.has(Flags::INCOMPLETE) {
             let is_here = matches!(&measured.report.nodes[..], [node] if node.host == host_name());
             ensure!(is_here, "its recording is incomplete; start the program with `pmlib run --`");
-            measured = Measured::read(&folder.join(THIS_NODE))?;
+            measured = MeasuredRun::read(&folder.join(THIS_NODE))?;
         }
         let report = measured.report;
         check_has_energy(&report)?;

@@ -54,13 +54,13 @@ pub fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 
 /// The least-squares line through pairs of values.
 #[derive(Debug, Clone, Copy)]
-pub struct Line {
+pub struct FittedLine {
     pub slope: f64,
     pub intercept: f64,
     pub correlation: f64,
 }
 
-impl Line {
+impl FittedLine {
     /// `None` where either side never varies.
     pub fn through(pairs: &[(f64, f64)]) -> Option<Self> {
         let x = Summary::of(pairs.iter().map(|pair| pair.0));

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use pmlib_core::region::Flags;
 use serde::Serialize;
 
-use super::comparison::{Comparison, Costs, Run};
+use super::comparison::{Comparison, Costs, RunFigures};
 use super::findings::SIMULATED;
-use super::recorded::{Measured, THIS_NODE_NOTE};
+use super::recorded::{MeasuredRun, THIS_NODE_NOTE};
 use crate::output::listed;
 
 /// Failures beyond these are counted in the text, and listed only in JSON.
@@ -37,21 +37,21 @@ pub struct Failure {
 
 /// A run that gave figures.
 struct Kept {
-    run: Run,
+    run: RunFigures,
     repeat: u16,
     folder: PathBuf,
     is_this_node: bool,
 }
 
 /// A sweep's runs so far: those that gave figures, and those that failed.
-pub struct Tally {
+pub struct SweepRuns {
     subject: Subject,
     kept: Vec<Kept>,
     pub failures: Vec<Failure>,
     notes: BTreeSet<String>,
 }
 
-impl Tally {
+impl SweepRuns {
     pub fn new(subject: &Subject) -> Self {
         Self {
             subject: subject.clone(),
@@ -67,7 +67,7 @@ impl Tally {
         self.failures.push(Failure { value: value.to_owned(), repeat, reason, folder });
     }
 
-    pub fn add(&mut self, value: &str, repeat: u16, folder: &Path, measured: Result<Measured>) {
+    pub fn add(&mut self, value: &str, repeat: u16, folder: &Path, measured: Result<MeasuredRun>) {
         match measured.and_then(|it| Ok((self.figures(value, &it)?, it.is_this_node))) {
             Ok((run, is_this_node)) => {
                 self.kept.push(Kept { run, repeat, folder: folder.to_owned(), is_this_node })
@@ -76,7 +76,7 @@ impl Tally {
         }
     }
 
-    fn figures(&mut self, value: &str, measured: &Measured) -> Result<Run> {
+    fn figures(&mut self, value: &str, measured: &MeasuredRun) -> Result<RunFigures> {
         measured.check_is_whole()?;
         let report = &measured.report;
         let (seconds, energy, work) = match &self.subject.region {
@@ -97,7 +97,7 @@ impl Tally {
             self.subject.work = work.first().map(|(unit, _)| unit.clone());
         }
         let interval = energy.likely_low.zip(energy.likely_high);
-        Ok(Run {
+        Ok(RunFigures {
             value: value.to_owned(),
             seconds,
             joules,
@@ -153,7 +153,7 @@ impl Tally {
 }
 
 /// What qualifies a run's figures, whose energy has these flags.
-fn notes_on(measured: &Measured, flags: Flags) -> impl Iterator<Item = String> {
+fn notes_on(measured: &MeasuredRun, flags: Flags) -> impl Iterator<Item = String> {
     let report = &measured.report;
     let flagged = (flags != Flags::default()).then(|| listed(flags.names()));
     let notes = [

@@ -4,7 +4,7 @@ use super::statistics::median;
 
 /// A time, and the energy up to it.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Point {
+pub struct TracePoint {
     pub seconds: f64,
     /// Used since the first point.
     pub joules: f64,
@@ -14,11 +14,11 @@ pub struct Point {
 
 /// Points in rising order of time, between which power is taken as constant.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Trace {
-    points: Vec<Point>,
+pub struct EnergyTrace {
+    points: Vec<TracePoint>,
 }
 
-impl Trace {
+impl EnergyTrace {
     pub fn with_capacity(points: usize) -> Self {
         Self { points: Vec::with_capacity(points) }
     }
@@ -26,20 +26,21 @@ impl Trace {
     /// Adds the energy used since the last point, or `None` for a gap. The first point's is ignored.
     pub fn push(&mut self, seconds: f64, joules: Option<f64>) {
         match self.points.last_mut() {
-            None => self.points.push(Point { seconds, joules: 0.0, gaps: 0 }),
+            None => self.points.push(TracePoint { seconds, joules: 0.0, gaps: 0 }),
             Some(last) => {
                 let gaps = last.gaps + u32::from(joules.is_none());
-                let point = Point { seconds, joules: last.joules + joules.unwrap_or(0.0), gaps };
+                let point =
+                    TracePoint { seconds, joules: last.joules + joules.unwrap_or(0.0), gaps };
                 if seconds > last.seconds {
                     self.points.push(point);
                 } else {
-                    *last = Point { seconds: last.seconds, ..point };
+                    *last = TracePoint { seconds: last.seconds, ..point };
                 }
             }
         }
     }
 
-    pub fn points(&self) -> &[Point] {
+    pub fn points(&self) -> &[TracePoint] {
         &self.points
     }
 

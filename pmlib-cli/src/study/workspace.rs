@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::inputs::Inputs;
+use super::inputs::InputFiles;
 use super::launch::substitute;
 use crate::output::{self, listed, write_file};
 use crate::table::read_whole;
@@ -31,7 +31,7 @@ struct Manifest {
 pub struct Workspace {
     pub folder: PathBuf,
     command: Vec<OsString>,
-    inputs: Inputs,
+    inputs: InputFiles,
     /// Locked for as long as the study runs.
     _manifest: File,
 }
@@ -48,7 +48,7 @@ impl Workspace {
         };
         let file =
             claim(&folder, &manifest).with_context(|| format!("can't use {}", folder.display()))?;
-        let inputs = Inputs::read(&folder);
+        let inputs = InputFiles::read(&folder);
         let has_runs = fs::read_dir(&folder)?.flatten().any(|entry| is_finished(&entry.path()));
         if has_runs && inputs.is_none() {
             output::warning(format_args!(
@@ -57,7 +57,7 @@ impl Workspace {
             ));
         }
         // With no finished run, the files may change: a program that failed may have been mended.
-        let inputs = if has_runs { inputs.unwrap_or_default() } else { Inputs::default() };
+        let inputs = if has_runs { inputs.unwrap_or_default() } else { InputFiles::default() };
         let mut workspace = Self { folder, command: command.to_vec(), inputs, _manifest: file };
         workspace.check_inputs()?;
         Ok(workspace)
@@ -106,7 +106,7 @@ fn default_folder(manifest: &Manifest) -> Result<PathBuf> {
     let numbered = |number: usize| parent.join(format!("pmlib-{}-{number}", manifest.study));
     let will_do = |folder: &PathBuf| {
         let is_same = read_manifest(folder).is_some_and(|found| found == *manifest);
-        let is_current = || Inputs::read(folder).is_none_or(|mut it| it.changed().is_none());
+        let is_current = || InputFiles::read(folder).is_none_or(|mut it| it.changed().is_none());
         !folder.exists() || (is_same && !is_finished(folder) && is_current())
     };
     Ok((1..).map(numbered).find(will_do).unwrap_or_default())

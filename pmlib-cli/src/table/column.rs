@@ -2,12 +2,12 @@
 
 use anyhow::{Result, anyhow};
 
-use super::date::Stamp;
+use super::date::Timestamp;
 use super::heading::Heading;
+use super::lines::{TableRow, is_spreadsheet_error};
 use super::message::quoted;
-use super::numeral::{Mark, Numeral, plainly};
+use super::numeral::{DecimalMark, Numeral, plainly};
 use super::options::Given;
-use super::records::{Row, is_spreadsheet_error};
 use super::unit::{Dimension, Unit};
 
 /// Firmware and Slurm write the largest numbers of 32 or 64 bits where they have no value. A
@@ -27,7 +27,7 @@ pub struct Column {
     /// The unit that the heading or an option names.
     pub(super) unit: Option<Unit>,
     pub(super) dimension: Dimension,
-    pub(super) mark: Option<Mark>,
+    pub(super) mark: Option<DecimalMark>,
     /// Whether a cell's `MW` could be `mW` in capitals.
     pub(super) hides_case: bool,
     /// The column that has each row's unit.
@@ -43,7 +43,7 @@ pub struct Column {
 
 impl Column {
     /// An error about this column's cell in `row`.
-    pub fn complaint(&self, row: &Row, problem: impl std::fmt::Display) -> anyhow::Error {
+    pub fn cell_error(&self, row: &TableRow, problem: impl std::fmt::Display) -> anyhow::Error {
         let (label, cell) = (quoted(&self.label), quoted(row.cell(self.index)));
         let cell = if row.cell(self.index).is_empty() { "the cell" } else { &cell };
         anyhow!("line {}, column {label}: {cell} {problem}", row.line)
@@ -59,7 +59,7 @@ impl Column {
 
     /// The name of a setting in the column `index`. If it is a number, it is taken to have this
     /// column's decimal mark, and is written with a point.
-    pub fn setting(&self, row: &Row, index: usize) -> Option<String> {
+    pub fn setting(&self, row: &TableRow, index: usize) -> Option<String> {
         let cell = &row.name(index);
         let failed = ["", "nan", "n/a", "#n/a"].iter().any(|word| cell.eq_ignore_ascii_case(word))
             || is_spreadsheet_error(cell);
@@ -68,7 +68,7 @@ impl Column {
     }
 
     /// Whether the cell says that there is no figure.
-    pub fn is_blank(&self, row: &Row) -> bool {
+    pub fn is_blank(&self, row: &TableRow) -> bool {
         let cell = row.cell(self.index).trim_matches(['[', ']', '#']);
         let words = ["", "-", "--", "na", "n/a", "nan", "null", "none", "unknown"];
         words.iter().any(|blank| cell.eq_ignore_ascii_case(blank))
@@ -76,7 +76,7 @@ impl Column {
     }
 
     /// A log's cell in the base unit, or `None` if it has a word or a code for a failed reading.
-    pub fn reading(&self, row: &Row) -> Result<Option<f64>> {
+    pub fn reading(&self, row: &TableRow) -> Result<Option<f64>> {
         let cell = row.cell(self.index);
         match self.signed(row) {
             Ok(_) if self.has_units_in_cells && cell.ends_with(|c: char| c.is_ascii_digit()) => {
@@ -97,34 +97,35 @@ impl Column {
     }
 
     /// Whether the row's own unit is of another quantity, such as volts.
-    pub fn is_of_other_quantity(&self, row: &Row) -> bool {
+    pub fn is_of_other_quantity(&self, row: &TableRow) -> bool {
         let named = self.unit_column.map(|index| row.cell(index)).filter(|it| !it.is_empty());
         named.is_some_and(|it| Unit::named(it).is_none_or(|unit| unit.dimension != self.dimension))
     }
 
-    pub fn positive(&self, row: &Row) -> Result<f64> {
+    pub fn positive(&self, row: &TableRow) -> Result<f64> {
         match self.get(row)? {
-            0.0 => Err(self.complaint(row, "must be above 0: correct the row or remove it")),
+            0.0 => Err(self.cell_error(row, "must be above 0: correct the row or remove it")),
             value => Ok(value),
         }
     }
 
     /// The cell in the base unit. A negative one is an error, since no measurement here can be.
-    pub fn get(&self, row: &Row) -> Result<f64> {
+    pub fn get(&self, row: &TableRow) -> Result<f64> {
         match self.signed(row)? {
-            ..0.0 => Err(self.complaint(row, "is negative: correct the row or remove it")),
+            ..0.0 => Err(self.cell_error(row, "is negative: correct the row or remove it")),
             value => Ok(value.abs()),
         }
     }
 
-    pub(super) fn signed(&self, row: &Row) -> Result<f64> {
+    pub(super) fn signed(&self, row: &TableRow) -> Result<f64> {
         let cell = row.cell(self.index);
-        let refuse = |problem: &str| self.complaint(row, problem);
+        let refuse = |problem: &str| self.cell_error(row, problem);
         let Some(numeral) = Numeral::parse(cell) else {
-            let stamp = if self.dimension == Dimension::Time { Stamp::parse(cell) } else { None };
+            let stamp =
+                if self.dimension == Dimension::Time { Timestamp::parse(cell) } else { None };
             return match stamp {
-                Some(Stamp { day: None, two_parts: false, seconds, .. }) => Ok(seconds),
-                Some(Stamp { day: None, .. }) => {
+                Some(Timestamp { day: None, two_parts: false, seconds, .. }) => Ok(seconds),
+                Some(Timestamp { day: None, .. }) => {
                     Err(refuse("could start with hours or minutes: write it as h:mm:ss"))
                 }
                 _ if cell.is_empty() => Err(refuse("is empty: fill it in or remove the row")),
@@ -154,12 +155,12 @@ impl Column {
     }
 
     /// The unit of the cell in `row`, in the base unit.
-    pub fn unit_size(&self, row: &Row) -> f64 {
+    pub fn unit_size(&self, row: &TableRow) -> f64 {
         let suffix = Numeral::parse(row.cell(self.index)).map_or("", |numeral| numeral.suffix);
         self.factor(suffix, row).unwrap_or(1.0)
     }
 
-    fn factor(&self, suffix: &str, row: &Row) -> Result<f64, String> {
+    fn factor(&self, suffix: &str, row: &TableRow) -> Result<f64, String> {
         let own = self.size_of_unit();
         let suffix = match self.unit_column {
             Some(index) if suffix.is_empty() => row.cell(index),

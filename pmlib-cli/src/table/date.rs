@@ -34,7 +34,7 @@ pub enum DateOrder {
 
 /// A cell with a clock time, and perhaps a date and an offset from UTC.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Stamp {
+pub struct Timestamp {
     pub day: Option<Day>,
     /// Since midnight or, with no date, since any start.
     pub seconds: f64,
@@ -99,7 +99,7 @@ impl Day {
     }
 }
 
-impl Stamp {
+impl Timestamp {
     fn at(day: Option<Day>, time: Time, offset: Option<Offset>) -> Self {
         let seconds = time.duration_since(Time::midnight()).as_secs_f64();
         Self { day, seconds, two_parts: false, offset }

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use super::date::Stamp;
+use super::date::Timestamp;
 use super::heading::Heading;
+use super::lines::{Separator, SplitRows, TableRow, TextLine};
 use super::numeral::Numeral;
 use super::options::Options;
-use super::records::{Line, Records, Row, Separator};
 use super::unit::Unit;
 use super::wanted::Wanted;
 
@@ -43,13 +43,13 @@ impl Layout {
 
     /// Whether the row has the table's width. It may be shorter unless spaces separate the cells:
     /// there an empty cell leaves no trace, and the rest would move up a column.
-    pub fn fits(&self, row: &Row) -> bool {
+    pub fn fits(&self, row: &TableRow) -> bool {
         let cells = row.cells.len();
         cells == self.width || (cells < self.width && self.separator != Separator::Space)
     }
 
     /// Whether the row repeats the header, as in logs that were joined.
-    pub fn is_header(&self, row: &Row) -> bool {
+    pub fn is_header(&self, row: &TableRow) -> bool {
         let same = |(cell, heading): (&String, &Heading)| *cell == heading.text;
         row.cells.len() == self.headings.len() && row.cells.iter().zip(&self.headings).all(same)
     }
@@ -57,10 +57,10 @@ impl Layout {
 
 /// Whether the cell is a number, a date or a time.
 pub fn is_value(cell: &str) -> bool {
-    Numeral::parse(cell).is_some() || Stamp::parse(cell).is_some()
+    Numeral::parse(cell).is_some() || Timestamp::parse(cell).is_some()
 }
 
-fn is_data(row: &Row) -> bool {
+fn is_data(row: &TableRow) -> bool {
     !row.is_comment() && row.cells.len() > 1 && row.cells.iter().any(|cell| is_value(cell))
 }
 
@@ -77,7 +77,7 @@ pub fn rejoin_date(cells: &mut Vec<String>) {
         // A signed number after the time is a reading, not an offset.
         let has_reading = cells[clock + 1..span.end].iter().any(|it| it.starts_with('-'));
         let joined = cells[span.clone()].join(" ");
-        if !has_reading && Stamp::parse(&joined).is_some_and(|stamp| stamp.day.is_some()) {
+        if !has_reading && Timestamp::parse(&joined).is_some_and(|stamp| stamp.day.is_some()) {
             cells.splice(span, [joined]);
             return;
         }
@@ -96,7 +96,7 @@ struct Merit {
 
 /// Tries each separator on the first lines, and takes the one that gives the best header or,
 /// failing that, the most rows of numbers.
-pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layout> {
+pub fn find(head: &[TextLine], options: &Options, wanted: &[&Wanted]) -> Result<Layout> {
     let declared = head.first().and_then(|line| {
         let named = line.text.trim_matches('"').strip_prefix("sep=")?.bytes().next()?;
         Separator::ALL.into_iter().find(|separator| separator.byte() == named)
@@ -145,8 +145,8 @@ pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layo
 }
 
 /// The layout of a table with one number on most lines, perhaps under a heading.
-fn one_column(head: &[Line]) -> Option<Layout> {
-    let is_one_number = |line: &Line| {
+fn one_column(head: &[TextLine]) -> Option<Layout> {
+    let is_one_number = |line: &TextLine| {
         let text = line.text.trim();
         let digits = |it: Numeral| text[..text.len() - it.suffix.len()].trim_end();
         Numeral::parse(text).map(digits).is_some_and(|it| !it.contains([',', ' ']))
@@ -164,13 +164,17 @@ fn one_column(head: &[Line]) -> Option<Layout> {
     })
 }
 
-fn occurs(head: &[Line], separator: Separator) -> bool {
+fn occurs(head: &[TextLine], separator: Separator) -> bool {
     let has = |byte: u8| head.iter().any(|line| line.text.as_bytes().contains(&byte));
     has(separator.byte()) || (separator == Separator::Space && has(b'\t'))
 }
 
-fn split(head: &[Line], separator: Separator, failure: &mut Option<anyhow::Error>) -> Vec<Row> {
-    let rows = Records::new(head.iter().cloned().map(Ok), separator);
+fn split(
+    head: &[TextLine],
+    separator: Separator,
+    failure: &mut Option<anyhow::Error>,
+) -> Vec<TableRow> {
+    let rows = SplitRows::new(head.iter().cloned().map(Ok), separator);
     let rows = rows.map_while(|row| row.map_err(|error| failure.get_or_insert(error)).ok());
     rows.filter(|row| !row.is_decoration()).collect()
 }
@@ -186,7 +190,7 @@ struct Body {
 }
 
 impl Body {
-    fn of(rows: &[Row], separator: Separator) -> Option<Self> {
+    fn of(rows: &[TableRow], separator: Separator) -> Option<Self> {
         let mut by_pattern = BTreeMap::<Vec<bool>, Vec<usize>>::new();
         for row in rows.iter().filter(|row| is_data(row)) {
             let mut cells = row.cells.clone();
@@ -226,7 +230,7 @@ impl Body {
 /// The layout with the best header among `rows`. `alike` are the lines that are too like each other
 /// for one of them to be the header.
 fn with_header(
-    rows: &[Row],
+    rows: &[TableRow],
     separator: Separator,
     header_line: Option<usize>,
     wanted: &[&Wanted],
@@ -261,7 +265,7 @@ fn with_header(
             continue;
         }
         let below = rows.iter().zip(&data).skip(index + 1).filter(|(_, is_data)| **is_data);
-        let fits = |(data, _): &(&Row, &bool)| match separator {
+        let fits = |(data, _): &(&TableRow, &bool)| match separator {
             Separator::Space => fits_between_spaces(row, data),
             _ => data.cells.len() == row.cells.len(),
         };
@@ -284,7 +288,7 @@ fn with_header(
     best
 }
 
-fn fits_between_spaces(header: &Row, row: &Row) -> bool {
+fn fits_between_spaces(header: &TableRow, row: &TableRow) -> bool {
     let mut cells = row.cells.clone();
     if cells.len() > header.cells.len() {
         rejoin_date(&mut cells);
@@ -300,7 +304,7 @@ fn bare_unit(cell: &str) -> &str {
 
 /// Whether the row gives the units of the header above it. A comment right under a commented header
 /// may also have formats, such as `HH:MM:SS`.
-fn is_units_row(row: &Row, is_under_comment: bool) -> bool {
+fn is_units_row(row: &TableRow, is_under_comment: bool) -> bool {
     let filled = || row.cells.iter().map(|cell| bare_unit(cell)).filter(|cell| !cell.is_empty());
     // Spelled out, as in `seconds,watts`, units are the header itself.
     let is_symbol = |cell: &str| cell.chars().count() <= 4 && Unit::named(cell).is_some();
@@ -312,7 +316,7 @@ fn is_units_row(row: &Row, is_under_comment: bool) -> bool {
         && !filled().any(|cell| cell.eq_ignore_ascii_case("time") || cell.contains(['(', '[']))
 }
 
-fn headings(names: &Row, units: Option<&Row>) -> Vec<Heading> {
+fn headings(names: &TableRow, units: Option<&TableRow>) -> Vec<Heading> {
     let heading = |(index, name): (usize, &String)| {
         let unit = units.map_or("", |units| bare_unit(units.cell(index)));
         Heading::parse(&if unit.is_empty() { name.clone() } else { format!("{name} ({unit})") })

@@ -4,18 +4,18 @@
 //! Its rules are general: what is particular to one program's output is in `tools`.
 
 mod agreement;
-mod clock;
 mod column;
 mod date;
 mod file;
 mod heading;
 mod layout;
+mod lines;
 mod message;
 mod numeral;
 mod options;
-mod records;
 mod rows;
 mod search;
+mod time_column;
 mod tools;
 mod unit;
 mod wanted;
@@ -25,18 +25,18 @@ use std::io::Read;
 
 pub use agreement::Agreement;
 use anyhow::{Result, bail};
-pub use clock::{Clock, UNIX_TIMES};
 pub use column::Column;
 pub use date::{DateOrder, time_zone};
 pub use file::{Limits, read_file, read_whole};
 pub use heading::Heading;
 use layout::Layout;
+pub use lines::{Cut, TableRow};
+use lines::{SplitRows, TextLines};
 pub use message::{line_list, quoted};
 pub use options::Options;
-pub use records::{Cut, Row};
-use records::{Lines, Records};
 use rows::DataRows;
 pub use rows::{CUT_SHORT, NO_DATA};
+pub use time_column::{TimeColumn, UNIX_TIMES};
 pub use tools::Tool;
 pub use unit::Dimension;
 use unit::Unit;
@@ -57,7 +57,7 @@ pub struct Reader<'a> {
     /// From `--unit`, by column.
     units: Vec<(usize, Unit)>,
     /// The first rows. Columns are described from them, so do that before taking any.
-    sample: VecDeque<Row>,
+    sample: VecDeque<TableRow>,
     /// What was assumed, for the output to say.
     notes: Vec<String>,
 }
@@ -70,7 +70,7 @@ impl<'a> Reader<'a> {
         options: &Options,
         wanted: &[&Wanted],
     ) -> Result<Self> {
-        let mut lines = Lines::new(bytes, limits);
+        let mut lines = TextLines::new(bytes, limits);
         let (mut head, mut size) = (Vec::new(), 0);
         while head.len() < HEAD_LINES && size < SAMPLE_BYTES {
             let Some(line) = lines.next().transpose()? else { break };
@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
             }
             None => {
                 let layout = layout::find(&head, options, wanted)?;
-                let rows = Records::new(head.into_iter().map(Ok).chain(lines), layout.separator);
+                let rows = SplitRows::new(head.into_iter().map(Ok).chain(lines), layout.separator);
                 DataRows::new(rows, layout, tool, limits, options)?
             }
         };
@@ -135,12 +135,12 @@ impl<'a> Reader<'a> {
     }
 
     /// The next row of data.
-    pub fn next_row(&mut self) -> Result<Option<Row>> {
+    pub fn next_row(&mut self) -> Result<Option<TableRow>> {
         self.sample.pop_front().map(Ok).or_else(|| self.rows.next()).transpose()
     }
 
     /// Counts a row in the note that goes on with `reason`.
-    pub fn leave_out(&mut self, row: &Row, reason: &'static str) {
+    pub fn leave_out(&mut self, row: &TableRow, reason: &'static str) {
         self.rows.leave_out(row, reason);
     }
 
@@ -157,7 +157,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn first_rows(rows: &mut impl Iterator<Item = Result<Row>>) -> Result<VecDeque<Row>> {
+fn first_rows(rows: &mut impl Iterator<Item = Result<TableRow>>) -> Result<VecDeque<TableRow>> {
     let (mut sample, mut size) = (VecDeque::new(), 0);
     while sample.len() < SAMPLE_ROWS && size < SAMPLE_BYTES {
         let Some(row) = rows.next().transpose()? else { break };

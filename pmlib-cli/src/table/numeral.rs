@@ -2,7 +2,7 @@
 
 /// What stands before the decimals.
 #[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mark {
+pub enum DecimalMark {
     #[value(alias = ".")]
     Point,
     #[value(alias = ",")]
@@ -34,10 +34,10 @@ impl<'a> Numeral<'a> {
     }
 
     /// The decimal mark that this number proves to be in use.
-    pub fn evidence(self) -> Option<Mark> {
+    pub fn evidence(self) -> Option<DecimalMark> {
         match (self.with_point, self.with_comma) {
-            (Some(_), None) => Some(Mark::Point),
-            (None, Some(_)) => Some(Mark::Comma),
+            (Some(_), None) => Some(DecimalMark::Point),
+            (None, Some(_)) => Some(DecimalMark::Comma),
             _ => None,
         }
     }
@@ -48,9 +48,9 @@ impl<'a> Numeral<'a> {
     }
 
     /// `None` if it doesn't suit `mark` or, with no mark, could be read two ways.
-    pub fn value(self, mark: Option<Mark>) -> Option<f64> {
+    pub fn value(self, mark: Option<DecimalMark>) -> Option<f64> {
         match (mark, self.with_point, self.with_comma) {
-            (Some(Mark::Point), value, _) | (Some(Mark::Comma), _, value) => value,
+            (Some(DecimalMark::Point), value, _) | (Some(DecimalMark::Comma), _, value) => value,
             (None, Some(one), Some(other)) => (one == other).then_some(one),
             (None, one, other) => one.or(other),
         }
@@ -58,12 +58,12 @@ impl<'a> Numeral<'a> {
 }
 
 /// `1 234,50 MHz` as `1234.50 MHz`. Whatever is no number with this mark stays as it is.
-pub fn plainly(cell: &str, mark: Mark) -> String {
+pub fn plainly(cell: &str, mark: DecimalMark) -> String {
     if Numeral::parse(cell).and_then(|numeral| numeral.value(Some(mark))).is_none() {
         return cell.to_owned();
     }
     let digits = cell[..end_of_number(cell)].trim_end();
-    let thousands = if mark == Mark::Point { ',' } else { '.' };
+    let thousands = if mark == DecimalMark::Point { ',' } else { '.' };
     let plain = digits.replace(|c| c == thousands || is_space_or_tick(c), "").replace(',', ".");
     plain + &cell[digits.len()..]
 }
@@ -132,8 +132,8 @@ mod tests {
     fn three_digits_after_one_mark_can_be_read_two_ways() {
         let numeral = Numeral::parse("1,234").unwrap();
         assert_eq!(numeral.value(None), None);
-        assert_eq!(numeral.value(Some(Mark::Point)), Some(1234.0));
-        assert_eq!(numeral.value(Some(Mark::Comma)), Some(1.234));
+        assert_eq!(numeral.value(Some(DecimalMark::Point)), Some(1234.0));
+        assert_eq!(numeral.value(Some(DecimalMark::Comma)), Some(1.234));
     }
 
     #[test]

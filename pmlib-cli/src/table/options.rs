@@ -3,8 +3,8 @@
 use jiff::tz::TimeZone;
 
 use super::date::DateOrder;
-use super::numeral::Mark;
-use super::records::Separator;
+use super::lines::Separator;
+use super::numeral::DecimalMark;
 use super::unit::Unit;
 
 /// The options that every command that reads a table has. Flatten it into `Args` last, since it
@@ -18,7 +18,7 @@ pub struct Options {
     pub separator: Option<Separator>,
     /// The decimal mark
     #[arg(long, value_name = "MARK")]
-    pub decimal: Option<Mark>,
+    pub decimal: Option<DecimalMark>,
     /// The line with the columns' names; 0 if there is none
     #[arg(long, value_name = "N")]
     pub header_line: Option<usize>,

@@ -8,10 +8,10 @@ use anyhow::{Result, bail};
 use super::file::Limits;
 use super::first_rows;
 use super::layout::{Layout, is_value, rejoin_date};
+use super::lines::{Cut, Separator, TableRow};
 use super::message::line_list;
 use super::numeral::Numeral;
 use super::options::Options;
-use super::records::{Cut, Row, Separator};
 use super::tools::{Filter, Tool};
 
 /// Reasons for leaving a row out. Each goes on from "Left out 3 rows".
@@ -28,7 +28,7 @@ pub struct DataRows<'a> {
     pub layout: Layout,
     /// For each column, whether most of its cells are numbers or times.
     pub holds_values: Vec<bool>,
-    source: Peekable<Box<dyn Iterator<Item = Result<Row>> + 'a>>,
+    source: Peekable<Box<dyn Iterator<Item = Result<TableRow>> + 'a>>,
     filter: Filter,
     is_log: bool,
     /// In a log, `total` on many rows is the name of a device.
@@ -44,7 +44,7 @@ pub struct DataRows<'a> {
 
 impl<'a> DataRows<'a> {
     pub fn new(
-        rows: impl Iterator<Item = Result<Row>> + 'a,
+        rows: impl Iterator<Item = Result<TableRow>> + 'a,
         layout: Layout,
         tool: &Tool,
         limits: Limits,
@@ -52,8 +52,8 @@ impl<'a> DataRows<'a> {
     ) -> Result<Self> {
         let (first_line, width) = (layout.first_line, layout.width);
         let is_spaced = layout.separator == Separator::Space;
-        let is_void = move |row: &Row| row.line < first_line || row.is_decoration();
-        let rejoined = move |mut row: Row| {
+        let is_void = move |row: &TableRow| row.line < first_line || row.is_decoration();
+        let rejoined = move |mut row: TableRow| {
             if is_spaced && row.cells.len() > width {
                 rejoin_date(&mut row.cells);
             }
@@ -63,7 +63,8 @@ impl<'a> DataRows<'a> {
             .filter(move |row| !row.as_ref().is_ok_and(is_void))
             .map(move |it| it.map(rejoined));
         let first = Vec::from(first_rows(&mut rows)?);
-        let has_values = |row: &&Row| !row.is_comment() && row.cells.iter().any(|it| is_value(it));
+        let has_values =
+            |row: &&TableRow| !row.is_comment() && row.cells.iter().any(|it| is_value(it));
         let data: Vec<_> = first.iter().filter(|row| layout.fits(row)).filter(has_values).collect();
         let holds_values = |index: usize| {
             let filled = data.iter().map(|row| row.cell(index)).filter(|cell| !cell.is_empty());
@@ -94,7 +95,7 @@ impl<'a> DataRows<'a> {
         })
     }
 
-    pub fn leave_out(&mut self, row: &Row, reason: &'static str) {
+    pub fn leave_out(&mut self, row: &TableRow, reason: &'static str) {
         self.left_out.entry(reason).or_default().push(row.line);
     }
 
@@ -114,7 +115,7 @@ impl<'a> DataRows<'a> {
     }
 
     /// The row, if it is data.
-    fn sift(&mut self, mut row: Row) -> Result<Option<Row>> {
+    fn keep_if_data(&mut self, mut row: TableRow) -> Result<Option<TableRow>> {
         let next = self.source.peek().and_then(|next| next.as_ref().ok());
 
         let unwanted = (self.filter)(&row, next);
@@ -135,7 +136,7 @@ impl<'a> DataRows<'a> {
             Some(reason) => Some(reason),
             None if row.cut.is_some() && self.lacks_cells(&row) => Some(CUT_SHORT),
             None if self.layout.fits(&row) || self.ends_in_a_remark(&row) => None,
-            None => Some(self.excuse_misfit(&row)?),
+            None => Some(self.classify_misfit(&row)?),
         };
         if let Some(reason) = reason {
             self.leave_out(&row, reason);
@@ -151,12 +152,12 @@ impl<'a> DataRows<'a> {
         Ok(Some(row))
     }
 
-    fn lacks_cells(&self, row: &Row) -> bool {
+    fn lacks_cells(&self, row: &TableRow) -> bool {
         let usual = self.recent.iter().map(|(cells, _)| *cells).min().unwrap_or(0);
         (row.cells.len()..usual).any(|index| self.holds_values.get(index) == Some(&true))
     }
 
-    fn ends_in_a_remark(&self, row: &Row) -> bool {
+    fn ends_in_a_remark(&self, row: &TableRow) -> bool {
         let width = self.layout.width;
         let is_as_usual = |index: usize| is_value(row.cell(index)) == self.holds_values[index];
         row.cells.len() > width && !is_value(row.cell(width)) && (0..width).all(is_as_usual)
@@ -164,7 +165,7 @@ impl<'a> DataRows<'a> {
 
     /// Why a row of another width than the header's is left out, or an error if it has a row's
     /// numbers. A log may lose a few even of those, since it shows a gap in their place.
-    fn excuse_misfit(&mut self, row: &Row) -> Result<&'static str> {
+    fn classify_misfit(&mut self, row: &TableRow) -> Result<&'static str> {
         let values = row.cells.iter().filter(|cell| is_value(cell)).count();
         let columns = self.holds_values.iter().filter(|&&holds| holds).count();
         let is_all_values = values == row.cells.len();
@@ -229,18 +230,20 @@ impl<'a> DataRows<'a> {
 }
 
 impl Iterator for DataRows<'_> {
-    type Item = Result<Row>;
+    type Item = Result<TableRow>;
 
-    fn next(&mut self) -> Option<Result<Row>> {
+    fn next(&mut self) -> Option<Result<TableRow>> {
         loop {
-            if let Some(row) = self.source.next()?.and_then(|row| self.sift(row)).transpose() {
+            if let Some(row) =
+                self.source.next()?.and_then(|row| self.keep_if_data(row)).transpose()
+            {
                 return Some(row);
             }
         }
     }
 }
 
-fn is_total(row: &Row) -> bool {
+fn is_total(row: &TableRow) -> bool {
     let first = row.cells.iter().find(|cell| !cell.is_empty());
     let first = first.map_or("", |cell| cell.trim_end_matches(':'));
     ["total", "totals", "grand total"].iter().any(|word| first.eq_ignore_ascii_case(word))

@@ -6,9 +6,9 @@ use super::Reader;
 use super::column::Column;
 use super::heading::Heading;
 use super::layout::is_value;
+use super::lines::{Cut, Separator, TableRow};
 use super::message::quoted;
-use super::numeral::{Mark, Numeral};
-use super::records::{Cut, Row, Separator};
+use super::numeral::{DecimalMark, Numeral};
 use super::unit::{Dimension, Unit};
 use super::wanted::Wanted;
 use crate::output::listed;
@@ -154,7 +154,7 @@ impl Reader<'_> {
         let may_be = !self.has_header()
             || self.heading(next).name().ends_with("unit")
             || self.heading(next).name() == "units";
-        let is_its_unit = |row: &Row| {
+        let is_its_unit = |row: &TableRow| {
             let is_number = Numeral::parse(row.cell(index)).is_some();
             is_number && Unit::named(row.cell(next)).is_some_and(|it| it.dimension == dimension)
         };
@@ -184,11 +184,12 @@ impl Reader<'_> {
     /// Works out how to read a column, without adding a note.
     pub fn describe(&self, index: usize, dimension: Dimension) -> Result<Column> {
         let heading = self.heading(index);
-        let settled = self.units.iter().rfind(|(at, _)| *at == index).map(|&(_, unit)| unit);
-        let unit = settled.or(heading.unit).or_else(|| self.tool.unit_of(heading, dimension));
+        let given_unit = self.units.iter().rfind(|(at, _)| *at == index).map(|&(_, unit)| unit);
+        let unit = given_unit.or(heading.unit).or_else(|| self.tool.unit_of(heading, dimension));
         let unit = if dimension == Dimension::Plain { None } else { unit };
-        let unit_column = if settled.is_some() { None } else { self.unit_column(index, dimension) };
-        let is_bare = |row: &Row| {
+        let unit_column =
+            if given_unit.is_some() { None } else { self.unit_column(index, dimension) };
+        let is_bare = |row: &TableRow| {
             Numeral::parse(row.cell(index)).is_some_and(|it| {
                 Unit::named(it.suffix).is_none() && !row.is_cut_in(index, Cut::Likely)
             })
@@ -203,7 +204,7 @@ impl Reader<'_> {
             mark: self.mark(index),
             hides_case: !heading.words.is_empty() && heading.hides_case(),
             unit_column,
-            is_unit_given: settled.is_some(),
+            is_unit_given: given_unit.is_some(),
             is_unit_assumed: unit.is_none()
                 && unit_column.is_none()
                 && self.sample.iter().any(is_bare),
@@ -213,7 +214,7 @@ impl Reader<'_> {
             (Some(unit), _) if unit.dimension != dimension => {
                 Some(format!("can't be turned into {}", dimension.base()))
             }
-            (Some(unit), _) if unit.mega && heading.hides_case() && settled.is_none() => {
+            (Some(unit), _) if unit.mega && heading.hides_case() && given_unit.is_none() => {
                 Some("has an M that could be milli or mega".to_owned())
             }
             (None, Some(strange))
@@ -237,7 +238,7 @@ impl Reader<'_> {
 
     /// The decimal mark: from the option, else the column's own cells, else the other columns',
     /// else the separator.
-    fn mark(&self, index: usize) -> Option<Mark> {
+    fn mark(&self, index: usize) -> Option<DecimalMark> {
         let shown = |columns: std::ops::Range<usize>| {
             let mut marks = columns.flat_map(|at| self.numerals(at)).filter_map(Numeral::evidence);
             let first = marks.next()?;
@@ -246,6 +247,6 @@ impl Reader<'_> {
         let usual = self.rows.layout.separator != Separator::Semicolon
             && !self.sample.iter().any(|row| row.cell(index).contains(','));
         let found = || shown(index..index + 1).or_else(|| shown(0..self.width()));
-        self.options.decimal.or_else(|| found().unwrap_or(usual.then_some(Mark::Point)))
+        self.options.decimal.or_else(|| found().unwrap_or(usual.then_some(DecimalMark::Point)))
     }
 }

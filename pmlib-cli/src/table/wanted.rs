@@ -35,7 +35,7 @@ impl Wanted {
         let name = heading.name();
         if let Some(given) = &self.given {
             let asked = Heading::parse(given);
-            // A number is a position and no heading, or a first row of data would pass for the header.
+            // A number is only a position, or a first row of data would pass for the header.
             return if self.number().is_some() {
                 0
             } else if heading.text == asked.text {

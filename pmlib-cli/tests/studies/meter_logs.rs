@@ -7,7 +7,7 @@ use crate::calls::*;
 #[derive(Parser)]
 struct Call {
     #[command(flatten)]
-    columns: meter_log::Columns,
+    columns: meter_log::LogOptions,
     #[command(flatten)]
     options: table::Options,
     #[arg(long)]

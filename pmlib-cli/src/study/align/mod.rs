@@ -7,8 +7,8 @@
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex64;
 
-use super::statistics::Line;
-use super::trace::Trace;
+use super::statistics::FittedLine;
+use super::trace::EnergyTrace;
 use crate::output::number::seconds;
 
 /// Offsets tried in each sample interval.
@@ -35,7 +35,7 @@ pub struct Alignment {
     /// Two sample intervals of the coarser trace.
     pub within: f64,
     /// The meter's power against the reference's.
-    pub line: Line,
+    pub line: FittedLine,
     /// Over the time that both cover.
     pub common_seconds: f64,
     pub meter_joules: f64,
@@ -67,8 +67,8 @@ impl std::fmt::Display for Refusal {
     }
 }
 
-pub fn align(meter: &Trace, reference: &Trace) -> Result<Alignment, Refusal> {
-    let length = |trace: &Trace| trace.end() - trace.start();
+pub fn align(meter: &EnergyTrace, reference: &EnergyTrace) -> Result<Alignment, Refusal> {
+    let length = |trace: &EnergyTrace| trace.end() - trace.start();
     let (one, other) = meter.interval().zip(reference.interval()).ok_or(Refusal::TooShort)?;
     let interval = one.max(other).max((length(meter) + length(reference)) / MOST_INTERVALS);
     let step = interval / STEPS_PER_INTERVAL as f64;
@@ -93,7 +93,7 @@ pub fn align(meter: &Trace, reference: &Trace) -> Result<Alignment, Refusal> {
 
 /// For each `step` along the trace, the mean power after it less that before it. `None` near a gap
 /// or an end.
-fn edges(trace: &Trace, step: f64) -> Vec<Option<f64>> {
+fn edges(trace: &EnergyTrace, step: f64) -> Vec<Option<f64>> {
     let reach = step * (REACH * STEPS_PER_INTERVAL) as f64;
     let edge = |index: usize| {
         let at = trace.start() + index as f64 * step;
@@ -189,7 +189,12 @@ fn rivals(scores: &[Score], best: usize) -> impl Iterator<Item = usize> {
 
 /// Regresses the meter's power on the reference's at this offset. `None` if the two don't rise and
 /// fall together.
-fn compare(meter: &Trace, reference: &Trace, offset: f64, interval: f64) -> Option<Alignment> {
+fn compare(
+    meter: &EnergyTrace,
+    reference: &EnergyTrace,
+    offset: f64,
+    interval: f64,
+) -> Option<Alignment> {
     let from = reference.start().max(meter.start() + offset);
     let length = reference.end().min(meter.end() + offset) - from;
     let count = (length / interval / REACH as f64).ceil();
@@ -201,11 +206,11 @@ fn compare(meter: &Trace, reference: &Trace, offset: f64, interval: f64) -> Opti
         Some((reference.mean_watts(at, at + window)?, reading))
     };
     let pairs: Vec<_> = (0..count as usize).filter_map(pair).collect();
-    let line = Line::through(&pairs).filter(|line| line.correlation >= LEAST_CORRELATION)?;
+    let line = FittedLine::through(&pairs).filter(|line| line.correlation >= LEAST_CORRELATION)?;
     Some(Alignment {
         offset,
         within: REACH as f64 * interval,
-        line: Line { correlation: line.correlation, ..steady_line(&pairs).unwrap_or(line) },
+        line: FittedLine { correlation: line.correlation, ..steady_line(&pairs).unwrap_or(line) },
         common_seconds: pairs.len() as f64 * window,
         meter_joules: pairs.iter().map(|pair| pair.1 * window).sum(),
         reference_joules: pairs.iter().map(|pair| pair.0 * window).sum(),
@@ -214,7 +219,7 @@ fn compare(meter: &Trace, reference: &Trace, offset: f64, interval: f64) -> Opti
 
 /// The line through the windows away from edges, if they still span the load's range. The slower
 /// trace smears its edges, which would pull the gain down.
-fn steady_line(pairs: &[(f64, f64)]) -> Option<Line> {
+fn steady_line(pairs: &[(f64, f64)]) -> Option<FittedLine> {
     let range = |pairs: &[(f64, f64)]| {
         let watts = || pairs.iter().map(|pair| pair.0);
         watts().fold(f64::MIN, f64::max) - watts().fold(f64::MAX, f64::min)
@@ -222,7 +227,7 @@ fn steady_line(pairs: &[(f64, f64)]) -> Option<Line> {
     let whole = range(pairs);
     let steady = pairs.windows(3).filter(|three| range(three) < 0.1 * whole);
     let steady: Vec<_> = steady.map(|three| three[1]).collect();
-    if range(&steady) > 0.5 * whole { Line::through(&steady) } else { None }
+    if range(&steady) > 0.5 * whole { FittedLine::through(&steady) } else { None }
 }
 
 #[cfg(test)]

@@ -3,8 +3,8 @@ use proptest::prelude::*;
 use super::*;
 
 /// A meter that samples `watts` at instants, as a trace by the trapezoid rule.
-fn sampled(from: f64, to: f64, interval: f64, watts: impl Fn(f64) -> f64) -> Trace {
-    let mut trace = Trace::default();
+fn sampled(from: f64, to: f64, interval: f64, watts: impl Fn(f64) -> f64) -> EnergyTrace {
+    let mut trace = EnergyTrace::default();
     for index in 0..=((to - from) / interval) as usize {
         let at = from + index as f64 * interval;
         trace.push(at, Some((watts(at - interval) + watts(at)) / 2.0 * interval));

@@ -1,12 +1,12 @@
 //! Which value of a setting is best, from runs at each. `sweep` and `compare` share it.
 
-mod measured;
+mod figure_columns;
 mod read;
 mod show;
 
 use std::collections::HashMap;
 
-pub use read::{Columns, read};
+pub use read::{RunColumns, read};
 
 use super::payback::{Payback, lifetime_cost};
 use super::statistics::Summary;
@@ -14,7 +14,7 @@ use crate::arguments::positive;
 
 /// One run's figures, at one value of the setting.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Run {
+pub struct RunFigures {
     pub value: String,
     pub seconds: f64,
     pub joules: f64,
@@ -36,7 +36,7 @@ pub struct Costs {
 
 /// The means and spreads of the runs at one value.
 #[derive(Debug, Clone)]
-pub struct Row {
+pub struct ValueSummary {
     pub value: String,
     pub seconds: Summary,
     pub joules: Summary,
@@ -57,10 +57,10 @@ pub enum Goal {
     WorkPerJoule,
 }
 
-impl Row {
-    fn of(runs: &[&Run]) -> Self {
+impl ValueSummary {
+    fn of(runs: &[&RunFigures]) -> Self {
         let summary =
-            |figure: fn(&Run) -> f64| Summary::of(runs.iter().map(move |run| figure(run)));
+            |figure: fn(&RunFigures) -> f64| Summary::of(runs.iter().map(move |run| figure(run)));
         let (seconds, joules) = (summary(|run| run.seconds), summary(|run| run.joules));
         let has_work = runs.iter().all(|run| run.work.is_some());
         Self {
@@ -103,7 +103,7 @@ pub struct Comparison {
     pub setting: String,
     pub work_unit: Option<String>,
     /// In the order of their first runs; never empty.
-    pub rows: Vec<Row>,
+    pub rows: Vec<ValueSummary>,
     pub costs: Costs,
     pub notes: Vec<String>,
     fastest: usize,
@@ -111,8 +111,8 @@ pub struct Comparison {
 
 impl Comparison {
     /// `None` without runs. Times and energies are above 0.
-    pub fn new(setting: &str, runs: &[Run], costs: Costs) -> Option<Self> {
-        let mut groups: Vec<Vec<&Run>> = Vec::new();
+    pub fn new(setting: &str, runs: &[RunFigures], costs: Costs) -> Option<Self> {
+        let mut groups: Vec<Vec<&RunFigures>> = Vec::new();
         let mut places = HashMap::new();
         for run in runs {
             let place = *places.entry(&run.value).or_insert(groups.len());
@@ -121,18 +121,19 @@ impl Comparison {
             }
             groups[place].push(run);
         }
-        let mut rows: Vec<Row> = groups.iter().map(|runs| Row::of(runs)).collect();
+        let mut rows: Vec<ValueSummary> =
+            groups.iter().map(|runs| ValueSummary::of(runs)).collect();
         let fastest = mark_front(&mut rows)?;
         let setting = setting.to_owned();
         Some(Self { setting, work_unit: None, rows, costs, notes: Vec::new(), fastest })
     }
 
-    pub fn fastest(&self) -> &Row {
+    pub fn fastest(&self) -> &ValueSummary {
         &self.rows[self.fastest]
     }
 
     /// Of equals, the one with the lower EDP.
-    pub fn best(&self, goal: Goal) -> Option<&Row> {
+    pub fn best(&self, goal: Goal) -> Option<&ValueSummary> {
         let keyed = self.rows.iter().filter_map(|row| Some((row.cost(goal)?.mean, row)));
         let best =
             keyed.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.edp.mean.total_cmp(&b.1.edp.mean)));
@@ -140,28 +141,28 @@ impl Comparison {
     }
 
     /// The other values that can't be told apart from the best.
-    pub fn ties(&self, goal: Goal) -> Vec<&Row> {
+    pub fn ties(&self, goal: Goal) -> Vec<&ValueSummary> {
         let Some(best) = self.best(goal) else { return Vec::new() };
-        let tied = |row: &&Row| row.value != best.value && !row.differs_from(best, goal);
+        let tied = |row: &&ValueSummary| row.value != best.value && !row.differs_from(best, goal);
         self.rows.iter().filter(tied).collect()
     }
 
     /// Run time and energy over the fastest value's.
-    pub fn ratios(&self, row: &Row) -> (f64, f64) {
+    pub fn ratios(&self, row: &ValueSummary) -> (f64, f64) {
         let fastest = self.fastest();
         (row.seconds.mean / fastest.seconds.mean, row.joules.mean / fastest.joules.mean)
     }
 
     /// Against the fastest value. `None` for that value itself.
-    pub fn payback(&self, row: &Row) -> Option<Payback> {
+    pub fn payback(&self, row: &ValueSummary) -> Option<Payback> {
         let (runtime, energy) = self.ratios(row);
         let payback = Payback::of(runtime, energy, self.costs.cost_ratio);
         (row.value != self.fastest().value).then_some(payback)
     }
 
     /// The value that costs least over the machine's life, counting its price and its electricity.
-    pub fn cheapest(&self) -> &Row {
-        let cost = |row: &Row| {
+    pub fn cheapest(&self) -> &ValueSummary {
+        let cost = |row: &ValueSummary| {
             let (runtime, energy) = self.ratios(row);
             lifetime_cost(runtime, energy, self.costs.cost_ratio, self.costs.lifetime)
         };
@@ -170,8 +171,8 @@ impl Comparison {
 }
 
 /// Marks the rows on the Pareto front, and returns the index of the fastest.
-fn mark_front(rows: &mut [Row]) -> Option<usize> {
-    let point = |row: &Row| (row.seconds.mean, row.joules.mean);
+fn mark_front(rows: &mut [ValueSummary]) -> Option<usize> {
+    let point = |row: &ValueSummary| (row.seconds.mean, row.joules.mean);
     let mut order: Vec<_> = rows.iter().map(point).enumerate().collect();
     order.sort_by(|(_, a), (_, b)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let mut last = (f64::NAN, f64::INFINITY);
@@ -197,7 +198,7 @@ mod tests {
         fn the_front_is_the_undominated_values_and_holds_every_best(
             points in prop::collection::vec((1..8u8, 1..8u8), 1..12),
         ) {
-            let run = |(index, &(seconds, joules)): (usize, &(u8, u8))| Run {
+            let run = |(index, &(seconds, joules)): (usize, &(u8, u8))| RunFigures {
                 value: index.to_string(),
                 seconds: seconds.into(),
                 joules: joules.into(),

@@ -5,13 +5,13 @@ use std::io::Read;
 
 use anyhow::{Context, Result, bail};
 
-use super::measured::Measured;
-use super::{Comparison, Costs, Run};
-use crate::table::{Dimension, Limits, Options, Reader, Row, Wanted, quoted};
+use super::figure_columns::FigureColumns;
+use super::{Comparison, Costs, RunFigures};
+use crate::table::{Dimension, Limits, Options, Reader, TableRow, Wanted, quoted};
 
 /// The options that pick a table's columns, each by its name or its number from 1.
 #[derive(clap::Args, Debug, Clone, Default)]
-pub struct Columns {
+pub struct RunColumns {
     /// The column with the setting [default: the only other one that varies]
     #[arg(long, value_name = "COL")]
     value: Option<String>,
@@ -50,7 +50,7 @@ const BOOKKEEPING: &[&str] = &[
 
 pub fn read(
     bytes: impl Read,
-    columns: &Columns,
+    columns: &RunColumns,
     options: &Options,
     costs: Costs,
 ) -> Result<Comparison> {
@@ -85,8 +85,8 @@ pub fn read(
     let powers: Vec<_> = powers.collect();
 
     let rows = std::iter::from_fn(|| reader.next_row().transpose()).collect::<Result<Vec<_>>>()?;
-    let measured = Measured { seconds: &seconds, used: &used, from_power };
-    let rows = measured.runs_among(rows, &mut reader)?;
+    let figure_columns = FigureColumns { seconds: &seconds, used: &used, from_power };
+    let rows = figure_columns.runs_among(rows, &mut reader)?;
     let setting = match named {
         Some(index) => index,
         None => {
@@ -96,16 +96,17 @@ pub fn read(
                 .ok_or_else(|| reader.missing(&value))?
         }
     };
-    let doubt = measured.check_against(powers.iter().filter(|it| it.index != setting), &rows)?;
+    let doubt =
+        figure_columns.check_against(powers.iter().filter(|it| it.index != setting), &rows)?;
 
     let label = reader.label(setting);
     let mut spellings = HashMap::new();
     let mut runs = Vec::new();
     for row in &rows {
-        let (time, joules) = measured.of(row)?;
+        let (time, joules) = figure_columns.of(row)?;
         let text =
             seconds.setting(row, setting).with_context(|| no_setting(row, setting, &label))?;
-        runs.push(Run {
+        runs.push(RunFigures {
             value: spellings.entry(text.to_lowercase()).or_insert(text).clone(),
             seconds: time,
             joules,
@@ -128,7 +129,7 @@ pub fn read(
     Ok(comparison)
 }
 
-fn no_setting(row: &Row, index: usize, label: &str) -> String {
+fn no_setting(row: &TableRow, index: usize, label: &str) -> String {
     let (line, label) = (row.line, quoted(label));
     let cell = match row.cell(index) {
         "" => "an empty cell".to_owned(),
@@ -154,7 +155,7 @@ fn free_columns(reader: &Reader, taken: &[usize]) -> Vec<usize> {
 
 /// The setting's column among `free`: the tool's own if it varies, or else the only one that does.
 /// If none varies, it is the first.
-fn only_varying(reader: &Reader, rows: &[Row], free: &[usize]) -> Result<Option<usize>> {
+fn only_varying(reader: &Reader, rows: &[TableRow], free: &[usize]) -> Result<Option<usize>> {
     let varies = |&index: &usize| {
         rows.windows(2).any(|pair| !pair[0].name(index).eq_ignore_ascii_case(&pair[1].name(index)))
     };

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Comparison, Goal, Row};
+use super::{Comparison, Goal, ValueSummary};
 use crate::output::number::{self, Scale};
 use crate::output::{Table, listed};
 use crate::study::findings::Findings;
@@ -16,7 +16,7 @@ const GOALS: [(Goal, &str, &str); 4] = [
     (Goal::WorkPerJoule, "work_per_joule", "Most work per joule"),
 ];
 
-fn names(rows: &[&Row]) -> Vec<String> {
+fn names(rows: &[&ValueSummary]) -> Vec<String> {
     rows.iter().map(|row| row.value.clone()).collect()
 }
 
@@ -30,14 +30,14 @@ fn with_spread(summary: Summary, scale: Scale) -> String {
 
 impl Comparison {
     /// The Pareto front, from the fastest value to that with least energy.
-    pub fn front(&self) -> Vec<&Row> {
+    pub fn front(&self) -> Vec<&ValueSummary> {
         let mut front: Vec<_> = self.rows.iter().filter(|row| row.on_front).collect();
         front.sort_by(|a, b| a.seconds.mean.total_cmp(&b.seconds.mean));
         front
     }
 
     pub fn to_json(&self) -> Value {
-        let row = |row: &Row| {
+        let row = |row: &ValueSummary| {
             let payback = self.payback(row);
             json!({
                 "value": row.value,

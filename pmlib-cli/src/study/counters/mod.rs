@@ -11,21 +11,21 @@ use pmlib_core::internal::host::PerfEvent;
 use pmlib_core::internal::recording::{Series, SeriesKind};
 use pmlib_core::internal::time::{now, seconds};
 use totals::NAMES;
-pub use totals::Totals;
+pub use totals::PerfTotals;
 
 /// A perf event's `type` and `config`.
 #[derive(Debug, Clone, Copy)]
-pub struct Event(u32, u64);
+pub struct EventCode(u32, u64);
 
 /// Instructions, cycles, and misses of the last cache, each of which is a transaction with memory.
-pub const PROCESSOR: [Event; 3] = [Event(0, 1), Event(0, 0), Event(0, 3)];
+pub const PROCESSOR: [EventCode; 3] = [EventCode(0, 1), EventCode(0, 0), EventCode(0, 3)];
 
 /// The counters are read this often, and recorded after `POINTS_PER_RECORD` readings.
 const PAUSE: Duration = Duration::from_millis(100);
 const POINTS_PER_RECORD: usize = 10;
 
 /// One open perf event.
-struct Counter(File);
+struct PerfCounter(File);
 
 /// A perf event's total so far.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -35,10 +35,10 @@ struct Count {
     scaled: bool,
 }
 
-impl Counter {
+impl PerfCounter {
     /// Counts in user mode. If `inherited`, it counts the programs that this thread starts from
     /// now on, and all that they start.
-    fn open(Event(pmu_type, code): Event, inherited: bool) -> io::Result<Self> {
+    fn open(EventCode(pmu_type, code): EventCode, inherited: bool) -> io::Result<Self> {
         // `disabled`, `inherit`, `exclude_kernel`, `exclude_hv` and `enable_on_exec`.
         let flags = 1 | u64::from(inherited) << 1 | 1 << 5 | 1 << 6 | 1 << 12;
         const WITH_TIMES_ENABLED_AND_RUNNING: u64 = 3;
@@ -57,20 +57,20 @@ impl Counter {
 }
 
 /// The three perf events that count a command and all that it starts.
-pub struct Counters {
-    counters: [io::Result<Counter>; 3],
+pub struct PerfCounters {
+    counters: [io::Result<PerfCounter>; 3],
     /// Where a child inherits all of a thread's events, the kernel may swap the two sets when it
     /// switches tasks, and counting ends with that child. One event that stays here prevents it.
-    _anchor: Option<Counter>,
+    _anchor: Option<PerfCounter>,
 }
 
-impl Counters {
+impl PerfCounters {
     /// Call it on the thread that starts the command, before it does.
-    pub fn open(events: [Event; 3]) -> Self {
-        const DUMMY: Event = Event(1, 9);
+    pub fn open(events: [EventCode; 3]) -> Self {
+        const DUMMY: EventCode = EventCode(1, 9);
         Self {
-            _anchor: Counter::open(DUMMY, false).ok(),
-            counters: events.map(|event| Counter::open(event, true)),
+            _anchor: PerfCounter::open(DUMMY, false).ok(),
+            counters: events.map(|event| PerfCounter::open(event, true)),
         }
     }
 
@@ -79,7 +79,7 @@ impl Counters {
         &self,
         record: impl Fn(&Series) + Sync,
         job: impl FnOnce() -> T,
-    ) -> (T, Totals) {
+    ) -> (T, PerfTotals) {
         let (stop, stopped) = mpsc::channel::<()>();
         let record = &record;
         std::thread::scope(|scope| {
@@ -121,7 +121,7 @@ impl Counters {
     }
 
     /// The totals of a command that ran for `seconds`.
-    fn totals(&self, seconds: f64) -> Totals {
+    fn totals(&self, seconds: f64) -> PerfTotals {
         let counts = self.counts();
         let [instructions, cycles, transactions] = counts.map(|count| Some(count?.total));
         let missing = (0..3).filter(|&at| counts[at].is_none()).map(|at| NAMES[at]);
@@ -133,7 +133,7 @@ impl Counters {
             let scaled = counts.iter().flatten().any(|count| count.scaled);
             scaled.then(|| "The counters ran for part of the time, and are scaled up.".to_owned())
         };
-        Totals { instructions, cycles, transactions, seconds: Some(seconds), note }
+        PerfTotals { instructions, cycles, transactions, seconds: Some(seconds), note }
     }
 }
 
@@ -159,13 +159,13 @@ mod tests {
 
     use super::*;
 
-    const TASK_NANOSECONDS: Event = Event(1, 1);
-    const PAGE_FAULTS: Event = Event(1, 2);
-    const NO_SUCH_EVENT: Event = Event(1, 9999);
+    const TASK_NANOSECONDS: EventCode = EventCode(1, 1);
+    const PAGE_FAULTS: EventCode = EventCode(1, 2);
+    const NO_SUCH_EVENT: EventCode = EventCode(1, 9999);
 
     #[test]
     fn counters_follow_a_commands_children_but_not_the_wrapper() {
-        let counters = Counters::open([PAGE_FAULTS, TASK_NANOSECONDS, NO_SUCH_EVENT]);
+        let counters = PerfCounters::open([PAGE_FAULTS, TASK_NANOSECONDS, NO_SUCH_EVENT]);
         if let Err(error) = &counters.counters[0] {
             let _ = writeln!(io::stderr(), "skipped: perf_event_open: {error}");
             return;

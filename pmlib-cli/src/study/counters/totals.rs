@@ -16,7 +16,7 @@ pub(super) const NAMES: [&str; 3] = ["instructions", "cycles", "memory transacti
 
 /// A run's processor counts and length, with a note on what is missing or scaled.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Totals {
+pub struct PerfTotals {
     pub(super) instructions: Option<f64>,
     pub(super) cycles: Option<f64>,
     pub(super) transactions: Option<f64>,
@@ -24,7 +24,7 @@ pub struct Totals {
     pub(super) note: Option<String>,
 }
 
-impl Totals {
+impl PerfTotals {
     /// The mean over the nodes of a run whose ranks each had `pmlib run --counters`.
     pub fn recorded(run: &Run) -> Result<Self> {
         let mut nodes = Vec::new();
@@ -133,7 +133,8 @@ mod tests {
     #[test]
     fn totals_give_the_models_inputs() {
         let [instructions, cycles, transactions] = [80e9, 40e9, 1e9].map(Some);
-        let totals = Totals { instructions, cycles, transactions, seconds: Some(2.0), note: None };
+        let totals =
+            PerfTotals { instructions, cycles, transactions, seconds: Some(2.0), note: None };
         assert_eq!(totals.rates(), [40.0, cache_line_bytes() / 2.0, 0.5, 0.0125].map(Some));
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::side::Energy;
+use super::side::ReportEnergy;
 use crate::study::statistics::Summary;
 
 /// The energy and time of the total or of one region, over a side's repeats.
@@ -24,14 +24,14 @@ pub struct Figure {
 
 impl Figure {
     /// From each run's seconds and energy. Runs that lack some of their energy are left out.
-    pub fn of(all: &[(f64, &Energy)]) -> Self {
+    pub fn of(all: &[(f64, &ReportEnergy)]) -> Self {
         let is_partial = all.iter().all(|(_, energy)| energy.has("partial"));
-        let is_whole = |it: &Energy| !it.has("incomplete") && it.has("partial") == is_partial;
+        let is_whole = |it: &ReportEnergy| !it.has("incomplete") && it.has("partial") == is_partial;
         let mut runs: Vec<_> = all.iter().filter(|it| is_whole(it.1)).collect();
         if runs.iter().any(|(_, energy)| energy.joules.is_some()) {
             runs.retain(|(_, energy)| energy.joules.is_some());
         }
-        let summary = |value: fn(&Energy) -> Option<f64>| {
+        let summary = |value: fn(&ReportEnergy) -> Option<f64>| {
             let values: Vec<_> = runs.iter().map(|it| value(it.1)).collect::<Option<_>>()?;
             (!values.is_empty()).then(|| Summary::of(values.iter().copied()))
         };
@@ -115,7 +115,7 @@ mod tests {
     fn figure(joules: &[f64], error: f64) -> Option<Figure> {
         let energy =
             |it: &f64| json!({"joules": it, "likely_low": it - error, "likely_high": it + error});
-        let energies: Vec<Energy> =
+        let energies: Vec<ReportEnergy> =
             serde_json::from_value(joules.iter().map(energy).collect()).unwrap();
         Some(Figure::of(&energies.iter().map(|it| (1.0, it)).collect::<Vec<_>>()))
     }

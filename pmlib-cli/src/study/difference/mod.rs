@@ -10,7 +10,7 @@ pub use change::Change;
 use change::Figure;
 use serde::Serialize;
 pub use side::Side;
-use side::{Energy, Report};
+use side::{Report, ReportEnergy};
 
 use crate::output::number::{self, or_unknown};
 use crate::output::{Table, escaped, listed, some_of};
@@ -118,7 +118,7 @@ impl Change {
 }
 
 /// For each region's path, its seconds and energy in each run that has it.
-fn regions_of(side: &Side) -> HashMap<&str, Vec<(f64, &Energy)>> {
+fn regions_of(side: &Side) -> HashMap<&str, Vec<(f64, &ReportEnergy)>> {
     let mut regions = HashMap::<_, Vec<_>>::new();
     for region in side.reports.iter().flat_map(|report| &report.regions) {
         regions.entry(&*region.path).or_default().push((region.seconds, &region.energy));

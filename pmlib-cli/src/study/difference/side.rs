@@ -20,21 +20,21 @@ pub struct Report {
     program: String,
     command: Option<String>,
     pub seconds: f64,
-    pub energy: Energy,
-    pub nodes: Vec<Node>,
-    pub regions: Vec<Region>,
+    pub energy: ReportEnergy,
+    pub nodes: Vec<ReportNode>,
+    pub regions: Vec<ReportRegion>,
 }
 
 /// An item of the JSON report's `nodes`.
 #[derive(Debug, Deserialize)]
-pub struct Node {
+pub struct ReportNode {
     #[serde(default)]
-    pub domains: Vec<Domain>,
+    pub domains: Vec<ReportDomain>,
 }
 
 /// An item of a node's `domains`.
 #[derive(Debug, Deserialize)]
-pub struct Domain {
+pub struct ReportDomain {
     pub name: String,
     #[serde(default)]
     pub in_total: bool,
@@ -42,16 +42,16 @@ pub struct Domain {
 
 /// An item of the JSON report's `regions`.
 #[derive(Debug, Deserialize)]
-pub struct Region {
+pub struct ReportRegion {
     pub path: String,
     pub seconds: f64,
-    pub energy: Energy,
+    pub energy: ReportEnergy,
 }
 
 /// An `energy` object of the JSON report.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Energy {
+pub struct ReportEnergy {
     pub joules: Option<f64>,
     low: Option<f64>,
     high: Option<f64>,
@@ -62,7 +62,7 @@ pub struct Energy {
     flags: Vec<String>,
 }
 
-impl Energy {
+impl ReportEnergy {
     pub fn has(&self, flag: &str) -> bool {
         self.flags.iter().any(|it| it == flag)
     }

@@ -3,8 +3,8 @@
 use anyhow::{Result, bail, ensure};
 
 use super::labels::{Hint, Labels, hint, names_a_device};
-use super::{Columns, Kind};
-use crate::table::{Clock, Column, Dimension, Heading, Reader, Tool, Wanted, quoted};
+use super::{LogOptions, ReadingKind};
+use crate::table::{Column, Dimension, Heading, Reader, TimeColumn, Tool, Wanted, quoted};
 
 /// Of the columns that might tell devices apart, the likeliest are kept in memory.
 const MOST_LABEL_COLUMNS: usize = 8;
@@ -19,7 +19,7 @@ pub struct WantedColumns {
 }
 
 impl WantedColumns {
-    pub fn new(columns: &Columns) -> Self {
+    pub fn new(options: &LogOptions) -> Self {
         const TIME: &[&str] =
             &["time", "timestamp", "datetime", "date", "t", "ts", "epoch", "elapsed"];
         let each = |names, dimension, option, given: &[String]| -> Vec<Wanted> {
@@ -28,12 +28,12 @@ impl WantedColumns {
             };
             (0..given.len().max(1)).map(wanted).collect()
         };
-        let mut devices = each(&["device"], Dimension::Plain, "--device", &columns.device);
+        let mut devices = each(&["device"], Dimension::Plain, "--device", &options.device);
         devices.retain(|it| it.given.as_ref().is_some_and(|it| it != "none" && it != "order"));
         Self {
-            time: Wanted::new(TIME, Dimension::Time).picked_by("--time", columns.time.as_deref()),
-            power: each(&["power", "pwr"], Dimension::Power, "--power", &columns.power),
-            energy: each(&["energy"], Dimension::Energy, "--energy", &columns.energy),
+            time: Wanted::new(TIME, Dimension::Time).picked_by("--time", options.time.as_deref()),
+            power: each(&["power", "pwr"], Dimension::Power, "--power", &options.power),
+            energy: each(&["energy"], Dimension::Energy, "--energy", &options.energy),
             devices,
         }
     }
@@ -46,8 +46,8 @@ impl WantedColumns {
 /// The columns that were found, and what kind of reading they hold.
 pub struct Choice {
     /// `None` where an option gives the time between rows.
-    pub clock: Option<Clock>,
-    pub kind: Kind,
+    pub time: Option<TimeColumn>,
+    pub kind: ReadingKind,
     /// The columns of readings. There is at least one.
     pub values: Vec<Column>,
     /// Nothing says whether they are power or energy.
@@ -62,23 +62,24 @@ pub struct Choice {
 }
 
 impl Choice {
-    pub fn new(reader: &mut Reader, wanted: &WantedColumns, columns: &Columns) -> Result<Self> {
-        let clock = if columns.interval.is_some() { None } else { reader.clock(&wanted.time)? };
-        if clock.is_none() && columns.interval.is_none() {
+    pub fn new(reader: &mut Reader, wanted: &WantedColumns, options: &LogOptions) -> Result<Self> {
+        let time =
+            if options.interval.is_some() { None } else { reader.time_column(&wanted.time)? };
+        if time.is_none() && options.interval.is_none() {
             let (line, all) = (reader.header_line(), reader.labels(0..reader.width()));
-            let cure = if columns.time.is_some() { "" } else { "--time with its column, or " };
+            let cure = if options.time.is_some() { "" } else { "--time with its column, or " };
             bail!(
                 "line {line}: there is no time in the columns {all}: give {cure}--interval with \
                  the time between rows"
             );
         }
-        let times = clock.iter().flat_map(|it| [Some(it.column.index), it.date_column]).flatten();
+        let times = time.iter().flat_map(|it| [Some(it.column.index), it.date_column]).flatten();
         let mut taken: Vec<usize> = times.collect();
 
         let tool = reader.tool();
         let has = |wanted: &Wanted| wanted.given.is_some() || !reader.candidates(wanted).is_empty();
         let (has_power, has_energy) = (has(&wanted.power[0]), has(&wanted.energy[0]));
-        let kind = kind_to_read(columns, tool, has_power, has_energy);
+        let kind = kind_to_read(options, tool, has_power, has_energy);
         let (own, other) = if kind.is_power() {
             (&wanted.power, &wanted.energy)
         } else {
@@ -105,7 +106,7 @@ impl Choice {
             let unused = reader.labels(unused);
             notes.push(format!("The {} is taken from {label}, not {unused}.", own[0].names[0]));
         }
-        if kind == Kind::Power && has_energy && columns.power.is_empty() {
+        if kind == ReadingKind::Power && has_energy && options.power.is_empty() {
             notes.push(format!(
                 "Energy is summed from {label}; --energy takes the meter's own count."
             ));
@@ -119,12 +120,12 @@ impl Choice {
         taken.extend(reader.numbers_like(&other[0]));
         taken.extend(values.iter().filter_map(|column| column.unit_column));
         Ok(Self {
-            clock,
+            time,
             kind,
             values,
-            is_unnamed: unnamed.is_some() && !columns.per_row && !columns.hold,
+            is_unnamed: unnamed.is_some() && !options.per_row && !options.hold,
             counterpart,
-            labels: label_columns(reader, wanted, columns, &taken)?,
+            labels: label_columns(reader, wanted, options, &taken)?,
             starts_at_zero: tool.starts_at_zero,
             notes,
         })
@@ -133,23 +134,28 @@ impl Choice {
 
 /// The options decide. Without them power is read, unless there is only energy or the tool is known
 /// for its energy column.
-fn kind_to_read(columns: &Columns, tool: &Tool, has_power: bool, has_energy: bool) -> Kind {
-    let asks_for_power = columns.hold || !columns.power.is_empty();
+fn kind_to_read(
+    options: &LogOptions,
+    tool: &Tool,
+    has_power: bool,
+    has_energy: bool,
+) -> ReadingKind {
+    let asks_for_power = options.hold || !options.power.is_empty();
     let prefers_energy = has_energy && (!has_power || !tool.energy.is_empty());
     let is_energy =
-        columns.per_row || !columns.energy.is_empty() || (prefers_energy && !asks_for_power);
-    match (is_energy, columns.per_row || tool.is_per_interval) {
-        (true, true) => Kind::EnergyPerRow,
-        (true, false) => Kind::EnergyTotal,
-        _ if columns.hold => Kind::HeldPower,
-        (false, true) => Kind::MeanPower,
-        (false, false) => Kind::Power,
+        options.per_row || !options.energy.is_empty() || (prefers_energy && !asks_for_power);
+    match (is_energy, options.per_row || tool.is_per_interval) {
+        (true, true) => ReadingKind::EnergyPerRow,
+        (true, false) => ReadingKind::EnergyTotal,
+        _ if options.hold => ReadingKind::HeldPower,
+        (false, true) => ReadingKind::MeanPower,
+        (false, false) => ReadingKind::Power,
     }
 }
 
 /// Whether a heading or a label says that it is of the quantity that is read.
-pub fn names_quantity(text: &str, kind: Kind) -> bool {
-    let all = WantedColumns::new(&Columns::default());
+pub fn names_quantity(text: &str, kind: ReadingKind) -> bool {
+    let all = WantedColumns::new(&LogOptions::default());
     let wanted = if kind.is_power() { &all.power[0] } else { &all.energy[0] };
     wanted.rank(&Heading::parse(text)) > 0
 }
@@ -195,7 +201,7 @@ fn are_numbered(reader: &Reader, columns: &[usize]) -> bool {
 fn label_columns(
     reader: &Reader,
     wanted: &WantedColumns,
-    columns: &Columns,
+    options: &LogOptions,
     taken: &[usize],
 ) -> Result<Vec<Labels>> {
     let labels = |(hint, index): (Hint, usize)| Labels::new(index, reader.label(index), hint);
@@ -212,6 +218,6 @@ fn label_columns(
     let mut hinted: Vec<_> = hinted.collect();
     let numeric: Vec<_> = reader.columns_of_values().collect();
     hinted.sort_by_key(|&(hint, index)| (hint, numeric.contains(&index)));
-    hinted.truncate(if columns.has_device("none") { 0 } else { MOST_LABEL_COLUMNS });
+    hinted.truncate(if options.has_device("none") { 0 } else { MOST_LABEL_COLUMNS });
     Ok(given.into_iter().map(|index| (Hint::Given, index)).chain(hinted).map(labels).collect())
 }

@@ -6,7 +6,7 @@ use super::choice::Choice;
 use super::devices::Device;
 use super::rows::Rows;
 use super::series::resolution;
-use super::{Columns, Kind, PER_ROW_CURE};
+use super::{LogOptions, PER_ROW_CURE, ReadingKind};
 use crate::study::statistics::median;
 use crate::table::Agreement;
 
@@ -27,7 +27,7 @@ pub fn check(
     rows: &Rows,
     devices: &[Device],
     choice: &Choice,
-    columns: &Columns,
+    options: &LogOptions,
     notes: &mut Vec<String>,
 ) -> Result<()> {
     let (Some(other), own) = (&choice.counterpart, &choice.values[0]) else { return Ok(()) };
@@ -45,7 +45,7 @@ pub fn check(
             device.rows.iter().map(|&row| row as usize).filter(has_both).collect();
         own.sort_by(|&a, &b| rows.seconds[a].total_cmp(&rows.seconds[b]));
         let step = |pair: &[usize]| {
-            columns
+            options
                 .interval
                 .map_or(rows.seconds[pair[1]] - rows.seconds[pair[0]], |it| it.as_secs_f64())
         };
@@ -63,8 +63,8 @@ pub fn check(
     let (is_total, is_per_row) =
         (agreement.allows(as_total), agreement.allows(per_row / from_power));
     let (agrees, ratio) = match choice.kind {
-        Kind::EnergyTotal => (is_total, rises / from_power),
-        Kind::EnergyPerRow => (is_per_row, per_row / from_power),
+        ReadingKind::EnergyTotal => (is_total, rises / from_power),
+        ReadingKind::EnergyPerRow => (is_per_row, per_row / from_power),
         _ => (is_total || is_per_row, rises / from_power),
     };
     if agrees || !ratio.is_normal() {
@@ -73,13 +73,13 @@ pub fn check(
     let contradiction = agreement.contradiction(ratio);
     // A column that isn't read, and names no unit, says nothing against the one that is.
     let is_weak = other.is_unit_assumed && (reads_power || !own.is_unit_assumed);
-    let is_chosen = reads_power && !columns.power.is_empty() && !own.is_unit_assumed;
+    let is_chosen = reads_power && !options.power.is_empty() && !own.is_unit_assumed;
     match choice.kind {
         _ if own.is_unit_given || is_weak || is_chosen => {
             notes.push(format!("Check the units: {contradiction}."));
             Ok(())
         }
-        Kind::EnergyTotal if is_per_row => bail!("{contradiction}: {PER_ROW_CURE}"),
+        ReadingKind::EnergyTotal if is_per_row => bail!("{contradiction}: {PER_ROW_CURE}"),
         _ => bail!("{contradiction}: {}", agreement.cure(ratio, reads_power)),
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 
-use super::Columns;
+use super::LogOptions;
 use super::choice::Choice;
 use super::evidence::{Evidence, Verdict};
 use super::labels::{Hint, Labels};
@@ -47,7 +47,7 @@ impl Label {
 pub fn split(
     rows: &Rows,
     choice: &Choice,
-    columns: &Columns,
+    options: &LogOptions,
     tool: &Tool,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Device>> {
@@ -62,7 +62,7 @@ pub fn split(
     // Of an index and a UUID, the index makes the better name.
     open.sort_by_key(|it| (it.hint, it.names.iter().map(String::len).max()));
     let mut used = Vec::new();
-    while let Some(at) = next_to_split(rows, &devices, &open, columns)? {
+    while let Some(at) = next_to_split(rows, &devices, &open, options)? {
         let labels = open.remove(at);
         devices = split_by(devices, labels, rows, tool)?;
         used.push(quoted(&labels.heading));
@@ -71,9 +71,9 @@ pub fn split(
         let count = devices.iter().filter(|device| device.rows.len() > 1).count();
         notes.push(format!("The rows are split by {} into {count} devices.", listed(used)));
     }
-    let mut devices = split_by_turns(devices, rows, choice, columns, tool, notes)?;
+    let mut devices = split_by_turns(devices, rows, choice, options, tool, notes)?;
     devices.iter_mut().for_each(|device| device.labels.sort_by_key(|label| label.column));
-    keep_wanted(&mut devices, choice, columns, notes)?;
+    keep_wanted(&mut devices, choice, options, notes)?;
     Ok(devices)
 }
 
@@ -83,7 +83,7 @@ fn next_to_split(
     rows: &Rows,
     devices: &[Device],
     open: &[&Labels],
-    columns: &Columns,
+    options: &LogOptions,
 ) -> Result<Option<usize>> {
     let mut unclear = None;
     for (at, labels) in open.iter().enumerate() {
@@ -94,7 +94,7 @@ fn next_to_split(
         }
     }
     let Some(labels) = unclear else { return Ok(None) };
-    let option = columns.device_option();
+    let option = options.device_option();
     bail!(
         "the values {} of column {} take turns, and could be devices or the states of one: give \
          {option} {} to add them up, or {option} none",
@@ -131,29 +131,26 @@ fn split_by_turns(
     devices: Vec<Device>,
     rows: &Rows,
     choice: &Choice,
-    columns: &Columns,
+    options: &LogOptions,
     tool: &Tool,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Device>> {
-    if columns.has_device("none") {
+    if options.has_device("none") {
         return Ok(devices);
     }
-    let (is_asked, option) = (columns.has_device("order"), columns.device_option());
+    let (is_asked, option) = (options.has_device("order"), options.device_option());
     // A loop's own times may be whole seconds, which several polls then share.
     let is_tools_own =
         |label: &str| label.eq_ignore_ascii_case("timestamp") || label.parse::<usize>().is_ok();
     let polls_in_turn = tool.polls_devices_in_turn
-        && choice.clock.as_ref().is_some_and(|it| is_tools_own(&it.column.label));
+        && choice.time.as_ref().is_some_and(|it| is_tools_own(&it.column.label));
     let (mut parts, mut most) = (Vec::new(), 0);
     for device in devices {
         let is_index =
             |label: &Label| tool.devices.contains(&&*Heading::parse(&label.heading).name());
         let takes_turns = is_asked || (polls_in_turn && !device.labels.iter().any(is_index));
-        let polls = if choice.clock.is_some() {
-            Polls::find(&device.rows, rows, takes_turns)
-        } else {
-            None
-        };
+        let polls =
+            if choice.time.is_some() { Polls::find(&device.rows, rows, takes_turns) } else { None };
         match polls {
             Some(polls) if takes_turns => {
                 most = most.max(polls.size);
@@ -189,14 +186,14 @@ fn split_by_turns(
 fn keep_wanted(
     devices: &mut Vec<Device>,
     choice: &Choice,
-    columns: &Columns,
+    options: &LogOptions,
     notes: &mut Vec<String>,
 ) -> Result<()> {
     let is_called = |device: &Device, name: &String| {
         let names = device.labels.iter().flat_map(|label| [&label.cell, &label.name]);
         names.chain([&device.name()]).any(|it| it.eq_ignore_ascii_case(name))
     };
-    for name in &columns.only {
+    for name in &options.only {
         let all = some_of(devices.iter().map(|device| quoted(&device.name())));
         let known = if devices.len() > 1 { format!("only {all}") } else { "and only one".into() };
         ensure!(
@@ -205,8 +202,8 @@ fn keep_wanted(
             quoted(name)
         );
     }
-    if !columns.only.is_empty() {
-        devices.retain(|device| columns.only.iter().any(|name| is_called(device, name)));
+    if !options.only.is_empty() {
+        devices.retain(|device| options.only.iter().any(|name| is_called(device, name)));
         return Ok(());
     }
     let column = &choice.values[0];

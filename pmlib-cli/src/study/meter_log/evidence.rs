@@ -29,9 +29,9 @@ pub struct Evidence {
     short_steps: usize,
     /// The file goes back in time at the start of a label's rows.
     has_blocks: bool,
-    /// The steps between each label's distinct times, and those of its usual length.
-    ticks: usize,
-    regular_ticks: usize,
+    /// Each label's distinct times after its first, and those that come at its usual spacing.
+    times: usize,
+    regular_times: usize,
     /// The time from first to last row: added over the devices, and added over their labels.
     span: f64,
     labels_span: f64,
@@ -62,9 +62,10 @@ impl Evidence {
             own.windows(2).any(|it| step(it) < 0.0) && own.windows(2).any(|it| step(it) > 0.0);
         own.sort_by(|&a, &b| rows.time(a).total_cmp(&rows.time(b)));
         let parts = labels.group(&own);
-        let paces: Vec<_> = parts.values().filter_map(|part| self.add_part(part, rows)).collect();
-        let slowest = paces.iter().copied().fold(0.0, f64::max);
-        let even = median(paces.into_iter()).unwrap_or(0.0) / parts.len() as f64;
+        let spacings: Vec<_> =
+            parts.values().filter_map(|part| self.add_part(part, rows)).collect();
+        let slowest = spacings.iter().copied().fold(0.0, f64::max);
+        let even = median(spacings.into_iter()).unwrap_or(0.0) / parts.len() as f64;
         self.rows += count;
         self.other_rows += count - parts.values().map(Vec::len).max().unwrap_or(0);
         self.parts += parts.len();
@@ -79,25 +80,25 @@ impl Evidence {
 
     /// Adds the evidence from one label's rows, and returns the usual time between them.
     fn add_part(&mut self, part: &[u32], rows: &Rows) -> Option<f64> {
-        let ticks = part.chunk_by(|&a, &b| rows.time(a) == rows.time(b));
-        let ticks: Vec<_> = ticks.map(|same| (rows.time(same[0]), same.len() as f64)).collect();
-        let steps = || ticks.windows(2).map(|pair| (pair[1].0 - pair[0].0, pair[1].1));
-        let (pace, repeats) = (median(steps().map(|it| it.0))?, median(steps().map(|it| it.1))?);
+        let times = part.chunk_by(|&a, &b| rows.time(a) == rows.time(b));
+        let times: Vec<_> = times.map(|same| (rows.time(same[0]), same.len() as f64)).collect();
+        let steps = || times.windows(2).map(|pair| (pair[1].0 - pair[0].0, pair[1].1));
+        let (spacing, repeats) = (median(steps().map(|it| it.0))?, median(steps().map(|it| it.1))?);
         for (step, count) in steps() {
-            self.ticks += 1;
+            self.times += 1;
             self.labels_span += step;
-            if (step / pace - 1.0).abs() <= 0.5 {
-                self.regular_ticks += usize::from(count == repeats);
+            if (step / spacing - 1.0).abs() <= 0.5 {
+                self.regular_times += usize::from(count == repeats);
                 self.labels_covered += step;
             }
         }
-        Some(pace)
+        Some(spacing)
     }
 
     pub fn verdict(&self, labels: &Labels) -> Verdict {
-        let are_logs = self.parts > 0 && 2 * self.ticks >= self.parts;
+        let are_logs = self.parts > 0 && 2 * self.times >= self.parts;
         let overlap = self.labels_span > 1.2 * self.span;
-        let are_regular = 4 * self.regular_ticks >= 3 * self.ticks;
+        let are_regular = 4 * self.regular_times >= 3 * self.times;
         let run_side_by_side = are_regular && self.labels_covered > 1.2 * self.covered;
         // One meter is never read twice at once.
         let collide =

@@ -3,7 +3,7 @@
 mod choice;
 mod cross_check;
 mod devices;
-mod edges;
+mod ends;
 mod evidence;
 mod labels;
 mod nesting;
@@ -26,7 +26,7 @@ use remarks::Remarks;
 use rows::Rows;
 use series::Series;
 
-use super::trace::Trace;
+use super::trace::EnergyTrace;
 use crate::arguments::duration;
 use crate::output::some_of;
 use crate::table::{Limits, Options, Reader, quoted};
@@ -37,7 +37,7 @@ const PER_ROW_CURE: &str = "if each row holds the energy since the row before, g
 
 /// The options that say how to read a log. A column is given by its name, or its number from 1.
 #[derive(clap::Args, Debug, Clone, Default)]
-pub struct Columns {
+pub struct LogOptions {
     /// The column with the time: seconds, Unix times or dates
     #[arg(long, value_name = "COL")]
     time: Option<String>,
@@ -67,7 +67,7 @@ pub struct Columns {
     max_gap: Option<Duration>,
 }
 
-impl Columns {
+impl LogOptions {
     fn has_device(&self, word: &str) -> bool {
         self.device.iter().any(|given| given == word)
     }
@@ -80,7 +80,7 @@ impl Columns {
 
 /// What a log's readings are.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum ReadingKind {
     /// At the row's moment.
     Power,
     /// Until the next row.
@@ -91,20 +91,20 @@ pub enum Kind {
     EnergyPerRow,
 }
 
-impl Kind {
+impl ReadingKind {
     fn is_power(self) -> bool {
         matches!(self, Self::Power | Self::HeldPower | Self::MeanPower)
     }
 }
 
 /// One device's readings in one column, summed to a trace, and their place in the total.
-pub struct Domain {
+pub struct LogDomain {
     pub name: String,
     pub inside: Option<String>,
     pub in_total: bool,
     pub part: Option<Part>,
     /// On the table's own clock. All traces of a log start and end together.
-    pub trace: Trace,
+    pub trace: EnergyTrace,
     /// The reading at each point of the trace, in a log of power. NaN where there is none.
     pub watts: Vec<f32>,
     /// What the last digit is worth, in a running total of energy.
@@ -113,9 +113,9 @@ pub struct Domain {
 
 /// A log as read and checked, ready to be written as a recording.
 pub struct Log {
-    pub kind: Kind,
+    pub kind: ReadingKind,
     /// At least one is in the total.
-    pub domains: Vec<Domain>,
+    pub domains: Vec<LogDomain>,
     pub coverage: Coverage,
     /// A device that belongs in the total has no readings.
     pub is_partial: bool,
@@ -128,14 +128,14 @@ impl Log {
     }
 
     /// The sum of the domains in the total, at the times of the one with most readings.
-    pub fn total(&self) -> Cow<'_, Trace> {
+    pub fn total(&self) -> Cow<'_, EnergyTrace> {
         let members = self.domains.iter().filter(|domain| domain.in_total);
         let traces: Vec<_> = members.map(|domain| &domain.trace).collect();
         if let [only] = traces[..] {
             return Cow::Borrowed(only);
         }
         let finest = traces.iter().map(|it| it.points()).max_by_key(|points| points.len());
-        let mut total = Trace::default();
+        let mut total = EnergyTrace::default();
         total.push(self.start(), None);
         for pair in finest.unwrap_or_default().windows(2) {
             let joules = traces.iter().map(|it| it.joules(pair[0].seconds, pair[1].seconds)).sum();
@@ -145,27 +145,27 @@ impl Log {
     }
 }
 
-pub fn read(bytes: impl Read, columns: &Columns, table_options: &Options) -> Result<Log> {
-    let wanted = choice::WantedColumns::new(columns);
+pub fn read(bytes: impl Read, options: &LogOptions, table_options: &Options) -> Result<Log> {
+    let wanted = choice::WantedColumns::new(options);
     let mut reader = Reader::new(bytes, Limits::LOG, table_options, &wanted.for_the_header())?;
-    let mut choice = Choice::new(&mut reader, &wanted, columns)?;
+    let mut choice = Choice::new(&mut reader, &wanted, options)?;
     let rows = Rows::read(&mut reader, &mut choice)?;
     let (tool, line) = (reader.tool(), reader.header_line());
     let mut notes = reader.notes();
     notes.append(&mut choice.notes);
-    let devices = devices::split(&rows, &choice, columns, tool, &mut notes)?;
+    let devices = devices::split(&rows, &choice, options, tool, &mut notes)?;
     ensure!(
         devices.len() * choice.values.len() <= MOST_DOMAINS,
         "the log has more than {MOST_DOMAINS} domains: split it by host"
     );
-    cross_check::check(&rows, &devices, &choice, columns, &mut notes)?;
+    cross_check::check(&rows, &devices, &choice, options, &mut notes)?;
 
     let mut remarks = Remarks::default();
     let mut all = Vec::new();
     for device in &devices {
         for (at, column) in choice.values.iter().enumerate() {
             let name = Name::new(device, (choice.values.len() > 1).then_some(&column.label), tool);
-            let series = Series::new(&rows, device, at, &choice, columns, &mut remarks)?;
+            let series = Series::new(&rows, device, at, &choice, options, &mut remarks)?;
             all.push((name, series));
         }
     }
@@ -176,19 +176,19 @@ pub fn read(bytes: impl Read, columns: &Columns, table_options: &Options) -> Res
         !all.is_empty(),
         "the table has readings at fewer than two times below line {line}: a log needs two or more"
     );
-    edges::bring_together(all.iter_mut().map(|it| &mut it.1).collect(), choice.kind, &mut notes);
+    ends::bring_together(all.iter_mut().map(|it| &mut it.1).collect(), choice.kind, &mut notes);
 
     let (names, series): (Vec<_>, Vec<_>) = all.into_iter().unzip();
-    let span = edges::span(&series);
+    let span = ends::span(&series);
     let strays = reader.stray_lines();
     let mut domains = Vec::new();
     for series in series {
         series.check(&choice)?;
-        let rules = series::Rules { kind: choice.kind, max_gap: columns.max_gap, strays: &strays };
+        let rules = series::Rules { kind: choice.kind, max_gap: options.max_gap, strays: &strays };
         domains.push(series.integrate(&rules, span, unit, &mut remarks));
     }
-    remarks.into_notes(choice.kind, columns, &domains, &mut notes)?;
-    let coverage = nesting::arrange(&mut domains, &names, &choice, columns, tool, &mut notes);
+    remarks.into_notes(choice.kind, options, &domains, &mut notes)?;
+    let coverage = nesting::arrange(&mut domains, &names, &choice, options, tool, &mut notes);
 
     // A line or two under a name of their own are a marker, not a device.
     let is_partial = unread.iter().any(|(lost, series)| {

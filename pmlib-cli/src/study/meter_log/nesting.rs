@@ -7,7 +7,7 @@ use pmlib_core::internal::sensors::Part;
 
 use super::choice::Choice;
 use super::devices::Device;
-use super::{Columns, Domain};
+use super::{LogDomain, LogOptions};
 use crate::output::some_of;
 use crate::table::{Heading, Tool, quoted};
 
@@ -162,7 +162,7 @@ impl Name {
 /// numbers, such as a core's own package, and then the one with least energy.
 fn nearest_container(
     inner: usize,
-    domains: &[Domain],
+    domains: &[LogDomain],
     names: &[Name],
     tool: &Tool,
 ) -> Option<usize> {
@@ -178,10 +178,10 @@ fn nearest_container(
 
 /// Names the domains, and takes those that another contains out of the total.
 pub fn arrange(
-    domains: &mut [Domain],
+    domains: &mut [LogDomain],
     names: &[Name],
     choice: &Choice,
-    columns: &Columns,
+    options: &LogOptions,
     tool: &Tool,
     notes: &mut Vec<String>,
 ) -> Coverage {
@@ -200,7 +200,7 @@ pub fn arrange(
     }
     let left_out = (0..names.len()).filter(|at| members.binary_search(at).is_err());
     let left_out: Vec<_> = left_out.map(|at| quoted(&names[at].text)).collect();
-    let are_asked_for = columns.power.len() + columns.energy.len() > 1 && names[0].terms.len() == 1;
+    let are_asked_for = options.power.len() + options.energy.len() > 1 && names[0].terms.len() == 1;
     if !left_out.is_empty() {
         let left_out = some_of(left_out);
         if are_asked_for {
@@ -241,7 +241,7 @@ fn unique(names: &[Name]) -> Vec<String> {
 }
 
 /// A total under a name that isn't known: the one domain with no number, if it equals all the rest.
-fn sum_of_the_others(members: &[usize], domains: &[Domain], names: &[Name]) -> Option<usize> {
+fn sum_of_the_others(members: &[usize], domains: &[LogDomain], names: &[Name]) -> Option<usize> {
     let unnumbered = members.iter().copied().filter(|&at| names[at].numbers().is_empty());
     let [sum] = unnumbered.collect::<Vec<_>>()[..] else { return None };
     let joules = |at: usize| domains[at].trace.total_joules();

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::devices::Device;
-use super::{Columns, Kind};
+use super::{LogOptions, ReadingKind};
 use crate::output::number;
 use crate::table::UNIX_TIMES;
 
@@ -30,7 +30,7 @@ pub fn steps(readings: &[Reading]) -> impl Iterator<Item = f64> {
 
 /// A log may have its newest row first. Beyond that, only the rows of one device among several are
 /// sorted, and only if they can't be two runs or two hosts' logs that were joined.
-pub fn put_in_order(readings: &mut [Reading], device: &Device, columns: &Columns) -> Result<()> {
+pub fn put_in_order(readings: &mut [Reading], device: &Device, options: &LogOptions) -> Result<()> {
     let falls = steps(readings).filter(|&step| step < 0.0).count();
     let rises = steps(readings).filter(|&step| step > 0.0).count();
     if falls > rises {
@@ -46,7 +46,7 @@ pub fn put_in_order(readings: &mut [Reading], device: &Device, columns: &Columns
     if let Some((before, after)) = back
         && !(is_shuffled || (device.is_a_host() && UNIX_TIMES.contains(&before.seconds)))
     {
-        let device = if columns.device.is_empty() {
+        let device = if options.device.is_empty() {
             ", or give --device if they are of several devices"
         } else {
             ""
@@ -95,7 +95,7 @@ pub fn take_blanks(readings: &mut Vec<Reading>) -> Vec<usize> {
 
 /// Merges rows with the same time, which a logger writes if it polls faster than its clock ticks.
 /// Returns the line of the first such row.
-pub fn merge_simultaneous(readings: &mut Vec<Reading>, kind: Kind) -> Option<u32> {
+pub fn merge_simultaneous(readings: &mut Vec<Reading>, kind: ReadingKind) -> Option<u32> {
     let (mut count, mut first) = (1.0, None);
     readings.dedup_by(|next, kept| {
         let same = next.seconds == kept.seconds;
@@ -104,9 +104,11 @@ pub fn merge_simultaneous(readings: &mut Vec<Reading>, kind: Kind) -> Option<u32
             first.get_or_insert(next.line);
             kept.until_blank = next.until_blank;
             match kind {
-                Kind::Power | Kind::MeanPower => kept.value += (next.value - kept.value) / count,
-                Kind::EnergyTotal | Kind::HeldPower => kept.value = next.value,
-                Kind::EnergyPerRow => kept.value += next.value,
+                ReadingKind::Power | ReadingKind::MeanPower => {
+                    kept.value += (next.value - kept.value) / count
+                }
+                ReadingKind::EnergyTotal | ReadingKind::HeldPower => kept.value = next.value,
+                ReadingKind::EnergyPerRow => kept.value += next.value,
             }
         }
         same

@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 
 use super::readings::Reading;
-use super::{Columns, Domain, Kind, PER_ROW_CURE};
+use super::{LogDomain, LogOptions, PER_ROW_CURE, ReadingKind};
 use crate::output::number;
 use crate::table::line_list;
 
@@ -37,20 +37,20 @@ impl Remarks {
     }
 
     /// Gathers the signs of a log that is written only when the power changes.
-    pub fn add_changes(&mut self, readings: &[Reading], pace: f64) {
+    pub fn add_changes(&mut self, readings: &[Reading], spacing: f64) {
         for pair in readings.windows(2) {
             let seconds = pair[1].seconds - pair[0].seconds;
             self.repeats += usize::from(pair[0].value == pair[1].value);
-            self.uneven += usize::from((seconds / pace - 1.0).abs() > 0.25);
+            self.uneven += usize::from((seconds / spacing - 1.0).abs() > 0.25);
             self.held_joules += pair[0].value * seconds;
         }
     }
 
     pub fn into_notes(
         mut self,
-        kind: Kind,
-        columns: &Columns,
-        domains: &[Domain],
+        kind: ReadingKind,
+        options: &LogOptions,
+        domains: &[LogDomain],
         notes: &mut Vec<String>,
     ) -> Result<()> {
         let all_are_gaps = self.gaps.len() == self.steps;
@@ -61,10 +61,10 @@ impl Remarks {
         let (gaps, missing) = (line_list(&self.gaps), number::seconds(self.missing_seconds));
         let joules: f64 = domains.iter().map(|it| it.trace.total_joules()).sum();
         ensure!(
-            kind != Kind::EnergyTotal || joules > 0.0,
+            kind != ReadingKind::EnergyTotal || joules > 0.0,
             "the energy never rises: {PER_ROW_CURE}"
         );
-        let (cure, bridge) = match columns.max_gap {
+        let (cure, bridge) = match options.max_gap {
             Some(_) => ("allow a longer gap", ""),
             None => ("give --max-gap to bridge them", " --max-gap bridges gaps."),
         };
@@ -73,9 +73,9 @@ impl Remarks {
             notes.push(format!("There is no reading on {}.", line_list(&self.blanks)));
         }
         if let Some(line) = self.merged
-            && matches!(kind, Kind::Power | Kind::MeanPower)
+            && matches!(kind, ReadingKind::Power | ReadingKind::MeanPower)
         {
-            let cure = if columns.device.is_empty() {
+            let cure = if options.device.is_empty() {
                 " If they are of several devices, give --device."
             } else {
                 ""
@@ -85,7 +85,7 @@ impl Remarks {
         let over = if domains.len() > 1 { ", added over the domains," } else { "" };
         match kind {
             _ if self.gaps.is_empty() => {}
-            Kind::EnergyTotal => notes.push(format!(
+            ReadingKind::EnergyTotal => notes.push(format!(
                 "The meter was reset before {gaps}: a gap of {missing}{over} is left out."
             )),
             _ => notes.push(format!(
@@ -100,7 +100,10 @@ impl Remarks {
             ));
         }
         let looks_held = 4 * self.repeats <= self.steps && 5 * self.uneven >= self.steps;
-        if kind == Kind::Power && looks_held && (self.held_joules / joules - 1.0).abs() > 0.02 {
+        if kind == ReadingKind::Power
+            && looks_held
+            && (self.held_joules / joules - 1.0).abs() > 0.02
+        {
             let held = if domains.len() == 1 {
                 format!(", which gives {}", number::joules(self.held_joules))
             } else {

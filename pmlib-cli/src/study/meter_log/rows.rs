@@ -2,10 +2,10 @@
 
 use anyhow::{Result, ensure};
 
-use super::Kind;
+use super::ReadingKind;
 use super::choice::Choice;
 use super::labels::Labels;
-use crate::table::{CUT_SHORT, Cut, NO_DATA, Reader, Row};
+use crate::table::{CUT_SHORT, Cut, NO_DATA, Reader, TableRow};
 
 /// The limit on rows times columns of readings.
 const MOST_READINGS: usize = 40_000_000;
@@ -34,7 +34,7 @@ impl Rows {
         let mut rows = Self { values, labels, unit: 1.0, ..Self::default() };
         let (mut untimed, mut first_untimed, mut first_blank) = (0, None, None);
         while let Some(row) = reader.next_row()? {
-            let time_column = choice.clock.as_ref().map(|clock| &clock.column);
+            let time_column = choice.time.as_ref().map(|time| &time.column);
             let is_cut = |index| row.is_cut_in(index, Cut::FewerDecimals);
             if choice.values.iter().chain(time_column).any(|column| is_cut(column.index)) {
                 reader.leave_out(&row, CUT_SHORT);
@@ -44,13 +44,13 @@ impl Rows {
                 reader.leave_out(&row, "in the unit of another quantity");
                 continue;
             }
-            let seconds = match &mut choice.clock {
-                Some(clock) => clock.read(&row)?,
+            let seconds = match &mut choice.time {
+                Some(time) => time.read(&row)?,
                 None => Some(rows.lines.len() as f64),
             };
             let Some(seconds) = seconds else {
-                // A footer or a marker has a word here. Other rows are readings that lost their time.
-                let cell = choice.clock.as_ref().map_or("", |clock| row.cell(clock.column.index));
+                // A footer or a marker has a word here. Other readings have lost their time.
+                let cell = choice.time.as_ref().map_or("", |time| row.cell(time.column.index));
                 let has_reading = matches!(choice.values[0].reading(&row), Ok(Some(_)));
                 reader.leave_out(&row, NO_DATA);
                 if has_reading && (cell.is_empty() || cell.contains(|c: char| c.is_ascii_digit())) {
@@ -63,24 +63,24 @@ impl Rows {
                 first_blank.get_or_insert(row);
             }
         }
-        if let (Some(row), Some(clock)) = (first_untimed, &choice.clock)
+        if let (Some(row), Some(time)) = (first_untimed, &choice.time)
             && (untimed > 2 + rows.lines.len() / 50 || rows.lines.len() < 2)
         {
             let problem =
                 "is not a date or a time like the others: write it as 2026-03-14 09:26:53";
-            return Err(clock.column.complaint(&row, problem));
+            return Err(time.column.cell_error(&row, problem));
         }
         if let Some(row) = first_blank
             && rows.values.iter().flatten().all(|it| it.is_nan())
         {
             let problem = "is no reading, and nor is any below it: is this the right column?";
-            return Err(choice.values[0].complaint(&row, problem));
+            return Err(choice.values[0].cell_error(&row, problem));
         }
         Ok(rows)
     }
 
     /// Returns whether the row has a reading.
-    fn push(&mut self, seconds: f64, row: &Row, choice: &Choice) -> Result<bool> {
+    fn push(&mut self, seconds: f64, row: &TableRow, choice: &Choice) -> Result<bool> {
         ensure!(
             self.lines.len() * self.values.len() < MOST_READINGS,
             "the log is over the limit of {MOST_READINGS} readings: split it or thin it out"
@@ -90,7 +90,7 @@ impl Rows {
             let reading = column.reading(row)?;
             has_reading |= reading.is_some();
             if reading.is_some()
-                && choice.kind == Kind::EnergyTotal
+                && choice.kind == ReadingKind::EnergyTotal
                 && column.index == choice.values[0].index
             {
                 self.unit = column.unit_size(row);

@@ -11,9 +11,9 @@ use super::readings::{
 };
 use super::remarks::Remarks;
 use super::rows::Rows;
-use super::{Columns, Domain, Kind, PER_ROW_CURE};
+use super::{LogDomain, LogOptions, PER_ROW_CURE, ReadingKind};
 use crate::study::statistics::median;
-use crate::study::trace::Trace;
+use crate::study::trace::EnergyTrace;
 use crate::table::quoted;
 
 /// A step this many times the usual one is a gap. Loggers stray by less.
@@ -28,14 +28,14 @@ pub struct Series {
     /// The number of rows, counting those without a value.
     pub rows: usize,
     /// The usual time between rows, with or without a value.
-    pub pace: f64,
+    pub spacing: f64,
     /// Its index in `Choice::values`.
     column: usize,
 }
 
 /// What decides whether a step between two readings is a gap.
 pub struct Rules<'a> {
-    pub kind: Kind,
+    pub kind: ReadingKind,
     pub max_gap: Option<Duration>,
     /// Lines that are no data, in order. Each may stand where a reading failed.
     pub strays: &'a [usize],
@@ -47,11 +47,11 @@ impl Series {
         device: &Device,
         column: usize,
         choice: &Choice,
-        columns: &Columns,
+        options: &LogOptions,
         remarks: &mut Remarks,
     ) -> Result<Self> {
         let reading = |(at, &row): (usize, &u32)| Reading {
-            seconds: columns
+            seconds: options
                 .interval
                 .map_or(rows.time(row), |it| it.as_secs_f64() * (at + 1) as f64),
             value: rows.values[column][row as usize],
@@ -59,28 +59,29 @@ impl Series {
             until_blank: f32::INFINITY,
         };
         let mut readings: Vec<_> = device.rows.iter().enumerate().map(reading).collect();
-        put_in_order(&mut readings, device, columns)?;
-        if choice.kind == Kind::EnergyTotal {
+        put_in_order(&mut readings, device, options)?;
+        if choice.kind == ReadingKind::EnergyTotal {
             blank_dropouts(&mut readings);
         }
-        let pace = median(steps(&readings).filter(|&step| step > 0.0));
+        let spacing = median(steps(&readings).filter(|&step| step > 0.0));
         let blanks = take_blanks(&mut readings);
         if !readings.is_empty() {
             remarks.blanks.extend(blanks);
         }
         remarks.merged = remarks.merged.or(merge_simultaneous(&mut readings, choice.kind));
-        let is_per_interval = matches!(choice.kind, Kind::MeanPower | Kind::EnergyPerRow);
+        let is_per_interval =
+            matches!(choice.kind, ReadingKind::MeanPower | ReadingKind::EnergyPerRow);
         if let Some(&first) = readings.first()
             && is_per_interval
-            && (choice.starts_at_zero || columns.interval.is_some())
+            && (choice.starts_at_zero || options.interval.is_some())
             && first.seconds > 0.0
-            && pace.is_none_or(|pace| first.seconds < LOST_INTERVALS * pace)
+            && spacing.is_none_or(|spacing| first.seconds < LOST_INTERVALS * spacing)
         {
             readings.insert(0, Reading { seconds: 0.0, until_blank: f32::INFINITY, ..first });
         }
         // The longest log must fit in a gigabyte, beside its trace.
         readings.shrink_to_fit();
-        Ok(Self { readings, rows: device.rows.len(), pace: pace.unwrap_or(0.0), column })
+        Ok(Self { readings, rows: device.rows.len(), spacing: spacing.unwrap_or(0.0), column })
     }
 
     pub fn is_a_log(&self) -> bool {
@@ -107,7 +108,7 @@ impl Series {
              --power {number} or --energy {number}",
             self.first().line
         );
-        if choice.kind != Kind::EnergyTotal {
+        if choice.kind != ReadingKind::EnergyTotal {
             return Ok(());
         }
         // A running total falls only where the meter was reset, to well below where it was.
@@ -130,12 +131,12 @@ impl Series {
         span: (f64, f64),
         unit: f64,
         remarks: &mut Remarks,
-    ) -> Domain {
+    ) -> LogDomain {
         let (readings, kind) = (&self.readings, rules.kind);
-        let usual = if kind == Kind::HeldPower { None } else { median(steps(readings)) };
+        let usual = if kind == ReadingKind::HeldPower { None } else { median(steps(readings)) };
         let longest = rules.max_gap.map(|gap| gap.as_secs_f64());
         let longest = longest.or(usual.map(|it| it * GAP_INTERVALS)).unwrap_or(f64::INFINITY);
-        let mut trace = Trace::with_capacity(readings.len());
+        let mut trace = EnergyTrace::with_capacity(readings.len());
         let mut watts = Vec::new();
         let mut push = |seconds: f64, joules: Option<f64>, power: f64| {
             trace.push(seconds, joules);
@@ -150,57 +151,63 @@ impl Series {
         for (at, pair) in readings.windows(2).enumerate() {
             let (before, after) = (pair[0], pair[1]);
             let seconds = after.seconds - before.seconds;
-            let is_lost = rules.has_lost_reading(before, after, self.pace);
+            let is_lost = rules.has_lost_reading(before, after, self.spacing);
             let unlogged = seconds > longest || (is_lost && rules.max_gap.is_none());
             let joules = step_joules(kind, before, after, unlogged);
             let mut missing = seconds;
             let held = f64::from(before.until_blank);
-            if kind == Kind::HeldPower && unlogged && 0.0 < held && held < seconds.min(longest) {
+            if kind == ReadingKind::HeldPower
+                && unlogged
+                && 0.0 < held
+                && held < seconds.min(longest)
+            {
                 push(before.seconds + held, Some(before.value * held), before.value);
                 missing -= held;
             }
             remarks.add_step(after.line, missing, joules.is_some(), unlogged);
             // Devices that were read in one poll end together.
-            let is_end = at + 2 == readings.len() && span.1 - after.seconds <= self.pace / 2.0;
+            let is_end = at + 2 == readings.len() && span.1 - after.seconds <= self.spacing / 2.0;
             push(if is_end { span.1 } else { after.seconds }, joules, after.value);
         }
-        if span.1 - self.last().seconds > self.pace / 2.0 {
+        if span.1 - self.last().seconds > self.spacing / 2.0 {
             push(span.1, None, f64::NAN);
         }
-        if kind == Kind::Power {
-            remarks.add_changes(readings, self.pace);
+        if kind == ReadingKind::Power {
+            remarks.add_changes(readings, self.spacing);
         }
-        let joules_resolution = if kind == Kind::EnergyTotal {
+        let joules_resolution = if kind == ReadingKind::EnergyTotal {
             resolution(readings.iter().map(|it| it.value), unit)
         } else {
             0.0
         };
         let (name, inside, part) = Default::default();
-        Domain { name, inside, in_total: true, part, trace, watts, joules_resolution }
+        LogDomain { name, inside, in_total: true, part, trace, watts, joules_resolution }
     }
 }
 
 /// The energy between two readings, or `None` for a gap. `unlogged` says that rows are missing
 /// between them, which only a running total bridges.
-fn step_joules(kind: Kind, before: Reading, after: Reading, unlogged: bool) -> Option<f64> {
+fn step_joules(kind: ReadingKind, before: Reading, after: Reading, unlogged: bool) -> Option<f64> {
     let seconds = after.seconds - before.seconds;
     match kind {
-        Kind::EnergyTotal => Some(after.value - before.value).filter(|&joules| joules >= 0.0),
+        ReadingKind::EnergyTotal => {
+            Some(after.value - before.value).filter(|&joules| joules >= 0.0)
+        }
         _ if unlogged => None,
-        Kind::EnergyPerRow => Some(after.value),
-        Kind::Power => Some((before.value + after.value) / 2.0 * seconds),
-        Kind::HeldPower => Some(before.value * seconds),
-        Kind::MeanPower => Some(after.value * seconds),
+        ReadingKind::EnergyPerRow => Some(after.value),
+        ReadingKind::Power => Some((before.value + after.value) / 2.0 * seconds),
+        ReadingKind::HeldPower => Some(before.value * seconds),
+        ReadingKind::MeanPower => Some(after.value * seconds),
     }
 }
 
 impl Rules<'_> {
-    /// Whether a reading failed between these two. `pace` is the usual time between rows.
-    fn has_lost_reading(&self, before: Reading, after: Reading, pace: f64) -> bool {
-        if self.kind == Kind::HeldPower {
+    /// Whether a reading failed between these two. `spacing` is the usual time between rows.
+    fn has_lost_reading(&self, before: Reading, after: Reading, spacing: f64) -> bool {
+        if self.kind == ReadingKind::HeldPower {
             return before.is_before_blank();
         }
-        let has_room = after.seconds - before.seconds > LOST_INTERVALS * pace;
+        let has_room = after.seconds - before.seconds > LOST_INTERVALS * spacing;
         has_room && (before.is_before_blank() || self.has_stray_between(before.line, after.line))
     }
 

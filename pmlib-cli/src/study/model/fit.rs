@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail, ensure};
 
 use super::kernels::{Kernels, Observation};
-use super::{Clock, FORMAT, Inputs, LeftOutError, Model};
+use super::{ClockFit, FORMAT, Inputs, LeftOutError, Model};
 use crate::study::statistics::Summary;
 
 /// Three kernels for the coefficients, and one to leave out.
@@ -34,7 +34,7 @@ pub fn fit(kernels: &Kernels) -> Result<Model> {
     })
 }
 
-fn fit_clock(ghz: f64, kernels: &[Observation]) -> Result<Clock> {
+fn fit_clock(ghz: f64, kernels: &[Observation]) -> Result<ClockFit> {
     ensure!(
         kernels.len() >= FEWEST_KERNELS,
         "too few kernels: there are {}, and a fit that can be checked needs {FEWEST_KERNELS}",
@@ -47,7 +47,7 @@ fn fit_clock(ghz: f64, kernels: &[Observation]) -> Result<Clock> {
     // Time is proportional to CPI, so the two have the same relative error.
     let (cpi, time_error) =
         plane(&points(|it| [it.inputs.cpi, it.inputs.tpi, it.cpi]), ["cpi", "tpi"])?;
-    Ok(Clock { ghz, kernels: kernels.len(), watts, cpi, power_error, time_error })
+    Ok(ClockFit { ghz, kernels: kernels.len(), watts, cpi, power_error, time_error })
 }
 
 /// The least-squares coefficients of `z = a x + b y + c`, and their leave-one-out error.

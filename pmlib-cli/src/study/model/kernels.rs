@@ -68,7 +68,7 @@ pub fn read_kernels(bytes: impl Read, reference_ghz: f64, options: &Options) -> 
         let clock = round_ghz(ghz.get(&row)?);
         if !(0.01..=20.0).contains(&clock) {
             let cure = format!("is no clock in GHz: correct it, or {}", ghz.unit_cure(&["MHz"]));
-            return Err(ghz.complaint(&row, cure));
+            return Err(ghz.cell_error(&row, cure));
         }
         let result = [watts.positive(&row)?, cpi.positive(&row)?];
         kernel.results.entry(clock.to_bits()).or_default().push(result);

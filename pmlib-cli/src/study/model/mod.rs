@@ -46,12 +46,12 @@ pub struct Model {
     pub lowest: Inputs,
     pub highest: Inputs,
     /// From the slowest to the fastest.
-    pub clocks: Vec<Clock>,
+    pub clocks: Vec<ClockFit>,
 }
 
 /// The model's coefficients at one clock, and their errors.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Clock {
+pub struct ClockFit {
     pub ghz: f64,
     pub kernels: usize,
     /// A, B and C in `watts = A gips + B gbs + C`.
@@ -109,7 +109,7 @@ impl Model {
 
     /// For a program that took `seconds` at the reference clock.
     pub fn predict(&self, inputs: Inputs, seconds: f64) -> Result<Vec<Prediction>> {
-        let at = |clock: &Clock| {
+        let at = |clock: &ClockFit| {
             let ([a, b, c], [d, e, f], ghz) = (clock.watts, clock.cpi, clock.ghz);
             let watts = a * inputs.gips + b * inputs.gbs + c;
             let cpi = d * inputs.cpi + e * inputs.tpi + f;
@@ -142,7 +142,7 @@ impl Model {
 
     /// The worst left-out errors of power and time over all clocks, in percent.
     pub fn worst_errors(&self) -> [Option<f64>; 2] {
-        let worst = |error: fn(&Clock) -> Option<LeftOutError>| {
+        let worst = |error: fn(&ClockFit) -> Option<LeftOutError>| {
             let mut errors = self.clocks.iter().map(error);
             errors.try_fold(0.0, |worst: f64, error| Some(worst.max(error?.worst_percent)))
         };

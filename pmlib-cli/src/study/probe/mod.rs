@@ -1,13 +1,13 @@
 //! A square wave of load with a shrinking period shows what a sensor can follow (Hart et al.).
 
+mod load;
 mod random_phases;
-mod rig;
 
+pub use load::{PolledSensor, run_wave};
 pub use random_phases::find_responses;
-pub use rig::{Watched, run_wave};
 
 use super::statistics::{Summary, median};
-use super::trace::Trace;
+use super::trace::EnergyTrace;
 
 /// A phase is resolved if the sensor shows this share of the step between idle and busy.
 pub const RESOLVED: f64 = 0.75;
@@ -41,11 +41,11 @@ pub struct Wave {
 impl Wave {
     /// The phases halve from `longest` for as long as they are at least `shortest`.
     pub fn new(longest: f64, shortest: f64) -> Self {
-        let (mut at, mut stray) = (0.0, 0.0);
-        // Phases have a jitter of up to a tenth, so that they can't keep step with a sensor's updates.
+        let (mut at, mut jitter) = (0.0, 0.0);
+        // A jitter of up to a tenth keeps the phases out of step with a sensor's updates.
         let mut next_edge = |at: f64, phase: f64| {
-            stray = (stray + 0.618_034) % 1.0;
-            at + phase * (0.9 + 0.2 * stray)
+            jitter = (jitter + 0.618_034) % 1.0;
+            at + phase * (0.9 + 0.2 * jitter)
         };
         let halved = |phase: &f64| Some(phase / 2.0).filter(|&half| half >= shortest * 0.999);
         let stage = |phase: f64| {
@@ -62,14 +62,14 @@ impl Wave {
     }
 
     /// Whether a sensor with this update period shows its full step in the longest phases.
-    pub fn settles(&self, period: f64) -> bool {
+    pub fn shows_full_step(&self, period: f64) -> bool {
         self.stages[0].phase >= 3.0 * period
     }
 }
 
 /// How much of the wave's step from idle to busy one sensor showed.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Response {
+pub struct StepsSeen {
     /// Busy less idle power, or `None` if the sensor doesn't follow the load.
     pub step_watts: Option<f64>,
     /// For each stage, the share of that step that its phases show.
@@ -78,8 +78,8 @@ pub struct Response {
     pub shortest_phase: Option<f64>,
 }
 
-impl Response {
-    pub fn of(trace: &Trace, period: f64, wave: &Wave) -> Self {
+impl StepsSeen {
+    pub fn of(trace: &EnergyTrace, period: f64, wave: &Wave) -> Self {
         // Each cycle's idle and busy power, leaving out `skip` of each phase at both ends.
         let levels = |stage: &Stage, skip: f64| -> Vec<(f64, f64)> {
             let watts = |from: f64, to: f64| {
@@ -92,9 +92,9 @@ impl Response {
             let steps = levels.iter().map(|(idle, busy)| busy - idle);
             (!levels.is_empty()).then(|| Summary::of(steps).mean)
         };
-        let settled = levels(&wave.stages[0], 0.3);
-        let rises = settled.iter().all(|(idle, busy)| busy - idle > LEAST_STEP * idle);
-        let step_watts = if rises && wave.settles(period) { step(&settled) } else { None };
+        let plateaus = levels(&wave.stages[0], 0.3);
+        let rises = plateaus.iter().all(|(idle, busy)| busy - idle > LEAST_STEP * idle);
+        let step_watts = if rises && wave.shows_full_step(period) { step(&plateaus) } else { None };
         let share = |stage: &Stage| Some(step(&levels(stage, 0.0))? / step_watts?);
         let shares: Vec<_> = wave.stages.iter().map(share).collect();
         let resolved = shares.iter().take_while(|it| it.is_some_and(|share| share >= RESOLVED));
@@ -124,9 +124,9 @@ mod tests {
     use super::*;
 
     /// An energy counter that follows the wave from 100 W by `step` watts.
-    fn counter(wave: &Wave, period: f64, first: f64, step: f64) -> Trace {
+    fn counter(wave: &Wave, period: f64, first: f64, step: f64) -> EnergyTrace {
         let cycles = || wave.stages.iter().flat_map(|stage| &stage.cycles);
-        let mut trace = Trace::default();
+        let mut trace = EnergyTrace::default();
         for index in 0..(wave.end / period) as usize {
             let to = (index as f64 - first) * period;
             let busy = cycles().map(|it| (it.fall.min(to) - it.rise.max(to - period)).max(0.0));
@@ -144,18 +144,18 @@ mod tests {
             first in 0.0..1.0f64,
         ) {
             let wave = Wave::new(1.6, 0.003);
-            let response = Response::of(&counter(&wave, period, first, 200.0), period, &wave);
-            let updates = response.shortest_phase.unwrap() / period;
+            let seen = StepsSeen::of(&counter(&wave, period, first, 200.0), period, &wave);
+            let updates = seen.shortest_phase.unwrap() / period;
             prop_assert!((1.5..8.0).contains(&updates), "{updates}");
-            prop_assert!((response.step_watts.unwrap() - 200.0).abs() < 15.0);
+            prop_assert!((seen.step_watts.unwrap() - 200.0).abs() < 15.0);
         }
     }
 
     #[test]
     fn a_sensor_that_ignores_the_load_resolves_nothing() {
         let wave = Wave::new(0.8, 0.1);
-        let response = Response::of(&counter(&wave, 0.01, 0.0, 0.5), 0.01, &wave);
-        assert_eq!((response.step_watts, response.shortest_phase), (None, None));
+        let seen = StepsSeen::of(&counter(&wave, 0.01, 0.0, 0.5), 0.01, &wave);
+        assert_eq!((seen.step_watts, seen.shortest_phase), (None, None));
     }
 
     #[test]

@@ -7,7 +7,7 @@ use pmlib_core::internal::sensors::{Node, Probed};
 use pmlib_core::internal::time::{SECOND, Span, back_off, now};
 
 use super::Cycle;
-use super::rig::play;
+use super::load::play;
 
 /// The longest phase over the shortest.
 const RANGE: f64 = 50.0;

@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use super::{ANY, Line, Parser, Tool, stray};
-use crate::table::date::Stamp;
+use super::{ANY, Parser, TextLine, Tool, stray};
+use crate::table::date::Timestamp;
 
 const DCMI: &str = "Instantaneous power reading";
 const BMC_TIME: &str = "IPMI timestamp:";
@@ -50,7 +50,7 @@ fn level(sensor: &str) -> u8 {
     }
 }
 
-fn parser(head: &[Line]) -> Option<Parser> {
+fn parser(head: &[TextLine]) -> Option<Parser> {
     let has_own_times = head.iter().any(|line| leading_time(&line.text).is_some());
     let waits_for_bmc = !has_own_times && head.iter().any(|line| line.text.contains(BMC_TIME));
     let (mut time, mut waiting, mut sensors) = (String::new(), None, HashSet::new());
@@ -95,7 +95,7 @@ fn leading_time(line: &str) -> Option<(&str, &str)> {
         let time = line[..end].trim_end_matches(is_punctuation);
         let is_number =
             time.starts_with(|c: char| c.is_ascii_digit()) && time.parse::<f64>().is_ok();
-        (is_number || Stamp::parse(time).is_some()).then(|| (time, &line[end..]))
+        (is_number || Timestamp::parse(time).is_some()).then(|| (time, &line[end..]))
     })
 }
 

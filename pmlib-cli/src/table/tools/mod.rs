@@ -14,7 +14,7 @@ use anyhow::Result;
 
 use super::date::DateOrder;
 use super::heading::Heading;
-use super::records::{Line, Row};
+use super::lines::{TableRow, TextLine};
 use super::unit::{Dimension, Unit};
 
 const TOOLS: [&Tool; 10] = [
@@ -39,9 +39,9 @@ pub struct Tool {
     /// What stands above that line only describes the machine.
     pub(super) has_preamble: bool,
     /// From the first lines, for output that is no plain table.
-    pub(super) parser: fn(&[Line]) -> Option<Parser>,
+    pub(super) parser: fn(&[TextLine]) -> Option<Parser>,
     /// From the headings and the first rows.
-    pub(super) filter: fn(&[Heading], &[Row]) -> Filter,
+    pub(super) filter: fn(&[Heading], &[TableRow]) -> Filter,
     pub(super) date_order: Option<DateOrder>,
     /// Of several columns, the first that has numbers is taken.
     pub(super) time: &'static [&'static str],
@@ -98,7 +98,7 @@ const ANY: Tool = Tool {
 };
 
 /// Says why a row is to be left out, if it is. It is shown the next row too.
-pub type Filter = Box<dyn FnMut(&Row, Option<&Row>) -> Option<&'static str>>;
+pub type Filter = Box<dyn FnMut(&TableRow, Option<&TableRow>) -> Option<&'static str>>;
 
 /// A line's cells, or `None` for a line of the tool's that has no reading.
 type LineParser = Box<dyn FnMut(&str) -> Option<Vec<String>>>;
@@ -122,15 +122,15 @@ impl Parser {
 
     pub fn rows(
         mut self,
-        lines: impl Iterator<Item = Result<Line>>,
-    ) -> impl Iterator<Item = Result<Row>> {
-        let mut row = move |line: Line| {
+        lines: impl Iterator<Item = Result<TextLine>>,
+    ) -> impl Iterator<Item = Result<TableRow>> {
+        let mut row = move |line: TextLine| {
             if line.text.trim().is_empty() {
                 return None;
             }
             let cells = (self.cells)(&line.text)?;
             let cut = (!line.has_end).then_some(super::Cut::Possible);
-            Some(Row { line: line.number, cells, cut })
+            Some(TableRow { line: line.number, cells, cut })
         };
         lines.filter_map(move |line| line.map(&mut row).transpose())
     }
@@ -156,7 +156,7 @@ fn run_together(line: &str) -> String {
 }
 
 /// The tool that wrote these lines, and the index of the line that shows it.
-pub fn recognise(head: &[Line]) -> (&'static Tool, usize) {
+pub fn recognise(head: &[TextLine]) -> (&'static Tool, usize) {
     let found = head.iter().enumerate().find_map(|(index, line)| {
         let line = line.text.to_lowercase();
         // A command line above the output names its columns too.

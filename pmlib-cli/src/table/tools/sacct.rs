@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::{ANY, Filter, Heading, Line, Parser, Row, Tool, position, run_together};
+use super::{ANY, Filter, Heading, Parser, TableRow, TextLine, Tool, position, run_together};
 
 pub const TOOL: Tool = Tool {
     name: "sacct",
@@ -38,7 +38,7 @@ pub const TOOL: Tool = Tool {
 };
 
 /// Without `-p` or `-P`, a rule under the header marks out the columns, whose cells may be empty.
-fn fixed_width(head: &[Line]) -> Option<Parser> {
+fn fixed_width(head: &[TextLine]) -> Option<Parser> {
     let is_rule = |text: &str| text.contains("- -") && text.chars().all(|c| "- ".contains(c));
     let [header, rule] = head.windows(2).find(|pair| is_rule(&pair[1].text))? else { return None };
     let mut starts: Vec<_> = rule.text.match_indices(" -").map(|(at, _)| at).collect();
@@ -60,7 +60,7 @@ fn fixed_width(head: &[Line]) -> Option<Parser> {
     Some(Parser { keeps_columns: true, ..parser })
 }
 
-fn finished_jobs(headings: &[Heading], first: &[Row]) -> Filter {
+fn finished_jobs(headings: &[Heading], first: &[TableRow]) -> Filter {
     let [id, name, state, exit_code] =
         [&["jobid", "jobidraw"][..], &["jobname"], &["state"], &["exitcode"]]
             .map(|names| position(headings, names));
@@ -71,7 +71,7 @@ fn finished_jobs(headings: &[Heading], first: &[Row]) -> Filter {
         id.or_else(|| column_with(|cell| cell.ends_with(".batch") || cell.ends_with(".extern")));
     let state = state.or_else(|| column_with(|cell| cell == "COMPLETED"));
     let is_first_step =
-        move |row: &Row| name.is_some_and(|at| ["batch", "extern"].contains(&row.cell(at)));
+        move |row: &TableRow| name.is_some_and(|at| ["batch", "extern"].contains(&row.cell(at)));
     let has_steps = first.iter().any(is_first_step);
     let mut jobs: HashSet<_> =
         first.iter().filter_map(|row| Some(row.cell(id?).to_owned())).collect();

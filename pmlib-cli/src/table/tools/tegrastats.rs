@@ -1,6 +1,6 @@
 //! Jetson's `tegrastats`: among much else on each line, `RAIL now/mean` in milliwatts.
 
-use super::{ANY, DateOrder, Line, Parser, Tool, stray};
+use super::{ANY, DateOrder, Parser, TextLine, Tool, stray};
 
 /// A module's input, which holds all of its other rails.
 const INPUTS: [&str; 3] = ["vdd in", "pom 5v in", "vin"];
@@ -20,7 +20,7 @@ pub const TOOL: Tool = Tool {
     ..ANY
 };
 
-fn parser(head: &[Line]) -> Option<Parser> {
+fn parser(head: &[TextLine]) -> Option<Parser> {
     let mut names: Vec<String> = Vec::new();
     for (name, _) in head.iter().flat_map(|line| rails(&line.text)) {
         if !names.iter().any(|known| known == name) && names.len() < 64 {

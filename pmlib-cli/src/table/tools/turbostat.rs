@@ -1,6 +1,6 @@
 //! `turbostat`: for each interval a summary row and then, without `--Summary`, a row for each CPU.
 
-use super::{ANY, Filter, Heading, Row, Tool, position, words_among};
+use super::{ANY, Filter, Heading, TableRow, Tool, position, words_among};
 
 const COLUMNS: [&str; 15] = [
     "time_of_day_seconds",
@@ -38,7 +38,7 @@ pub const TOOL: Tool = Tool {
     ..ANY
 };
 
-fn summaries_only(headings: &[Heading], first: &[Row]) -> Filter {
+fn summaries_only(headings: &[Heading], first: &[TableRow]) -> Filter {
     const REASON: &str = "of single CPUs, which the summary rows include";
     let cpu = position(headings, &["package", "die", "node", "core", "cpu"]);
     if let Some(index) = cpu {
@@ -48,7 +48,7 @@ fn summaries_only(headings: &[Heading], first: &[Row]) -> Filter {
     // With no such column the summary is still the first row under each header, and the CPUs'
     // times are just before its own.
     let (time, name) = (position(headings, &["timeofday"]), headings.first().cloned());
-    let is_header = move |row: &Row| name.as_ref().is_some_and(|it| row.cell(0) == it.text);
+    let is_header = move |row: &TableRow| name.as_ref().is_some_and(|it| row.cell(0) == it.text);
     let has_headers = first.iter().any(&is_header);
     let (mut is_under_header, mut latest) = (true, f64::MIN);
     Box::new(move |row, _| {

@@ -1,6 +1,6 @@
 //! Makes devices that were logged together start and end together.
 
-use super::Kind;
+use super::ReadingKind;
 use super::readings::Reading;
 use super::series::Series;
 use crate::table::line_list;
@@ -15,18 +15,18 @@ pub fn span<'a>(all: impl IntoIterator<Item = &'a Series>) -> (f64, f64) {
 
 /// Shifts each series that starts within the first poll to the common start, and evens out the
 /// ends.
-pub fn bring_together(mut all: Vec<&mut Series>, kind: Kind, notes: &mut Vec<String>) {
+pub fn bring_together(mut all: Vec<&mut Series>, kind: ReadingKind, notes: &mut Vec<String>) {
     // Rows that are written on a change have no regular spacing, but the first ones come at once.
-    let share = if kind == Kind::HeldPower { 0.01 } else { 0.95 };
+    let share = if kind == ReadingKind::HeldPower { 0.01 } else { 0.95 };
     let (start, _) = span(all.iter().map(|it| &**it));
     for series in &mut all {
         let late = series.first().seconds - start;
-        if late < share * series.pace {
+        if late < share * series.spacing {
             series.readings.iter_mut().for_each(|reading| reading.seconds -= late);
             series.readings[0].seconds = start;
         }
     }
-    if kind == Kind::HeldPower {
+    if kind == ReadingKind::HeldPower {
         hold_to_the_end(&mut all);
     } else {
         drop_unfinished_poll(&mut all, notes);
@@ -56,12 +56,12 @@ fn drop_unfinished_poll(all: &mut [&mut Series], notes: &mut Vec<String>) {
     let lines = || all.iter().map(|it| it.last().line as usize);
     let are_neighbours =
         lines().max().zip(lines().min()).is_some_and(|(last, first)| last - first <= all.len() + 1);
-    let is_one_poll = all.iter().all(|it| end - it.last().seconds < 1.5 * it.pace);
+    let is_one_poll = all.iter().all(|it| end - it.last().seconds < 1.5 * it.spacing);
     if !are_neighbours || !is_one_poll {
         return;
     }
     let is_ahead =
-        |it: &Series| it.readings.len() > 2 && it.last().seconds - earliest > it.pace / 2.0;
+        |it: &Series| it.readings.len() > 2 && it.last().seconds - earliest > it.spacing / 2.0;
     let ahead = all.iter_mut().filter(|it| is_ahead(it));
     let mut lines: Vec<_> =
         ahead.filter_map(|it| it.readings.pop()).map(|it| it.line as usize).collect();

@@ -10,25 +10,25 @@ use pmlib_core::internal::time::{MICROSECOND, MILLISECOND, Nanos, now, seconds};
 
 use super::{Cycle, Wave};
 use crate::output::{Progress, number};
-use crate::study::trace::Trace;
+use crate::study::trace::EnergyTrace;
 
 /// What polling one sensor through the wave gave. Times are seconds from the wave's start.
 #[derive(Default)]
-pub struct Watched {
+pub struct PolledSensor {
     /// The domain that a load on the processor should show in most.
     pub domain: String,
-    pub trace: Trace,
+    pub trace: EnergyTrace,
     /// The times at which the sensor was seen to update.
     pub changes: Vec<f64>,
     pub polls: usize,
 }
 
 /// Returns an entry for each sensor.
-pub fn run_wave(wave: &Wave, sensors: &[Sensor]) -> Vec<Watched> {
+pub fn run_wave(wave: &Wave, sensors: &[Sensor]) -> Vec<PolledSensor> {
     let (origin, done) = (now(), &AtomicBool::new(false));
     thread::scope(|scope| {
-        let watchers: Vec<_> =
-            sensors.iter().map(|sensor| scope.spawn(move || watch(sensor, origin, done))).collect();
+        let pollers: Vec<_> =
+            sensors.iter().map(|sensor| scope.spawn(move || poll(sensor, origin, done))).collect();
         let cycles: Vec<_> = wave.stages.iter().flat_map(|stage| &stage.cycles).copied().collect();
         play(&cycles, wave.end, origin, |at| {
             let begun = wave.stages.iter().rfind(|stage| stage.cycles[0].start <= at);
@@ -38,7 +38,7 @@ pub fn run_wave(wave: &Wave, sensors: &[Sensor]) -> Vec<Watched> {
             )
         });
         done.store(true, Relaxed);
-        watchers.into_iter().map(|watcher| watcher.join().unwrap_or_default()).collect()
+        pollers.into_iter().map(|poller| poller.join().unwrap_or_default()).collect()
     })
 }
 
@@ -69,23 +69,23 @@ pub fn play(cycles: &[Cycle], end: f64, origin: Nanos, mut meanwhile: impl FnMut
 
 /// Some microseconds of arithmetic. An empty loop would draw far less power.
 fn compute() {
-    let mut lanes = std::hint::black_box([1.0_f64; 32]);
+    let mut values = std::hint::black_box([1.0_f64; 32]);
     for _ in 0..100 {
-        lanes.iter_mut().for_each(|lane| *lane = *lane * 0.999 + 0.1);
+        values.iter_mut().for_each(|value| *value = *value * 0.999 + 0.1);
     }
-    std::hint::black_box(lanes);
+    std::hint::black_box(values);
 }
 
-fn watch(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> Watched {
+fn poll(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> PolledSensor {
     let pause = (sensor.period / 20).clamp(200 * MICROSECOND, 2 * MILLISECOND);
     let domain = sensor.domains.iter().min_by_key(|it| (it.part != Some(Part::Cpu), !it.in_total));
     let Some((domain, mut odometer)) =
         domain.and_then(|it| Some((it, Odometer::new(sensor, it, pause)?)))
     else {
-        return Watched::default();
+        return PolledSensor::default();
     };
     let read = |channel: usize| sensor.channels[channel].reader.read().ok().map(|raw| raw.count);
-    let mut watched = Watched { domain: domain.name.clone(), ..Watched::default() };
+    let mut polled = PolledSensor { domain: domain.name.clone(), ..PolledSensor::default() };
     let mut last = None;
     // The energy since the trace's last point, or `None` if some of it is unknown.
     let mut joules: Option<f64> = None;
@@ -105,15 +105,15 @@ fn watch(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> Watched {
             let changed = !first && last != Some(signal);
             last = Some(signal);
             if changed {
-                watched.changes.push(seconds(at - origin));
+                polled.changes.push(seconds(at - origin));
             }
             if changed || first || odometer.integrates() {
-                watched.trace.push(seconds(at - origin), joules);
+                polled.trace.push(seconds(at - origin), joules);
                 joules = Some(0.0);
             }
-            watched.polls += 1;
+            polled.polls += 1;
         }
         thread::sleep(Duration::from_nanos(pause));
     }
-    watched
+    polled
 }

@@ -41,7 +41,7 @@ impl Separator {
 
 /// One line of the file, without its line ending.
 #[derive(Debug, Clone)]
-pub struct Line {
+pub struct TextLine {
     /// Counted from 1.
     pub number: usize,
     pub text: String,
@@ -62,7 +62,7 @@ pub enum Cut {
 
 /// One row's cells, and the line on which it starts.
 #[derive(Debug, Clone)]
-pub struct Row {
+pub struct TableRow {
     pub line: usize,
     /// Trimmed, and without the empty cells at the end.
     pub cells: Vec<String>,
@@ -70,7 +70,7 @@ pub struct Row {
     pub cut: Option<Cut>,
 }
 
-impl Row {
+impl TableRow {
     pub fn cell(&self, index: usize) -> &str {
         self.cells.get(index).map_or("", String::as_str)
     }
@@ -105,7 +105,7 @@ pub fn is_spreadsheet_error(cell: &str) -> bool {
 }
 
 /// The lines of a text, whether they end in LF, CRLF or CR.
-pub struct Lines<'a> {
+pub struct TextLines<'a> {
     text: Box<dyn BufRead + 'a>,
     limits: Limits,
     number: usize,
@@ -113,7 +113,7 @@ pub struct Lines<'a> {
     after_carriage_return: bool,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> TextLines<'a> {
     pub fn new(bytes: impl Read + 'a, limits: Limits) -> Self {
         let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
             .encoding(Some(encoding_rs::UTF_8))
@@ -123,7 +123,7 @@ impl<'a> Lines<'a> {
         Self { text, limits, number: 0, bytes: 0, after_carriage_return: false }
     }
 
-    fn read_line(&mut self) -> Result<Option<Line>> {
+    fn read_line(&mut self) -> Result<Option<TextLine>> {
         let mut line = Vec::new();
         self.number += 1;
         loop {
@@ -153,7 +153,7 @@ impl<'a> Lines<'a> {
             if complete {
                 self.limits.check(self.bytes, self.number)?;
                 let (number, text) = (self.number, narrowed(String::from_utf8(line)?));
-                return Ok(Some(Line { number, text, has_end: end.is_some() }));
+                return Ok(Some(TextLine { number, text, has_end: end.is_some() }));
             }
         }
     }
@@ -170,8 +170,8 @@ fn narrowed(text: String) -> String {
     if text.is_ascii() { text } else { text.chars().map(narrow).collect() }
 }
 
-impl Iterator for Lines<'_> {
-    type Item = Result<Line>;
+impl Iterator for TextLines<'_> {
+    type Item = Result<TextLine>;
 
     fn next(&mut self) -> Option<Self::Item> {
         self.read_line().transpose()
@@ -179,8 +179,8 @@ impl Iterator for Lines<'_> {
 }
 
 /// Hands the csv crate one line at a time, so that the line it has reached is known.
-struct Feed<'a> {
-    lines: Box<dyn Iterator<Item = Result<Line>> + 'a>,
+struct LineFeeder<'a> {
+    lines: Box<dyn Iterator<Item = Result<TextLine>> + 'a>,
     separator: Separator,
     pending: VecDeque<u8>,
     /// Where the record being read began, and its size so far.
@@ -190,14 +190,14 @@ struct Feed<'a> {
     exhausted: bool,
 }
 
-impl Read for Feed<'_> {
+impl Read for LineFeeder<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         while self.pending.is_empty() {
             let Some(line) = self.lines.next() else {
                 self.exhausted = true;
                 return Ok(0);
             };
-            let Line { number, mut text, has_end } = line.map_err(io::Error::other)?;
+            let TextLine { number, mut text, has_end } = line.map_err(io::Error::other)?;
             self.unended = (!has_end).then_some(number);
             if self.record.is_none() && text.trim().is_empty() {
                 continue;
@@ -225,14 +225,14 @@ fn unclosed_quote(line: usize) -> anyhow::Error {
 }
 
 /// Splits lines into rows at a separator, with quoting as in CSV.
-pub struct Records<'a> {
-    csv: csv::Reader<Feed<'a>>,
+pub struct SplitRows<'a> {
+    csv: csv::Reader<LineFeeder<'a>>,
     record: csv::StringRecord,
 }
 
-impl<'a> Records<'a> {
-    pub fn new(lines: impl Iterator<Item = Result<Line>> + 'a, separator: Separator) -> Self {
-        let feed = Feed {
+impl<'a> SplitRows<'a> {
+    pub fn new(lines: impl Iterator<Item = Result<TextLine>> + 'a, separator: Separator) -> Self {
+        let feeder = LineFeeder {
             lines: Box::new(lines),
             separator,
             pending: VecDeque::new(),
@@ -244,25 +244,25 @@ impl<'a> Records<'a> {
             .has_headers(false)
             .flexible(true)
             .delimiter(separator.byte())
-            .from_reader(feed);
+            .from_reader(feeder);
         Self { csv, record: csv::StringRecord::new() }
     }
 
-    fn next_row(&mut self) -> Result<Option<Row>> {
+    fn next_row(&mut self) -> Result<Option<TableRow>> {
         if !self.csv.read_record(&mut self.record).map_err(|error| anyhow!("{error}"))? {
             return Ok(None);
         }
-        let feed = self.csv.get_mut();
-        let line = feed.record.take().map_or(0, |(start, _)| start);
+        let feeder = self.csv.get_mut();
+        let line = feeder.record.take().map_or(0, |(start, _)| start);
         // Every line is fed with its end, so only an open quote reads on to the end of the text.
-        let cut = match (feed.unended == Some(line), feed.exhausted) {
+        let cut = match (feeder.unended == Some(line), feeder.exhausted) {
             (true, true) => Some(Cut::Likely),
             (true, false) => Some(Cut::Possible),
             (false, true) => return Err(unclosed_quote(line)),
             (false, false) => None,
         };
         let cells = self.record.iter().map(tidy);
-        let mut cells = match feed.separator {
+        let mut cells = match feeder.separator {
             Separator::Space => rejoin_units(cells),
             _ => cells.map(str::to_owned).collect(),
         };
@@ -271,14 +271,14 @@ impl<'a> Records<'a> {
             bail!("line {line} has more than {MAX_COLUMNS} columns: keep only those needed");
         }
         cells.shrink_to_fit();
-        Ok(Some(Row { line, cells, cut }))
+        Ok(Some(TableRow { line, cells, cut }))
     }
 }
 
-impl Iterator for Records<'_> {
-    type Item = Result<Row>;
+impl Iterator for SplitRows<'_> {
+    type Item = Result<TableRow>;
 
-    fn next(&mut self) -> Option<Result<Row>> {
+    fn next(&mut self) -> Option<Result<TableRow>> {
         self.next_row().transpose()
     }
 }

@@ -11,9 +11,9 @@ use pmlib_core::internal::session::{Purpose, Session};
 use pmlib_core::internal::settings::Config;
 
 /// A session that only watches this node. Dropping it ends the session.
-pub struct Watch(Session);
+pub struct NodeMonitor(Session);
 
-impl Watch {
+impl NodeMonitor {
     /// Keeps a recording in `folder`, if there is one.
     pub fn start(folder: Option<&Path>, program: &str) -> Result<Self> {
         let mut config = Settings::from_env()?.config;
@@ -36,7 +36,7 @@ impl Watch {
     }
 }
 
-impl Drop for Watch {
+impl Drop for NodeMonitor {
     fn drop(&mut self) {
         self.0.finish();
     }

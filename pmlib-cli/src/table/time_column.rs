@@ -7,10 +7,10 @@ use jiff::tz::{AmbiguousOffset, Offset, TimeZone};
 
 use super::Reader;
 use super::column::Column;
-use super::date::{DateOrder, Day, Stamp};
+use super::date::{DateOrder, Day, Timestamp};
+use super::lines::TableRow;
 use super::message::quoted;
 use super::numeral::Numeral;
-use super::records::Row;
 use super::unit::{Dimension, Unit};
 use super::wanted::Wanted;
 
@@ -19,7 +19,7 @@ const DAY: f64 = 86_400.0;
 pub const UNIX_TIMES: std::ops::Range<f64> = 946_684_800.0..4_102_444_800.0;
 
 /// Reads a log's times. It keeps the last one, to get past midnight and the end of summer time.
-pub struct Clock {
+pub struct TimeColumn {
     pub column: Column,
     /// A column with the date, beside one with the time of day.
     pub date_column: Option<usize>,
@@ -33,12 +33,12 @@ pub struct Clock {
 
 /// Whether the cell is a number, and no compact date such as `20260314092600`.
 fn is_numeric(cell: &str) -> bool {
-    Numeral::parse(cell).is_some() && (cell.len() != 14 || Stamp::parse(cell).is_none())
+    Numeral::parse(cell).is_some() && (cell.len() != 14 || Timestamp::parse(cell).is_none())
 }
 
 impl Reader<'_> {
     /// Finds the time column, if there is one, and learns from its first cells how to read it.
-    pub fn clock(&mut self, wanted: &Wanted) -> Result<Option<Clock>> {
+    pub fn time_column(&mut self, wanted: &Wanted) -> Result<Option<TimeColumn>> {
         let date = (0..self.width()).find(|&index| self.holds_dates(index));
         let found = self.find_time(wanted, date.is_some())?;
         let is_filled = |&index: &usize| self.sample.iter().any(|row| !row.cell(index).is_empty());
@@ -46,8 +46,8 @@ impl Reader<'_> {
         let numeric = is_numeric(self.first_value(index));
         let date_column = if self.holds_times_of_day(index) { date } else { None };
         let mut days = self.sample.iter().map(|row| row.cell(date_column.unwrap_or(index)));
-        let shown = days.find_map(|cell| Stamp::parse(cell)?.day?.evidence());
-        let mut clock = Clock {
+        let shown = days.find_map(|cell| Timestamp::parse(cell)?.day?.evidence());
+        let mut time = TimeColumn {
             column: self.describe(index, Dimension::Time)?,
             date_column,
             numeric,
@@ -57,9 +57,9 @@ impl Reader<'_> {
             last: None,
         };
         if numeric {
-            self.settle_scale(&mut clock)?;
+            self.infer_scale(&mut time)?;
         }
-        Ok(Some(clock))
+        Ok(Some(time))
     }
 
     /// Whether the column has dates without times.
@@ -70,10 +70,10 @@ impl Reader<'_> {
     }
 
     fn holds_times_of_day(&self, index: usize) -> bool {
-        Stamp::parse(self.first_value(index)).is_some_and(|stamp| stamp.day.is_none())
+        Timestamp::parse(self.first_value(index)).is_some_and(|stamp| stamp.day.is_none())
     }
 
-    /// By the option, else as the time of day beside a date, else by its heading, else by its cells.
+    /// By the option, else as the time of day beside a date, else by heading, else by its cells.
     fn find_time(&self, wanted: &Wanted, has_date: bool) -> Result<Option<usize>> {
         if wanted.given.is_some() {
             return self.find(wanted);
@@ -87,7 +87,7 @@ impl Reader<'_> {
             return self.wall_clock(&named).map_or_else(|| self.find(wanted), |it| Ok(Some(it)));
         }
         let dated =
-            (0..self.width()).find(|&index| Stamp::parse(self.first_value(index)).is_some());
+            (0..self.width()).find(|&index| Timestamp::parse(self.first_value(index)).is_some());
         if dated.is_some() || self.has_header() {
             return Ok(dated);
         }
@@ -103,22 +103,22 @@ impl Reader<'_> {
             let cell = self.first_value(**index);
             let number = Numeral::parse(cell).and_then(|it| it.value(None));
             number.is_some_and(|it| it >= UNIX_TIMES.start)
-                || Stamp::parse(cell).is_some_and(|it| it.day.is_some())
+                || Timestamp::parse(cell).is_some_and(|it| it.day.is_some())
         };
-        let ticks = |index: usize| {
+        let distinct_times = |index: usize| {
             self.sample.iter().map(|row| row.cell(index)).collect::<HashSet<_>>().len()
         };
         let [&only] = columns.iter().filter(is_absolute).collect::<Vec<_>>()[..] else {
             return None;
         };
-        let own = ticks(only);
-        columns.iter().all(|&other| ticks(other) <= own).then_some(only)
+        let own = distinct_times(only);
+        columns.iter().all(|&other| distinct_times(other) <= own).then_some(only)
     }
 
     /// Infers a numeric time column's unit and origin. Unix times show their unit by their size,
     /// and a spreadsheet counts days from 1899.
-    fn settle_scale(&mut self, clock: &mut Clock) -> Result<()> {
-        let column = &mut clock.column;
+    fn infer_scale(&mut self, time: &mut TimeColumn) -> Result<()> {
+        let column = &mut time.column;
         let timed = |row| Some((row, column.signed(row).ok()?));
         let times: Vec<_> = self.sample.iter().filter_map(timed).collect();
         let (Some(&(row, first)), Some(&(_, last))) = (times.first(), times.last()) else {
@@ -128,7 +128,7 @@ impl Reader<'_> {
         if column.unit.is_some_and(|unit| unit.factor == DAY)
             && this_century.contains(&(first / DAY))
         {
-            clock.origin = -25_569.0 * DAY;
+            time.origin = -25_569.0 * DAY;
         }
         if column.unit.is_some() || row.cell(column.index).ends_with(char::is_alphabetic) {
             return Ok(());
@@ -136,7 +136,7 @@ impl Reader<'_> {
         if this_century.contains(&first) && (last - first).abs() < 0.05 * times.len() as f64 {
             let cure = column.unit_cure(&["s", "d"]);
             bail!(
-                column.complaint(row, format!("could be seconds or a spreadsheet's date: {cure}"))
+                column.cell_error(row, format!("could be seconds or a spreadsheet's date: {cure}"))
             );
         }
         let (factor, name) = match first {
@@ -152,18 +152,18 @@ impl Reader<'_> {
     }
 }
 
-impl Clock {
+impl TimeColumn {
     /// The row's time in seconds, since 1970 if it is a date, or `None` if its cell is no time
     /// like the others. Give it the rows in their order.
-    pub fn read(&mut self, row: &Row) -> Result<Option<f64>> {
+    pub fn read(&mut self, row: &TableRow) -> Result<Option<f64>> {
         let cell = row.cell(self.column.index);
         let time = if self.numeric {
             let is_time = |it: &Numeral| it.suffix.is_empty() || Unit::named(it.suffix).is_some();
             Numeral::parse(cell).filter(is_time).map(|_| self.column.signed(row))
         } else {
             let stamp = match self.date_column {
-                Some(index) => Stamp::parse(&format!("{} {cell}", row.cell(index))),
-                None => Stamp::parse(cell),
+                Some(index) => Timestamp::parse(&format!("{} {cell}", row.cell(index))),
+                None => Timestamp::parse(cell),
             };
             stamp.map(|stamp| self.seconds_of(stamp, row))
         };
@@ -172,8 +172,8 @@ impl Clock {
         Ok(time)
     }
 
-    fn seconds_of(&self, stamp: Stamp, row: &Row) -> Result<f64> {
-        let refuse = |problem: &str| self.column.complaint(row, problem);
+    fn seconds_of(&self, stamp: Timestamp, row: &TableRow) -> Result<f64> {
+        let refuse = |problem: &str| self.column.cell_error(row, problem);
         let Some(day) = stamp.day else {
             // A clock without a date starts again at midnight.
             let days = self.last.map_or(0.0, |last| ((last - stamp.seconds) / DAY).round());

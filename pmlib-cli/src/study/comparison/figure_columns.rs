@@ -3,10 +3,10 @@
 use anyhow::{Result, bail};
 
 use crate::study::statistics::{Summary, median};
-use crate::table::{Agreement, CUT_SHORT, Column, Cut, Reader, Row};
+use crate::table::{Agreement, CUT_SHORT, Column, Cut, Reader, TableRow};
 
 /// The columns that give a run's time and energy.
-pub struct Measured<'a> {
+pub struct FigureColumns<'a> {
     pub seconds: &'a Column,
     /// The energy or, with `from_power`, the mean power.
     pub used: &'a Column,
@@ -20,17 +20,17 @@ fn has_failed(status: &str) -> bool {
         .any(|it| status.starts_with(it))
 }
 
-impl Measured<'_> {
+impl FigureColumns<'_> {
     /// A run's seconds and joules, both above 0.
-    pub fn of(&self, row: &Row) -> Result<(f64, f64)> {
+    pub fn of(&self, row: &TableRow) -> Result<(f64, f64)> {
         let (seconds, used) = (self.seconds.positive(row)?, self.used.positive(row)?);
         Ok((seconds, if self.from_power { used * seconds } else { used }))
     }
 
     /// Leaves out the rows that are no runs. If none remains, a row that lacks its energy or time
     /// is an error.
-    pub fn runs_among(&self, rows: Vec<Row>, reader: &mut Reader) -> Result<Vec<Row>> {
-        let mut runs: Vec<Row> = Vec::new();
+    pub fn runs_among(&self, rows: Vec<TableRow>, reader: &mut Reader) -> Result<Vec<TableRow>> {
+        let mut runs: Vec<TableRow> = Vec::new();
         let mut first_error = None;
         let is_status =
             |&index: &usize| ["status", "state"].contains(&&*reader.heading(index).name());
@@ -44,7 +44,7 @@ impl Measured<'_> {
                 reader.leave_out(&row, "with no energy");
                 let figure = if self.from_power { "power" } else { "energy" };
                 first_error.get_or_insert_with(|| {
-                    self.used.complaint(&row, format!("is no {figure}, and no other row has one"))
+                    self.used.cell_error(&row, format!("is no {figure}, and no other row has one"))
                 });
             } else if self.seconds.get(&row).is_ok_and(|it| it == 0.0) {
                 reader.leave_out(&row, "with no run time");
@@ -65,19 +65,19 @@ impl Measured<'_> {
 
     /// Whether the file's last row was cut short. Its power shows it, since runs may differ tenfold
     /// in time or energy, but hardly in power.
-    fn is_cut(&self, row: &Row, above: &[Row]) -> bool {
+    fn is_cut(&self, row: &TableRow, above: &[TableRow]) -> bool {
         let ends_the_file = |column: &Column| row.is_cut_in(column.index, Cut::Likely);
         if !ends_the_file(self.used) && !ends_the_file(self.seconds) {
             return false;
         }
-        let watts = |row: &Row| self.of(row).ok().map(|(seconds, joules)| joules / seconds);
+        let watts = |row: &TableRow| self.of(row).ok().map(|(seconds, joules)| joules / seconds);
         let Some(own) = watts(row) else { return true };
         above.iter().filter_map(watts).all(|other| !(0.2..5.0).contains(&(own / other)))
     }
 
     /// Whether the row is the sum or the mean of those above. `sum` and `mean` are also the names
     /// of kernels, so the figures must bear the name out.
-    fn sums_up(&self, row: &Row, above: &[Row]) -> bool {
+    fn sums_up(&self, row: &TableRow, above: &[TableRow]) -> bool {
         let is_named = |cell: &String| {
             let names = ["sum", "mean", "average", "avg"];
             names.iter().any(|name| cell.trim_end_matches(':').eq_ignore_ascii_case(name))
@@ -98,7 +98,7 @@ impl Measured<'_> {
     pub fn check_against<'a>(
         &self,
         powers: impl Iterator<Item = &'a Column>,
-        rows: &[Row],
+        rows: &[TableRow],
     ) -> Result<Option<String>> {
         let mut agreements: Vec<_> =
             powers.map(|power| Agreement { energy: self.used, power }).collect();
@@ -107,7 +107,7 @@ impl Measured<'_> {
         }
         let mut closest: Option<(f64, usize, &Agreement)> = None;
         for agreement in &agreements {
-            let ratio = |row: &Row| {
+            let ratio = |row: &TableRow| {
                 let ((seconds, joules), watts) =
                     (self.of(row).ok()?, agreement.power.positive(row).ok()?);
                 Some((joules / (watts * seconds), row.line))
