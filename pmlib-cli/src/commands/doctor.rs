@@ -24,30 +24,34 @@ pub struct Args {
     json: JsonOption,
 }
 
+/// All that `doctor` says. Its fields are the keys of the JSON.
 #[derive(Serialize)]
 struct Diagnosis {
     #[serde(flatten)]
     total: Total,
-    sources: Vec<Source>,
+    sources: Vec<BackendStatus>,
     warnings: Vec<Advice>,
 }
 
+/// What one backend can read here, and why not more.
 #[derive(Serialize)]
-struct Source {
+struct BackendStatus {
     backend: &'static str,
     /// `readable`, `partly readable`, `unreadable`, `absent` or `not chosen`.
     status: &'static str,
-    sensors: Vec<Sensor>,
+    sensors: Vec<SensorSummary>,
     problems: Vec<Advice>,
 }
 
+/// A sensor that can be read.
 #[derive(Serialize)]
-struct Sensor {
+struct SensorSummary {
     description: String,
     period_seconds: f64,
     domains: Vec<String>,
 }
 
+/// A problem or a warning, and what to do about it.
 #[derive(Serialize)]
 struct Advice {
     message: String,
@@ -72,10 +76,10 @@ pub fn run(args: Args) -> Result<()> {
     args.json.emit(&diagnosis, || describe(&diagnosis))
 }
 
-fn source(node: &Node, backend: Backend) -> Source {
+fn source(node: &Node, backend: Backend) -> BackendStatus {
     let sensors: Vec<_> = (node.sensors.iter())
         .filter(|sensor| sensor.backend == backend && !sensor.domains.is_empty())
-        .map(|sensor| Sensor {
+        .map(|sensor| SensorSummary {
             description: sensor.description.clone(),
             period_seconds: seconds(sensor.period),
             domains: sensor.domains.iter().map(|domain| domain.name.clone()).collect(),
@@ -95,7 +99,7 @@ fn source(node: &Node, backend: Backend) -> Source {
     let problems = findings()
         .map(|it| Advice { message: it.message.clone(), cure: it.cure.clone() })
         .collect();
-    Source { backend: backend.name(), status, sensors, problems }
+    BackendStatus { backend: backend.name(), status, sensors, problems }
 }
 
 fn warnings(node: &Node, config: &Config) -> Vec<Advice> {
@@ -139,17 +143,21 @@ fn foreign_gpus(node: &Node, config: &Config) -> Option<Advice> {
         return None;
     }
     let own = Node::discover(&Config { gpus: visible, ..config.clone() });
-    let cure = "Set PMLIB_GPUS=visible to leave them out. A whole-node sensor still counts them.";
-    let is_unclear = own.findings.iter().find(|it| it.message.ends_with("all GPUs are measured"));
-    if let Some(finding) = is_unclear.filter(|_| config.gpus == GpuChoice::All) {
+    // The core gives this caveat no kind of its own: the words are `Survey::follow_choice`'s.
+    let unclear = own.findings.iter().find(|it| it.message.ends_with("all GPUs are measured"));
+    if config.gpus == GpuChoice::All
+        && let Some(finding) = unclear
+    {
         let message = format!("some GPUs may not be this job's: {}", finding.message);
         return Some(Advice::new(message, "Name the job's GPUs by UUID in PMLIB_GPUS."));
     }
     foreign.retain(|gpu| !gpus(&own).contains(gpu));
-    (!foreign.is_empty()).then(|| {
-        let what = "GPUs that are not this job's (not in CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES) are measured";
-        Advice::new(format!("{what}: {}", listed(foreign)), cure)
-    })
+    if foreign.is_empty() {
+        return None;
+    }
+    let what = "GPUs that are not this job's (not in CUDA_VISIBLE_DEVICES or ROCR_VISIBLE_DEVICES) are measured";
+    let cure = "Set PMLIB_GPUS=visible to leave them out. A whole-node sensor still counts them.";
+    Some(Advice::new(format!("{what}: {}", listed(foreign)), cure))
 }
 
 fn describe(diagnosis: &Diagnosis) -> String {
@@ -169,7 +177,7 @@ fn describe(diagnosis: &Diagnosis) -> String {
             _ => Style::Bold,
         };
         let _ = writeln!(text, "{}: {}", source.backend, style.on(&stdout, source.status));
-        for Sensor { description, period_seconds, domains } in &source.sensors {
+        for SensorSummary { description, period_seconds, domains } in &source.sensors {
             let period = number::seconds(*period_seconds);
             let line = format!("{description}, every {period}: {}", domains.join(", "));
             let _ = writeln!(text, "  {}", escaped(&line));

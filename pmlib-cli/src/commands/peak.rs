@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use pmlib_core::internal::power::Peak;
 use pmlib_core::internal::recording::summarise;
+use pmlib_core::internal::report::Report;
 use pmlib_core::internal::time::seconds;
 use pmlib_core::region::Flags;
 use serde_json::json;
@@ -16,7 +18,7 @@ use crate::output::number::{self, or_unknown};
 use crate::recordings::Recordings;
 use crate::study::findings::{Drawing, Findings, Outputs, SIMULATED};
 use crate::study::plots;
-use crate::study::power::{Power, Rise, stop_point};
+use crate::study::power::{PowerHistory, PowerPoint, stop_point};
 use crate::study::recorded::check_has_energy;
 use crate::study::short_runs::{Profiler, ShortRun};
 
@@ -77,7 +79,7 @@ pub fn run(args: Args) -> Result<()> {
             number::seconds(report.seconds)
         )
     })?;
-    let power = Power::of(&run, peak, report.seconds)?;
+    let power = PowerHistory::of(&run, peak, report.seconds)?;
     let rises = power.rises(args.sample);
     let (Some(&sampled), Some(stop), Some(&whole)) =
         (rises.last(), stop_point(rises, args.inaccuracy), power.rises(100.0).last())
@@ -90,19 +92,7 @@ pub fn run(args: Args) -> Result<()> {
         );
     };
 
-    let mut notes = Vec::new();
-    if report.energy.flags.has(Flags::INCOMPLETE | Flags::PARTIAL) {
-        notes.push("Part of the run was not measured, so the true peak may be higher.".to_owned());
-    }
-    if let Some(window) = peak.longer_window() {
-        notes.push(format!("Each peak is a mean over {window}, so a shorter one is flattened."));
-    }
-    if power.spacing > 1.5 * seconds(peak.window) {
-        notes.push(format!(
-            "The samples are {} apart, so a shorter peak is flattened.",
-            number::seconds(power.spacing)
-        ));
-    }
+    let mut notes = caveats(&report, peak, power.spacing);
     let (mut runs, mut simulated) = (Vec::new(), report.simulated);
     if !args.cores.is_empty() {
         let mut profiler = Profiler::new(&args.command, args.output.as_deref(), power.spacing)?;
@@ -130,7 +120,9 @@ pub fn run(args: Args) -> Result<()> {
         ("whole run".to_owned(), whole),
     ];
     let mut tables = vec![parts_table(&parts, whole)];
-    tables.extend((!runs.is_empty()).then(|| runs_table(&runs)));
+    if !runs.is_empty() {
+        tables.push(runs_table(&runs));
+    }
     let recommendation = recommendation(&args, stop, sampled, whole);
     let findings = Findings { tables, notes, recommendation };
     args.outputs.emit(&figures, &findings, || {
@@ -144,7 +136,23 @@ pub fn run(args: Args) -> Result<()> {
     Ok(())
 }
 
-fn parts_table(parts: &[(String, Rise)], whole: Rise) -> Table {
+/// Why the true peak may be higher than the one found. `spacing` is in seconds.
+fn caveats(report: &Report, peak: Peak, spacing: f64) -> Vec<String> {
+    let mut notes = Vec::new();
+    if report.energy.flags.has(Flags::INCOMPLETE | Flags::PARTIAL) {
+        notes.push("Part of the run was not measured, so the true peak may be higher.".to_owned());
+    }
+    if let Some(window) = peak.longer_window() {
+        notes.push(format!("Each peak is a mean over {window}, so a shorter one is flattened."));
+    }
+    if spacing > 1.5 * seconds(peak.window) {
+        let spacing = number::seconds(spacing);
+        notes.push(format!("The samples are {spacing} apart, so a shorter peak is flattened."));
+    }
+    notes
+}
+
+fn parts_table(parts: &[(String, PowerPoint)], whole: PowerPoint) -> Table {
     let mut table = Table::new(&["part of the run", ">peak", ">reached at", ">against whole run"]);
     for (name, rise) in parts {
         let (at, error) =
@@ -177,7 +185,7 @@ fn runs_table(runs: &[ShortRun]) -> Table {
     table
 }
 
-fn recommendation(args: &Args, stop: Rise, sampled: Rise, whole: Rise) -> String {
+fn recommendation(args: &Args, stop: PowerPoint, sampled: PowerPoint, whole: PowerPoint) -> String {
     let budget = format!("Recommendation: allow {} for this job.", number::watts(whole.watts));
     if (1.0 - sampled.watts / whole.watts) * 100.0 > args.inaccuracy {
         let needed = whole.percent.ceil();

@@ -11,7 +11,7 @@ use pmlib_core::internal::time::seconds;
 
 use crate::output::{Assumptions, JsonOption, RunList, watch};
 use crate::recordings::Recordings;
-use crate::study::counters::Totals;
+use crate::study::counters::PerfTotals;
 use crate::study::idle::Baseline;
 use crate::window::WindowOptions;
 use crate::{arguments, export, page};
@@ -64,6 +64,7 @@ pub struct Args {
     drawings: page::Drawings,
 }
 
+/// The options that choose and order the regions shown.
 #[derive(clap::Args)]
 struct ViewOptions {
     /// Order the regions under each parent
@@ -80,6 +81,7 @@ struct ViewOptions {
     top: usize,
 }
 
+/// The values of `--sort`: the core's `Order`, as clap needs it.
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Sort {
     FirstCall,
@@ -117,7 +119,7 @@ pub fn run(args: Args) -> Result<()> {
         report.window = window.map(|it| (seconds(it.start), seconds(it.end)));
         Ok(report)
     };
-    let list = args.all_runs.then(|| RunList::of(&args.recordings.folders)).transpose()?;
+    let list = if args.all_runs { Some(RunList::of(&args.recordings.folders)?) } else { None };
     let run = match (&list, args.watch) {
         (Some(list), _) => list.as_one()?,
         (_, Some(interval)) => {
@@ -132,13 +134,14 @@ pub fn run(args: Args) -> Result<()> {
         supplements.push(Baseline::read(path)?.split(&report)?.supplement());
     }
     if args.counters {
-        supplements.push(Totals::recorded(&run)?.supplement());
+        supplements.push(PerfTotals::recorded(&run)?.supplement());
     }
     supplements.extend(args.assumptions.supplements(&report));
-    // Any may fail, and the others must still keep the figures.
-    let emitted = match csv_takes_stdout {
-        true => args.json.write_report(&report, &supplements),
-        false => args.json.emit_report(&report, &supplements),
+    // If one output fails, the others are still written.
+    let emitted = if csv_takes_stdout {
+        args.json.write_report(&report, &supplements)
+    } else {
+        args.json.emit_report(&report, &supplements)
     };
     let tabled = args.csv.map_or(Ok(()), |path| export::regions::write(&report, args.nodes, &path));
     args.drawings.write(&run, &report).and(tabled).and(emitted)

@@ -8,7 +8,7 @@ use pmlib_core::internal::host::{FILE_TIMEOUT, in_background};
 use pmlib_core::internal::settings::Launch;
 
 use crate::output::{self, JsonOption, Supplement};
-use crate::study::counters::{Counters, PROCESSOR};
+use crate::study::counters::{PROCESSOR, PerfCounters};
 use crate::wrapper::{Measured, Wrapper, annotation_names};
 
 /// Run a command and report its energy, with the regions of any instrumented process under it
@@ -51,7 +51,7 @@ pub fn run(args: Args) -> ExitCode {
     let (status, totals) = if args.counters {
         let session = wrapper.session();
         let record = |series: &_| session.record_series(series);
-        let (status, totals) = Counters::open(PROCESSOR).follow(record, || wrapper.run_job());
+        let (status, totals) = PerfCounters::open(PROCESSOR).follow(record, || wrapper.run_job());
         (status, Some(totals))
     } else {
         (wrapper.run_job(), None)
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> ExitCode {
     // One rank's counts are not its node's.
     let is_a_rank = args.counters && Launch::from_env().has_peers;
     let supplement = totals.map(|it| if is_a_rank { it.of_one_rank() } else { it }.supplement());
-    // A panic has printed its message, and the status matters more.
+    // A panic here prints its message, and must not replace the job's status.
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         if let Some(measured) = wrapper.finish() {
             show(&measured, &args.json, supplement.as_slice());

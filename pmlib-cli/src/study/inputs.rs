@@ -19,26 +19,27 @@ const MOST_BYTES_READ: u64 = 512 << 20;
 const LONGEST_SCRIPT: u64 = 64 << 10;
 const MOST_FILES: usize = 1000;
 
+/// The digests of the files that a study's runs used. It is kept in the study's folder.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Inputs {
-    /// What each file was when a run first used it.
+pub struct InputFiles {
+    /// Each file's digest when a run first used it.
     digests: BTreeMap<String, String>,
-    /// Those that changed during a run: the command's results, or a program that it builds itself.
+    /// The files that changed during a run: the command's results, or a program that it builds.
     written: BTreeSet<String>,
-    /// Of the files that were found as `digests` has them, so that each is read only once.
+    /// The stamps of the files that matched their digests, so that each is read only once.
     #[serde(skip)]
-    checked: BTreeMap<String, Stamp>,
+    checked: BTreeMap<String, FileStamp>,
 }
 
-/// It changes with any write.
-type Stamp = (u64, u64, i64, i64);
+/// A file's inode, size and time of change in seconds and nanoseconds.
+type FileStamp = (u64, u64, i64, i64);
 
-fn stamp_of(file: &str) -> Option<Stamp> {
+fn stamp_of(file: &str) -> Option<FileStamp> {
     let found = fs::metadata(file).ok().filter(Metadata::is_file)?;
     Some((found.ino(), found.len(), found.mtime(), found.mtime_nsec()))
 }
 
-impl Inputs {
+impl InputFiles {
     pub fn read(folder: &Path) -> Option<Self> {
         serde_json::from_slice(&fs::read(folder.join(FILE)).ok()?).ok()
     }
@@ -58,8 +59,8 @@ impl Inputs {
         self.digests.iter().find(is_changed).map(|(file, _)| &**file)
     }
 
-    /// Notes what the files of `command` are, around `run`. Returns its result, and any programs
-    /// that were inputs until they changed in it.
+    /// Calls `run`, and records which files of `command` it only read and which it wrote. Returns
+    /// its result, and any programs that were inputs until it changed them.
     pub fn around<T>(
         &mut self,
         folder: &Path,
@@ -73,7 +74,9 @@ impl Inputs {
         for file in files_of(command).into_iter().chain(before.keys().cloned()) {
             if before.get(&file) != Some(&stamp_of(&file)) {
                 let was_an_input = self.digests.remove(&file).is_some();
-                rebuilt.extend((was_an_input && is_a_program(file.as_ref())).then(|| file.clone()));
+                if was_an_input && is_a_program(file.as_ref()) {
+                    rebuilt.push(file.clone());
+                }
                 self.written.insert(file);
             } else if !self.written.contains(&file) && !self.digests.contains_key(&file) {
                 self.digests.extend(digest_of(&file).ok().map(|digest| (file, digest)));
@@ -108,12 +111,16 @@ fn files_of(command: &[OsString]) -> BTreeSet<String> {
     let mut files = BTreeSet::new();
     let ours = std::env::current_exe().ok();
     let is_ours = |file: &Path| file.canonicalize().ok() == ours;
-    while let Some(text) = texts.pop().filter(|_| files.len() < MOST_FILES) {
+    while files.len() < MOST_FILES
+        && let Some(text) = texts.pop()
+    {
         let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|<>()=,".contains(c));
         for word in words.chain([&*text]).collect::<BTreeSet<_>>() {
             let on_path = on_path(word);
-            // An installed script's own tools are not the user's program.
-            texts.extend(script_in(word).filter(|_| !files.contains(word)));
+            // A script on `PATH` isn't read: the tools that it calls are not the user's program.
+            if !files.contains(word) {
+                texts.extend(script_in(word));
+            }
             let found = [Some(PathBuf::from(word)), on_path].into_iter().flatten();
             let found = found.filter(|file| is_stored(file) && !is_ours(file));
             files.extend(found.filter_map(|file| file.into_os_string().into_string().ok()));
@@ -122,7 +129,7 @@ fn files_of(command: &[OsString]) -> BTreeSet<String> {
     files
 }
 
-/// The kernel's files change by themselves.
+/// Whether it is an ordinary file, and none of the kernel's, which change by themselves.
 fn is_stored(file: &Path) -> bool {
     file.is_file() && !["/proc", "/sys", "/dev"].iter().any(|it| file.starts_with(it))
 }
@@ -132,15 +139,20 @@ fn is_a_program(file: &Path) -> bool {
 }
 
 fn on_path(word: &str) -> Option<PathBuf> {
-    let folders = std::env::var_os("PATH").filter(|_| !word.is_empty() && !word.contains('/'))?;
+    if word.is_empty() || word.contains('/') {
+        return None;
+    }
+    let folders = std::env::var_os("PATH")?;
     std::env::split_paths(&folders).map(|folder| folder.join(word)).find(|it| is_a_program(it))
 }
 
 /// A shell or batch script's lines, without its comments.
 fn script_in(file: &str) -> Option<String> {
+    if !is_stored(file.as_ref()) {
+        return None;
+    }
     let mut text = String::new();
-    let script = is_stored(file.as_ref()).then(|| File::open(file))?.ok()?;
-    script.take(LONGEST_SCRIPT).read_to_string(&mut text).ok()?;
+    File::open(file).ok()?.take(LONGEST_SCRIPT).read_to_string(&mut text).ok()?;
     let is_for_a_shell =
         text.lines().next().is_some_and(|it| it.starts_with("#!") && it.contains("sh"));
     let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));

@@ -7,15 +7,15 @@ use anyhow::{Context, Result, bail, ensure};
 use pmlib_core::region::Flags;
 use serde::Serialize;
 
-use super::comparison::{Comparison, Costs, Run};
+use super::comparison::{Comparison, Costs, RunFigures};
 use super::findings::SIMULATED;
-use super::recorded::{Measured, THIS_NODE_NOTE};
+use super::recorded::{MeasuredRun, THIS_NODE_NOTE};
 use crate::output::listed;
 
 /// Failures beyond these are counted in the text, and listed only in JSON.
 const FAILURES_SHOWN: usize = 10;
 
-/// What is compared.
+/// The options that say which figures of a run are compared.
 #[derive(clap::Args, Debug, Clone)]
 pub struct Subject {
     /// Compare this region, such as step/collide, and not the whole job
@@ -26,6 +26,7 @@ pub struct Subject {
     work: Option<String>,
 }
 
+/// A run that is left out, and why. Its fields are keys of the JSON.
 #[derive(Debug, Serialize)]
 pub struct Failure {
     value: String,
@@ -34,21 +35,23 @@ pub struct Failure {
     folder: String,
 }
 
+/// A run that gave figures.
 struct Kept {
-    run: Run,
+    run: RunFigures,
     repeat: u16,
     folder: PathBuf,
     is_this_node: bool,
 }
 
-pub struct Tally {
+/// A sweep's runs so far: those that gave figures, and those that failed.
+pub struct SweepRuns {
     subject: Subject,
     kept: Vec<Kept>,
     pub failures: Vec<Failure>,
     notes: BTreeSet<String>,
 }
 
-impl Tally {
+impl SweepRuns {
     pub fn new(subject: &Subject) -> Self {
         Self {
             subject: subject.clone(),
@@ -64,7 +67,7 @@ impl Tally {
         self.failures.push(Failure { value: value.to_owned(), repeat, reason, folder });
     }
 
-    pub fn add(&mut self, value: &str, repeat: u16, folder: &Path, measured: Result<Measured>) {
+    pub fn add(&mut self, value: &str, repeat: u16, folder: &Path, measured: Result<MeasuredRun>) {
         match measured.and_then(|it| Ok((self.figures(value, &it)?, it.is_this_node))) {
             Ok((run, is_this_node)) => {
                 self.kept.push(Kept { run, repeat, folder: folder.to_owned(), is_this_node })
@@ -73,7 +76,7 @@ impl Tally {
         }
     }
 
-    fn figures(&mut self, value: &str, measured: &Measured) -> Result<Run> {
+    fn figures(&mut self, value: &str, measured: &MeasuredRun) -> Result<RunFigures> {
         measured.check_is_whole()?;
         let report = &measured.report;
         let (seconds, energy, work) = match &self.subject.region {
@@ -93,12 +96,12 @@ impl Tally {
         if self.subject.work.is_none() {
             self.subject.work = work.first().map(|(unit, _)| unit.clone());
         }
-        let bounds = energy.likely_low.zip(energy.likely_high);
-        Ok(Run {
+        let interval = energy.likely_low.zip(energy.likely_high);
+        Ok(RunFigures {
             value: value.to_owned(),
             seconds,
             joules,
-            joules_margin: bounds.map_or(0.0, |(low, high)| (high - low) / 2.0),
+            joules_margin: interval.map_or(0.0, |(low, high)| (high - low) / 2.0),
             work: work
                 .iter()
                 .find(|(unit, _)| Some(unit) == self.subject.work.as_ref())
@@ -130,8 +133,8 @@ impl Tally {
             (None, false) => THIS_NODE_NOTE.to_owned(),
         });
         comparison.notes.extend(self.notes.iter().cloned().chain(self.failure_notes()));
-        if let Some(unit) =
-            self.subject.work.as_ref().filter(|_| runs.iter().all(|run| run.work.is_none()))
+        if let Some(unit) = &self.subject.work
+            && runs.iter().all(|run| run.work.is_none())
         {
             comparison.notes.push(format!("No run recorded work in {unit}."));
         }
@@ -150,7 +153,7 @@ impl Tally {
 }
 
 /// What qualifies a run's figures, whose energy has these flags.
-fn notes_on(measured: &Measured, flags: Flags) -> impl Iterator<Item = String> {
+fn notes_on(measured: &MeasuredRun, flags: Flags) -> impl Iterator<Item = String> {
     let report = &measured.report;
     let flagged = (flags != Flags::default()).then(|| listed(flags.names()));
     let notes = [

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::inputs::Inputs;
+use super::inputs::InputFiles;
 use super::launch::substitute;
 use crate::output::{self, listed, write_file};
 use crate::table::read_whole;
@@ -19,6 +19,7 @@ const MANIFEST: &str = "study.json";
 /// An empty file that marks a run, or a whole study, as over.
 const FINISHED: &str = "finished";
 
+/// Says which study and command a folder belongs to.
 #[derive(PartialEq, Serialize, Deserialize)]
 struct Manifest {
     format: u64,
@@ -26,10 +27,11 @@ struct Manifest {
     command: Vec<String>,
 }
 
+/// A study's folder, locked against a second study, with a subfolder for each run.
 pub struct Workspace {
     pub folder: PathBuf,
     command: Vec<OsString>,
-    inputs: Inputs,
+    inputs: InputFiles,
     /// Locked for as long as the study runs.
     _manifest: File,
 }
@@ -42,21 +44,11 @@ impl Workspace {
         let manifest = Manifest { format: 1, study: study.to_owned(), command: words };
         let folder = match given {
             Some(folder) => folder.to_owned(),
-            None => {
-                let parent = pmlib_core::Settings::from_env()?.config.output.unwrap_or_default();
-                let numbered = |number: usize| parent.join(format!("pmlib-{study}-{number}"));
-                let will_do = |folder: &PathBuf| {
-                    let is_same = read_manifest(folder).is_some_and(|found| found == manifest);
-                    let is_current =
-                        || Inputs::read(folder).is_none_or(|mut it| it.changed().is_none());
-                    !folder.exists() || (is_same && !is_finished(folder) && is_current())
-                };
-                (1..).map(numbered).find(will_do).unwrap_or_default()
-            }
+            None => default_folder(&manifest)?,
         };
         let file =
             claim(&folder, &manifest).with_context(|| format!("can't use {}", folder.display()))?;
-        let inputs = Inputs::read(&folder);
+        let inputs = InputFiles::read(&folder);
         let has_runs = fs::read_dir(&folder)?.flatten().any(|entry| is_finished(&entry.path()));
         if has_runs && inputs.is_none() {
             output::warning(format_args!(
@@ -64,8 +56,8 @@ impl Workspace {
                 folder.display()
             ));
         }
-        // With no run to keep, a program that failed may well have been mended.
-        let inputs = inputs.filter(|_| has_runs).unwrap_or_default();
+        // With no finished run, the files may change: a program that failed may have been mended.
+        let inputs = if has_runs { inputs.unwrap_or_default() } else { InputFiles::default() };
         let mut workspace = Self { folder, command: command.to_vec(), inputs, _manifest: file };
         workspace.check_inputs()?;
         Ok(workspace)
@@ -108,10 +100,23 @@ impl Workspace {
     }
 }
 
+/// The first `pmlib-<study>-N` that is new, or unfinished and of the same command and files.
+fn default_folder(manifest: &Manifest) -> Result<PathBuf> {
+    let parent = pmlib_core::Settings::from_env()?.config.output.unwrap_or_default();
+    let numbered = |number: usize| parent.join(format!("pmlib-{}-{number}", manifest.study));
+    let will_do = |folder: &PathBuf| {
+        let is_same = read_manifest(folder).is_some_and(|found| found == *manifest);
+        let is_current = || InputFiles::read(folder).is_none_or(|mut it| it.changed().is_none());
+        !folder.exists() || (is_same && !is_finished(folder) && is_current())
+    };
+    Ok((1..).map(numbered).find(will_do).unwrap_or_default())
+}
+
 fn read_manifest(folder: &Path) -> Option<Manifest> {
     read_whole(&folder.join(MANIFEST), |bytes| Ok(serde_json::from_slice(bytes)?)).ok()
 }
 
+/// Makes sure that the folder is this study's, and returns its manifest, locked.
 fn claim(folder: &Path, manifest: &Manifest) -> Result<File> {
     fs::create_dir_all(folder)?;
     let path = folder.join(MANIFEST);
@@ -121,7 +126,7 @@ fn claim(folder: &Path, manifest: &Manifest) -> Result<File> {
             bail!("it holds runs of another command, {}: give another -o", json!(found.command))
         }
         None => {
-            // Runs' folders get cleared, so the folder must be the study's own.
+            // Runs' folders get removed, so the folder must be the study's own.
             let is_empty = fs::read_dir(folder)?.next().is_none();
             ensure!(is_empty, "it holds other files: give -o a new or empty folder");
             write_file(&path, |file| Ok(writeln!(file, "{}", json!(manifest))?))?;

@@ -25,6 +25,7 @@ const TIMES_OF_12_HOURS: [&str; 2] = ["%I:%M:%S%.f %p", "%I:%M %p"];
 const TIME_WITH_THREE_COLONS: [&str; 1] = ["%H:%M:%S:%f"];
 const OFFSETS: [&str; 2] = ["%:::z", "%z"];
 
+/// Whether a date such as `01/02/2026` starts with the day or the month.
 #[derive(clap::ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
 pub enum DateOrder {
     Dmy,
@@ -33,7 +34,7 @@ pub enum DateOrder {
 
 /// A cell with a clock time, and perhaps a date and an offset from UTC.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Stamp {
+pub struct Timestamp {
     pub day: Option<Day>,
     /// Since midnight or, with no date, since any start.
     pub seconds: f64,
@@ -76,7 +77,7 @@ impl Day {
 
     /// `20260314`, which is a date only where something else says so.
     pub fn compact(text: &str) -> Option<Self> {
-        Date::strptime("%Y%m%d", text).ok().filter(|_| text.len() == 8).map(Self::certain)
+        if text.len() == 8 { Date::strptime("%Y%m%d", text).ok().map(Self::certain) } else { None }
     }
 
     /// The order that this date proves to be in use.
@@ -98,7 +99,7 @@ impl Day {
     }
 }
 
-impl Stamp {
+impl Timestamp {
     fn at(day: Option<Day>, time: Time, offset: Option<Offset>) -> Self {
         let seconds = time.duration_since(Time::midnight()).as_secs_f64();
         Self { day, seconds, two_parts: false, offset }
@@ -177,7 +178,7 @@ fn read_offset(text: &str) -> Option<Offset> {
 
 /// For clap: `UTC`, `+01:00` or `Europe/Berlin`.
 pub fn time_zone(text: &str) -> Result<TimeZone, &'static str> {
-    let hours = || Offset::from_hours(text.parse().ok()?).ok().filter(|_| text.len() == 2);
+    let hours = || if text.len() == 2 { Offset::from_hours(text.parse().ok()?).ok() } else { None };
     let fixed = read_offset(text).or_else(hours).map(TimeZone::fixed);
     fixed
         .or_else(|| TimeZone::get(text).ok())

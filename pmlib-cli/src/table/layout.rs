@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, bail};
 
-use super::date::Stamp;
+use super::date::Timestamp;
 use super::heading::Heading;
+use super::lines::{Separator, SplitRows, TableRow, TextLine};
 use super::numeral::Numeral;
 use super::options::Options;
-use super::records::{Line, Records, Row, Separator};
 use super::unit::Unit;
 use super::wanted::Wanted;
 
+/// A table's separator, its header, and where its data starts.
 pub struct Layout {
     pub separator: Separator,
     /// Empty where the table has no header.
@@ -40,24 +41,26 @@ impl Layout {
         (self.first_line - usize::from(!self.headings.is_empty())).max(1)
     }
 
-    /// Between spaces an empty cell leaves no trace, and the rest would move up a column.
-    pub fn fits(&self, row: &Row) -> bool {
+    /// Whether the row has the table's width. It may be shorter unless spaces separate the cells:
+    /// there an empty cell leaves no trace, and the rest would move up a column.
+    pub fn fits(&self, row: &TableRow) -> bool {
         let cells = row.cells.len();
         cells == self.width || (cells < self.width && self.separator != Separator::Space)
     }
 
-    /// Logs that were joined repeat their header.
-    pub fn is_header(&self, row: &Row) -> bool {
+    /// Whether the row repeats the header, as in logs that were joined.
+    pub fn is_header(&self, row: &TableRow) -> bool {
         let same = |(cell, heading): (&String, &Heading)| *cell == heading.text;
         row.cells.len() == self.headings.len() && row.cells.iter().zip(&self.headings).all(same)
     }
 }
 
+/// Whether the cell is a number, a date or a time.
 pub fn is_value(cell: &str) -> bool {
-    Numeral::parse(cell).is_some() || Stamp::parse(cell).is_some()
+    Numeral::parse(cell).is_some() || Timestamp::parse(cell).is_some()
 }
 
-fn is_data(row: &Row) -> bool {
+fn is_data(row: &TableRow) -> bool {
     !row.is_comment() && row.cells.len() > 1 && row.cells.iter().any(|cell| is_value(cell))
 }
 
@@ -74,18 +77,26 @@ pub fn rejoin_date(cells: &mut Vec<String>) {
         // A signed number after the time is a reading, not an offset.
         let has_reading = cells[clock + 1..span.end].iter().any(|it| it.starts_with('-'));
         let joined = cells[span.clone()].join(" ");
-        if !has_reading && Stamp::parse(&joined).is_some_and(|stamp| stamp.day.is_some()) {
+        if !has_reading && Timestamp::parse(&joined).is_some_and(|stamp| stamp.day.is_some()) {
             cells.splice(span, [joined]);
             return;
         }
     }
 }
 
-/// How well a row serves as the header: the columns that it names of those wanted, and how many
-/// of the next rows of data have its width, or any width.
-type Merit = (usize, usize, usize);
+/// How well a row serves as the header. The fields are compared in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Merit {
+    /// The wanted columns that it names.
+    named: usize,
+    /// Of the next five rows of data, those that have its width, and those of any width.
+    fitting: usize,
+    below: usize,
+}
 
-pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layout> {
+/// Tries each separator on the first lines, and takes the one that gives the best header or,
+/// failing that, the most rows of numbers.
+pub fn find(head: &[TextLine], options: &Options, wanted: &[&Wanted]) -> Result<Layout> {
     let declared = head.first().and_then(|line| {
         let named = line.text.trim_matches('"').strip_prefix("sep=")?.bytes().next()?;
         Separator::ALL.into_iter().find(|separator| separator.byte() == named)
@@ -111,10 +122,14 @@ pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layo
     // A line is no header if no rows follow it, while another separator gives many.
     let is_clean = body.as_ref().is_some_and(|body| body.is_split_cleanly);
     let best =
-        best.filter(|((_, _, below), _)| *below > 0 || !is_clean || options.header_line.is_some());
+        best.filter(|(merit, _)| merit.below > 0 || !is_clean || options.header_line.is_some());
     match (best, body.map(|body| body.layout), failure) {
         // A row of words that names nothing wanted, and fits no data, is only a title.
-        (Some(((0, 0, _), _)), Some(layout), _) if options.header_line.is_none() => Ok(layout),
+        (Some((Merit { named: 0, fitting: 0, .. }, _)), Some(layout), _)
+            if options.header_line.is_none() =>
+        {
+            Ok(layout)
+        }
         (Some((_, layout)), ..) | (None, Some(layout), _) => Ok(layout),
         (None, None, Some(failure)) => Err(failure),
         _ if head.is_empty() => bail!("the table is empty: it needs a header and rows of numbers"),
@@ -129,9 +144,9 @@ pub fn find(head: &[Line], options: &Options, wanted: &[&Wanted]) -> Result<Layo
     }
 }
 
-/// A number on most lines, perhaps under a heading.
-fn one_column(head: &[Line]) -> Option<Layout> {
-    let is_one_number = |line: &Line| {
+/// The layout of a table with one number on most lines, perhaps under a heading.
+fn one_column(head: &[TextLine]) -> Option<Layout> {
+    let is_one_number = |line: &TextLine| {
         let text = line.text.trim();
         let digits = |it: Numeral| text[..text.len() - it.suffix.len()].trim_end();
         Numeral::parse(text).map(digits).is_some_and(|it| !it.contains([',', ' ']))
@@ -149,13 +164,17 @@ fn one_column(head: &[Line]) -> Option<Layout> {
     })
 }
 
-fn occurs(head: &[Line], separator: Separator) -> bool {
+fn occurs(head: &[TextLine], separator: Separator) -> bool {
     let has = |byte: u8| head.iter().any(|line| line.text.as_bytes().contains(&byte));
     has(separator.byte()) || (separator == Separator::Space && has(b'\t'))
 }
 
-fn split(head: &[Line], separator: Separator, failure: &mut Option<anyhow::Error>) -> Vec<Row> {
-    let rows = Records::new(head.iter().cloned().map(Ok), separator);
+fn split(
+    head: &[TextLine],
+    separator: Separator,
+    failure: &mut Option<anyhow::Error>,
+) -> Vec<TableRow> {
+    let rows = SplitRows::new(head.iter().cloned().map(Ok), separator);
     let rows = rows.map_while(|row| row.map_err(|error| failure.get_or_insert(error)).ok());
     rows.filter(|row| !row.is_decoration()).collect()
 }
@@ -171,7 +190,7 @@ struct Body {
 }
 
 impl Body {
-    fn of(rows: &[Row], separator: Separator) -> Option<Self> {
+    fn of(rows: &[TableRow], separator: Separator) -> Option<Self> {
         let mut by_pattern = BTreeMap::<Vec<bool>, Vec<usize>>::new();
         for row in rows.iter().filter(|row| is_data(row)) {
             let mut cells = row.cells.clone();
@@ -208,9 +227,10 @@ impl Body {
     }
 }
 
-/// `alike` are the lines that are too like each other for one of them to be the header.
+/// The layout with the best header among `rows`. `alike` are the lines that are too like each other
+/// for one of them to be the header.
 fn with_header(
-    rows: &[Row],
+    rows: &[TableRow],
     separator: Separator,
     header_line: Option<usize>,
     wanted: &[&Wanted],
@@ -221,7 +241,7 @@ fn with_header(
     let (mut data_above, mut above_best) = (0, 0);
     for (index, row) in rows.iter().enumerate() {
         data_above += usize::from(data[index]);
-        if data[index] && best.as_ref().is_some_and(|((named, ..), _)| *named >= 2) {
+        if data[index] && best.as_ref().is_some_and(|(merit, _)| merit.named >= 2) {
             break;
         }
         let is_units_of_best = best.as_ref().is_some_and(|(_, best)| row.line < best.first_line);
@@ -245,11 +265,12 @@ fn with_header(
             continue;
         }
         let below = rows.iter().zip(&data).skip(index + 1).filter(|(_, is_data)| **is_data);
-        let fits = |(data, _): &(&Row, &bool)| match separator {
+        let fits = |(data, _): &(&TableRow, &bool)| match separator {
             Separator::Space => fits_between_spaces(row, data),
             _ => data.cells.len() == row.cells.len(),
         };
-        let merit = (named, below.clone().take(5).filter(fits).count(), below.take(5).count());
+        let fitting = below.clone().take(5).filter(fits).count();
+        let merit = Merit { named, fitting, below: below.take(5).count() };
         // Of equals, the later is nearer to the data, unless some of the data lies between them.
         let is_better = |(best, layout): &(Merit, Layout)| {
             !layout.is_header(row)
@@ -267,7 +288,7 @@ fn with_header(
     best
 }
 
-fn fits_between_spaces(header: &Row, row: &Row) -> bool {
+fn fits_between_spaces(header: &TableRow, row: &TableRow) -> bool {
     let mut cells = row.cells.clone();
     if cells.len() > header.cells.len() {
         rejoin_date(&mut cells);
@@ -281,8 +302,9 @@ fn bare_unit(cell: &str) -> &str {
     cell.trim_matches(['#', ' ', '(', ')', '[', ']'])
 }
 
-/// A comment right under a commented header may also have formats, such as `HH:MM:SS`.
-fn is_units_row(row: &Row, is_under_comment: bool) -> bool {
+/// Whether the row gives the units of the header above it. A comment right under a commented header
+/// may also have formats, such as `HH:MM:SS`.
+fn is_units_row(row: &TableRow, is_under_comment: bool) -> bool {
     let filled = || row.cells.iter().map(|cell| bare_unit(cell)).filter(|cell| !cell.is_empty());
     // Spelled out, as in `seconds,watts`, units are the header itself.
     let is_symbol = |cell: &str| cell.chars().count() <= 4 && Unit::named(cell).is_some();
@@ -294,7 +316,7 @@ fn is_units_row(row: &Row, is_under_comment: bool) -> bool {
         && !filled().any(|cell| cell.eq_ignore_ascii_case("time") || cell.contains(['(', '[']))
 }
 
-fn headings(names: &Row, units: Option<&Row>) -> Vec<Heading> {
+fn headings(names: &TableRow, units: Option<&TableRow>) -> Vec<Heading> {
     let heading = |(index, name): (usize, &String)| {
         let unit = units.map_or("", |units| bare_unit(units.cell(index)));
         Heading::parse(&if unit.is_empty() { name.clone() } else { format!("{name} ({unit})") })

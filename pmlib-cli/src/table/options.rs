@@ -1,13 +1,14 @@
-//! The options that settle what a table leaves open.
+//! The options that decide what a table leaves open.
 
 use jiff::tz::TimeZone;
 
 use super::date::DateOrder;
-use super::numeral::Mark;
-use super::records::Separator;
+use super::lines::Separator;
+use super::numeral::DecimalMark;
 use super::unit::Unit;
 
-/// Add it to a command's `Args` with `#[command(flatten)]`, last.
+/// The options that every command that reads a table has. Flatten it into `Args` last, since it
+/// starts a heading in the help.
 #[derive(clap::Args, Debug, Clone, Default)]
 #[group(id = "table-options")]
 #[command(next_help_heading = "Where the table is ambiguous")]
@@ -17,7 +18,7 @@ pub struct Options {
     pub separator: Option<Separator>,
     /// The decimal mark
     #[arg(long, value_name = "MARK")]
-    pub decimal: Option<Mark>,
+    pub decimal: Option<DecimalMark>,
     /// The line with the columns' names; 0 if there is none
     #[arg(long, value_name = "N")]
     pub header_line: Option<usize>,

@@ -1,4 +1,4 @@
-//! Finds a wanted column among a table's, and settles its unit and its decimal mark.
+//! Finds a wanted column among a table's, and works out its unit and its decimal mark.
 
 use anyhow::{Result, anyhow, bail};
 
@@ -6,9 +6,9 @@ use super::Reader;
 use super::column::Column;
 use super::heading::Heading;
 use super::layout::is_value;
+use super::lines::{Cut, Separator, TableRow};
 use super::message::quoted;
-use super::numeral::{Mark, Numeral};
-use super::records::{Cut, Row, Separator};
+use super::numeral::{DecimalMark, Numeral};
 use super::unit::{Dimension, Unit};
 use super::wanted::Wanted;
 use crate::output::listed;
@@ -26,8 +26,9 @@ impl Reader<'_> {
         (0..self.width()).filter(|&index| self.rows.holds_values[index])
     }
 
-    pub(super) fn first_value(&self, index: usize) -> Option<&str> {
-        self.sample.iter().map(|row| row.cell(index)).find(|cell| is_value(cell))
+    /// The column's first number or time. It is empty if there is none.
+    pub(super) fn first_value(&self, index: usize) -> &str {
+        self.sample.iter().map(|row| row.cell(index)).find(|cell| is_value(cell)).unwrap_or("")
     }
 
     /// Whether the column could hold names, or the numbers of things, and not measurements.
@@ -38,8 +39,8 @@ impl Reader<'_> {
     }
 
     pub fn label(&self, index: usize) -> String {
-        let heading = Some(self.heading(index)).filter(|heading| !heading.text.is_empty());
-        heading.map_or_else(|| (index + 1).to_string(), |heading| heading.text.clone())
+        let text = &self.heading(index).text;
+        if text.is_empty() { (index + 1).to_string() } else { text.clone() }
     }
 
     pub fn labels(&self, indices: impl IntoIterator<Item = usize>) -> String {
@@ -153,7 +154,7 @@ impl Reader<'_> {
         let may_be = !self.has_header()
             || self.heading(next).name().ends_with("unit")
             || self.heading(next).name() == "units";
-        let is_its_unit = |row: &Row| {
+        let is_its_unit = |row: &TableRow| {
             let is_number = Numeral::parse(row.cell(index)).is_some();
             is_number && Unit::named(row.cell(next)).is_some_and(|it| it.dimension == dimension)
         };
@@ -180,13 +181,15 @@ impl Reader<'_> {
         Ok(column)
     }
 
+    /// Works out how to read a column, without adding a note.
     pub fn describe(&self, index: usize, dimension: Dimension) -> Result<Column> {
         let heading = self.heading(index);
-        let settled = self.units.iter().rfind(|(at, _)| *at == index).map(|&(_, unit)| unit);
-        let unit = settled.or(heading.unit).or_else(|| self.tool.unit_of(heading, dimension));
-        let unit = unit.filter(|_| dimension != Dimension::Plain);
-        let unit_column = self.unit_column(index, dimension).filter(|_| settled.is_none());
-        let is_bare = |row: &Row| {
+        let given_unit = self.units.iter().rfind(|(at, _)| *at == index).map(|&(_, unit)| unit);
+        let unit = given_unit.or(heading.unit).or_else(|| self.tool.unit_of(heading, dimension));
+        let unit = if dimension == Dimension::Plain { None } else { unit };
+        let unit_column =
+            if given_unit.is_some() { None } else { self.unit_column(index, dimension) };
+        let is_bare = |row: &TableRow| {
             Numeral::parse(row.cell(index)).is_some_and(|it| {
                 Unit::named(it.suffix).is_none() && !row.is_cut_in(index, Cut::Likely)
             })
@@ -201,7 +204,7 @@ impl Reader<'_> {
             mark: self.mark(index),
             hides_case: !heading.words.is_empty() && heading.hides_case(),
             unit_column,
-            is_unit_given: settled.is_some(),
+            is_unit_given: given_unit.is_some(),
             is_unit_assumed: unit.is_none()
                 && unit_column.is_none()
                 && self.sample.iter().any(is_bare),
@@ -211,7 +214,7 @@ impl Reader<'_> {
             (Some(unit), _) if unit.dimension != dimension => {
                 Some(format!("can't be turned into {}", dimension.base()))
             }
-            (Some(unit), _) if unit.mega && heading.hides_case() && settled.is_none() => {
+            (Some(unit), _) if unit.mega && heading.hides_case() && given_unit.is_none() => {
                 Some("has an M that could be milli or mega".to_owned())
             }
             (None, Some(strange))
@@ -233,8 +236,9 @@ impl Reader<'_> {
         Ok(column)
     }
 
-    /// From the option, else the column's own cells, else the other columns', else the separator.
-    fn mark(&self, index: usize) -> Option<Mark> {
+    /// The decimal mark: from the option, else the column's own cells, else the other columns',
+    /// else the separator.
+    fn mark(&self, index: usize) -> Option<DecimalMark> {
         let shown = |columns: std::ops::Range<usize>| {
             let mut marks = columns.flat_map(|at| self.numerals(at)).filter_map(Numeral::evidence);
             let first = marks.next()?;
@@ -243,6 +247,6 @@ impl Reader<'_> {
         let usual = self.rows.layout.separator != Separator::Semicolon
             && !self.sample.iter().any(|row| row.cell(index).contains(','));
         let found = || shown(index..index + 1).or_else(|| shown(0..self.width()));
-        self.options.decimal.or_else(|| found().unwrap_or(usual.then_some(Mark::Point)))
+        self.options.decimal.or_else(|| found().unwrap_or(usual.then_some(DecimalMark::Point)))
     }
 }

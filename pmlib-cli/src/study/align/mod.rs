@@ -7,8 +7,8 @@
 use rustfft::FftPlanner;
 use rustfft::num_complex::Complex64;
 
-use super::statistics::Line;
-use super::trace::Trace;
+use super::statistics::FittedLine;
+use super::trace::EnergyTrace;
 use crate::output::number::seconds;
 
 /// Offsets tried in each sample interval.
@@ -21,12 +21,13 @@ const MOST_INTERVALS: f64 = 500_000.0;
 const FEWEST_INTERVALS: usize = 12;
 /// By how many standard errors the best offset must beat the others.
 const LEAD: f64 = 3.0;
-/// A separate offset that correlates this nearly as well is a rival however long the traces are:
+/// A separate peak with this share of the best correlation is a rival, however long the traces are:
 /// in a periodic load, sampling alone makes such differences.
 const RIVAL_SHARE: f64 = 0.85;
 /// At the right offset, the two powers themselves correlate at least this well.
 const LEAST_CORRELATION: f64 = 0.7;
 
+/// A meter's clock offset against a recording, and how their figures compare once aligned.
 #[derive(Debug, Clone, Copy)]
 pub struct Alignment {
     /// Added to the meter's times, it gives the reference's.
@@ -34,13 +35,14 @@ pub struct Alignment {
     /// Two sample intervals of the coarser trace.
     pub within: f64,
     /// The meter's power against the reference's.
-    pub line: Line,
+    pub line: FittedLine,
     /// Over the time that both cover.
     pub common_seconds: f64,
     pub meter_joules: f64,
     pub reference_joules: f64,
 }
 
+/// Why no offset can be trusted.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Refusal {
     TooShort,
@@ -65,8 +67,8 @@ impl std::fmt::Display for Refusal {
     }
 }
 
-pub fn align(meter: &Trace, reference: &Trace) -> Result<Alignment, Refusal> {
-    let length = |trace: &Trace| trace.end() - trace.start();
+pub fn align(meter: &EnergyTrace, reference: &EnergyTrace) -> Result<Alignment, Refusal> {
+    let length = |trace: &EnergyTrace| trace.end() - trace.start();
     let (one, other) = meter.interval().zip(reference.interval()).ok_or(Refusal::TooShort)?;
     let interval = one.max(other).max((length(meter) + length(reference)) / MOST_INTERVALS);
     let step = interval / STEPS_PER_INTERVAL as f64;
@@ -89,7 +91,9 @@ pub fn align(meter: &Trace, reference: &Trace) -> Result<Alignment, Refusal> {
     }
 }
 
-fn edges(trace: &Trace, step: f64) -> Vec<Option<f64>> {
+/// For each `step` along the trace, the mean power after it less that before it. `None` near a gap
+/// or an end.
+fn edges(trace: &EnergyTrace, step: f64) -> Vec<Option<f64>> {
     let reach = step * (REACH * STEPS_PER_INTERVAL) as f64;
     let edge = |index: usize| {
         let at = trace.start() + index as f64 * step;
@@ -101,6 +105,7 @@ fn edges(trace: &Trace, step: f64) -> Vec<Option<f64>> {
     (0..=((trace.end() - trace.start()) / step) as usize).map(edge).collect()
 }
 
+/// How well the two series of edges match at one offset.
 #[derive(Debug, Clone, Copy, Default)]
 struct Score {
     correlation: f64,
@@ -109,7 +114,8 @@ struct Score {
 }
 
 impl Score {
-    /// By Fisher's transformation. Neighbouring edges share samples, and count as one.
+    /// Whether this correlation is significantly the higher, by Fisher's z-transformation.
+    /// Neighbouring edges share samples, and count as one.
     fn beats(self, other: Self) -> bool {
         let fisher = |score: Self| score.correlation.clamp(-0.9999, 0.9999).atanh();
         let independent = self.count / (REACH * STEPS_PER_INTERVAL) as f64;
@@ -117,8 +123,8 @@ impl Score {
     }
 }
 
-/// The correlation at every shift of `a` along `b`, from where only `a`'s last point meets `b`'s
-/// first. It is 0 where they share less than half of the shorter.
+/// Pearson's correlation at every shift of `a` along `b`, by FFT, from where only `a`'s last point
+/// meets `b`'s first. It is 0 where they share less than half of the shorter.
 fn correlations(a: &[Option<f64>], b: &[Option<f64>]) -> Result<Vec<Score>, Refusal> {
     let known = |series: &[Option<f64>]| series.iter().flatten().count();
     let fewest = FEWEST_INTERVALS * STEPS_PER_INTERVAL;
@@ -130,7 +136,7 @@ fn correlations(a: &[Option<f64>], b: &[Option<f64>]) -> Result<Vec<Score>, Refu
     let size = lags.next_power_of_two();
     let mut planner = FftPlanner::new();
     let (forward, inverse) = (planner.plan_fft_forward(size), planner.plan_fft_inverse(size));
-    // Of the values to the powers 0, 1 and 2, with 0 for each that is unknown.
+    // The spectra of the values to the powers 0, 1 and 2, with 0 for each that is unknown.
     let spectra = |series: Vec<Option<f64>>| {
         [0, 1, 2].map(|power| {
             let values = series.iter().map(|value| value.map_or(0.0, |value| value.powi(power)));
@@ -148,7 +154,7 @@ fn correlations(a: &[Option<f64>], b: &[Option<f64>]) -> Result<Vec<Score>, Refu
     };
     let [n, x, y, xx, yy, xy] =
         [(0, 0), (1, 0), (0, 1), (2, 0), (0, 2), (1, 1)].map(|(i, j)| sums(i, j));
-    // A stretch with next to none of a series' edges is flat, whatever rounding leaves in it.
+    // An overlap with next to none of a series' variance counts as flat: the rest is rounding.
     let (flat_a, flat_b) = (1e-9 * of_a[2][0].re, 1e-9 * of_b[2][0].re);
     let score = |lag: usize| {
         let count = n[lag].round();
@@ -168,7 +174,7 @@ fn vertex(scores: &[Score], best: usize) -> f64 {
     if bend < 0.0 { 0.5 * (before.correlation - after.correlation) / bend } else { 0.0 }
 }
 
-/// The shifts, two intervals or more from the best, that it doesn't clearly beat.
+/// The shifts, two intervals or more from the best, that the best doesn't clearly beat.
 fn rivals(scores: &[Score], best: usize) -> impl Iterator<Item = usize> {
     let is_high =
         move |lag: &usize| scores[*lag].correlation >= RIVAL_SHARE * scores[best].correlation;
@@ -181,8 +187,14 @@ fn rivals(scores: &[Score], best: usize) -> impl Iterator<Item = usize> {
     })
 }
 
-/// `None` if the two powers don't rise and fall together at this offset.
-fn compare(meter: &Trace, reference: &Trace, offset: f64, interval: f64) -> Option<Alignment> {
+/// Regresses the meter's power on the reference's at this offset. `None` if the two don't rise and
+/// fall together.
+fn compare(
+    meter: &EnergyTrace,
+    reference: &EnergyTrace,
+    offset: f64,
+    interval: f64,
+) -> Option<Alignment> {
     let from = reference.start().max(meter.start() + offset);
     let length = reference.end().min(meter.end() + offset) - from;
     let count = (length / interval / REACH as f64).ceil();
@@ -194,11 +206,11 @@ fn compare(meter: &Trace, reference: &Trace, offset: f64, interval: f64) -> Opti
         Some((reference.mean_watts(at, at + window)?, reading))
     };
     let pairs: Vec<_> = (0..count as usize).filter_map(pair).collect();
-    let line = Line::through(&pairs).filter(|line| line.correlation >= LEAST_CORRELATION)?;
+    let line = FittedLine::through(&pairs).filter(|line| line.correlation >= LEAST_CORRELATION)?;
     Some(Alignment {
         offset,
         within: REACH as f64 * interval,
-        line: Line { correlation: line.correlation, ..steady_line(&pairs).unwrap_or(line) },
+        line: FittedLine { correlation: line.correlation, ..steady_line(&pairs).unwrap_or(line) },
         common_seconds: pairs.len() as f64 * window,
         meter_joules: pairs.iter().map(|pair| pair.1 * window).sum(),
         reference_joules: pairs.iter().map(|pair| pair.0 * window).sum(),
@@ -207,7 +219,7 @@ fn compare(meter: &Trace, reference: &Trace, offset: f64, interval: f64) -> Opti
 
 /// The line through the windows away from edges, if they still span the load's range. The slower
 /// trace smears its edges, which would pull the gain down.
-fn steady_line(pairs: &[(f64, f64)]) -> Option<Line> {
+fn steady_line(pairs: &[(f64, f64)]) -> Option<FittedLine> {
     let range = |pairs: &[(f64, f64)]| {
         let watts = || pairs.iter().map(|pair| pair.0);
         watts().fold(f64::MIN, f64::max) - watts().fold(f64::MAX, f64::min)
@@ -215,7 +227,7 @@ fn steady_line(pairs: &[(f64, f64)]) -> Option<Line> {
     let whole = range(pairs);
     let steady = pairs.windows(3).filter(|three| range(three) < 0.1 * whole);
     let steady: Vec<_> = steady.map(|three| three[1]).collect();
-    Line::through(&steady).filter(|_| range(&steady) > 0.5 * whole)
+    if range(&steady) > 0.5 * whole { FittedLine::through(&steady) } else { None }
 }
 
 #[cfg(test)]

@@ -1,23 +1,24 @@
 //! Which value of a setting is best, from runs at each. `sweep` and `compare` share it.
 
-mod measured;
+mod figure_columns;
 mod read;
 mod show;
 
 use std::collections::HashMap;
 
-pub use read::{Columns, read};
+pub use read::{RunColumns, read};
 
 use super::payback::{Payback, lifetime_cost};
 use super::statistics::Summary;
 use crate::arguments::positive;
 
+/// One run's figures, at one value of the setting.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Run {
+pub struct RunFigures {
     pub value: String,
     pub seconds: f64,
     pub joules: f64,
-    /// Half the width of the energy's bounds, or 0 where there are none.
+    /// Half the width of the energy's 95 % interval, or 0 where there is none.
     pub joules_margin: f64,
     pub work: Option<f64>,
 }
@@ -33,19 +34,21 @@ pub struct Costs {
     pub lifetime: f64,
 }
 
-/// The runs at one value.
+/// The means and spreads of the runs at one value.
 #[derive(Debug, Clone)]
-pub struct Row {
+pub struct ValueSummary {
     pub value: String,
     pub seconds: Summary,
     pub joules: Summary,
     pub edp: Summary,
     pub work_per_joule: Option<Summary>,
-    /// No other value is better in time or energy without being worse in the other.
+    /// It is on the Pareto front: no other value is better in time or energy without being worse in
+    /// the other.
     pub on_front: bool,
     joules_margin: f64,
 }
 
+/// A figure by which one value can be the best.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Goal {
     Time,
@@ -54,10 +57,10 @@ pub enum Goal {
     WorkPerJoule,
 }
 
-impl Row {
-    fn of(runs: &[&Run]) -> Self {
+impl ValueSummary {
+    fn of(runs: &[&RunFigures]) -> Self {
         let summary =
-            |figure: fn(&Run) -> f64| Summary::of(runs.iter().map(move |run| figure(run)));
+            |figure: fn(&RunFigures) -> f64| Summary::of(runs.iter().map(move |run| figure(run)));
         let (seconds, joules) = (summary(|run| run.seconds), summary(|run| run.joules));
         let has_work = runs.iter().all(|run| run.work.is_some());
         Self {
@@ -72,7 +75,7 @@ impl Row {
         }
     }
 
-    /// Less is better.
+    /// The figure for `goal`, with the sign that makes less better.
     fn cost(&self, goal: Goal) -> Option<Summary> {
         match goal {
             Goal::Time => Some(self.seconds),
@@ -82,7 +85,7 @@ impl Row {
         }
     }
 
-    /// By the scatter of repeats or, without repeats, by the sensor's bounds.
+    /// By the scatter of repeats or, without repeats, by the energy's interval.
     fn differs_from(&self, other: &Self, goal: Goal) -> bool {
         let (Some(one), Some(two)) = (self.cost(goal), other.cost(goal)) else { return true };
         let margin = |row: &Self, cost: Summary| match goal {
@@ -94,12 +97,13 @@ impl Row {
     }
 }
 
+/// A setting's values side by side, from which the best for each goal follows.
 pub struct Comparison {
     /// What the values are values of.
     pub setting: String,
     pub work_unit: Option<String>,
     /// In the order of their first runs; never empty.
-    pub rows: Vec<Row>,
+    pub rows: Vec<ValueSummary>,
     pub costs: Costs,
     pub notes: Vec<String>,
     fastest: usize,
@@ -107,26 +111,29 @@ pub struct Comparison {
 
 impl Comparison {
     /// `None` without runs. Times and energies are above 0.
-    pub fn new(setting: &str, runs: &[Run], costs: Costs) -> Option<Self> {
-        let mut groups: Vec<Vec<&Run>> = Vec::new();
+    pub fn new(setting: &str, runs: &[RunFigures], costs: Costs) -> Option<Self> {
+        let mut groups: Vec<Vec<&RunFigures>> = Vec::new();
         let mut places = HashMap::new();
         for run in runs {
             let place = *places.entry(&run.value).or_insert(groups.len());
-            groups.resize_with(groups.len().max(place + 1), Vec::new);
+            if place == groups.len() {
+                groups.push(Vec::new());
+            }
             groups[place].push(run);
         }
-        let mut rows: Vec<Row> = groups.iter().map(|runs| Row::of(runs)).collect();
+        let mut rows: Vec<ValueSummary> =
+            groups.iter().map(|runs| ValueSummary::of(runs)).collect();
         let fastest = mark_front(&mut rows)?;
         let setting = setting.to_owned();
         Some(Self { setting, work_unit: None, rows, costs, notes: Vec::new(), fastest })
     }
 
-    pub fn fastest(&self) -> &Row {
+    pub fn fastest(&self) -> &ValueSummary {
         &self.rows[self.fastest]
     }
 
     /// Of equals, the one with the lower EDP.
-    pub fn best(&self, goal: Goal) -> Option<&Row> {
+    pub fn best(&self, goal: Goal) -> Option<&ValueSummary> {
         let keyed = self.rows.iter().filter_map(|row| Some((row.cost(goal)?.mean, row)));
         let best =
             keyed.min_by(|a, b| a.0.total_cmp(&b.0).then(a.1.edp.mean.total_cmp(&b.1.edp.mean)));
@@ -134,28 +141,28 @@ impl Comparison {
     }
 
     /// The other values that can't be told apart from the best.
-    pub fn ties(&self, goal: Goal) -> Vec<&Row> {
+    pub fn ties(&self, goal: Goal) -> Vec<&ValueSummary> {
         let Some(best) = self.best(goal) else { return Vec::new() };
-        let tied = |row: &&Row| row.value != best.value && !row.differs_from(best, goal);
+        let tied = |row: &&ValueSummary| row.value != best.value && !row.differs_from(best, goal);
         self.rows.iter().filter(tied).collect()
     }
 
     /// Run time and energy over the fastest value's.
-    pub fn ratios(&self, row: &Row) -> (f64, f64) {
+    pub fn ratios(&self, row: &ValueSummary) -> (f64, f64) {
         let fastest = self.fastest();
         (row.seconds.mean / fastest.seconds.mean, row.joules.mean / fastest.joules.mean)
     }
 
-    /// Against the fastest value, which has none itself.
-    pub fn payback(&self, row: &Row) -> Option<Payback> {
+    /// Against the fastest value. `None` for that value itself.
+    pub fn payback(&self, row: &ValueSummary) -> Option<Payback> {
         let (runtime, energy) = self.ratios(row);
         let payback = Payback::of(runtime, energy, self.costs.cost_ratio);
         (row.value != self.fastest().value).then_some(payback)
     }
 
-    /// Over the machine's life, counting its price and its electricity.
-    pub fn cheapest(&self) -> &Row {
-        let cost = |row: &Row| {
+    /// The value that costs least over the machine's life, counting its price and its electricity.
+    pub fn cheapest(&self) -> &ValueSummary {
+        let cost = |row: &ValueSummary| {
             let (runtime, energy) = self.ratios(row);
             lifetime_cost(runtime, energy, self.costs.cost_ratio, self.costs.lifetime)
         };
@@ -163,9 +170,9 @@ impl Comparison {
     }
 }
 
-/// Returns the index of the fastest row.
-fn mark_front(rows: &mut [Row]) -> Option<usize> {
-    let point = |row: &Row| (row.seconds.mean, row.joules.mean);
+/// Marks the rows on the Pareto front, and returns the index of the fastest.
+fn mark_front(rows: &mut [ValueSummary]) -> Option<usize> {
+    let point = |row: &ValueSummary| (row.seconds.mean, row.joules.mean);
     let mut order: Vec<_> = rows.iter().map(point).enumerate().collect();
     order.sort_by(|(_, a), (_, b)| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     let mut last = (f64::NAN, f64::INFINITY);
@@ -191,7 +198,7 @@ mod tests {
         fn the_front_is_the_undominated_values_and_holds_every_best(
             points in prop::collection::vec((1..8u8, 1..8u8), 1..12),
         ) {
-            let run = |(index, &(seconds, joules)): (usize, &(u8, u8))| Run {
+            let run = |(index, &(seconds, joules)): (usize, &(u8, u8))| RunFigures {
                 value: index.to_string(),
                 seconds: seconds.into(),
                 joules: joules.into(),

@@ -11,11 +11,12 @@ use crate::output::Supplement;
 use crate::output::number::significant;
 use crate::study::model::Inputs;
 
-/// Of the counters' series in a recording.
+/// The names of the three counts' series in a recording.
 pub(super) const NAMES: [&str; 3] = ["instructions", "cycles", "memory transactions"];
 
+/// A run's processor counts and length, with a note on what is missing or scaled.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Totals {
+pub struct PerfTotals {
     pub(super) instructions: Option<f64>,
     pub(super) cycles: Option<f64>,
     pub(super) transactions: Option<f64>,
@@ -23,8 +24,8 @@ pub struct Totals {
     pub(super) note: Option<String>,
 }
 
-impl Totals {
-    /// Of the mean node of a run whose ranks each had `pmlib run --counters`.
+impl PerfTotals {
+    /// The mean over the nodes of a run whose ranks each had `pmlib run --counters`.
     pub fn recorded(run: &Run) -> Result<Self> {
         let mut nodes = Vec::new();
         for node in run.nodes() {
@@ -34,7 +35,7 @@ impl Totals {
         // A node that didn't count must not pass for one that counted nothing.
         nodes.retain(|(counts, _)| *counts != [None; 3]);
         let (counted, all) = (nodes.len(), run.node_count());
-        let mean = |sum: Option<f64>| sum.filter(|_| counted > 0).map(|sum| sum / counted as f64);
+        let mean = |sum: Option<f64>| if counted > 0 { Some(sum? / counted as f64) } else { None };
         let means = [0, 1, 2].map(|at| mean(nodes.iter().map(|(counts, _)| counts[at]).sum()));
         let note = if means.contains(&None) {
             let lack = "The recording lacks processor counters: they need `pmlib run --counters`, \
@@ -49,7 +50,7 @@ impl Totals {
         Ok(Self { instructions, cycles, transactions, seconds, note })
     }
 
-    /// In the order of the model's inputs.
+    /// The model's inputs, in the order of `Inputs::NAMES`.
     fn rates(&self) -> [Option<f64>; 4] {
         let per_instruction = |count: Option<f64>| Some(count? / self.instructions?);
         let billions_per_second = |count: Option<f64>| Some(count? / self.seconds? / 1e9);
@@ -62,7 +63,7 @@ impl Totals {
         .map(|rate| rate.filter(|rate| rate.is_finite()))
     }
 
-    /// Keeps the counts from being taken for the node's.
+    /// Drops the counts, which would be taken for the whole node's, and says how to get those.
     pub fn of_one_rank(self) -> Self {
         let cure =
             "For the counters of all ranks, give -o DIR and use `pmlib report DIR --counters`.";
@@ -89,10 +90,15 @@ impl Totals {
         let options: String = known
             .filter_map(|(name, rate)| Some(format!("--{name} {} ", significant(rate?, 4))))
             .collect();
-        let inputs = self.seconds.filter(|_| !options.is_empty()).map(|seconds| {
-            format!("For pmlib model predict: {options}--seconds {}", significant(seconds, 4))
-        });
-        inputs.iter().chain(&self.note).map(|line| format!("{line}\n")).collect()
+        let mut text = String::new();
+        if !options.is_empty()
+            && let Some(seconds) = self.seconds
+        {
+            let seconds = significant(seconds, 4);
+            text += &format!("For pmlib model predict: {options}--seconds {seconds}\n");
+        }
+        text.extend(self.note.iter().map(|note| format!("{note}\n")));
+        text
     }
 }
 
@@ -108,7 +114,9 @@ fn counts_of(node: &NodeRecording) -> Result<[Option<f64>; 3]> {
         }
     })?;
     let mut sums = [None; 3];
-    last.into_iter().for_each(|((_, at), total)| *sums[at].get_or_insert(0.0) += total);
+    for ((_, at), total) in last {
+        *sums[at].get_or_insert(0.0) += total;
+    }
     Ok(sums)
 }
 
@@ -125,7 +133,8 @@ mod tests {
     #[test]
     fn totals_give_the_models_inputs() {
         let [instructions, cycles, transactions] = [80e9, 40e9, 1e9].map(Some);
-        let totals = Totals { instructions, cycles, transactions, seconds: Some(2.0), note: None };
+        let totals =
+            PerfTotals { instructions, cycles, transactions, seconds: Some(2.0), note: None };
         assert_eq!(totals.rates(), [40.0, cache_line_bytes() / 2.0, 0.5, 0.0125].map(Some));
     }
 }

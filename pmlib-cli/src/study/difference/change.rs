@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::side::Energy;
+use super::side::ReportEnergy;
 use crate::study::statistics::Summary;
 
-/// One figure over a side's repeats.
+/// The energy and time of the total or of one region, over a side's repeats.
 #[derive(Debug, Clone, Copy, Serialize)]
 pub struct Figure {
     pub runs: usize,
@@ -14,7 +14,8 @@ pub struct Figure {
     pub seconds: f64,
     #[serde(skip)]
     scatter: Option<Summary>,
-    /// Repeats don't narrow it, since a sensor may err alike in all.
+    /// The mean of the runs' intervals. Repeats don't narrow it, since a sensor may err alike in
+    /// all.
     #[serde(skip)]
     interval: Option<(f64, f64)>,
     #[serde(skip)]
@@ -23,21 +24,19 @@ pub struct Figure {
 
 impl Figure {
     /// From each run's seconds and energy. Runs that lack some of their energy are left out.
-    pub fn of(all: &[(f64, &Energy)]) -> Self {
+    pub fn of(all: &[(f64, &ReportEnergy)]) -> Self {
         let is_partial = all.iter().all(|(_, energy)| energy.has("partial"));
-        let is_whole = |it: &Energy| !it.has("incomplete") && it.has("partial") == is_partial;
+        let is_whole = |it: &ReportEnergy| !it.has("incomplete") && it.has("partial") == is_partial;
         let mut runs: Vec<_> = all.iter().filter(|it| is_whole(it.1)).collect();
         if runs.iter().any(|(_, energy)| energy.joules.is_some()) {
             runs.retain(|(_, energy)| energy.joules.is_some());
         }
-        let summary = |value: fn(&Energy) -> Option<f64>| {
+        let summary = |value: fn(&ReportEnergy) -> Option<f64>| {
             let values: Vec<_> = runs.iter().map(|it| value(it.1)).collect::<Option<_>>()?;
             (!values.is_empty()).then(|| Summary::of(values.iter().copied()))
         };
-        let (scatter, ends) = (
-            summary(|it| it.joules),
-            summary(|it| Some(it.interval()?.0)).zip(summary(|it| Some(it.interval()?.1))),
-        );
+        let scatter = summary(|it| it.joules);
+        let ends = summary(|it| Some(it.interval()?.0)).zip(summary(|it| Some(it.interval()?.1)));
         let timed = if runs.is_empty() { all.iter().collect() } else { runs.clone() };
         Self {
             runs: runs.len(),
@@ -50,6 +49,7 @@ impl Figure {
     }
 }
 
+/// How the total or one region differs between the two sides.
 #[derive(Debug, Clone, Serialize)]
 pub struct Change {
     /// The total has none.
@@ -86,7 +86,7 @@ impl Change {
         }
     }
 
-    /// Whether even the least that it may be is above `percent`.
+    /// Whether even the low end of the change is above `percent`.
     pub fn is_above(&self, percent: f64) -> bool {
         self.low_percent.is_some_and(|low| low > percent)
     }
@@ -115,7 +115,7 @@ mod tests {
     fn figure(joules: &[f64], error: f64) -> Option<Figure> {
         let energy =
             |it: &f64| json!({"joules": it, "likely_low": it - error, "likely_high": it + error});
-        let energies: Vec<Energy> =
+        let energies: Vec<ReportEnergy> =
             serde_json::from_value(joules.iter().map(energy).collect()).unwrap();
         Some(Figure::of(&energies.iter().map(|it| (1.0, it)).collect::<Vec<_>>()))
     }

@@ -20,34 +20,38 @@ pub struct Report {
     program: String,
     command: Option<String>,
     pub seconds: f64,
-    pub energy: Energy,
-    pub nodes: Vec<Node>,
-    pub regions: Vec<Region>,
+    pub energy: ReportEnergy,
+    pub nodes: Vec<ReportNode>,
+    pub regions: Vec<ReportRegion>,
 }
 
+/// An item of the JSON report's `nodes`.
 #[derive(Debug, Deserialize)]
-pub struct Node {
+pub struct ReportNode {
     #[serde(default)]
-    pub domains: Vec<Domain>,
+    pub domains: Vec<ReportDomain>,
 }
 
+/// An item of a node's `domains`.
 #[derive(Debug, Deserialize)]
-pub struct Domain {
+pub struct ReportDomain {
     pub name: String,
     #[serde(default)]
     pub in_total: bool,
 }
 
+/// An item of the JSON report's `regions`.
 #[derive(Debug, Deserialize)]
-pub struct Region {
+pub struct ReportRegion {
     pub path: String,
     pub seconds: f64,
-    pub energy: Energy,
+    pub energy: ReportEnergy,
 }
 
+/// An `energy` object of the JSON report.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Energy {
+pub struct ReportEnergy {
     pub joules: Option<f64>,
     low: Option<f64>,
     high: Option<f64>,
@@ -58,7 +62,7 @@ pub struct Energy {
     flags: Vec<String>,
 }
 
-impl Energy {
+impl ReportEnergy {
     pub fn has(&self, flag: &str) -> bool {
         self.flags.iter().any(|it| it == flag)
     }
@@ -70,6 +74,7 @@ impl Energy {
     }
 }
 
+/// The old or the new version of a job: a report for each of its repeats.
 pub struct Side {
     /// There is at least one.
     pub reports: Vec<Report>,
@@ -96,16 +101,17 @@ impl Side {
         let identity = |report: &Report| report.command.clone().unwrap_or(report.program.clone());
         let latest = reports.last().map(identity).unwrap_or_default();
         let others: Vec<_> = reports.extract_if(.., |report| identity(report) != latest).collect();
-        let note = (!others.is_empty()).then(|| {
+        let mut notes = Vec::new();
+        if !others.is_empty() {
             let mut commands: Vec<_> =
                 others.iter().map(|it| format!("`{}`", identity(it))).collect();
             commands.dedup();
-            format!(
+            notes.push(format!(
                 "In {name}, only the runs of `{latest}` count, and not those of {}.",
                 some_of(commands)
-            )
-        });
-        Ok(Self { reports, notes: note.into_iter().collect() })
+            ));
+        }
+        Ok(Self { reports, notes })
     }
 }
 
@@ -113,7 +119,7 @@ fn of_run(run: &Run) -> Result<Report> {
     Ok(serde_json::from_str(&summarise(run)?.report().to_json())?)
 }
 
-/// With the latest last.
+/// The folder's JSON files, from the oldest to the latest.
 fn json_files_in(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut files = fs::read_dir(folder)?.map(|it| Ok(it?.path())).collect::<Result<Vec<_>>>()?;
     files.retain(|file| file.extension().is_some_and(|it| it.eq_ignore_ascii_case("json")));

@@ -29,15 +29,16 @@ const DEVICES: [&str; 23] = [
     "component",
     "instance",
 ];
-/// `gpu` may also head a load, and `event` a marker.
+/// Words that only sometimes name a device: `gpu` may also head a load, and `event` a marker.
 const PERHAPS_DEVICES: [&str; 11] =
     ["", "gpu", "cpu", "package", "pkg", "core", "port", "event", "metric", "field", "source"];
 const IDENTIFIERS: [&str; 9] =
     ["uuid", "index", "idx", "id", "name", "number", "num", "no", "serial"];
-/// A phase is a job's, or one of the three of a supply.
+/// Words for what one device is doing. `phase` may be a job's, or one of the three of a supply.
 const STATES: [&str; 10] =
     ["phase", "state", "status", "mode", "label", "mark", "marker", "region", "stage", "kernel"];
-/// Processes on one node all read the same meter, and steps on one node overlap.
+/// Words that never name a device. Processes on one node all read the same meter, and steps on one
+/// node overlap.
 const NO_DEVICES: [&str; 22] = [
     "rank",
     "pid",
@@ -97,16 +98,21 @@ pub fn hint(heading: &Heading, tool: &Tool) -> Option<Hint> {
         words.contains(&stem.unwrap_or(&name))
             || noun.is_some_and(|it| words.contains(&it.as_str()))
     };
-    match () {
-        () if is_among(&DEVICES) => Some(Hint::Device),
+    if is_among(&DEVICES) {
+        Some(Hint::Device)
+    } else if !tool.devices.is_empty() && !name.is_empty() {
         // Such a tool's other columns, such as the model's name, may be the same for two devices.
-        () if !tool.devices.is_empty() && !name.is_empty() => None,
-        () if is_among(&PERHAPS_DEVICES) && !name.is_empty() => Some(Hint::PerhapsDevice),
-        () if is_among(&STATES) => Some(Hint::State),
-        () => Some(Hint::Unknown),
+        None
+    } else if is_among(&PERHAPS_DEVICES) && !name.is_empty() {
+        Some(Hint::PerhapsDevice)
+    } else if is_among(&STATES) {
+        Some(Hint::State)
+    } else {
+        Some(Hint::Unknown)
     }
 }
 
+/// The cells of one column that might tell devices apart, interned.
 pub struct Labels {
     pub index: usize,
     pub heading: String,
@@ -145,8 +151,9 @@ impl Labels {
     /// The rows of each label, in the order given.
     pub fn group(&self, rows: &[u32]) -> BTreeMap<u16, Vec<u32>> {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
-        rows.iter()
-            .for_each(|&row| groups.entry(self.of_rows[row as usize]).or_default().push(row));
+        for &row in rows {
+            groups.entry(self.of_rows[row as usize]).or_default().push(row);
+        }
         groups
     }
 

@@ -6,6 +6,7 @@ use crate::study::statistics::median;
 /// Rows that are further apart than this suggest no poll of several devices.
 const LONGEST_READ: f64 = 0.1;
 
+/// Rows grouped by the logger's polls, which the pauses between them show.
 pub struct Polls<'a> {
     polls: Vec<&'a [u32]>,
     /// The number of rows in most polls; 2 or more.
@@ -23,14 +24,18 @@ impl<'a> Polls<'a> {
             let longest = if are_expected { pause / 3.0 } else { LONGEST_READ.min(pause / 3.0) };
             let polls = own.chunk_by(move |&a, &b| step(a, b) <= longest);
             let size = median(polls.clone().take(10_000).map(|poll| poll.len() as f64))? as usize;
-            let polls: Vec<_> = (size > 1).then(|| polls.collect())?;
+            if size < 2 {
+                return None;
+            }
+            let polls: Vec<_> = polls.collect();
             let whole = polls.iter().filter(|poll| poll.len() == size).count();
             (whole > 1 && 4 * whole >= 3 * (polls.len() - 1)).then_some(Self { polls, size })
         })
     }
 
-    /// A logger whose clock is coarse also gives several rows one time. But its rows are never
-    /// bunched between its ticks, and each differs from the next no more than from a later one.
+    /// Whether a poll's rows are of several devices. One meter on a coarse clock also gives several
+    /// rows one time. But their times are then exactly equal, and their values differ no more
+    /// within a poll than between polls.
     pub fn are_of_devices(&self, rows: &Rows) -> bool {
         let value = |row: u32| rows.values[0][row as usize];
         let change =

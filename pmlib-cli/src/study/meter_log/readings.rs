@@ -3,16 +3,18 @@
 use anyhow::{Result, bail};
 
 use super::devices::Device;
-use super::{Columns, Kind};
+use super::{LogOptions, ReadingKind};
 use crate::output::number;
 use crate::table::UNIX_TIMES;
 
+/// One domain's value on one row, in the base unit. It is NaN where the read failed.
 #[derive(Clone, Copy)]
 pub struct Reading {
     pub seconds: f64,
     pub value: f64,
     pub line: u32,
-    /// How long after it a row without a value comes, if one does before the next reading.
+    /// The seconds to a row without a value, if one comes before the next reading, or else
+    /// infinity.
     pub until_blank: f32,
 }
 
@@ -28,7 +30,7 @@ pub fn steps(readings: &[Reading]) -> impl Iterator<Item = f64> {
 
 /// A log may have its newest row first. Beyond that, only the rows of one device among several are
 /// sorted, and only if they can't be two runs or two hosts' logs that were joined.
-pub fn put_in_order(readings: &mut [Reading], device: &Device, columns: &Columns) -> Result<()> {
+pub fn put_in_order(readings: &mut [Reading], device: &Device, options: &LogOptions) -> Result<()> {
     let falls = steps(readings).filter(|&step| step < 0.0).count();
     let rises = steps(readings).filter(|&step| step > 0.0).count();
     if falls > rises {
@@ -44,7 +46,7 @@ pub fn put_in_order(readings: &mut [Reading], device: &Device, columns: &Columns
     if let Some((before, after)) = back
         && !(is_shuffled || (device.is_a_host() && UNIX_TIMES.contains(&before.seconds)))
     {
-        let device = if columns.device.is_empty() {
+        let device = if options.device.is_empty() {
             ", or give --device if they are of several devices"
         } else {
             ""
@@ -61,7 +63,8 @@ pub fn put_in_order(readings: &mut [Reading], device: &Device, columns: &Columns
     Ok(())
 }
 
-/// A counter that reads 0 and then goes on from where it was has not been reset: the read failed.
+/// Sets failed reads to NaN: a running total that reads 0 and then goes on from where it was has
+/// not been reset.
 pub fn blank_dropouts(readings: &mut [Reading]) {
     let is_zero = |reading: &Reading| reading.value == 0.0;
     let (mut before, mut at) = (f64::NAN, 0);
@@ -90,9 +93,9 @@ pub fn take_blanks(readings: &mut Vec<Reading>) -> Vec<usize> {
     blanks
 }
 
-/// A logger that samples faster than its clock ticks gives several rows the same time.
+/// Merges rows with the same time, which a logger writes if it polls faster than its clock ticks.
 /// Returns the line of the first such row.
-pub fn merge_simultaneous(readings: &mut Vec<Reading>, kind: Kind) -> Option<u32> {
+pub fn merge_simultaneous(readings: &mut Vec<Reading>, kind: ReadingKind) -> Option<u32> {
     let (mut count, mut first) = (1.0, None);
     readings.dedup_by(|next, kept| {
         let same = next.seconds == kept.seconds;
@@ -101,9 +104,11 @@ pub fn merge_simultaneous(readings: &mut Vec<Reading>, kind: Kind) -> Option<u32
             first.get_or_insert(next.line);
             kept.until_blank = next.until_blank;
             match kind {
-                Kind::Power | Kind::MeanPower => kept.value += (next.value - kept.value) / count,
-                Kind::EnergyTotal | Kind::HeldPower => kept.value = next.value,
-                Kind::EnergyPerRow => kept.value += next.value,
+                ReadingKind::Power | ReadingKind::MeanPower => {
+                    kept.value += (next.value - kept.value) / count
+                }
+                ReadingKind::EnergyTotal | ReadingKind::HeldPower => kept.value = next.value,
+                ReadingKind::EnergyPerRow => kept.value += next.value,
             }
         }
         same

@@ -19,6 +19,7 @@ pub struct Observation {
     pub cpi: f64,
 }
 
+/// What a model is fitted to: for each clock, the kernels that were measured at it.
 pub struct Kernels {
     pub reference_ghz: f64,
     /// From the slowest clock to the fastest.
@@ -26,6 +27,7 @@ pub struct Kernels {
     pub notes: Vec<String>,
 }
 
+/// One kernel's rows, before repeats are averaged.
 #[derive(Default)]
 struct Kernel {
     name: String,
@@ -66,7 +68,7 @@ pub fn read_kernels(bytes: impl Read, reference_ghz: f64, options: &Options) -> 
         let clock = round_ghz(ghz.get(&row)?);
         if !(0.01..=20.0).contains(&clock) {
             let cure = format!("is no clock in GHz: correct it, or {}", ghz.unit_cure(&["MHz"]));
-            return Err(ghz.complaint(&row, cure));
+            return Err(ghz.cell_error(&row, cure));
         }
         let result = [watts.positive(&row)?, cpi.positive(&row)?];
         kernel.results.entry(clock.to_bits()).or_default().push(result);

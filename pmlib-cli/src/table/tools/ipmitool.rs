@@ -3,8 +3,8 @@
 
 use std::collections::HashSet;
 
-use super::{ANY, Line, Parser, Tool, stray};
-use crate::table::date::Stamp;
+use super::{ANY, Parser, TextLine, Tool, stray};
+use crate::table::date::Timestamp;
 
 const DCMI: &str = "Instantaneous power reading";
 const BMC_TIME: &str = "IPMI timestamp:";
@@ -26,6 +26,7 @@ pub const TOOL: Tool = Tool {
     ..ANY
 };
 
+/// How far out a sensor is: 3 for the whole node, 2 for a supply's input, 1 for its output, else 0.
 fn level(sensor: &str) -> u8 {
     let has = |words: &[&str]| words.iter().any(|word| sensor.contains(word));
     let is_supply = sensor.starts_with("ps") || has(&["supply"]);
@@ -38,15 +39,18 @@ fn level(sensor: &str) -> u8 {
         "system power",
         "node power",
     ];
-    match () {
-        () if is_whole.contains(&sensor) => 3,
-        () if is_supply && has(&["out"]) => 1,
-        () if is_supply => 2,
-        () => 0,
+    if is_whole.contains(&sensor) {
+        3
+    } else if !is_supply {
+        0
+    } else if has(&["out"]) {
+        1
+    } else {
+        2
     }
 }
 
-fn parser(head: &[Line]) -> Option<Parser> {
+fn parser(head: &[TextLine]) -> Option<Parser> {
     let has_own_times = head.iter().any(|line| leading_time(&line.text).is_some());
     let waits_for_bmc = !has_own_times && head.iter().any(|line| line.text.contains(BMC_TIME));
     let (mut time, mut waiting, mut sensors) = (String::new(), None, HashSet::new());
@@ -64,8 +68,10 @@ fn parser(head: &[Line]) -> Option<Parser> {
             if watts.is_some() {
                 sensors.insert(sensor.to_owned());
             }
-            let watts = sensors.contains(sensor).then(|| watts.unwrap_or_default())?;
-            waiting = Some([watts, sensor].map(str::to_owned));
+            if !sensors.contains(sensor) {
+                return None;
+            }
+            waiting = Some([watts.unwrap_or_default(), sensor].map(str::to_owned));
         } else if !rest.is_empty() && !DCMI_REST.iter().any(|start| rest.starts_with(start)) {
             return stray();
         }
@@ -89,7 +95,7 @@ fn leading_time(line: &str) -> Option<(&str, &str)> {
         let time = line[..end].trim_end_matches(is_punctuation);
         let is_number =
             time.starts_with(|c: char| c.is_ascii_digit()) && time.parse::<f64>().is_ok();
-        (is_number || Stamp::parse(time).is_some()).then(|| (time, &line[end..]))
+        (is_number || Timestamp::parse(time).is_some()).then(|| (time, &line[end..]))
     })
 }
 

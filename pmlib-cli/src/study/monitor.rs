@@ -6,12 +6,14 @@ use anyhow::{Context, Result, bail};
 use pmlib_core::Settings;
 use pmlib_core::internal::recording::Role;
 use pmlib_core::internal::report::Report;
+use pmlib_core::internal::sensors::Node;
 use pmlib_core::internal::session::{Purpose, Session};
 use pmlib_core::internal::settings::Config;
 
-pub struct Watch(Session);
+/// A session that only watches this node. Dropping it ends the session.
+pub struct NodeMonitor(Session);
 
-impl Watch {
+impl NodeMonitor {
     /// Keeps a recording in `folder`, if there is one.
     pub fn start(folder: Option<&Path>, program: &str) -> Result<Self> {
         let mut config = Settings::from_env()?.config;
@@ -34,17 +36,17 @@ impl Watch {
     }
 }
 
-impl Drop for Watch {
+impl Drop for NodeMonitor {
     fn drop(&mut self) {
         self.0.finish();
     }
 }
 
-/// The node's sensors, of which there must be one.
-pub fn measurable_node() -> Result<pmlib_core::internal::sensors::Node> {
+/// Discovers the node's sensors, and fails if there is none.
+pub fn measurable_node() -> Result<Node> {
     // What a study finds must not rest on an earlier probe's result.
     let config = Config { probed: Vec::new(), ..Settings::from_env()?.config };
-    let node = pmlib_core::internal::sensors::Node::discover(&config);
+    let node = Node::discover(&config);
     if node.sensors.is_empty() {
         bail!(
             "no sensor can be read here: `pmlib doctor` says why, and PMLIB_BACKENDS=sim simulates one"
