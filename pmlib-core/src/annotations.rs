@@ -7,12 +7,15 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use crate::wire::wire_struct;
 
+/// One runtime that an adapter serves, such as Kokkos or NVTX.
 pub struct Annotation {
     /// As `pmlib run --regions` takes it.
     pub name: &'static str,
     /// Recordings and `adapters/` hold these numbers.
     bit: u64,
+    /// The report's note if it gave regions.
     if_given: Option<&'static str>,
+    /// The likely reasons if it was asked for and gave none.
     if_absent: &'static str,
 }
 
@@ -66,7 +69,7 @@ const KOKKOS_NOTES: [(u64, &str); 2] = [
     ),
 ];
 
-/// A set of them.
+/// A set of annotations, as their bits.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Annotations(u64);
 wire_struct!(Annotations { 0 });
@@ -74,7 +77,7 @@ wire_struct!(Annotations { 0 });
 static GIVEN: AtomicU64 = AtomicU64::new(0);
 
 impl Annotations {
-    /// Says that those with these bits give regions in this process.
+    /// Records that the annotations with these `bits` give regions in this process.
     pub fn note_given(bits: u64) {
         GIVEN.fetch_or(bits, Relaxed);
     }
@@ -87,7 +90,7 @@ impl Annotations {
         Self(ANNOTATIONS.iter().filter(|it| names.contains(&it.name)).map(|it| it.bit).sum())
     }
 
-    /// The notes of a report to which these gave regions, when those `asked` for should have.
+    /// A report's notes, if these annotations gave regions and the user `asked` for those.
     pub(crate) fn notes(self, asked: Self) -> impl Iterator<Item = String> {
         let given = self.0 | if self.0 & KOKKOS_UNFENCED != 0 { ANNOTATIONS[0].bit } else { 0 };
         let note = move |Annotation { name, bit, if_given, if_absent }: &Annotation| {

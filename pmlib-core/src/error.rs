@@ -62,14 +62,15 @@ pub enum Error {
     Interrupted,
 }
 
-/// Shows an error number without allocating, as `std::io::Error` would.
+/// Shows a `ReadError` without allocating. `std::io::Error` would allocate for an error number's
+/// text.
 struct OsCause(ReadError);
 
 impl fmt::Display for OsCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let ReadError::Os(number) = self.0 else { return self.0.fmt(f) };
         let mut buffer = [0_u8; 128];
-        // SAFETY: the buffer is writable, and longer than is said.
+        // SAFETY: the buffer is writable, and one byte longer than the length passed.
         unsafe { libc::strerror_r(number, buffer.as_mut_ptr().cast(), buffer.len() - 1) };
         match CStr::from_bytes_until_nul(&buffer).map(CStr::to_str) {
             Ok(Ok(text)) if !text.is_empty() => f.write_str(text),

@@ -3,6 +3,7 @@
 
 use crate::wire::{wire_enum, wire_record, wire_struct};
 
+/// The ways in which a sensor that can be read may still mislead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FaultKind {
     /// The counter stands still, fails or leaps, while the power reading works.
@@ -30,6 +31,7 @@ impl FaultKind {
     }
 }
 
+/// One fault of one domain.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fault {
     /// An index into the sensor's domains.

@@ -7,6 +7,7 @@ use crate::host;
 use crate::host::identity::digest;
 use crate::wire::{Decoder, Malformed, Wire};
 
+/// Where this process stands in its launch: the run, the scheduler's job and the rank.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Launch {
     /// The same in all processes of a launch, on all nodes. `None` for a plain command.
@@ -41,7 +42,7 @@ impl Wire for Extent {
         .put(out);
     }
 
-    /// It ends a header, and may be left out.
+    /// It is the last field of a header, and may be left out.
     fn get(input: &mut Decoder) -> Result<Self, Malformed> {
         Ok(match input.get().unwrap_or((0, 0)) {
             (_, 0) => Self::Unknown,
@@ -59,7 +60,8 @@ struct Placement {
     extent: Extent,
 }
 
-struct Surroundings<'a> {
+/// What a launch is worked out from. Tests replace each function.
+struct Environment<'a> {
     variable: &'a dyn Fn(&str) -> Option<String>,
     hydra_address: &'a dyn Fn() -> Option<String>,
     has_terminal: &'a dyn Fn() -> bool,
@@ -72,7 +74,7 @@ impl Launch {
     pub fn from_env() -> Self {
         let variable =
             |name: &str| host::variable(name)?.into_string().ok().filter(|it| !it.is_empty());
-        Surroundings {
+        Environment {
             variable: &variable,
             hydra_address: &hydra_address,
             has_terminal: &has_terminal,
@@ -80,7 +82,7 @@ impl Launch {
         .launch()
     }
 
-    /// A name for a run that nothing else has named, from a number that is the run's alone.
+    /// A name for a run that no launcher has named, from a number that is unique to the run.
     pub fn name_run(&self, unique: u64) -> String {
         let job = self.job.as_ref().map_or(String::new(), |job| format!("job-{job}-"));
         format!("{job}{:012x}", unique >> 16)
@@ -96,7 +98,7 @@ impl Launch {
     }
 }
 
-impl Surroundings<'_> {
+impl Environment<'_> {
     fn launch(&self) -> Launch {
         // Under `mpirun` in a batch job, the scheduler's variables describe the launcher and not
         // the rank, so they come last.
@@ -136,7 +138,8 @@ impl Surroundings<'_> {
         ["SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(self.variable)
     }
 
-    /// Job numbers come round again, so a name also gets a digest of what tells their uses apart.
+    /// Job numbers are reused, so a name also gets a digest of the variables `salts`, which tell
+    /// the uses apart.
     fn salted(&self, name: String, salts: &[&str]) -> String {
         let salts: Vec<_> = salts.iter().map(|name| self.text(name)).collect();
         format!("{name}-{:08x}", digest(salts) as u32)
@@ -217,10 +220,13 @@ impl Surroundings<'_> {
         if self.text("SLURM_PTY_PORT").is_some() && (size <= Some(1) || (self.has_terminal)()) {
             return None;
         }
-        // Not srun's port: each component of a heterogeneous step has its own, and within an
-        // allocation nothing says that a step is one. A heterogeneous job's may start apart too.
+        // srun's port is no salt: each component of a heterogeneous step has its own, and within
+        // an allocation nothing says that a step is heterogeneous. The components of a
+        // heterogeneous job may differ in their start time too.
         let mut salts = vec!["SLURM_CLUSTER_NAME", "SLURM_SRUN_COMM_HOST", "SLURM_RESTART_COUNT"];
-        salts.extend(self.text("SLURM_HET_SIZE").is_none().then_some("SLURM_JOB_START_TIME"));
+        if self.text("SLURM_HET_SIZE").is_none() {
+            salts.push("SLURM_JOB_START_TIME");
+        }
         let name = format!("job-{}.{step}", self.text("SLURM_JOB_ID")?);
         Some(Placement {
             rank: self.number("SLURM_PROCID")?,
@@ -258,7 +264,9 @@ fn hydra_address() -> Option<String> {
         let line = fs::read(format!("/proc/{process}/cmdline")).ok()?;
         let line = String::from_utf8_lossy(&line);
         let mut words = line.split('\0');
-        words.next().filter(|program| program.contains("pmi_proxy"))?;
+        if !words.next()?.contains("pmi_proxy") {
+            return None;
+        }
         words.skip_while(|&word| word != "--control-port").nth(1).map(str::to_owned)
     })
 }
@@ -270,13 +278,13 @@ mod tests {
     const BATCH: &str = "SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NTASKS=8";
     const STEP: &str = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2";
 
-    /// The first value given for a name holds. `proxy` stands for the command line of Hydra's.
+    /// The first value given for a name holds. `proxy` stands for the address that Hydra's proxy has.
     fn launch(variables: &str) -> Launch {
         let variable = |name: &str| {
             let mut pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));
             pairs.find(|&(known, _)| known == name).map(|(_, value)| value.to_owned())
         };
-        Surroundings {
+        Environment {
             variable: &variable,
             hydra_address: &|| variable("proxy"),
             has_terminal: &|| variable("terminal").is_some(),

@@ -13,6 +13,7 @@ pub enum Coverage {
     Parts,
 }
 
+/// How much a finding matters to the figures.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum FindingKind {
     /// The node has no such sensor.
@@ -37,6 +38,7 @@ wire_struct!(Finding { backend, kind, message, cure });
 wire_enum!(FindingKind { Absent = 0, Unreadable = 1, Caveat = 2 });
 wire_enum!(Backend { Cray = 0, Rapl = 1, Nvml = 2, Ina3221 = 3, Hwmon = 4, Sim = 5 });
 
+/// The node's open sensors, what their total covers, and what was learnt while finding them.
 pub struct Node {
     pub sensors: Vec<Sensor>,
     /// `None` where no domain is in the total.

@@ -86,7 +86,8 @@ pub enum ReadError {
     Driver(&'static str),
 }
 
-/// Reads one value, from any thread, without allocating or taking a lock that a fork could strand.
+/// Reads one value, from any thread, without allocating or taking a lock that a fork could leave
+/// held.
 pub trait ChannelReader: Send + Sync {
     fn read(&self) -> Result<Raw, ReadError>;
 
@@ -142,7 +143,8 @@ pub struct Domain {
     pub power: Option<usize>,
 }
 
-/// Cray's protocol, as indices into the sensor's channels.
+/// The channels by which Cray's counters show an update or a restart, as indices into the sensor's
+/// channels.
 #[derive(Debug, Clone, Copy)]
 pub struct FreshnessChannels {
     /// Values read between two equal readings of this belong to one update.
@@ -151,10 +153,11 @@ pub struct FreshnessChannels {
     pub startup: Option<usize>,
 }
 
-/// What reading a sensor does, beyond giving its values. The default is nothing worth a thought.
+/// The side effects of reading a sensor. The default is that it has none.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Reads {
-    /// A read holds up a driver that the job needs too, and this many sensors share that driver.
+    /// If a read holds up a driver that the job needs too, how many sensors share that driver.
+    /// Otherwise 0.
     pub driver_users: u64,
     /// On some hardware of its kind, each read of the counter discards energy.
     pub may_lose_energy: bool,
@@ -179,14 +182,16 @@ pub struct Sensor {
     pub period: Nanos,
     /// The time over which a power reading is a mean.
     pub averaging: Nanos,
+    /// How late and smoothed its counters are or, if it has none, its power readings.
     pub dynamics: Dynamics,
-    /// Those of its power readings, which stand in for a counter that fails.
+    /// The same for its power readings, which stand in for a counter that fails.
     pub power_dynamics: Dynamics,
     /// The most that the device says it may draw.
     pub rated_watts: Option<u64>,
     pub reads: Reads,
     pub latch: Option<FreshnessChannels>,
-    /// Each process has counts of its own, so none can go on from another's.
+    /// Its counters start when a process opens them, so one process can't go on from another's
+    /// counts.
     pub counts_from_open: bool,
     pub domains: Vec<Domain>,
     pub channels: Vec<Channel>,

@@ -9,10 +9,12 @@ use crate::host::identity::{boot_id, host_name, node_key};
 use crate::probed::Probed;
 use crate::sensor::{Backend, REAL_BACKENDS};
 
+/// The GPUs that `PMLIB_GPUS` asks for.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub enum GpuChoice {
     #[default]
     All,
+    /// Those that the GPU runtimes' own variables leave.
     Visible(Visible),
     /// GPUs' numbers, UUIDs or MIG identifiers.
     Listed(Vec<String>),
@@ -28,6 +30,7 @@ pub struct Visible {
     pub in_pci_order: bool,
 }
 
+/// Where `PMLIB_REPORT` sends the report.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum ReportTo {
     #[default]
@@ -52,7 +55,8 @@ pub struct Config {
     pub is_disabled: bool,
     /// Whether Kokkos is to go on without waiting for its devices at each region.
     pub skips_kokkos_fences: bool,
-    /// Processes that have the same count as forked from one. The Python module sets it.
+    /// Processes with the same value are treated as forks of one process. The Python module sets
+    /// it.
     pub family: Option<String>,
 }
 
@@ -108,13 +112,15 @@ impl Config {
         })
     }
 
-    /// Only the variables with these names, and of them only those that are understood.
+    /// Reads only the variables with these `names`, and ignores any whose value is not understood.
     pub fn of_only(names: &[&str]) -> Self {
         let is_understood = |name: &str| {
-            Self::from_lookup(|it| crate::host::variable(it).filter(|_| it == name)).is_ok()
+            Self::from_lookup(|it| if it == name { crate::host::variable(it) } else { None })
+                .is_ok()
         };
         let lookup = |name: &str| {
-            crate::host::variable(name).filter(|_| names.contains(&name) && is_understood(name))
+            let value = crate::host::variable(name)?;
+            (names.contains(&name) && is_understood(name)).then_some(value)
         };
         Self::from_lookup(lookup).unwrap_or_default()
     }
@@ -152,8 +158,10 @@ impl Settings {
     }
 
     pub(crate) fn require_enabled(&self) -> Result<(), Error> {
-        let why = || "PMLIB_DISABLE is set".to_owned();
-        if self.config.is_disabled { Err(Error::NoSensor { why: why() }) } else { Ok(()) }
+        if self.config.is_disabled {
+            return Err(Error::NoSensor { why: "PMLIB_DISABLE is set".to_owned() });
+        }
+        Ok(())
     }
 
     /// Looks for the sensors' files under `root`, as `PMLIB_SYSROOT` does.
@@ -171,6 +179,7 @@ impl Settings {
     }
 }
 
+/// Reads variables through a lookup function. A blank value counts as not set.
 struct Variables<'a>(&'a dyn Fn(&str) -> Option<OsString>);
 
 impl Variables<'_> {

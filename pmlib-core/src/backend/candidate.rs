@@ -1,4 +1,5 @@
-//! What a backend proposes, before anything has been read or named for good.
+//! Candidates: the sensors, domains and channels that a backend has found, before the survey has
+//! checked that they can be read and has made their names unique.
 
 use std::path::Path;
 
@@ -17,7 +18,7 @@ pub mod ceiling {
     pub const SOCKET: u64 = 1_500;
 }
 
-/// Values of `micros_per_count`.
+/// Values of `micros_per_count`, for files in microjoules, millijoules and joules (or watts).
 pub const MICRO: u64 = 1;
 pub const MILLI: u64 = 1_000;
 pub const WHOLE: u64 = 1_000_000;
@@ -25,7 +26,7 @@ pub const WHOLE: u64 = 1_000_000;
 pub const TOO_LITTLE: ReadError =
     ReadError::Driver("its value is less than the part draws while it runs");
 
-/// What follows the domain's name in a channel's. They are the endings of Cray's files.
+/// What follows the domain's name in a channel's name. These are the endings of Cray's files.
 pub fn suffix(quantity: Quantity) -> &'static str {
     match quantity {
         Quantity::Energy => "energy",
@@ -36,13 +37,15 @@ pub fn suffix(quantity: Quantity) -> &'static str {
     }
 }
 
-/// A channel, if it turns out to be readable.
+/// A file or driver call that becomes a `Channel` if it can be read. `Channel` describes the
+/// fields.
 pub struct ChannelCandidate {
     pub quantity: Quantity,
     pub micros_per_count: u64,
     pub resolution_micros: u64,
     pub modulus: Option<u64>,
     pub origin: String,
+    /// An error if it could not be opened.
     pub reader: Result<Box<dyn ChannelReader>, ReadError>,
 }
 
@@ -76,18 +79,18 @@ impl ChannelCandidate {
         Ok(self.reader.as_ref().map_err(|error| *error)?.read()?.count)
     }
 
-    /// A second try keeps one bad moment from costing a whole run its sensor.
+    /// Retries once, so that one failed read doesn't leave a whole run without the sensor.
     pub fn read_twice(&self) -> Result<u64, ReadError> {
         self.read().or_else(|_| self.read())
     }
 
-    /// Reads `spare`, which must have the same unit, whenever this fails.
-    pub fn or(self, spare: Self) -> Self {
-        match (self.reader, spare.reader) {
+    /// Reads `fallback`, which must have the same unit, whenever this fails.
+    pub fn or(self, fallback: Self) -> Self {
+        match (self.reader, fallback.reader) {
             (Ok(first), Ok(second)) => {
                 Self { reader: Ok(Box::new(FallbackReader([first, second]))), ..self }
             }
-            (Err(_), reader @ Ok(_)) => Self { reader, ..spare },
+            (Err(_), reader @ Ok(_)) => Self { reader, ..fallback },
             (reader, Err(_)) => Self { reader, ..self },
         }
     }
@@ -111,9 +114,9 @@ impl ChannelCandidate {
         )
     }
 
-    /// Refuses 0 W and milliwatts if `is_so`: firmware says that too, of hardware that is running.
-    pub fn never_idle_if(self, is_so: bool) -> Self {
-        let least = if is_so { LEAST_MICROWATTS.div_ceil(self.micros_per_count) } else { 0 };
+    /// If `never_idle`, refuses 0 W and milliwatts, which firmware also gives for "unknown".
+    pub fn never_idle_if(self, never_idle: bool) -> Self {
+        let least = if never_idle { LEAST_MICROWATTS.div_ceil(self.micros_per_count) } else { 0 };
         self.checked(move |count| if count < least { Err(TOO_LITTLE) } else { Ok(count) })
     }
 
@@ -124,13 +127,15 @@ impl ChannelCandidate {
         )
     }
 
-    /// For a counter that the kernel widens only when it is read, and that silently goes wrong
-    /// after `modulus` unread counts. Shown as one that wraps there, it gets read in time.
+    /// For a counter that the kernel extends to 64 bits only when it is read, and that silently
+    /// goes wrong after `modulus` unread counts. It is presented as wrapping there, so that the
+    /// pollers read it in time.
     pub fn read_within(self, modulus: u64) -> Self {
         Self { modulus: Some(modulus), ..self.checked(move |count| Ok(count % modulus)) }
     }
 }
 
+/// Passes each count of another reader through a check, which may change or refuse it.
 struct CheckedReader<F> {
     reader: Box<dyn ChannelReader>,
     check: F,
@@ -147,6 +152,7 @@ impl<F: Fn(u64) -> Result<u64, ReadError> + Send + Sync> ChannelReader for Check
     }
 }
 
+/// Reads the second whenever the first fails. If both fail, the error is the first's.
 struct FallbackReader([Box<dyn ChannelReader>; 2]);
 
 impl ChannelReader for FallbackReader {
@@ -160,40 +166,43 @@ impl ChannelReader for FallbackReader {
     }
 }
 
-/// A domain, if its energy or power turns out to be readable.
+/// Becomes a `Domain` if one of its energy or power channels can be read.
 pub struct DomainCandidate {
     pub name: String,
     pub claim: Claim,
     pub ceiling_watts: u64,
     pub never_idle: bool,
     /// At most one for each quantity.
-    pub sources: Vec<ChannelCandidate>,
+    pub channels: Vec<ChannelCandidate>,
 }
 
-/// A sensor, if any of its candidates turns out to be readable.
+/// Becomes a `Sensor` if any of its domains can be read. `Sensor` describes the fields that both
+/// have.
 pub struct SensorCandidate {
     pub id: String,
     pub description: String,
     pub period: Nanos,
     pub averaging: Nanos,
-    /// Of its energy counters, and the longest lag of its power readings, where more is known than
-    /// [`Self::dynamics`] assumes.
+    /// How late and smoothed its energy counters are. `None` leaves that to [`Self::dynamics`].
     pub counter_dynamics: Option<Dynamics>,
+    /// The longest lag of its power readings. `None` leaves that to [`Self::dynamics`] too.
     pub longest_lag: Option<Nanos>,
     /// How often its power readings change, if less often than its counters.
     pub power_period: Option<Nanos>,
     pub rated_watts: Option<u64>,
     pub reads: Reads,
-    /// Its sources are known to work, and must not be read to find out.
-    pub is_tried: bool,
+    /// The backend has tried its channels already, so the survey must not read them again.
+    pub is_known_to_work: bool,
     pub counts_from_open: bool,
-    pub candidates: Vec<DomainCandidate>,
-    /// Channels of no domain, by name. `freshness` and `startup` make a latch.
-    pub counts: Vec<(&'static str, ChannelCandidate)>,
+    pub domains: Vec<DomainCandidate>,
+    /// Named channels of no domain. Those called `freshness` and `startup` become the sensor's
+    /// `FreshnessChannels`.
+    pub other_channels: Vec<(&'static str, ChannelCandidate)>,
     /// What to ask an administrator for where permission is denied.
     pub access: Option<String>,
-    /// Whether a channel is offered although its first read gave this error.
-    pub may_pass: fn(ReadError) -> bool,
+    /// Whether an error is one that a healthy device gives for a while. A channel whose first read
+    /// gives such an error is kept.
+    pub is_transient: fn(ReadError) -> bool,
 }
 
 impl SensorCandidate {
@@ -208,12 +217,12 @@ impl SensorCandidate {
             power_period: None,
             rated_watts: None,
             reads: Reads::default(),
-            is_tried: false,
+            is_known_to_work: false,
             counts_from_open: false,
-            candidates: Vec::new(),
-            counts: Vec::new(),
+            domains: Vec::new(),
+            other_channels: Vec::new(),
             access: None,
-            may_pass: |_| false,
+            is_transient: |_| false,
         }
     }
 

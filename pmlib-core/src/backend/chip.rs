@@ -10,10 +10,10 @@ use crate::settings::Config;
 
 pub const CLASS: &str = "/sys/class/hwmon";
 
-/// One `hwmonN`.
+/// One `hwmonN` device, with what identifies it after its driver is bound again.
 #[derive(Clone)]
 pub struct Chip {
-    /// Where its attributes are.
+    /// The folder that holds its attribute files.
     pub folder: PathBuf,
     /// The driver's name for it.
     pub name: String,
@@ -59,6 +59,7 @@ impl Chip {
         self.name == other.name && self.parent == other.parent
     }
 
+    /// Whether both are the same `hwmonN`.
     pub fn is(&self, other: &Self) -> bool {
         self.home == other.home
     }
@@ -99,6 +100,7 @@ impl Chip {
         })))
     }
 
+    /// The chips that may be this one after a rebind. One with a twin must keep its number.
     fn successors(&self) -> impl Iterator<Item = Self> {
         let siblings = self.home.parent().unwrap_or(&self.home);
         let is_successor = |new: &Self| self.looks_like(new) && (new.is(self) || !self.has_twin);

@@ -14,6 +14,7 @@ use crate::dynamics::Dynamics;
 use crate::sensor::{Part, Quantity, ReadError};
 use crate::settings::Config;
 
+/// The quantities that a domain may have a file for, each with the unit letter that ends its value.
 const FILES: [(Quantity, u8); 4] = [
     (Quantity::Energy, b'J'),
     (Quantity::Power, b'W'),
@@ -24,8 +25,9 @@ const FILES: [(Quantity, u8); 4] = [
 /// On MI300A nodes these have an `_energy` file, but they describe capping and are no hardware.
 const NOT_DOMAINS: [&str; 2] = ["capped", "overshoot"];
 
-/// From a recording of a Frontier node, whose values were 100 ms old on average. XC nodes have a
-/// latency of no stated size (Hart et al., 2014), and get the same.
+/// How old a value may be when it shows. This is from a recording of a Frontier node, whose values
+/// were 100 ms old on average. XC nodes have a latency of no stated size (Hart et al., 2014), and
+/// get the same.
 const GREATEST_AGE: Nanos = 400 * MILLISECOND;
 
 pub fn discover(config: &Config, survey: &mut Survey) {
@@ -40,7 +42,7 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     let dynamics = Dynamics::of_firmware_counter(period, GREATEST_AGE.max(2 * period));
     sensor.counter_dynamics = Some(Dynamics { may_have_own_clock: true, ..dynamics });
     sensor.access = Some(format!("Ask an administrator for: chmod a+r {}/*", folder.display()));
-    sensor.may_pass = |error| {
+    sensor.is_transient = |error| {
         use libc::{EAGAIN, EBUSY, EINTR, EIO};
         matches!(
             error,
@@ -48,20 +50,20 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         )
     };
 
-    let components: BTreeSet<_> = files.iter().filter_map(|file| component_of(file)).collect();
-    for name in ["node"].into_iter().chain(components) {
-        sensor.candidates.push(candidate(&folder, &files, name));
+    let part_names: BTreeSet<_> = files.iter().filter_map(|file| domain_name_in(file)).collect();
+    for name in ["node"].into_iter().chain(part_names) {
+        sensor.domains.push(domain(&folder, &files, name));
     }
     for name in ["freshness", "startup", "generation"] {
         if files.iter().any(|file| file == name) {
-            let source = ChannelCandidate::file(Quantity::Count, WHOLE, &folder.join(name), None);
-            sensor.counts.push((name, source));
+            let channel = ChannelCandidate::file(Quantity::Count, WHOLE, &folder.join(name), None);
+            sensor.other_channels.push((name, channel));
         }
     }
-    let is_latch = |(name, source): &(&str, ChannelCandidate)| {
-        *name == "freshness" && source.read().err().is_none_or(sensor.may_pass)
+    let is_working_freshness = |(name, channel): &(&str, ChannelCandidate)| {
+        *name == "freshness" && channel.read().err().is_none_or(sensor.is_transient)
     };
-    if !sensor.counts.iter().any(is_latch) {
+    if !sensor.other_channels.iter().any(is_working_freshness) {
         survey.caveat(format!(
             "without {}, values that are read together may belong to different updates",
             folder.join("freshness").display()
@@ -71,31 +73,31 @@ pub fn discover(config: &Config, survey: &mut Survey) {
 }
 
 /// `accel0` for `accel0_power_cap`.
-fn component_of(file: &str) -> Option<&str> {
+fn domain_name_in(file: &str) -> Option<&str> {
     let stem = |(quantity, _)| file.strip_suffix(suffix(quantity))?.strip_suffix('_');
     FILES.into_iter().find_map(stem).filter(|name| !NOT_DOMAINS.contains(name))
 }
 
-fn candidate(folder: &Path, files: &[String], name: &str) -> DomainCandidate {
+fn domain(folder: &Path, files: &[String], name: &str) -> DomainCandidate {
     let prefix = if name == "node" { String::new() } else { format!("{name}_") };
-    let source = |(quantity, unit)| {
+    let channel = |(quantity, unit)| {
         let file = format!("{prefix}{}", suffix(quantity));
         files
             .contains(&file)
             .then(|| ChannelCandidate::file(quantity, WHOLE, &folder.join(file), Some(unit)))
     };
-    let sources: Vec<_> = FILES.into_iter().filter_map(source).collect();
+    let channels: Vec<_> = FILES.into_iter().filter_map(channel).collect();
     // The files of an empty accelerator slot stay at zero.
     let is_empty_slot = || {
-        let mut meters = sources.iter().filter(|source| source.quantity != Quantity::PowerCap);
-        meters.any(|source| source.read() == Ok(0))
+        let mut meters = channels.iter().filter(|channel| channel.quantity != Quantity::PowerCap);
+        meters.any(|channel| channel.read() == Ok(0))
     };
     DomainCandidate {
         name: name.to_owned(),
         claim: claim(name),
         ceiling_watts: ceiling_watts(name),
         never_idle: name == "node" || !is_empty_slot(),
-        sources,
+        channels,
     }
 }
 

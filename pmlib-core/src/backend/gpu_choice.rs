@@ -3,9 +3,9 @@
 use crate::settings::{GpuChoice, Visible, names_a_gpu};
 use crate::wire::wire_struct;
 
-/// What a GPU can be named by.
+/// The numbers and UUIDs by which a user or a runtime may name one GPU.
 #[derive(Debug, Clone, Default)]
-pub struct Identity {
+pub struct GpuIdentity {
     /// The number in `gpuN`. For an NVIDIA GPU it is NVML's index, which need not be CUDA's.
     pub index: u32,
     pub uuid: Option<String>,
@@ -14,11 +14,12 @@ pub struct Identity {
     /// Those of its MIG instances, or of its second die.
     pub other_uuids: Vec<String>,
 }
-wire_struct!(Identity { index, uuid, model, pci_address, other_uuids });
+wire_struct!(GpuIdentity { index, uuid, model, pci_address, other_uuids });
 
-impl Identity {
-    /// CUDA takes any unique start of a UUID, and `MIG-GPU-<uuid>/1/0` as well as `MIG-<uuid>`.
-    fn answers_to(&self, item: &str) -> bool {
+impl GpuIdentity {
+    /// Whether `item` names this GPU. CUDA takes any unique prefix of a UUID, and
+    /// `MIG-GPU-<uuid>/1/0` as well as `MIG-<uuid>`.
+    fn is_named_by(&self, item: &str) -> bool {
         let item = item.to_ascii_uppercase();
         let parent = item.strip_prefix("MIG-").filter(|rest| rest.starts_with("GPU-"));
         let start = parent.and_then(|parent| parent.split('/').next()).unwrap_or(&item);
@@ -38,14 +39,14 @@ pub fn names_a_mig_instance(choice: &GpuChoice) -> bool {
 }
 
 /// The indices of the GPUs that `items` name, or why the choice can't be followed.
-pub fn choose_listed(items: &[String], gpus: &[Identity]) -> Result<Vec<u32>, String> {
+pub fn choose_listed(items: &[String], gpus: &[GpuIdentity]) -> Result<Vec<u32>, String> {
     let gpus: Vec<_> = gpus.iter().collect();
     let numbered = |index| gpus.iter().copied().find(|gpu| gpu.index == index);
     items.iter().map(|item| Ok(find("PMLIB_GPUS", item, &gpus, numbered)?.index)).collect()
 }
 
 /// The same for `CUDA_VISIBLE_DEVICES`, if that is set.
-pub fn choose_by_cuda(visible: &Visible, gpus: &[Identity]) -> Option<Result<Vec<u32>, String>> {
+pub fn choose_by_cuda(visible: &Visible, gpus: &[GpuIdentity]) -> Option<Result<Vec<u32>, String>> {
     let items = visible.cuda.as_ref()?;
     // CUDA puts the fastest model first, which NVML can't tell.
     let is_mixed = gpus.iter().any(|gpu| gpu.model != gpus[0].model);
@@ -65,12 +66,13 @@ pub fn choose_by_cuda(visible: &Visible, gpus: &[Identity]) -> Option<Result<Vec
     Some(chosen.map(|chosen| chosen.iter().map(|gpu| gpu.index).collect()))
 }
 
-/// What a runtime's `variable` leaves of the devices, which are `in_order` as it counts them.
+/// The devices that a runtime's `variable` selects. `in_order` has them as that runtime counts
+/// them.
 pub fn choose_visible<'a>(
     variable: &str,
     items: &[String],
-    in_order: &[&'a Identity],
-) -> Result<Vec<&'a Identity>, String> {
+    in_order: &[&'a GpuIdentity],
+) -> Result<Vec<&'a GpuIdentity>, String> {
     let numbered = |ordinal| in_order.get(ordinal as usize).copied();
     until_invalid(items).map(|item| find(variable, item, in_order, numbered)).collect()
 }
@@ -80,13 +82,14 @@ fn until_invalid(items: &[String]) -> impl Iterator<Item = &String> {
     items.iter().take_while(|item| names_a_gpu(item))
 }
 
+/// The one GPU that `item` names, by number or by UUID. The error is a message about `variable`.
 fn find<'a>(
     variable: &str,
     item: &str,
-    gpus: &[&'a Identity],
-    numbered: impl Fn(u32) -> Option<&'a Identity>,
-) -> Result<&'a Identity, String> {
-    let mut named = gpus.iter().copied().filter(|gpu| gpu.answers_to(item));
+    gpus: &[&'a GpuIdentity],
+    numbered: impl Fn(u32) -> Option<&'a GpuIdentity>,
+) -> Result<&'a GpuIdentity, String> {
+    let mut named = gpus.iter().copied().filter(|gpu| gpu.is_named_by(item));
     let gpu = match item.parse() {
         Ok(number) => numbered(number),
         Err(_) => named.next().filter(|first| named.all(|other| other.index == first.index)),
@@ -99,8 +102,8 @@ mod tests {
     use super::*;
 
     /// GPU 1 is closed to this user, and NVML's order is not the bus's.
-    fn gpus() -> Vec<Identity> {
-        let gpu = |(index, uuid, bus): (u32, &str, &str)| Identity {
+    fn gpus() -> Vec<GpuIdentity> {
+        let gpu = |(index, uuid, bus): (u32, &str, &str)| GpuIdentity {
             index,
             uuid: Some(format!("GPU-{uuid}")),
             model: "A100".into(),
@@ -114,7 +117,7 @@ mod tests {
         list.split_terminator(',').map(str::to_owned).collect()
     }
 
-    fn visible(list: &str, gpus: &[Identity]) -> Result<Vec<u32>, String> {
+    fn visible(list: &str, gpus: &[GpuIdentity]) -> Result<Vec<u32>, String> {
         choose_by_cuda(&Visible { cuda: Some(items(list)), ..Visible::default() }, gpus).unwrap()
     }
 

@@ -1,7 +1,7 @@
-//! Finds each family's sensors.
+//! Finds the node's sensors, with one backend for each family.
 //!
-//! A backend proposes domains (`candidate`), the `survey` tries and names them, and `total`
-//! settles which of them add up to the node.
+//! A backend describes what it finds as candidates (`candidate`). The `survey` reads each channel
+//! once and keeps those that work, and `total` chooses the domains that add up to the node.
 
 mod candidate;
 mod chip;
@@ -46,11 +46,11 @@ const BACKENDS: &[(Backend, Discover)] = &[
 
 /// How long a backend may take to find its sensors. A GPU's driver may have to wake it first.
 const TIMEOUT: Duration = Duration::from_secs(3);
-const TIMEOUT_WITH_NVML: u32 = 4;
+const NVML_TIMEOUT: Duration = Duration::from_secs(12);
 
 impl Node {
-    /// Finds and opens the sensors on a helper thread. A backend that hangs is left out, and after
-    /// two have, all are.
+    /// Finds and opens the sensors on a helper thread. A backend that hangs is left out, and the
+    /// search starts again. After a second hang, all backends are left out.
     pub fn discover(config: &Config) -> Self {
         Self::discover_in(config, None)
     }
@@ -60,33 +60,28 @@ impl Node {
         let mut hung = Vec::new();
         loop {
             let (own_config, skipped, group) = (config.clone(), hung.clone(), group.clone());
-            let looking = Arc::new(Mutex::new((Backend::Sim, Instant::now())));
-            let told = looking.clone();
+            // The backend that is running, and since when.
+            let current = Arc::new(Mutex::new((Backend::Sim, Instant::now())));
+            let shared = current.clone();
+            // The wait lasts while this value changes, which is until a backend is out of time.
             let progress = || {
-                let (backend, since) = *lock(&looking);
-                let limit =
-                    if backend == Backend::Nvml { TIMEOUT_WITH_NVML * TIMEOUT } else { TIMEOUT };
+                let (backend, since) = *lock(&current);
+                let limit = if backend == Backend::Nvml { NVML_TIMEOUT } else { TIMEOUT };
                 since.elapsed().min(limit).as_nanos() as u64
             };
             let found = in_background_while(TIMEOUT / 8, progress, move || {
-                Ok(Self::survey(&own_config, group, &skipped, |it| {
-                    *lock(&told) = (it, Instant::now())
-                }))
+                let on_start = |backend| *lock(&shared) = (backend, Instant::now());
+                Ok(Self::survey(&own_config, group, &skipped, on_start))
             });
-            match found {
+            let why = match found {
                 Ok(node) => return node,
-                Err(why) if why.kind() == TimedOut => {
-                    hung.push((lock(&looking).0, "they did not answer in time".to_owned()))
-                }
-                Err(why) => hung.push((lock(&looking).0, why.to_string())),
-            }
+                Err(why) if why.kind() == TimedOut => "they did not answer in time".to_owned(),
+                Err(why) => why.to_string(),
+            };
+            hung.push((lock(&current).0, why));
             if hung.len() == 2 {
-                return Self::survey(
-                    &Config { backends: Some(Vec::new()), ..config.clone() },
-                    None,
-                    &hung,
-                    |_| {},
-                );
+                let no_backends = Config { backends: Some(Vec::new()), ..config.clone() };
+                return Self::survey(&no_backends, None, &hung, |_| {});
             }
         }
     }
@@ -96,12 +91,13 @@ impl Node {
         Self::survey(config, None, &[], |_| {})
     }
 
-    /// Leaves out the backends that have `failed`, each for the reason given.
+    /// Runs the chosen backends, and calls `on_start` before each. Those that have `failed` are
+    /// left out, each for the reason given.
     fn survey(
         config: &Config,
         group: Option<Arc<Group>>,
         failed: &[(Backend, String)],
-        begins: impl Fn(Backend),
+        on_start: impl Fn(Backend),
     ) -> Self {
         let named = config.backends.as_deref().unwrap_or(REAL_BACKENDS);
         // Simulated and real figures never mix.
@@ -114,7 +110,7 @@ impl Node {
                 let message = format!("the sensors of {backend} were left out: {why}");
                 survey.note(FindingKind::Unreadable, message, Some(cure));
             } else if chosen.contains(backend) {
-                begins(*backend);
+                on_start(*backend);
                 discover(config, &mut survey);
             }
         }
@@ -124,7 +120,7 @@ impl Node {
         survey.apply_probed(&config.probed);
         survey.add_to_total(&config.add_to_total);
         let node = survey.finish();
-        // Only a sensor for the whole node is sure to contain what they measure.
+        // Only a sensor for the whole node is sure to cover what the failed backends would measure.
         let lacks_some = !failed.is_empty() && node.coverage == Some(Coverage::Parts);
         Self { partial: node.partial || lacks_some, ..node }
     }

@@ -31,8 +31,8 @@ const DOMAINS: [(&str, Option<Part>, u64, u64); 3] = [
 
 pub fn discover(_config: &Config, survey: &mut Survey) {
     let load = CpuLoad::open().map(Arc::new);
-    let source = |quantity, micros_per_count, value| {
-        let reader = load.clone().map(|load| Simulated { load, value });
+    let channel = |quantity, micros_per_count, value| {
+        let reader = load.clone().map(|load| SimulatedReader { load, value });
         ChannelCandidate::new(quantity, micros_per_count, "/proc/stat", reader)
     };
     let mut sensor =
@@ -40,23 +40,24 @@ pub fn discover(_config: &Config, survey: &mut Survey) {
     sensor.counter_dynamics = Some(Dynamics::of_counter(sensor.period, 0));
     for (name, part, idle, swing) in DOMAINS {
         let place = part.map_or(Place::NODE, |part| Place::of(Component::All(part)));
-        sensor.candidates.push(DomainCandidate {
+        sensor.domains.push(DomainCandidate {
             name: name.to_owned(),
             claim: Claim::new(place, part).with_role(TotalRole::Controller),
             ceiling_watts: CEILING_WATTS,
             never_idle: true,
-            sources: vec![
-                source(Quantity::Energy, MILLI, Value::Energy { idle, swing }),
-                source(Quantity::Power, MILLI, Value::Power { idle, swing }),
+            channels: vec![
+                channel(Quantity::Energy, MILLI, Value::Energy { idle, swing }),
+                channel(Quantity::Power, MILLI, Value::Power { idle, swing }),
             ],
         });
     }
-    sensor.counts.push(("freshness", source(Quantity::Count, WHOLE, Value::Freshness)));
-    sensor.counts.push(("startup", source(Quantity::Count, WHOLE, Value::Startup)));
+    sensor.other_channels.push(("freshness", channel(Quantity::Count, WHOLE, Value::Freshness)));
+    sensor.other_channels.push(("startup", channel(Quantity::Count, WHOLE, Value::Startup)));
     survey.add(sensor);
     survey.caveat("the figures are simulated from this machine's CPU load, not measured".into());
 }
 
+/// What a simulated channel shows. `idle` and `swing` are the watts of `DOMAINS`.
 #[derive(Clone, Copy)]
 enum Value {
     Energy { idle: u64, swing: u64 },
@@ -65,21 +66,22 @@ enum Value {
     Startup,
 }
 
-struct Simulated {
+/// Reads one channel of the simulated node.
+struct SimulatedReader {
     load: Arc<CpuLoad>,
     value: Value,
 }
 
-impl ChannelReader for Simulated {
+impl ChannelReader for SimulatedReader {
     fn read(&self) -> Result<Raw, ReadError> {
         let update = self.load.latest()?;
-        let time_ms = update.tick * PERIOD_MS;
+        let time_ms = update.sequence * PERIOD_MS;
         let count = match self.value {
             Value::Energy { idle, swing } => {
                 idle * time_ms + swing * (self.load.origin_ms + update.busy_ms)
             }
             Value::Power { idle, swing } => idle * 1_000 + swing * update.percent * 10,
-            Value::Freshness => update.tick,
+            Value::Freshness => update.sequence,
             Value::Startup => 1,
         };
         let is_stamped = matches!(self.value, Value::Energy { .. } | Value::Power { .. });
@@ -87,52 +89,59 @@ impl ChannelReader for Simulated {
     }
 }
 
+/// The state of the simulated node at one update.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 struct Update {
     /// Periods since the clock's origin.
-    tick: u64,
+    sequence: u64,
     /// The load since the update before.
     percent: u64,
     /// The mean core's busy time since the node was opened.
     busy_ms: u64,
 }
 
-/// An update fits one word, so that threads share it with no lock for a fork to strand.
-const TICK_BITS: u32 = 21;
+/// An update is packed into one atomic word, so that threads share it without a lock that a fork
+/// could leave held.
+const SEQUENCE_BITS: u32 = 21;
 const PERCENT_BITS: u32 = 7;
 
 impl Update {
     fn pack(self) -> u64 {
-        let above_tick = (self.busy_ms << PERCENT_BITS) | self.percent;
-        (above_tick << TICK_BITS) | (self.tick % (1 << TICK_BITS))
+        let high_bits = (self.busy_ms << PERCENT_BITS) | self.percent;
+        (high_bits << SEQUENCE_BITS) | (self.sequence % (1 << SEQUENCE_BITS))
     }
 
-    /// Only the tick's low bits are kept: it is the latest such tick up to `tick_now`.
-    fn unpack(word: u64, tick_now: u64) -> Self {
+    /// Only the low bits of the sequence number were kept: it is the latest such number up to
+    /// `sequence_now`.
+    fn unpack(word: u64, sequence_now: u64) -> Self {
         Self {
-            tick: tick_now.saturating_sub(tick_now.wrapping_sub(word) % (1 << TICK_BITS)),
-            percent: (word >> TICK_BITS) % (1 << PERCENT_BITS),
-            busy_ms: word >> (TICK_BITS + PERCENT_BITS),
+            sequence: sequence_now
+                .saturating_sub(sequence_now.wrapping_sub(word) % (1 << SEQUENCE_BITS)),
+            percent: (word >> SEQUENCE_BITS) % (1 << PERCENT_BITS),
+            busy_ms: word >> (SEQUENCE_BITS + PERCENT_BITS),
         }
     }
 
     /// The latest update at `now_ms`, when the busy time was `busy_ms`.
     fn next(self, now_ms: u64, busy_ms: u64) -> Self {
-        let tick = now_ms / PERIOD_MS;
-        let elapsed = (tick - self.tick) * PERIOD_MS;
+        let sequence = now_ms / PERIOD_MS;
+        let elapsed = (sequence - self.sequence) * PERIOD_MS;
         // Part of the busy time came after the update's instant, and is left for the next.
         let seen = u128::from(busy_ms.saturating_sub(self.busy_ms));
-        let share = seen * u128::from(elapsed) / u128::from(now_ms - self.tick * PERIOD_MS);
+        let share = seen * u128::from(elapsed) / u128::from(now_ms - self.sequence * PERIOD_MS);
         let step = elapsed.min(share as u64);
-        Self { tick, percent: step * 100 / elapsed, busy_ms: self.busy_ms + step }
+        Self { sequence, percent: step * 100 / elapsed, busy_ms: self.busy_ms + step }
     }
 }
 
+/// This machine's CPU load, which all of the simulated channels share.
 struct CpuLoad {
     stat: Attribute,
     /// What `/proc/stat` counts in a second when every core is busy.
     full_scale: u64,
+    /// The mean core's busy time when the node was opened.
     origin_ms: u64,
+    /// The latest `Update`, packed.
     latest: AtomicU64,
 }
 
@@ -140,7 +149,7 @@ impl CpuLoad {
     fn open() -> Result<Self, ReadError> {
         // SAFETY: `sysconf` takes no pointers.
         let ask = |name| unsafe { libc::sysconf(name) }.max(1) as u64;
-        let first = Update { tick: now() / MILLISECOND / PERIOD_MS, percent: 0, busy_ms: 0 };
+        let first = Update { sequence: now() / MILLISECOND / PERIOD_MS, percent: 0, busy_ms: 0 };
         let mut load = Self {
             stat: Attribute::open(Path::new("/proc/stat"), None)?,
             full_scale: ask(libc::_SC_CLK_TCK) * ask(libc::_SC_NPROCESSORS_ONLN),
@@ -163,7 +172,7 @@ impl CpuLoad {
             let word = self.latest.load(Relaxed);
             let now_ms = now() / MILLISECOND;
             let last = Update::unpack(word, now_ms / PERIOD_MS);
-            if last.tick == now_ms / PERIOD_MS {
+            if last.sequence == now_ms / PERIOD_MS {
                 return Ok(last);
             }
             let next = last.next(now_ms, self.busy_ms()?);
@@ -196,16 +205,16 @@ mod tests {
 
     #[test]
     fn a_late_read_gives_the_value_at_the_updates_instant() {
-        let last = Update { tick: 5_000_000, percent: 0, busy_ms: 70 };
+        let last = Update { sequence: 5_000_000, percent: 0, busy_ms: 70 };
         let next = last.next(500_000_260, 70 + 130);
-        assert_eq!(next, Update { tick: 5_000_002, percent: 50, busy_ms: 170 });
-        assert_eq!(Update::unpack(next.pack(), next.tick + 9), next);
+        assert_eq!(next, Update { sequence: 5_000_002, percent: 50, busy_ms: 170 });
+        assert_eq!(Update::unpack(next.pack(), next.sequence + 9), next);
     }
 
     #[test]
     fn busy_time_neither_falls_nor_outruns_the_clock() {
-        let last = Update { tick: 10, percent: 0, busy_ms: 500 };
+        let last = Update { sequence: 10, percent: 0, busy_ms: 500 };
         assert_eq!(last.next(1_100, 400).busy_ms, 500);
-        assert_eq!(last.next(1_100, 9_000), Update { tick: 11, percent: 100, busy_ms: 600 });
+        assert_eq!(last.next(1_100, 9_000), Update { sequence: 11, percent: 100, busy_ms: 600 });
     }
 }

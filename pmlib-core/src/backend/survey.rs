@@ -1,11 +1,12 @@
-//! Tries what the backends propose, names it, and keeps a note of what failed.
+//! Turns the backends' candidates into the node's sensors: tries each channel, makes names unique,
+//! and notes what failed.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use super::candidate::{ChannelCandidate, DomainCandidate, SensorCandidate, TOO_LITTLE, suffix};
-use super::gpu_choice::Identity;
-use super::total::{Claim, Place, TotalRole, settle};
+use super::gpu_choice::GpuIdentity;
+use super::total::{Claim, Place, TotalRole, choose_total};
 use crate::group::Group;
 use crate::node::{Finding, FindingKind, Node};
 use crate::probed::Probed;
@@ -13,19 +14,20 @@ use crate::sensor::{
     Backend, Channel, Domain, FreshnessChannels, MAX_DOMAINS, Part, Quantity, ReadError, Sensor,
 };
 
-/// All that has been found so far.
+/// The sensors and findings that the backends have given so far. `finish` makes a `Node` of them.
 pub struct Survey {
-    /// The backend that is looking now.
+    /// The backend that is running, to which new sensors and findings belong.
     pub backend: Backend,
     /// How many GPU numbers are taken, so that two makers' GPUs never share one.
     pub gpu_count: u32,
-    /// NVIDIA's, which `PMLIB_GPUS` may name beside those of later backends.
-    pub gpus: Vec<Identity>,
+    /// NVIDIA's GPUs, which `PMLIB_GPUS` may name beside those of later backends.
+    pub gpus: Vec<GpuIdentity>,
     /// The processes that may share what is slow to find.
     pub group: Option<Arc<Group>>,
     sensors: Vec<Sensor>,
     /// One for each domain of each sensor, in order.
     claims: Vec<Claim>,
+    /// Hardware that is there but wasn't read.
     missing: Vec<Place>,
     pub findings: Vec<Finding>,
 }
@@ -61,6 +63,7 @@ impl Survey {
         self.note(FindingKind::Caveat, message, None);
     }
 
+    /// Gives sensors the responses that `PMLIB_PROBE` states for them.
     pub fn apply_probed(&mut self, all: &[Probed]) {
         for probed in all {
             let mut sensors = self.sensors.iter_mut().filter(|it| probed.is_of(&it.id)).peekable();
@@ -72,7 +75,8 @@ impl Survey {
         }
     }
 
-    /// The GPUs that are `chosen`, or `None` for all, with a note, if the choice can't be followed.
+    /// The numbers of the `chosen` GPUs. If the choice can't be followed, it notes why and gives
+    /// `None`, which means all.
     pub fn follow_choice(&mut self, chosen: Result<Vec<u32>, String>) -> Option<Vec<u32>> {
         chosen.inspect_err(|why| self.caveat(format!("{why}, so all GPUs are measured"))).ok()
     }
@@ -94,7 +98,7 @@ impl Survey {
             };
             let (claim, domain) = (&self.claims[index], &domains[index]);
             let has_processor = self.claims.iter().any(|it| it.part == Some(Part::Cpu));
-            let overlaps = settle(&self.claims, &[]).standings[index].inside.is_some()
+            let overlaps = choose_total(&self.claims, &[]).standings[index].inside.is_some()
                 || self.claims.iter().any(|it| it.role == TotalRole::Controller)
                 || claim.role == TotalRole::LastResort && has_processor;
             if overlaps {
@@ -112,7 +116,7 @@ impl Survey {
     }
 
     /// Records hardware that is there but wasn't read. Unless it is covered, the total is partial.
-    pub fn miss(&mut self, place: Place) {
+    pub fn note_missing(&mut self, place: Place) {
         self.missing.push(place);
     }
 
@@ -121,64 +125,68 @@ impl Survey {
         super::sysfs::list(folder).unwrap_or_else(|error| {
             if !matches!(error, ReadError::Os(libc::ENOENT | libc::ENOTDIR)) {
                 let cure = format!("Ask an administrator for: chmod a+rx {}", folder.display());
-                self.explain(vec![(folder.display().to_string(), error)], Some(&cure));
+                self.note_failures(vec![(folder.display().to_string(), error)], Some(&cure));
             }
             Vec::new()
         })
     }
 
-    /// Reads each source once, since drivers fail at `read` and not at `open`.
-    pub fn add(&mut self, mut proposal: SensorCandidate) {
+    /// Keeps the channels that can be read. Each is tried, since drivers fail at `read` and not at
+    /// `open`.
+    pub fn add(&mut self, mut candidate: SensorCandidate) {
         let mut failures = Failures::new();
-        let SensorCandidate { may_pass, is_tried, .. } = proposal;
-        let mut is_offered = |source: &ChannelCandidate| {
-            let Some(Err(error)) = (!is_tried).then(|| source.read_twice()) else { return true };
-            failures.push((source.origin.clone(), error));
-            source.reader.is_ok() && may_pass(error)
-        };
-        proposal.counts.retain(|(_, source)| is_offered(source));
-        proposal.candidates.retain_mut(|candidate| {
-            candidate.sources.retain(&mut is_offered);
-            if !measures(candidate) && candidate.claim.has_known_scope() {
-                self.missing.push(candidate.claim.place.clone());
+        let SensorCandidate { is_transient, is_known_to_work, .. } = candidate;
+        let mut is_kept = |channel: &ChannelCandidate| {
+            if is_known_to_work {
+                return true;
             }
-            !candidate.sources.is_empty()
+            let Err(error) = channel.read_twice() else { return true };
+            failures.push((channel.origin.clone(), error));
+            channel.reader.is_ok() && is_transient(error)
+        };
+        candidate.other_channels.retain(|(_, channel)| is_kept(channel));
+        candidate.domains.retain_mut(|domain| {
+            domain.channels.retain(&mut is_kept);
+            if !has_energy_or_power(domain) && domain.claim.has_known_scope() {
+                self.missing.push(domain.claim.place.clone());
+            }
+            !domain.channels.is_empty()
         });
-        self.explain(failures, proposal.access.as_deref());
+        self.note_failures(failures, candidate.access.as_deref());
 
-        while proposal.candidates.iter().any(measures) {
-            self.add_sensor(&mut proposal);
+        while candidate.domains.iter().any(has_energy_or_power) {
+            self.add_sensor(&mut candidate);
         }
     }
 
-    /// Takes as many of the proposal's candidates as one sensor holds.
-    fn add_sensor(&mut self, proposal: &mut SensorCandidate) {
-        let mut sources = proposal.candidates.iter().take(MAX_DOMAINS).flat_map(|it| &it.sources);
-        let has_counter = sources.any(|source| source.quantity == Quantity::Energy);
+    /// Makes a sensor of the candidate's first `MAX_DOMAINS` domains, and removes those from it.
+    fn add_sensor(&mut self, candidate: &mut SensorCandidate) {
+        let mut channels = candidate.domains.iter().take(MAX_DOMAINS).flat_map(|it| &it.channels);
+        let has_counter = channels.any(|channel| channel.quantity == Quantity::Energy);
         let mut sensor = Sensor {
-            id: unused(&proposal.id, |id| self.sensors.iter().any(|sensor| sensor.id == id)),
+            id: unique_name(&candidate.id, |id| self.sensors.iter().any(|sensor| sensor.id == id)),
             backend: self.backend,
-            description: proposal.description.clone(),
-            period: proposal.period,
-            averaging: proposal.averaging,
-            dynamics: proposal.dynamics(has_counter),
-            power_dynamics: proposal.dynamics(false),
-            rated_watts: proposal.rated_watts,
-            reads: proposal.reads,
+            description: candidate.description.clone(),
+            period: candidate.period,
+            averaging: candidate.averaging,
+            dynamics: candidate.dynamics(has_counter),
+            power_dynamics: candidate.dynamics(false),
+            rated_watts: candidate.rated_watts,
+            reads: candidate.reads,
             latch: None,
-            counts_from_open: proposal.counts_from_open,
+            counts_from_open: candidate.counts_from_open,
             domains: Vec::new(),
             channels: Vec::new(),
         };
-        if proposal.candidates.len() > MAX_DOMAINS {
+        if candidate.domains.len() > MAX_DOMAINS {
             let name = &sensor.description;
             self.caveat(format!("only the first {MAX_DOMAINS} domains of {name} are read"));
         }
-        for candidate in proposal.candidates.drain(..proposal.candidates.len().min(MAX_DOMAINS)) {
-            self.add_domain(&mut sensor, candidate);
+        for domain in candidate.domains.drain(..candidate.domains.len().min(MAX_DOMAINS)) {
+            self.add_domain(&mut sensor, domain);
         }
-        for (name, source) in proposal.counts.drain(..) {
-            add_channel(&mut sensor, name.to_owned(), None, source);
+        for (name, channel) in candidate.other_channels.drain(..) {
+            add_channel(&mut sensor, name.to_owned(), None, channel);
         }
         let index = |name| sensor.channels.iter().position(|channel| channel.name == name);
         sensor.latch = index("freshness")
@@ -186,15 +194,16 @@ impl Survey {
         self.sensors.push(sensor);
     }
 
-    fn add_domain(&mut self, sensor: &mut Sensor, candidate: DomainCandidate) {
-        let is_domain = measures(&candidate);
+    /// Adds its channels. It becomes a domain only if one of them is energy or power.
+    fn add_domain(&mut self, sensor: &mut Sensor, domain: DomainCandidate) {
+        let is_domain = has_energy_or_power(&domain);
         let domains = || self.sensors.iter().chain([&*sensor]).flat_map(|sensor| &sensor.domains);
-        let name = unused(&candidate.name, |name| domains().any(|domain| domain.name == name));
+        let name = unique_name(&domain.name, |name| domains().any(|domain| domain.name == name));
         let (mut energy, mut power) = (None, None);
-        for source in candidate.sources {
+        for channel in domain.channels {
             let index = Some(sensor.channels.len());
-            let suffix = suffix(source.quantity);
-            match source.quantity {
+            let suffix = suffix(channel.quantity);
+            match channel.quantity {
                 Quantity::Energy => energy = index,
                 Quantity::Power => power = index,
                 _ => {}
@@ -203,26 +212,27 @@ impl Survey {
                 sensor,
                 format!("{name}_{suffix}"),
                 is_domain.then(|| name.clone()),
-                source,
+                channel,
             );
         }
         if is_domain {
-            self.claims.push(candidate.claim);
+            self.claims.push(domain.claim);
             sensor.domains.push(Domain {
                 name,
                 inside: None,
                 in_total: false,
                 part: None,
-                ceiling_watts: candidate.ceiling_watts,
-                never_idle: candidate.never_idle,
+                ceiling_watts: domain.ceiling_watts,
+                never_idle: domain.never_idle,
                 energy,
                 power,
             });
         }
     }
 
-    /// One finding for each cause, however many files share it.
-    pub fn explain(&mut self, mut failures: Failures, access: Option<&str>) {
+    /// Notes one finding for each error, however many files share it. `access` is the cure for
+    /// denied permission.
+    pub fn note_failures(&mut self, mut failures: Failures, access: Option<&str>) {
         while let Some((origin, error)) = failures.first().cloned() {
             let before = failures.len();
             failures.retain(|failure| failure.1 != error);
@@ -239,22 +249,22 @@ impl Survey {
     }
 
     pub fn finish(mut self) -> Node {
-        let settled = settle(&self.claims, &self.missing);
+        let total = choose_total(&self.claims, &self.missing);
         let owners: Vec<_> = (self.sensors.iter())
             .flat_map(|it| it.domains.iter().map(|domain| (domain.name.clone(), it.backend)))
             .collect();
         let domains = self.sensors.iter_mut().flat_map(|sensor| &mut sensor.domains);
-        for (domain, standing) in domains.zip(settled.standings) {
+        for (domain, standing) in domains.zip(total.standings) {
             domain.inside = standing.inside.map(|index| owners[index].0.clone());
             domain.in_total = standing.in_total;
             domain.part = standing.part;
         }
-        if let Some((name, backend)) = settled.last_resort.map(|index| &owners[index]) {
+        if let Some((name, backend)) = total.last_resort.map(|index| &owners[index]) {
             self.backend = *backend;
             self.caveat(format!(
                 "the total is {name}, for want of a better sensor; what it covers is its maker's choice"
             ));
-        } else if let (None, Some((name, backend))) = (settled.coverage, owners.first()) {
+        } else if let (None, Some((name, backend))) = (total.coverage, owners.first()) {
             self.backend = *backend;
             self.caveat(format!(
                 "there is no total, because pmlib does not know what sensors such as {name} cover; \
@@ -262,12 +272,12 @@ impl Survey {
             ));
         }
         let Self { sensors, findings, .. } = self;
-        Node { sensors, coverage: settled.coverage, partial: settled.partial, findings }
+        Node { sensors, coverage: total.coverage, partial: total.partial, findings }
     }
 }
 
 /// `wanted`, or else `wanted.2` and so on.
-fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
+fn unique_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
     let (mut name, mut copy) = (wanted.to_owned(), 1);
     while is_taken(&name) {
         copy += 1;
@@ -276,8 +286,8 @@ fn unused(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
     name
 }
 
-fn measures(candidate: &DomainCandidate) -> bool {
-    let mut quantities = candidate.sources.iter().map(|source| source.quantity);
+fn has_energy_or_power(domain: &DomainCandidate) -> bool {
+    let mut quantities = domain.channels.iter().map(|channel| channel.quantity);
     quantities.any(|quantity| matches!(quantity, Quantity::Energy | Quantity::Power))
 }
 
@@ -285,10 +295,10 @@ fn add_channel(
     sensor: &mut Sensor,
     name: String,
     domain: Option<String>,
-    source: ChannelCandidate,
+    channel: ChannelCandidate,
 ) {
     let ChannelCandidate { quantity, micros_per_count, resolution_micros, modulus, origin, reader } =
-        source;
+        channel;
     sensor.channels.extend(reader.map(|reader| Channel {
         name,
         domain,

@@ -1,13 +1,14 @@
-//! Settles what contains what, and a total that counts nothing twice. It does no I/O.
+//! Works out which domain contains which, and a total that counts nothing twice. It does no I/O.
 //!
-//! A backend says only which [`Place`] each of its domains measures, so none knows of another.
+//! A backend says only which [`Place`] each of its domains measures, so no backend knows of
+//! another.
 
 use std::cmp::Reverse;
 
 use crate::node::Coverage;
 use crate::sensor::Part;
 
-/// One step on the way from the whole node down to a piece of it.
+/// One level of a [`Place`]'s path.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Component {
     /// A Jetson module, without its carrier board.
@@ -30,8 +31,8 @@ pub struct Place(Vec<Component>);
 impl Place {
     pub const NODE: Self = Self(Vec::new());
 
-    pub fn of(piece: Component) -> Self {
-        Self(vec![piece])
+    pub fn of(component: Component) -> Self {
+        Self(vec![component])
     }
 
     /// The processor or memory of one socket, or one GPU.
@@ -39,8 +40,8 @@ impl Place {
         Self::of(Component::All(part)).child(Component::Number(number))
     }
 
-    pub fn child(&self, piece: Component) -> Self {
-        Self(self.0.iter().cloned().chain([piece]).collect())
+    pub fn child(&self, component: Component) -> Self {
+        Self(self.0.iter().cloned().chain([component]).collect())
     }
 
     pub fn named(&self, name: &str) -> Self {
@@ -59,6 +60,7 @@ impl Place {
     }
 }
 
+/// Whether and when a domain may count in the total.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum TotalRole {
     /// From the node's own controller. Its numbering matches nobody else's, so its figures are
@@ -66,14 +68,15 @@ pub enum TotalRole {
     Controller,
     /// In the total, unless something readable contains it.
     Adds,
-    /// Its scope is uncertain: it is the total only where nothing else is readable, and it has no
-    /// equal. Several such meters may each have a part of the node, or all of it.
+    /// What it covers is uncertain. It is the total only where no domain of known scope is
+    /// readable, and only if it is the one such meter of its rank: several may each have a part of
+    /// the node, or all of it.
     LastResort,
     /// Shown, but never in the total.
     Listed,
 }
 
-/// What a backend knows about one domain.
+/// What a backend says that one domain measures, from which the total is worked out.
 #[derive(Debug, Clone)]
 pub struct Claim {
     pub place: Place,
@@ -106,6 +109,7 @@ impl Claim {
     }
 }
 
+/// What was decided for one domain. `Domain` has the same fields.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Standing {
     /// An index into the claims. A second view of a place is inside the first.
@@ -114,7 +118,8 @@ pub struct Standing {
     pub part: Option<Part>,
 }
 
-pub struct Settlement {
+/// Which domains make the total, and how much of the node that covers.
+pub struct TotalChoice {
     /// One for each claim.
     pub standings: Vec<Standing>,
     pub coverage: Option<Coverage>,
@@ -123,28 +128,37 @@ pub struct Settlement {
     pub last_resort: Option<usize>,
 }
 
-/// `missing` are the places that are known to be there, but that some sensor failed to read.
-pub fn settle(claims: &[Claim], missing: &[Place]) -> Settlement {
-    let inside: Vec<_> = (0..claims.len()).map(|index| container(claims, index)).collect();
+/// Chooses the outermost domains for the total: the controller's if there is one, and otherwise all
+/// that add. `missing` are the places that are known to be there, but that some sensor failed to
+/// read.
+pub fn choose_total(claims: &[Claim], missing: &[Place]) -> TotalChoice {
+    let inside: Vec<_> = (0..claims.len()).map(|index| nearest_container(claims, index)).collect();
     let controllers = || claims.iter().filter(|claim| claim.role == TotalRole::Controller);
     let adding_role =
         if controllers().next().is_some() { TotalRole::Controller } else { TotalRole::Adds };
     let is_only_one = |claim: &Claim| {
         claims.iter().filter(|it| (it.role, it.rank) == (claim.role, claim.rank)).count() == 1
     };
-    let last_resort = (0..claims.len())
-        .filter(|&index| claims[index].role == TotalRole::LastResort && is_only_one(&claims[index]))
-        .min_by_key(|&index| claims[index].rank)
-        .filter(|_| !claims.iter().any(Claim::has_known_scope));
+    let last_resort = if claims.iter().any(Claim::has_known_scope) {
+        None
+    } else {
+        (0..claims.len())
+            .filter(|&index| {
+                claims[index].role == TotalRole::LastResort && is_only_one(&claims[index])
+            })
+            .min_by_key(|&index| claims[index].rank)
+    };
 
     let standing = |(index, claim): (usize, &Claim)| {
-        let counted_already = holders(claims, index).any(|outer| claims[outer].part == claim.part)
+        // Its part's sum has it already through a container, or comes from the controller.
+        let counted_already = containers(claims, index)
+            .any(|outer| claims[outer].part == claim.part)
             || claim.role != TotalRole::Controller && controllers().any(|it| it.part == claim.part);
         Standing {
             inside: inside[index],
             in_total: claim.role == adding_role && inside[index].is_none()
                 || last_resort == Some(index),
-            part: claim.part.filter(|_| claim.has_known_scope() && !counted_already),
+            part: if claim.has_known_scope() && !counted_already { claim.part } else { None },
         }
     };
     let standings: Vec<_> = claims.iter().enumerate().map(standing).collect();
@@ -154,7 +168,7 @@ pub fn settle(claims: &[Claim], missing: &[Place]) -> Settlement {
     let is_whole = total.iter().all(|place| place.is_node_or_module());
     let is_uncounted = |place| !total.iter().any(|counted| counted.contains(place));
     let is_platform = last_resort.is_some() && is_whole;
-    Settlement {
+    TotalChoice {
         coverage: total.first().map(|_| if is_whole { Coverage::Node } else { Coverage::Parts }),
         partial: !total.is_empty() && !is_platform && missing.iter().any(is_uncounted),
         standings,
@@ -163,25 +177,26 @@ pub fn settle(claims: &[Claim], missing: &[Place]) -> Settlement {
 }
 
 /// The best view of the smallest place that holds this claim's.
-fn container(claims: &[Claim], index: usize) -> Option<usize> {
+fn nearest_container(claims: &[Claim], index: usize) -> Option<usize> {
     let depth = |other: usize| claims[other].place.0.len();
-    holders(claims, index).min_by_key(|&other| (Reverse(depth(other)), merit(claims, other)))
+    containers(claims, index)
+        .min_by_key(|&other| (Reverse(depth(other)), preference(claims, other)))
 }
 
 /// The claims to a larger place around this claim's, and the better views of the same place.
-fn holders(claims: &[Claim], index: usize) -> impl Iterator<Item = usize> {
+fn containers(claims: &[Claim], index: usize) -> impl Iterator<Item = usize> {
     let claim = &claims[index];
     (0..claims.len()).filter(move |&other| {
         let outer = &claims[other];
         outer.has_known_scope()
             && outer.place.contains(&claim.place)
-            && (outer.place != claim.place || merit(claims, other) < merit(claims, index))
+            && (outer.place != claim.place || preference(claims, other) < preference(claims, index))
             && (claim.role != TotalRole::Controller || outer.role == TotalRole::Controller)
     })
 }
 
-/// Less is better.
-fn merit(claims: &[Claim], index: usize) -> impl Ord {
+/// Orders the views of one place, the best first.
+fn preference(claims: &[Claim], index: usize) -> impl Ord {
     (claims[index].role != TotalRole::Controller, claims[index].rank, index)
 }
 
@@ -210,8 +225,9 @@ mod tests {
     }
 
     fn overlap(claims: &[&Claim]) -> bool {
-        let holders = |it: &Claim| claims.iter().filter(|by| by.place.contains(&it.place)).count();
-        claims.iter().any(|claim| holders(claim) > 1)
+        let containers =
+            |it: &Claim| claims.iter().filter(|by| by.place.contains(&it.place)).count();
+        claims.iter().any(|claim| containers(claim) > 1)
     }
 
     proptest! {
@@ -219,7 +235,7 @@ mod tests {
 
         #[test]
         fn nothing_is_counted_twice_or_left_out(claims in prop::collection::vec(any_claim(), 0..9)) {
-            let standings = settle(&claims, &[]).standings;
+            let standings = choose_total(&claims, &[]).standings;
             let having = |test: fn(&Standing) -> bool| -> Vec<_> {
                 claims.iter().zip(&standings).filter(|it| test(it.1)).map(|it| it.0).collect()
             };

@@ -14,7 +14,7 @@ use crate::wire::{wire_record, wire_struct};
 
 /// The part of a node's CPU capacity that others may take before it counts as crowded.
 const CROWDED_ABOVE: f64 = 0.05;
-/// The kernel counts in ticks of 10 ms, so over less time its rounding could pass for a crowd.
+/// The kernel counts in ticks of 10 ms, so over less time its rounding could pass for others' work.
 const SHORTEST_KNOWN: Nanos = 400 * MILLISECOND;
 
 /// The node's load between two readings.
@@ -33,8 +33,9 @@ wire_record!(Load { span, busy, own, cpus, cores });
 /// Loads added up over the time that a report covers, in CPU seconds.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct LoadSum {
-    /// The latest unbroken run of loads. Two processes may both have given some of it.
+    /// The latest unbroken span of loads, so that time which two processes both gave counts once.
     latest: Span,
+    /// The time that the loads cover.
     known: Nanos,
     capacity: f64,
     busy: f64,
@@ -60,12 +61,12 @@ impl LoadSum {
         self.own += seconds(load.own) * part;
     }
 
-    /// Of two sums for one node, the one that knows more.
+    /// Of two sums for one node, the one that covers more time.
     pub fn or_longer(self, other: Self) -> Self {
         if other.known > self.known { other } else { self }
     }
 
-    /// `None` if too little of the node's `time` is known.
+    /// The mean load, or `None` if the sum covers too little of the node's `time`.
     pub fn over(&self, time: Nanos) -> Option<NodeLoad> {
         (self.known >= SHORTEST_KNOWN.max(time / 3) && self.capacity > 0.0).then(|| {
             let of_capacity = |cpu_seconds: f64| (cpu_seconds / self.capacity).clamp(0.0, 1.0);

@@ -9,9 +9,9 @@ use crate::clock::{MICROSECOND, Nanos};
 use crate::host::procfs::from_ticks;
 use crate::timeline::Span;
 
-/// How a job's work is recognised.
+/// What the job's processes are recognised by.
 #[derive(Debug, Clone, Default)]
-pub struct Job {
+pub struct JobIdentity {
     /// The process that measures.
     pub pid: u32,
     pub run: String,
@@ -20,6 +20,7 @@ pub struct Job {
     pub slurm_cpus: Option<u64>,
 }
 
+/// The node's and the job's CPU time so far, at one moment.
 #[derive(Clone, Copy)]
 struct CpuTimes {
     at: Nanos,
@@ -30,6 +31,7 @@ struct CpuTimes {
     cpus: u64,
 }
 
+/// Gives the load between one call and the next, from `/proc` and Slurm's control group.
 pub struct LoadReader {
     root: PathBuf,
     slurm_cpus: Option<u64>,
@@ -41,7 +43,7 @@ pub struct LoadReader {
 
 impl LoadReader {
     /// `root` is `/`, but for tests.
-    pub fn new(root: &Path, job: &Job) -> Self {
+    pub fn new(root: &Path, job: &JobIdentity) -> Self {
         Self {
             root: root.to_owned(),
             slurm_cpus: job.slurm_cpus,
@@ -67,7 +69,7 @@ impl LoadReader {
         let before = before.filter(|it| is_continuous && it.cpus == cpus && it.passed < passed)?;
         let span = Span::new(before.at, after.at);
         let (busy, own) = (busy.checked_sub(before.busy)?, own.checked_sub(before.own)?);
-        // Past the kernel's rounding, the job's time is from outside this span.
+        // If the job's time exceeds the node's by more than rounding, some is from outside this span.
         if own > busy + cpus * (span.length() / 10 + from_ticks(4)) {
             return None;
         }
@@ -87,7 +89,8 @@ fn node_times(root: &Path) -> Option<(Nanos, Nanos, u64)> {
     Some((from_ticks(user_nice_and_system), from_ticks(ticks.iter().sum()), lines.count() as u64))
 }
 
-/// The job's group is the parent of its steps'. Its own name tells nothing from Slurm 26.05 on.
+/// The file with the CPU time of the job's control group. That group is found as the parent of a
+/// step's, since from Slurm 26.05 on its own name says nothing.
 fn slurm_control_group(root: &Path, pid: u32) -> Option<PathBuf> {
     let groups = fs::read_to_string(root.join(format!("proc/{pid}/cgroup"))).ok()?;
     let files = groups.lines().flat_map(|line| {

@@ -5,7 +5,7 @@ use std::fs;
 use proptest::prelude::*;
 use tempfile::TempDir;
 
-use super::reader::{Job, LoadReader};
+use super::reader::{JobIdentity, LoadReader};
 use super::*;
 use crate::clock::SECOND;
 use crate::host::procfs::from_ticks;
@@ -15,13 +15,14 @@ const ME: u32 = 5_000_000;
 const SHELL: u32 = ME - 1;
 const INIT: u32 = 1;
 
-struct Node {
+/// A `/proc` and `/sys` in a temporary folder.
+struct FakeNode {
     root: TempDir,
     seconds: u64,
     busy_ticks: u64,
 }
 
-impl Node {
+impl FakeNode {
     fn new() -> Self {
         let node = Self { root: TempDir::new().unwrap(), seconds: 0, busy_ticks: 0 };
         node.process(INIT, "init", (0, INIT), 0);
@@ -49,8 +50,12 @@ impl Node {
     }
 
     fn reader(&mut self) -> LoadReader {
-        let job =
-            Job { pid: ME, run: "ours".into(), slurm_id: Some("7".into()), slurm_cpus: Some(1) };
+        let job = JobIdentity {
+            pid: ME,
+            run: "ours".into(),
+            slurm_id: Some("7".into()),
+            slurm_cpus: Some(1),
+        };
         let mut reader = LoadReader::new(self.root.path(), &job);
         assert_eq!(self.second(&mut reader, 0), None);
         reader
@@ -72,7 +77,7 @@ impl Node {
 
 #[test]
 fn children_are_the_jobs_own_while_they_run_and_after_but_siblings_are_not() {
-    let mut node = Node::new();
+    let mut node = FakeNode::new();
     let reader = &mut node.reader();
     node.process(ME + 1, "sh", (ME, SHELL), 10);
     node.process(ME + 2, "app", (ME + 1, ME + 2), 80);
@@ -85,7 +90,7 @@ fn children_are_the_jobs_own_while_they_run_and_after_but_siblings_are_not() {
 
 #[test]
 fn an_orphan_is_the_jobs_own_and_the_second_of_its_end_is_unknown() {
-    let mut node = Node::new();
+    let mut node = FakeNode::new();
     let reader = &mut node.reader();
     node.process(ME + 1, "app", (INIT, SHELL), 20);
     node.process(ME + 2, "daemon", (INIT, ME + 2), 100);
@@ -98,7 +103,7 @@ fn an_orphan_is_the_jobs_own_and_the_second_of_its_end_is_unknown() {
 
 #[test]
 fn a_launchers_tasks_are_the_jobs_own_if_they_name_its_run_or_its_slurm_job() {
-    let mut node = Node::new();
+    let mut node = FakeNode::new();
     let reader = &mut node.reader();
     for (daemon, mark, ticks) in [
         (ME + 10, "PMLIB_RUN=ours", 1),
@@ -116,7 +121,7 @@ fn a_launchers_tasks_are_the_jobs_own_if_they_name_its_run_or_its_slurm_job() {
 
 #[test]
 fn ranks_that_do_not_measure_are_the_jobs_own() {
-    let mut node = Node::new();
+    let mut node = FakeNode::new();
     node.process(SHELL, "orted", (INIT, SHELL), 0);
     node.process(ME + 1, "rank", (SHELL, ME + 1), 500);
     let reader = &mut node.reader();
@@ -142,7 +147,7 @@ fn slurms_control_group_gives_the_time_of_all_of_the_jobs_steps() {
             "1500000000\n",
         ),
     ] {
-        let (mut node, file) = (Node::new(), format!("sys/fs/cgroup{file}"));
+        let (mut node, file) = (FakeNode::new(), format!("sys/fs/cgroup{file}"));
         node.write(&format!("proc/{ME}/cgroup"), &line);
         node.write(&file, before);
         let reader = &mut node.reader();
@@ -176,9 +181,9 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn loads_that_overlap_count_each_moment_once(segments in prop::collection::vec((0..4u64, 1..5u64), 1..20)) {
+    fn loads_that_overlap_count_each_moment_once(steps in prop::collection::vec((0..4u64, 1..5u64), 1..20)) {
         let (mut sum, mut end) = (LoadSum::default(), 0_u64);
-        for (overlap, length) in segments {
+        for (overlap, length) in steps {
             let start = end.saturating_sub(overlap);
             sum.add(&load(start, start + length, 1), &[Span::new(0, Nanos::MAX)]);
             end = end.max(start + length);

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::reader::{Job, LoadReader};
+use super::reader::{JobIdentity, LoadReader};
 use super::{Load, SHORTEST_KNOWN};
 use crate::clock::{self, MILLISECOND, Nanos, SECOND};
 use crate::host::descriptor::take_own_table;
@@ -17,18 +17,23 @@ use crate::process::{Header, Role};
 /// Readings come more often at first, so that a short job has several.
 const SHORTEST_PERIOD: Nanos = 200 * MILLISECOND;
 const USUAL_PERIOD: Nanos = SECOND;
-/// After those, they take at most one part in this many of a core.
-const THRIFT: u64 = 2000;
+/// After the first readings, the period is at least this many times the CPU time that a reading
+/// takes.
+const PERIOD_PER_COST: u64 = 2000;
+/// How long `finish` waits for the last reading.
 const TIMEOUT: Duration = Duration::from_secs(1);
 
+/// What the watcher's thread and its owner pass to each other.
 #[derive(Default)]
 struct Exchange {
-    /// `None` while some of them can't be seen from here.
+    /// The pids of the processes that measure, or `None` while some of them can't be seen from
+    /// here.
     members: Option<Vec<u32>>,
     loads: Vec<Load>,
     is_over: bool,
 }
 
+/// A thread that reads the load about once a second, and keeps it until it is taken.
 pub struct LoadWatcher {
     shared: Arc<(Mutex<Exchange>, Condvar)>,
     thread: TimedThread<()>,
@@ -38,7 +43,7 @@ impl LoadWatcher {
     /// `None` for a monitor that isn't told which job it watches, and so can't tell others' work.
     pub fn start(header: &Header, members: Option<Vec<u32>>) -> Option<Self> {
         let text = |name| variable(name)?.into_string().ok();
-        let job = Job {
+        let job = JobIdentity {
             pid: std::process::id(),
             run: header.run.clone(),
             slurm_id: text("SLURM_JOB_ID"),
@@ -71,7 +76,7 @@ impl LoadWatcher {
     }
 }
 
-fn watch(job: &Job, exchange: &Mutex<Exchange>, ended: &Condvar) {
+fn watch(job: &JobIdentity, exchange: &Mutex<Exchange>, ended: &Condvar) {
     take_own_table();
     if !shows_our_pids() {
         return;
@@ -82,13 +87,15 @@ fn watch(job: &Job, exchange: &Mutex<Exchange>, ended: &Condvar) {
         let (members, before) = (lock(exchange).members.clone(), clock::thread_cpu_time());
         let load = reader.read(members.as_deref().unwrap_or_default(), clock::now);
         let sees_all = members.is_some() || reader.has_control_group();
-        lock(exchange).loads.extend(load.filter(|_| sees_all));
+        if sees_all {
+            lock(exchange).loads.extend(load);
+        }
         if is_last {
             return;
         }
         let period = match (clock::now() - start) / 2 {
-            young @ ..USUAL_PERIOD => young.max(SHORTEST_PERIOD),
-            _ => USUAL_PERIOD.max(THRIFT * (clock::thread_cpu_time() - before)),
+            half_age @ ..USUAL_PERIOD => half_age.max(SHORTEST_PERIOD),
+            _ => USUAL_PERIOD.max(PERIOD_PER_COST * (clock::thread_cpu_time() - before)),
         };
         let waited = ended
             .wait_timeout_while(lock(exchange), Duration::from_nanos(period), |it| !it.is_over);

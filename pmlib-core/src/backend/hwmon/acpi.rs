@@ -1,13 +1,13 @@
 //! What an ACPI power meter measures, by its label.
 
-use super::drivers::{Context, Meaning, slug};
+use super::drivers::{ChipContext, Meaning, slug};
 use crate::backend::candidate::ceiling;
 use crate::backend::total::{Claim, Component, Place, TotalRole};
 use crate::sensor::Part::{Cpu, Memory};
 
 /// NVIDIA's firmware has a meter for each domain of each socket. The labels are such as
 /// `Module Power Socket 0`, or in newer firmware `CPU Rail Power in uW socket 0`.
-pub fn meter(_: &mut Context, label: &str) -> Option<Meaning> {
+pub fn meter(_: &ChipContext, label: &str) -> Option<Meaning> {
     let label = label.to_lowercase();
     let of_socket = label.rsplit_once(" socket ").and_then(|(it, n)| Some((it, n.parse().ok()?)));
     let Some((what, socket)) = of_socket else {
@@ -15,7 +15,7 @@ pub fn meter(_: &mut Context, label: &str) -> Option<Meaning> {
             Claim::new(Place::of(Component::Platform), None).with_role(TotalRole::LastResort);
         return Meaning::new("acpi".into(), platform, ceiling::NODE);
     };
-    // Others count energy, or how often the clock was throttled.
+    // Meters without "power" in their label count energy, or how often the clock was throttled.
     let domain = what.split_once("power")?.0.trim();
     let module = Place::of(Component::Superchip(socket));
     // The processor with its memory, but without the module's GPUs.

@@ -11,25 +11,28 @@ use crate::dynamics::Dynamics;
 use crate::sensor::Part::{Accelerator, Cpu, Memory};
 use crate::sensor::ReadError;
 
+/// What is known about one hwmon driver's meters.
 pub struct Driver {
     /// The chip's `name`. A final `*` matches any ending.
     pub name: &'static str,
     pub description: &'static str,
-    /// Unless the chip has a `powerN_average_interval`.
+    /// How often its values change, unless the chip has a `powerN_average_interval`.
     pub period: Nanos,
-    /// Of its counters and of its power readings, where more is known than is assumed.
+    /// This and `longest_lag` are as in `SensorCandidate`.
     pub counter_dynamics: Option<Dynamics>,
     pub longest_lag: Option<Nanos>,
     /// What a meter measures. `None` leaves it out.
-    pub meaning: fn(&mut Context, label: &str) -> Option<Meaning>,
-    /// The kernel widens its energy register only when read, at least once in this many microjoules.
+    pub meaning: fn(&ChipContext, label: &str) -> Option<Meaning>,
+    /// The kernel extends its energy register only when it is read, so it must be read at least
+    /// once in this many microjoules.
     pub read_within: Option<u64>,
     /// It says 0 W where it has no value.
     pub zero_is_unknown: bool,
     /// Errors that a healthy device gives for a while.
-    pub may_pass: fn(ReadError) -> bool,
+    pub is_transient: fn(ReadError) -> bool,
 }
 
+/// For a driver that is not in `DRIVERS`, and the defaults of those that are.
 pub const UNKNOWN: Driver = Driver {
     name: "*",
     description: "unknown driver",
@@ -39,14 +42,14 @@ pub const UNKNOWN: Driver = Driver {
     meaning: unknown,
     read_within: None,
     zero_is_unknown: false,
-    may_pass: |_| false,
+    is_transient: |_| false,
 };
 
 const INTEL_GPU: Driver = Driver {
     description: "Intel GPU",
     meaning: intel_gpu,
     read_within: Some(262_144_000_000),
-    may_pass: |error| error == ASLEEP,
+    is_transient: |error| error == ASLEEP,
     ..UNKNOWN
 };
 
@@ -80,7 +83,7 @@ pub const DRIVERS: &[Driver] = &[
         // An MI250X's power lags by 1.6 s in a recording of a Frontier node, an MI300A's by 0.1 s.
         longest_lag: Some(2500 * MILLISECOND),
         // It is being reset, or is asleep.
-        may_pass: |error| matches!(error, ReadError::Os(libc::EPERM | libc::EBUSY) | ASLEEP),
+        is_transient: |error| matches!(error, ReadError::Os(libc::EPERM | libc::EBUSY) | ASLEEP),
         ..UNKNOWN
     },
     Driver { name: "i915", ..INTEL_GPU },
@@ -93,6 +96,7 @@ pub const DRIVERS: &[Driver] = &[
     Driver { name: "ina238", description: "INA238", meaning: ina238, ..UNKNOWN },
 ];
 
+/// The domain that one meter measures. The fields are those of `DomainCandidate`.
 pub struct Meaning {
     pub name: String,
     pub claim: Claim,
@@ -113,15 +117,16 @@ impl Meaning {
     }
 }
 
-/// The chip whose meters are being named, among the others.
-pub struct Context<'a> {
+/// The chip whose meters are being named, and its position among the node's chips.
+pub struct ChipContext<'a> {
     pub chip: &'a Chip,
+    /// The chips that come before it.
     pub earlier: &'a [Chip],
     /// The number of the GPU that it measures.
     pub gpu: Option<u32>,
 }
 
-impl Context<'_> {
+impl ChipContext<'_> {
     /// For a driver that registers one chip for each socket, in order.
     fn socket(&self) -> u32 {
         self.earlier.iter().filter(|other| other.name == self.chip.name).count() as u32
@@ -133,11 +138,11 @@ pub fn slug(label: &str) -> String {
     label.split_whitespace().collect::<Vec<_>>().join("-").to_lowercase()
 }
 
-fn unknown(context: &mut Context, label: &str) -> Option<Meaning> {
+fn unknown(context: &ChipContext, label: &str) -> Option<Meaning> {
     Meaning::new(slug(&format!("{} {label}", context.chip.name)), Claim::listed(), ceiling::NODE)
 }
 
-fn power_occ(context: &mut Context, label: &str) -> Option<Meaning> {
+fn power_occ(context: &ChipContext, label: &str) -> Option<Meaning> {
     let occ = |name, place, part| {
         Meaning::new(name, Claim::new(place, part).with_role(TotalRole::Controller), ceiling::NODE)
     };
@@ -161,12 +166,13 @@ fn power_occ(context: &mut Context, label: &str) -> Option<Meaning> {
     occ(slug(label), place, part)
 }
 
+/// Whether an AMD GPU shares its socket, and so its meter, with the processor's cores.
 pub fn is_apu(chip: &Chip) -> bool {
     let has_north_bridge = || chip.label("in1_label").is_some_and(|rail| rail == "vddnb");
     chip.name == "amdgpu" && (has_north_bridge() || GpuModel::of(chip) == Some(GpuModel::Mi300A))
 }
 
-fn amd_gpu(context: &mut Context, _: &str) -> Option<Meaning> {
+fn amd_gpu(context: &ChipContext, _: &str) -> Option<Meaning> {
     let (chip, number) = (context.chip, context.gpu?);
     let claim = if is_apu(chip) {
         // Its meter is the whole socket's. An MI300A's is sure to have both cores and GPU, and so
@@ -181,23 +187,24 @@ fn amd_gpu(context: &mut Context, _: &str) -> Option<Meaning> {
 }
 
 /// An i915 device holds its tiles, which are chips of their own; an xe card holds its package.
-fn intel_gpu(context: &mut Context, label: &str) -> Option<Meaning> {
+fn intel_gpu(context: &ChipContext, label: &str) -> Option<Meaning> {
     let (tile, number) = (context.chip.name.strip_prefix("i915_"), context.gpu?);
     let (mut name, mut place) = (format!("gpu{number}"), Place::unit(Accelerator, number));
-    if let Some(piece) = tile.or(["pkg", "energy2", "power2"].contains(&label).then_some("pkg")) {
-        (name, place) = (format!("{name}-{piece}"), place.named(piece));
+    let is_package = ["pkg", "energy2", "power2"].contains(&label);
+    if let Some(inner) = tile.or(is_package.then_some("pkg")) {
+        (name, place) = (format!("{name}-{inner}"), place.named(inner));
     }
     Meaning::of_gpu(name, Claim::new(place, Some(Accelerator)))
 }
 
 /// The RAPL registers again. Its hundreds of cores are left out: reading one interrupts that core.
-fn amd_energy(_: &mut Context, label: &str) -> Option<Meaning> {
+fn amd_energy(_: &ChipContext, label: &str) -> Option<Meaning> {
     let socket = label.strip_prefix("Esocket")?.parse().ok()?;
     let claim = Claim::new(Place::unit(Cpu, socket), Some(Cpu)).with_rank(1);
     Meaning::new(format!("socket-{socket}"), claim, ceiling::SOCKET)
 }
 
-fn ampere(context: &mut Context, label: &str) -> Option<Meaning> {
+fn ampere(context: &ChipContext, label: &str) -> Option<Meaning> {
     let socket = context.socket();
     let (name, claim) = match label {
         "CPU power" => ("cpu", Claim::new(Place::unit(Cpu, socket), Some(Cpu))),
@@ -207,14 +214,14 @@ fn ampere(context: &mut Context, label: &str) -> Option<Meaning> {
     Meaning::new(format!("{name}-{socket}"), claim, ceiling::SOCKET)
 }
 
-fn amd_hsmp(context: &mut Context, _: &str) -> Option<Meaning> {
+fn amd_hsmp(context: &ChipContext, _: &str) -> Option<Meaning> {
     let socket = context.socket();
     let claim = Claim::new(Place::unit(Cpu, socket), Some(Cpu)).with_rank(2);
     Meaning::new(format!("hsmp-{socket}"), claim, ceiling::SOCKET)
 }
 
 /// On Jetson Thor, VIN feeds the module and its carrier.
-fn ina238(context: &mut Context, label: &str) -> Option<Meaning> {
+fn ina238(context: &ChipContext, label: &str) -> Option<Meaning> {
     match label {
         "VIN" => Meaning::new(label.into(), Claim::new(Place::NODE, None), ceiling::RAIL),
         _ => unknown(context, label),

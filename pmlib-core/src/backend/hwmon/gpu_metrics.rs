@@ -17,6 +17,7 @@ const NOT_FILLED: ReadError = ReadError::Driver("the firmware does not fill it i
 /// Sysfs gives no more than a page.
 const MOST_BYTES: usize = 4096;
 
+/// The Instinct GPUs whose `gpu_metrics` has an energy counter.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum GpuModel {
     Mi100,
@@ -31,7 +32,10 @@ pub enum GpuModel {
 impl GpuModel {
     /// By the PCI id.
     pub fn of(chip: &Chip) -> Option<Self> {
-        let id = (chip.name == "amdgpu").then(|| chip.device_label("device"))??;
+        if chip.name != "amdgpu" {
+            return None;
+        }
+        let id = chip.device_label("device")?;
         Some(match u16::from_str_radix(id.strip_prefix("0x")?, 16).ok()? {
             0x7388 | 0x738c | 0x738e | 0x7390 => Self::Mi100,
             0x740f => Self::Mi210,
@@ -42,14 +46,15 @@ impl GpuModel {
         })
     }
 
-    /// One count is 2 to the minus this of a joule. It depends on the chip, not on the version.
+    /// One count is `2^-fraction_bits` joules. That depends on the chip, not on the file's version.
     pub fn fraction_bits(self) -> u32 {
         if self == Self::Mi100 { 0 } else { 16 }
     }
 }
 
+/// The two fields of the file that are used. `None` is one that isn't filled in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-struct Values {
+struct MetricsFields {
     energy: Option<u64>,
     watts: Option<u64>,
 }
@@ -61,7 +66,8 @@ fn number(bytes: &[u8], offset: usize, size: usize) -> Result<Option<u64>, ReadE
     Ok(field.iter().any(|&byte| byte != 0xff).then_some(value))
 }
 
-fn parse(bytes: &[u8]) -> Result<Values, ReadError> {
+/// Bytes 2 and 3 are the layout's version, which gives the offsets of power and energy.
+fn parse(bytes: &[u8]) -> Result<MetricsFields, ReadError> {
     let (power, energy, energy_size) = match bytes {
         [] => return Err(ReadError::Empty),
         [_, _, 1, 0, ..] => (34, 36, 4),
@@ -72,14 +78,17 @@ fn parse(bytes: &[u8]) -> Result<Values, ReadError> {
         [_, _, 1, 9, ..] => return parse_list(bytes),
         _ => return Err(UNKNOWN_VERSION),
     };
-    Ok(Values { energy: number(bytes, energy, energy_size)?, watts: number(bytes, power, 2)? })
+    Ok(MetricsFields {
+        energy: number(bytes, energy, energy_size)?,
+        watts: number(bytes, power, 2)?,
+    })
 }
 
 /// Version 1.9 is a list of items, each a descriptor and then its values.
-fn parse_list(bytes: &[u8]) -> Result<Values, ReadError> {
+fn parse_list(bytes: &[u8]) -> Result<MetricsFields, ReadError> {
     const POWER: u64 = 3;
     const ENERGY: u64 = 7;
-    let (mut values, mut offset) = (Values { energy: None, watts: None }, 8);
+    let (mut values, mut offset) = (MetricsFields { energy: None, watts: None }, 8);
     for _ in 0..number(bytes, 4, 4)?.unwrap_or(0) {
         let descriptor = number(bytes, offset, 8)?.ok_or(ReadError::Garbled)?;
         let (count, id, kind) =
@@ -99,11 +108,11 @@ fn parse_list(bytes: &[u8]) -> Result<Values, ReadError> {
     Ok(values)
 }
 
-fn read(file: &Attribute) -> Result<Values, ReadError> {
+fn read(file: &Attribute) -> Result<MetricsFields, ReadError> {
     parse(file.text(&mut [MaybeUninit::uninit(); MOST_BYTES])?)
 }
 
-/// The counter, in microjoules.
+/// Reads the energy counter, in microjoules.
 pub struct MetricsEnergy {
     pub file: Attribute,
     pub model: GpuModel,
@@ -121,7 +130,7 @@ impl ChannelReader for MetricsEnergy {
     }
 }
 
-/// The power field, in microwatts.
+/// Reads the power field, in microwatts.
 pub struct MetricsPower {
     file: Attribute,
     /// Where hwmon has a power file too: the counter at the last read.
@@ -129,20 +138,22 @@ pub struct MetricsPower {
 }
 
 impl MetricsPower {
-    /// With a `spare`, it gives an error while the counter stands still, as all of the file may then
-    /// be stale.
-    pub fn new(file: Attribute, has_spare: bool) -> Self {
-        Self { file, last_energy: has_spare.then(|| u64::MAX.into()) }
+    /// If it `has_fallback`, a read fails while the counter stands still, since all of the file may
+    /// then be stale.
+    pub fn new(file: Attribute, has_fallback: bool) -> Self {
+        Self { file, last_energy: has_fallback.then(|| u64::MAX.into()) }
     }
 }
 
 impl ChannelReader for MetricsPower {
     fn read(&self) -> Result<Raw, ReadError> {
-        let Values { energy, watts } = read(&self.file)?;
+        let MetricsFields { energy, watts } = read(&self.file)?;
         let energy = energy.unwrap_or(u64::MAX);
-        let is_stale =
-            self.last_energy.as_ref().is_some_and(|it| it.swap(energy, Relaxed) == energy);
-        let watts = watts.filter(|_| !is_stale).ok_or(NOT_FILLED)?;
+        let previous = self.last_energy.as_ref().map(|last| last.swap(energy, Relaxed));
+        if previous == Some(energy) {
+            return Err(NOT_FILLED);
+        }
+        let watts = watts.ok_or(NOT_FILLED)?;
         Ok(Raw { count: watts.saturating_mul(1_000_000), stamp_us: None })
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 use super::gpu_metrics::GpuModel;
 use super::meters::{counter_of, meters};
 use crate::backend::chip::Chip;
-use crate::backend::gpu_choice::{Identity, choose_listed, choose_visible};
+use crate::backend::gpu_choice::{GpuIdentity, choose_listed, choose_visible};
 use crate::backend::survey::Survey;
 use crate::backend::sysfs::list;
 use crate::host::may_open;
@@ -15,9 +15,9 @@ use crate::settings::{Config, GpuChoice, Visible};
 pub struct Gpus {
     /// For each chip, the number of the GPU that it measures.
     pub numbers: Vec<Option<u32>>,
-    pub identities: Vec<Identity>,
+    pub identities: Vec<GpuIdentity>,
     /// Each AMD device as ROCm sees it, with the `index` of the GPU whose meter covers it.
-    amd_dies: Vec<Identity>,
+    amd_dies: Vec<GpuIdentity>,
 }
 
 impl Gpus {
@@ -25,30 +25,47 @@ impl Gpus {
     pub fn among(chips: &[Chip], first: u32) -> Self {
         let (mut numbers, mut identities, mut devices) = (Vec::new(), Vec::new(), Vec::new());
         for (order, chip) in chips.iter().enumerate() {
-            let device = device_of(chip, &chips[..order]).filter(|_| has_meter(chip));
-            numbers.push(device.map(|device| {
-                if !devices.contains(&device) {
-                    identities.push(identity(chip, first + devices.len() as u32));
-                    devices.push(device.clone());
+            match device_of(chip, &chips[..order]) {
+                Some(device) if has_meter(chip) => {
+                    let known = devices.iter().position(|known| *known == device);
+                    let number = first + known.unwrap_or(devices.len()) as u32;
+                    if known.is_none() {
+                        identities.push(identity(chip, number));
+                        devices.push(device);
+                    }
+                    numbers.push(Some(number));
                 }
-                first + devices.iter().take_while(|it| **it != device).count() as u32
-            }));
+                _ => numbers.push(None),
+            }
         }
+        let mut gpus = Self { numbers, identities, amd_dies: Vec::new() };
+        gpus.add_amd_dies(chips);
+        gpus
+    }
+
+    /// Lists AMD's devices in bus order. A die without a meter lends its UUID to the GPU that
+    /// reports for it.
+    fn add_amd_dies(&mut self, chips: &[Chip]) {
         let mut amd: Vec<_> =
-            chips.iter().zip(&numbers).filter(|it| it.0.name == "amdgpu").collect();
+            chips.iter().zip(&self.numbers).filter(|(chip, _)| chip.name == "amdgpu").collect();
         if amd.iter().all(|(chip, _)| chip.parent.is_some()) {
             amd.sort_by_key(|(chip, _)| chip.address());
         }
-        let mut amd_dies = Vec::<Identity>::new();
         for (chip, &number) in amd {
-            // On the bus, an MI250's second die follows the first, which reports for both.
-            let first_die = amd_dies.last().filter(|_| GpuModel::of(chip) == Some(GpuModel::Mi250));
-            let die = identity(chip, number.or(first_die.map(|it| it.index)).unwrap_or(u32::MAX));
-            let module = identities.iter_mut().find(|it| number.is_none() && it.index == die.index);
-            module.into_iter().for_each(|it| it.other_uuids.extend(die.uuid.clone()));
-            amd_dies.push(die);
+            let index = match (number, self.amd_dies.last()) {
+                (Some(number), _) => number,
+                // On the bus, an MI250's second die follows the first, which reports for both.
+                (None, Some(first)) if GpuModel::of(chip) == Some(GpuModel::Mi250) => first.index,
+                _ => u32::MAX,
+            };
+            let die = identity(chip, index);
+            if number.is_none()
+                && let Some(gpu) = self.identities.iter_mut().find(|gpu| gpu.index == index)
+            {
+                gpu.other_uuids.extend(die.uuid.clone());
+            }
+            self.amd_dies.push(die);
         }
-        Self { numbers, identities, amd_dies }
     }
 
     /// The numbers of those that are not to be measured.
@@ -67,18 +84,17 @@ impl Gpus {
         among.iter().map(|gpu| gpu.index).filter(|index| !chosen.contains(index)).collect()
     }
 
-    /// HIP's list counts among the devices that the runtime's list leaves. It takes CUDA's variable
-    /// for its own, but that is meant for other GPUs if there are any, or repeats the runtime's.
+    /// Applies ROCm's variables in turn: HIP's list counts among the devices that ROCR's leaves.
+    /// HIP reads `CUDA_VISIBLE_DEVICES` too, but beside NVIDIA GPUs that is meant for them, and
+    /// beside another list it repeats that.
     fn visible_to_rocm(
         &self,
         visible: &Visible,
         config: &Config,
         has_nvidia: bool,
     ) -> Result<Vec<u32>, String> {
-        let cuda = visible
-            .cuda
-            .as_ref()
-            .filter(|_| visible.rocr.is_none() && visible.hip.is_none() && !has_nvidia);
+        let uses_cuda_list = visible.rocr.is_none() && visible.hip.is_none() && !has_nvidia;
+        let cuda = if uses_cuda_list { visible.cuda.as_ref() } else { None };
         let lists = [
             ("ROCR_VISIBLE_DEVICES", visible.rocr.as_ref()),
             ("HIP_VISIBLE_DEVICES", visible.hip.as_ref()),
@@ -94,9 +110,9 @@ impl Gpus {
         Ok(dies.iter().map(|die| die.index).collect())
     }
 
-    /// The runtime counts the kernel's compute nodes that it may open, of which a GPU that is
-    /// partitioned has several. `None` without them.
-    fn in_runtimes_order(&self, config: &Config) -> Option<Vec<&Identity>> {
+    /// The devices as ROCm counts them: one for each of the kernel's compute nodes that it may
+    /// open. A partitioned GPU has several. `None` if the kernel shows no such node.
+    fn in_runtimes_order(&self, config: &Config) -> Option<Vec<&GpuIdentity>> {
         let (folder, devices) =
             (config.path("/sys/class/kfd/kfd/topology/nodes"), config.path("/dev/dri"));
         let die_of = |node: &String| {
@@ -110,12 +126,11 @@ impl Gpus {
                 devices.join(format!("renderD{}", value("drm_render_minor").unwrap_or(0)));
             let (domain, location) = (value("domain").unwrap_or(0), value("location_id")?);
             let slot = format!("{domain:04x}:{:02x}:{:02x}.", location >> 8, location >> 3 & 0x1f);
-            let is_there =
-                |die: &&Identity| die.pci_address.as_ref().is_some_and(|it| it.starts_with(&slot));
-            self.amd_dies
-                .iter()
-                .find(is_there)
-                .filter(|_| !devices.exists() || may_open(&render_node))
+            let is_there = |die: &&GpuIdentity| {
+                die.pci_address.as_ref().is_some_and(|it| it.starts_with(&slot))
+            };
+            let die = self.amd_dies.iter().find(is_there)?;
+            (!devices.exists() || may_open(&render_node)).then_some(die)
         };
         let dies: Vec<_> = list(&folder).ok()?.iter().filter_map(die_of).collect();
         (!dies.is_empty()).then_some(dies)
@@ -141,7 +156,7 @@ fn has_meter(chip: &Chip) -> bool {
     }
 }
 
-fn identity(chip: &Chip, index: u32) -> Identity {
+fn identity(chip: &Chip, index: u32) -> GpuIdentity {
     let uuid = chip.device_label("unique_id").map(|id| format!("GPU-{id}"));
-    Identity { index, uuid, pci_address: Some(chip.address()), ..Identity::default() }
+    GpuIdentity { index, uuid, pci_address: Some(chip.address()), ..GpuIdentity::default() }
 }

@@ -10,25 +10,27 @@ use crate::sensor::{ChannelReader, Quantity, Raw, ReadError};
 
 pub const ASLEEP: ReadError = ReadError::Driver("the device is asleep");
 
-/// The files that measure one thing: `power1_average`, and the `energyN_input` with its label.
+/// The files that measure one thing, such as `power1_average` and the `energyN_input` with the same
+/// label.
 #[derive(Default)]
 pub struct MeterFiles {
     pub label: String,
     label_file: String,
     pub energy: Option<String>,
-    /// The better first.
+    /// Its power files, the better one first.
     pub powers: Vec<String>,
     pub cap: Option<String>,
 }
 
 impl MeterFiles {
-    pub fn source(&self, chip: &Chip, quantity: Quantity, file: &str) -> ChannelCandidate {
+    pub fn channel(&self, chip: &Chip, quantity: Quantity, file: &str) -> ChannelCandidate {
         let reader =
             chip.open(file, &self.label_file).map(|reader| UnlessAsleep::new(chip, reader));
         ChannelCandidate::new(quantity, MICRO, chip.folder.join(file).display(), reader)
     }
 }
 
+/// Groups a chip's `files` into meters. A power file joins an earlier meter that measures the same.
 pub fn meters(chip: &Chip, files: &[String]) -> Vec<MeterFiles> {
     let has = |file: &String| files.contains(file);
     let mut meters: Vec<MeterFiles> = Vec::new();
@@ -40,12 +42,13 @@ pub fn meters(chip: &Chip, files: &[String]) -> Vec<MeterFiles> {
             let label_files = [format!("{stem}_label"), format!("{stem}_oem_info"), "label".into()];
             let label_file = label_files.into_iter().find(has).unwrap_or_default();
             let label = chip.label(&label_file).unwrap_or_else(|| stem.clone());
-            let is_twin = |meter: &MeterFiles| match meter.powers.first() {
+            let is_same_meter = |meter: &MeterFiles| match meter.powers.first() {
                 Some(power) => power.strip_suffix("_average") == Some(&stem),
                 None => meter.label == label || meter.label == format!("energy{number}"),
             };
-            let twin = if kind == "power" { meters.iter().position(is_twin) } else { None };
-            let index = twin.unwrap_or_else(|| {
+            let existing =
+                if kind == "power" { meters.iter().position(is_same_meter) } else { None };
+            let index = existing.unwrap_or_else(|| {
                 meters.push(MeterFiles {
                     label: label.clone(),
                     label_file,
@@ -70,14 +73,9 @@ pub fn rated_watts(chip: &Chip, files: &[String]) -> Option<u64> {
     let endings = ["_crit", "_max", "_rated_max", "_cap_max"];
     let is_limit = |file: &&String| endings.iter().any(|it| numbered(file, "power", it).is_some());
     let read =
-        |file: &String| MeterFiles::default().source(chip, Quantity::PowerCap, file).read().ok();
-    files
-        .iter()
-        .filter(is_limit)
-        .filter_map(read)
-        .max()
-        .map(|it| it / 1_000_000)
-        .filter(|&it| it > 0)
+        |file: &String| MeterFiles::default().channel(chip, Quantity::PowerCap, file).read().ok();
+    let watts = files.iter().filter(is_limit).filter_map(read).max()? / 1_000_000;
+    (watts > 0).then_some(watts)
 }
 
 /// An Instinct GPU's energy counter.
@@ -88,21 +86,23 @@ pub fn counter_of(chip: &Chip, model: GpuModel) -> ChannelCandidate {
 }
 
 /// The power that is published beside that counter.
-pub fn power_field_of(chip: &Chip, has_spare: bool) -> ChannelCandidate {
-    from_metrics(chip, Quantity::Power, |file| gpu_metrics::MetricsPower::new(file, has_spare))
+pub fn power_field_of(chip: &Chip, has_fallback: bool) -> ChannelCandidate {
+    from_metrics(chip, Quantity::Power, |file| gpu_metrics::MetricsPower::new(file, has_fallback))
 }
 
 fn from_metrics<P: ChannelReader + 'static>(
     chip: &Chip,
     quantity: Quantity,
-    reader: impl FnOnce(Attribute) -> P,
+    make_reader: impl FnOnce(Attribute) -> P,
 ) -> ChannelCandidate {
     let path = chip.device_path(gpu_metrics::FILE);
-    let reader = Attribute::open(&path, None).map(|file| UnlessAsleep::new(chip, reader(file)));
+    let reader =
+        Attribute::open(&path, None).map(|file| UnlessAsleep::new(chip, make_reader(file)));
     ChannelCandidate::new(quantity, MICRO, path.display(), reader)
 }
 
-/// A read wakes a sleeping AMD or Intel GPU, which would change what is being measured.
+/// Fails instead of reading while an AMD or Intel GPU sleeps. A read would wake it, and so change
+/// what is being measured.
 struct UnlessAsleep<P> {
     reader: P,
     status: Option<Attribute>,
@@ -110,9 +110,12 @@ struct UnlessAsleep<P> {
 
 impl<P> UnlessAsleep<P> {
     fn new(chip: &Chip, reader: P) -> Self {
-        let status =
-            chip.is_gpu().then(|| Attribute::open(&chip.device_path("power/runtime_status"), None));
-        Self { reader, status: status.and_then(Result::ok) }
+        let status = if chip.is_gpu() {
+            Attribute::open(&chip.device_path("power/runtime_status"), None).ok()
+        } else {
+            None
+        };
+        Self { reader, status }
     }
 }
 

@@ -8,7 +8,7 @@ mod meters;
 
 use super::candidate::{DomainCandidate, SensorCandidate, udev_rule};
 use super::chip::{self, Chip, chips, chips_in};
-use super::gpu_choice::Identity;
+use super::gpu_choice::GpuIdentity;
 use super::survey::Survey;
 use super::sysfs::{constant, list};
 use super::total::{Place, TotalRole};
@@ -16,7 +16,7 @@ use crate::clock::{MILLISECOND, SECOND};
 use crate::dynamics::Dynamics;
 use crate::sensor::{Quantity, ReadError};
 use crate::settings::Config;
-use drivers::{Context, DRIVERS, Driver, Meaning, UNKNOWN};
+use drivers::{ChipContext, DRIVERS, Driver, Meaning, UNKNOWN};
 use gpu_metrics::GpuModel;
 use gpus::Gpus;
 use meters::{MeterFiles, counter_of, meters, power_field_of, rated_watts};
@@ -26,7 +26,7 @@ const INSTINCT_COUNTER: Dynamics = Dynamics::of_counter(MILLISECOND, 20 * MILLIS
 
 pub fn discover(config: &Config, survey: &mut Survey) {
     let mut chips = chips(config, survey);
-    // The first has a backend of its own. The second is a BMC's driver, whose means never restart.
+    // `ina3221` has a backend of its own. `occ` is a BMC's driver, whose means never restart.
     chips.retain(|chip| !["ina3221", "occ"].contains(&&*chip.name));
     if chips.iter().all(|chip| chip.name != "power_meter") {
         // Some kernels give an ACPI meter its files but no hwmon entry.
@@ -42,15 +42,16 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         let files = survey.list(&chip.folder);
         let mut meters = meters(chip, &files);
         if chip.name == "amdgpu" {
-            // It shows its one meter again beside a second limit, and may have `gpu_metrics` alone.
-            meters.resize_with(gpu.iter().len(), MeterFiles::default);
+            // An AMD GPU gets exactly one meter: the driver repeats it beside a second limit, and
+            // may have no hwmon file for it but only `gpu_metrics`.
+            meters.resize_with(usize::from(gpu.is_some()), MeterFiles::default);
         }
         found_any |= !meters.is_empty();
-        let mut context = Context { chip, earlier: &chips[..order], gpu };
+        let context = ChipContext { chip, earlier: &chips[..order], gpu };
         // A small APU's meter is the processor's, whether or not its GPU is used.
         let is_processors = drivers::is_apu(chip) && GpuModel::of(chip).is_none();
         if is_processors || gpu.is_none_or(|gpu| !unchosen.contains(&gpu)) {
-            add(&mut context, &meters, &files, survey);
+            add(&context, &meters, &files, survey);
         }
     }
     if !found_any {
@@ -60,11 +61,12 @@ pub fn discover(config: &Config, survey: &mut Survey) {
 }
 
 /// AMD's and Intel's GPUs, numbered from `first`.
-pub fn gpu_identities(config: &Config, first: u32) -> Vec<Identity> {
+pub fn gpu_identities(config: &Config, first: u32) -> Vec<GpuIdentity> {
     Gpus::among(&chips(config, &mut Survey::new(None)), first).identities
 }
 
-fn add(context: &mut Context, meters: &[MeterFiles], files: &[String], survey: &mut Survey) {
+/// Makes one sensor of a chip's `meters`.
+fn add(context: &ChipContext, meters: &[MeterFiles], files: &[String], survey: &mut Survey) {
     let chip = context.chip;
     let matches = |driver: &&Driver| match driver.name.strip_suffix('*') {
         Some(start) => chip.name.starts_with(start),
@@ -79,54 +81,51 @@ fn add(context: &mut Context, meters: &[MeterFiles], files: &[String], survey: &
     let interval = constant(chip.folder.join("power1_average_interval"));
     if let Some(interval_ms) = interval.filter(|ms| (1..=3_600_000).contains(ms)) {
         sensor.averaging = interval_ms * MILLISECOND;
-        // A long mean is a moving one.
+        // A mean over more than a second is a moving one, which changes more often than that.
         sensor.period = sensor.averaging.min(SECOND);
     }
     let patterns = ["energy*_input", "power*_input", "power*_average", "device/power*_average"];
     let owner = if chip.folder.ends_with("device") { "ATTRS" } else { "ATTR" };
     sensor.access = Some(udev_rule("hwmon", &format!("{owner}{{name}}==\"{name}\""), &patterns));
-    sensor.may_pass = driver.may_pass;
-    sensor.rated_watts = context.gpu.and_then(|_| rated_watts(chip, files));
+    sensor.is_transient = driver.is_transient;
+    if context.gpu.is_some() {
+        sensor.rated_watts = rated_watts(chip, files);
+    }
     for meter in meters {
         let Some(meaning) = (driver.meaning)(context, &meter.label) else { continue };
-        let mut candidate = candidate(chip, driver, meter, meaning);
+        let mut domain = domain(chip, driver, meter, meaning);
         if let Some(model) = GpuModel::of(chip) {
-            add_gpu_metrics(chip, model, &mut candidate, &mut sensor, survey);
+            add_gpu_metrics(chip, model, &mut domain, &mut sensor, survey);
         }
-        sensor.candidates.push(candidate);
+        sensor.domains.push(domain);
     }
-    if sensor.candidates.iter().any(|candidate| candidate.claim.role == TotalRole::Controller) {
-        // A controller's parts alone are not the node.
-        survey.miss(Place::NODE);
+    if sensor.domains.iter().any(|domain| domain.claim.role == TotalRole::Controller) {
+        // Without the controller's meter for the whole node, the total is partial.
+        survey.note_missing(Place::NODE);
     }
     survey.add(sensor);
 }
 
-fn candidate(
-    chip: &Chip,
-    driver: &Driver,
-    meter: &MeterFiles,
-    meaning: Meaning,
-) -> DomainCandidate {
+fn domain(chip: &Chip, driver: &Driver, meter: &MeterFiles, meaning: Meaning) -> DomainCandidate {
     let Meaning { name, claim, ceiling_watts, never_idle } = meaning;
     let energy = meter.energy.as_ref().map(|file| {
-        let source = meter.source(chip, Quantity::Energy, file).refusing_all_ones();
-        if let Some(modulus) = driver.read_within { source.read_within(modulus) } else { source }
+        let channel = meter.channel(chip, Quantity::Energy, file).refusing_all_ones();
+        if let Some(modulus) = driver.read_within { channel.read_within(modulus) } else { channel }
     });
     let power = |file: &String| {
-        let source = meter.source(chip, Quantity::Power, file).at_most(ceiling_watts);
-        source.never_idle_if(driver.zero_is_unknown || never_idle)
+        let channel = meter.channel(chip, Quantity::Power, file).at_most(ceiling_watts);
+        channel.never_idle_if(driver.zero_is_unknown || never_idle)
     };
     // Some GPUs have both files, of which only one reads.
     let mut powers: Vec<_> = meter.powers.iter().map(power).collect();
     if powers.len() > 1 {
-        powers.sort_by_cached_key(|source| source.read().is_err());
+        powers.sort_by_cached_key(|channel| channel.read().is_err());
     }
     let power = powers.into_iter().reduce(|first, second| first.or(second));
-    let cap = meter.cap.as_ref().map(|file| meter.source(chip, Quantity::PowerCap, file));
+    let cap = meter.cap.as_ref().map(|file| meter.channel(chip, Quantity::PowerCap, file));
     let cap = cap.map(|it| it.at_most(ceiling_watts)).filter(|it| it.read().is_ok());
-    let sources = [energy, power, cap].into_iter().flatten().collect();
-    DomainCandidate { name, claim, ceiling_watts, never_idle, sources }
+    let channels = [energy, power, cap].into_iter().flatten().collect();
+    DomainCandidate { name, claim, ceiling_watts, never_idle, channels }
 }
 
 /// Adds an Instinct GPU's counter, if that can be read, and the power field that it is checked by.
@@ -140,7 +139,7 @@ fn add_gpu_metrics(
     let counter = counter_of(chip, model);
     match counter.read_twice() {
         Err(ReadError::Os(libc::ENOENT)) => return,
-        Err(error) if !(sensor.may_pass)(error) => {
+        Err(error) if !(sensor.is_transient)(error) => {
             let (name, origin) = (&gpu.name, &counter.origin);
             return survey.caveat(format!(
                 "{name} is measured by its averaged power, since {origin} gives no energy: {error}"
@@ -148,10 +147,14 @@ fn add_gpu_metrics(
         }
         _ => {}
     }
-    let averaged = gpu.sources.extract_if(.., |it| it.quantity == Quantity::Power).next();
+    let averaged = gpu.channels.extract_if(.., |it| it.quantity == Quantity::Power).next();
     let field =
         power_field_of(chip, averaged.is_some()).at_most(gpu.ceiling_watts).never_idle_if(true);
-    gpu.sources.splice(..0, [counter, averaged.into_iter().fold(field, |field, it| field.or(it))]);
+    let power = match averaged {
+        Some(averaged) => field.or(averaged),
+        None => field,
+    };
+    gpu.channels.splice(..0, [counter, power]);
     // Each read is a message to the GPU's firmware.
     sensor.reads.driver_users = 1;
     // An MI100 counts whole joules, at a pace that nobody has published.

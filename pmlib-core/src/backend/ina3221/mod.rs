@@ -34,26 +34,25 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     }
     found.retain(|chip| chip.name == "ina3221");
     found.sort_by_key(Chip::address);
-    let mut proposals: Vec<_> = found.iter().map(from_hwmon).collect();
+    let mut sensors: Vec<_> = found.iter().map(from_hwmon).collect();
 
     let driver = config.path(DRIVERS).join("ina3221x");
     for address in survey.list(&driver) {
-        proposals.extend(from_iio(&driver.join(&address), &address));
+        sensors.extend(from_iio(&driver.join(&address), &address));
     }
-    if proposals.is_empty() {
+    if sensors.is_empty() {
         let (class, drivers) = (config.path(chip::CLASS), config.path(DRIVERS));
         let (class, drivers) = (class.display(), drivers.display());
         return survey.absent(format!("there is no INA3221 in {class} or {drivers}"));
     }
 
-    let labels: Vec<_> =
-        proposals.iter().flat_map(|it| &it.candidates).map(|it| &*it.name).collect();
+    let labels: Vec<_> = sensors.iter().flat_map(|it| &it.domains).map(|it| &*it.name).collect();
     for (rail, place) in rails::expected(&labels).into_iter().filter(|it| !labels.contains(&it.0)) {
         let message = format!("this Jetson model has a rail {rail}, but no INA3221 shows it");
         survey.note(FindingKind::Unreadable, message, None);
-        survey.miss(place);
+        survey.note_missing(place);
     }
-    proposals.into_iter().for_each(|sensor| survey.add(sensor));
+    sensors.into_iter().for_each(|sensor| survey.add(sensor));
 }
 
 fn sensor(address: &str, period: Nanos) -> SensorCandidate {
@@ -73,12 +72,15 @@ fn rail(
     let name = label.unwrap_or_else(|| format!("ina3221-{address}-{channel}"));
     let claim = rails::claim(&name);
     let power = power.at_most(ceiling::RAIL).never_idle_if(claim.place.is_node_or_module());
-    (name != "NC").then(|| DomainCandidate {
+    if name == "NC" {
+        return None;
+    }
+    Some(DomainCandidate {
         name,
         claim,
         ceiling_watts: ceiling::RAIL,
         never_idle: false,
-        sources: vec![power],
+        channels: vec![power],
     })
 }
 
@@ -114,7 +116,7 @@ fn from_hwmon(chip: &Chip) -> SensorCandidate {
         let shunt_micro_ohms = number(&format!("shunt{channel}_resistor")).unwrap_or(10_000).max(1);
         let millivolts = number(&format!("in{channel}_input")).unwrap_or(0);
         let step = (millivolts.saturating_mul(40_000) / shunt_micro_ohms).clamp(1, 100 * WHOLE);
-        sensor.candidates.extend(rail(label, &address, channel, power.in_steps_of(step)));
+        sensor.domains.extend(rail(label, &address, channel, power.in_steps_of(step)));
     }
     sensor
 }
@@ -137,12 +139,13 @@ fn from_iio(device: &Path, address: &str) -> Option<SensorCandidate> {
             let power = ChannelCandidate::new(Quantity::Power, MICRO, path.display(), reader)
                 .in_steps_of(MILLI);
             let label = label(folder.join(format!("rail_name_{channel}")));
-            sensor.candidates.extend(rail(label, address, channel, power));
+            sensor.domains.extend(rail(label, address, channel, power));
         }
     }
     Some(sensor)
 }
 
+/// Takes noise below zero as 0 W. `None` is a product that overflowed.
 fn power(microwatts: Option<i64>) -> Result<Raw, ReadError> {
     match microwatts.ok_or(ReadError::Implausible)? {
         microwatts if microwatts < -NOISE_MICROWATTS => Err(ReadError::Driver("it is negative")),
@@ -150,7 +153,7 @@ fn power(microwatts: Option<i64>) -> Result<Raw, ReadError> {
     }
 }
 
-/// The hwmon driver has no power file.
+/// Reads a rail's power as voltage times current, since the hwmon driver has no power file.
 struct VoltsTimesAmps {
     millivolts: Attribute,
     milliamps: Attribute,
@@ -166,6 +169,7 @@ impl ChannelReader for VoltsTimesAmps {
     }
 }
 
+/// Reads the IIO driver's power file, whose value may be negative.
 struct Milliwatts(Attribute);
 
 impl ChannelReader for Milliwatts {

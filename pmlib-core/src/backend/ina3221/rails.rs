@@ -39,23 +39,27 @@ const RAILS: &[(&str, Option<Part>)] = &[
 /// Rails that another rail feeds: the label, its part, and the feeding rail.
 const NESTED: [(&str, Option<Part>, &str); 1] = [("VDDQ_VDD2_1V8AO", Some(Memory), "VIN_SYS_5V0")];
 
-/// A module with no input rail.
-struct Sum {
-    /// No other model has any of these.
-    telltales: &'static [&'static str],
-    adds: &'static [&'static str],
+/// A Jetson model that has no input rail, so that its total is a sum of rails.
+struct SummedModel {
+    /// Rails that identify it, because no other model has any of them.
+    identified_by: &'static [&'static str],
+    /// The rails that make its total.
+    in_total: &'static [&'static str],
 }
 
 const AGX_XAVIER: &[&str] = &["GPU", "CPU", "SOC", "CV", "VDDRQ", "SYS5V"];
-const SUMS: [Sum; 3] = [
-    Sum { telltales: AGX_XAVIER, adds: AGX_XAVIER },
+const SUMMED_MODELS: [SummedModel; 3] = [
+    SummedModel { identified_by: AGX_XAVIER, in_total: AGX_XAVIER },
     // AGX Orin
-    Sum {
-        telltales: &["VDD_GPU_SOC", "VDD_CPU_CV", "VDDQ_VDD2_1V8AO"],
-        adds: &["VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"],
+    SummedModel {
+        identified_by: &["VDD_GPU_SOC", "VDD_CPU_CV", "VDDQ_VDD2_1V8AO"],
+        in_total: &["VDD_GPU_SOC", "VDD_CPU_CV", "VIN_SYS_5V0"],
     },
     // AGX Thor, whose input is on a chip that the hwmon backend reads
-    Sum { telltales: &["VDD_CPU_SOC_MSS"], adds: &["VDD_GPU", "VDD_CPU_SOC_MSS", "VIN_SYS_5V0"] },
+    SummedModel {
+        identified_by: &["VDD_CPU_SOC_MSS"],
+        in_total: &["VDD_GPU", "VDD_CPU_SOC_MSS", "VIN_SYS_5V0"],
+    },
 ];
 
 fn module() -> Place {
@@ -78,9 +82,9 @@ pub fn claim(label: &str) -> Claim {
 /// The rails that make the total of the model that has these `labels`, with their names.
 pub fn expected(labels: &[&str]) -> Vec<(&'static str, Place)> {
     let has_any = |wanted: &[&str]| wanted.iter().any(|label| labels.contains(label));
-    match SUMS.iter().find(|sum| has_any(sum.telltales)) {
+    match SUMMED_MODELS.iter().find(|sum| has_any(sum.identified_by)) {
         _ if has_any(&INPUTS) || !labels.iter().any(|it| claim(it).has_known_scope()) => vec![],
-        Some(sum) => sum.adds.iter().map(|&label| (label, module().named(label))).collect(),
+        Some(sum) => sum.in_total.iter().map(|&label| (label, module().named(label))).collect(),
         None => vec![(INPUTS[0], module())],
     }
 }

@@ -8,9 +8,11 @@ use nvml_wrapper::Device;
 use nvml_wrapper::enums::device::DeviceArchitecture::{Ada, Ampere, Blackwell, Hopper, Pascal};
 use nvml_wrapper::error::NvmlError;
 
-use super::library::{self, Handle, LoadError, NOT_SUPPORTED, NvmlCall, Query};
-use super::{ACCESS, source};
-use crate::backend::gpu_choice::{Identity, choose_by_cuda, choose_listed, names_a_mig_instance};
+use super::library::{self, GpuHandle, LoadError, NOT_SUPPORTED, NvmlCall, QueryReader};
+use super::{ACCESS, channel};
+use crate::backend::gpu_choice::{
+    GpuIdentity, choose_by_cuda, choose_listed, names_a_mig_instance,
+};
 use crate::backend::hwmon;
 use crate::backend::survey::Survey;
 use crate::clock::{self, MILLISECOND, Nanos, SECOND, back_off};
@@ -22,7 +24,8 @@ use crate::sensor::{Backend, Quantity, ReadError};
 use crate::settings::{Config, GpuChoice};
 use crate::wire::wire_struct;
 
-/// A GPU is left out if it hasn't answered this long after the start, or after the last other one did.
+/// A GPU is left out if it hasn't answered within `TIMEOUT` of the start, or within
+/// `TIMEOUT_AFTER_OTHERS` of the latest answer from another GPU.
 const TIMEOUT: Nanos = 10 * SECOND;
 const TIMEOUT_AFTER_OTHERS: Nanos = 2 * SECOND;
 const HUNG: ReadError = ReadError::Driver("it did not answer in time");
@@ -36,16 +39,17 @@ const fn instant_power(scope: u32) -> NvmlCall {
     NvmlCall::Field { id: 186, scope }
 }
 
-/// The ways to ask for each value, best first.
+/// The calls that may give each value, best first.
 pub const ENERGY: &[NvmlCall] = &[NvmlCall::Energy, NvmlCall::Field { id: 83, scope: GPU_SCOPE }];
 pub const POWER: &[NvmlCall] = &[NvmlCall::Power, instant_power(GPU_SCOPE), mean_power(GPU_SCOPE)];
 pub const MODULE_POWER: &[NvmlCall] = &[mean_power(MODULE_SCOPE), instant_power(MODULE_SCOPE)];
 
+/// What NVML shows of the node's GPUs, in a form that can be sent to the group's other processes.
 #[derive(Default)]
 pub struct Inventory {
     pub count: u32,
     /// All that this user may open. Of one that wasn't opened, only the index is known.
-    pub identities: Vec<Identity>,
+    pub identities: Vec<GpuIdentity>,
     pub chosen: Vec<Gpu>,
     /// The indices of chosen GPUs that can't be used.
     pub lost: Vec<u32>,
@@ -55,9 +59,11 @@ pub struct Inventory {
 }
 wire_struct!(Inventory { count, identities, chosen, lost, has_failed, findings });
 
+/// A GPU that is to be measured, and what it can report.
 pub struct Gpu {
-    pub identity: Identity,
-    /// Which of the ways to ask gives a sound value.
+    pub identity: GpuIdentity,
+    /// The first call that works for each value, as an index into `ENERGY`, `POWER` and
+    /// `MODULE_POWER`.
     pub energy: Option<usize>,
     pub power: Option<usize>,
     pub module_power: Option<usize>,
@@ -80,18 +86,21 @@ impl Inventory {
                 let chosen = inventory.choose(config, deadline, &mut notes);
                 inventory.inspect(chosen, deadline, &mut notes);
             }
-            Err(error) => inventory.has_failed = explain(error, &mut notes),
+            Err(error) => inventory.has_failed = note_load_error(error, &mut notes),
         }
         Self { findings: notes.findings, ..inventory }
     }
 
-    /// Taking a GPU's handle starts it up, so GPUs that are chosen by number are the only ones opened.
-    fn choose(&mut self, config: &Config, deadline: Nanos, notes: &mut Survey) -> Vec<Identity> {
-        let unopened = |index| Identity { index, ..Identity::default() };
+    /// Identifies the GPUs, and returns those that `PMLIB_GPUS` selects. Taking a GPU's handle
+    /// starts it up, so if they are chosen by number, no other is opened.
+    fn choose(&mut self, config: &Config, deadline: Nanos, notes: &mut Survey) -> Vec<GpuIdentity> {
+        let unopened = |index| GpuIdentity { index, ..GpuIdentity::default() };
         let mut all: Vec<_> = (0..self.count).map(unopened).collect();
         let listed = if let GpuChoice::Listed(items) = &config.gpus { Some(items) } else { None };
-        let others = listed.map(|_| hwmon::gpu_identities(config, self.count)).unwrap_or_default();
-        let by_list = |gpus: &[Identity], items| choose_listed(items, &[gpus, &others].concat());
+        // The list may name AMD's and Intel's GPUs too.
+        let others =
+            if listed.is_some() { hwmon::gpu_identities(config, self.count) } else { Vec::new() };
+        let by_list = |gpus: &[GpuIdentity], items| choose_listed(items, &[gpus, &others].concat());
         let by_number = listed.and_then(|items| by_list(&all, items).ok());
         let is_wanted = |index: &u32| by_number.as_ref().is_none_or(|it| it.contains(index));
         let wanted: Vec<_> = (0..self.count).filter(is_wanted).collect();
@@ -127,19 +136,21 @@ impl Inventory {
         self.identities = all.clone();
         all.retain(|gpu| chosen.as_ref().is_none_or(|chosen| chosen.contains(&gpu.index)));
         for (index, error) in errors {
-            if all.extract_if(.., |gpu| gpu.index == index).count() > 0 {
+            if let Some(position) = all.iter().position(|gpu| gpu.index == index) {
+                all.remove(position);
                 self.lose(index, error, notes);
             }
         }
         all
     }
 
-    fn inspect(&mut self, chosen: Vec<Identity>, deadline: Nanos, notes: &mut Survey) {
+    /// Finds out what each `chosen` GPU can report.
+    fn inspect(&mut self, chosen: Vec<GpuIdentity>, deadline: Nanos, notes: &mut Survey) {
         let answers = ask_each(&chosen, deadline, try_calls);
         for (identity, answer) in chosen.iter().zip(answers) {
             match answer.unwrap_or(Err(HUNG)) {
                 Ok((gpu, failures)) => {
-                    notes.explain(failures, Some(ACCESS));
+                    notes.note_failures(failures, Some(ACCESS));
                     self.chosen.push(gpu);
                 }
                 Err(error) => self.lose(identity.index, error, notes),
@@ -153,7 +164,8 @@ impl Inventory {
     }
 }
 
-/// Asks about each GPU on a thread of its own, so that one that hangs costs no other.
+/// Asks about each GPU on a thread of its own, so that one that hangs delays no other. The answer
+/// is `None` for a GPU that ran out of time.
 fn ask_each<G: Clone + Send + 'static, T: Send + 'static>(
     gpus: &[G],
     deadline: Nanos,
@@ -167,12 +179,16 @@ fn ask_each<G: Clone + Send + 'static, T: Send + 'static>(
         let work = move || {
             let answer = ask(&gpu);
             let (answers, until) = &mut *lock(&state);
-            (answers[place], *until) =
-                (Some(answer), deadline.min(clock::now() + TIMEOUT_AFTER_OTHERS));
+            answers[place] = Some(answer);
+            *until = deadline.min(clock::now() + TIMEOUT_AFTER_OTHERS);
         };
-        TimedThread::start("pmlib-io", work.clone()).inspect_err(|_| work()).ok()
+        let thread = TimedThread::start("pmlib-io", work.clone()).ok();
+        if thread.is_none() {
+            work();
+        }
+        thread
     };
-    let errands: Vec<_> = gpus.iter().enumerate().map(start).collect();
+    let threads: Vec<_> = gpus.iter().enumerate().map(start).collect();
     let is_waiting = |(answers, until): &(Vec<Option<T>>, Nanos)| {
         answers.iter().any(Option::is_none) && clock::now() < *until
     };
@@ -180,16 +196,16 @@ fn ask_each<G: Clone + Send + 'static, T: Send + 'static>(
         back_off(clock::now() - asked);
     }
     let answers: Vec<_> = lock(&state).0.iter_mut().map(Option::take).collect();
-    for (timed_thread, _) in
-        errands.into_iter().zip(&answers).filter(|(_, answer)| answer.is_some())
-    {
-        let _ = timed_thread.map(|timed_thread| timed_thread.finish(Duration::from_secs(1)));
+    for (thread, answer) in threads.into_iter().zip(&answers) {
+        if let (Some(thread), Some(_)) = (thread, answer) {
+            let _ = thread.finish(Duration::from_secs(1));
+        }
     }
     answers
 }
 
-/// Returns whether there may be GPUs all the same.
-fn explain(error: LoadError, notes: &mut Survey) -> bool {
+/// Notes why NVML did not start. Returns whether there may be GPUs all the same.
+fn note_load_error(error: LoadError, notes: &mut Survey) -> bool {
     let (message, cure) = match error {
         LoadError::Driver(NvmlError::LibloadingError(_)) => {
             notes.absent("the NVIDIA driver's libnvidia-ml.so.1 was not found".into());
@@ -219,44 +235,47 @@ fn explain(error: LoadError, notes: &mut Survey) -> bool {
     true
 }
 
-fn identify(index: u32, with_mig: bool) -> Result<Identity, ReadError> {
-    let handle = Handle::new(index, None);
+fn identify(index: u32, with_mig: bool) -> Result<GpuIdentity, ReadError> {
+    let handle = GpuHandle::new(index, None);
     let device = handle.device()?;
-    let instances = with_mig.then(|| device.mig_device_count().ok()).flatten();
-    Ok(Identity {
+    let instances = if with_mig { device.mig_device_count().unwrap_or(0) } else { 0 };
+    Ok(GpuIdentity {
         index,
         uuid: device.uuid().ok(),
         model: device.name().unwrap_or_else(|_| "NVIDIA GPU".into()),
         pci_address: device.pci_info().ok().map(|pci| pci.bus_id),
-        other_uuids: (0..instances.unwrap_or(0))
+        other_uuids: (0..instances)
             .flat_map(|instance| device.mig_device_by_index(instance)?.uuid())
             .collect(),
     })
 }
 
-/// Also gives the calls that are supported but fail, with their errors.
-fn try_calls(identity: &Identity) -> Result<(Gpu, Vec<(String, ReadError)>), ReadError> {
-    let handle = Handle::new(identity.index, None);
+/// Finds the calls that work on a GPU. Where none gives its energy or its power, it also returns
+/// the first that is supported but fails, with the error.
+fn try_calls(identity: &GpuIdentity) -> Result<(Gpu, Vec<(String, ReadError)>), ReadError> {
+    let handle = GpuHandle::new(identity.index, None);
     let device = handle.device()?;
-    let query = |call| Query { handle: handle.clone(), call, remembered: None };
+    let query = |call| QueryReader { handle: handle.clone(), call, remembered: None };
     let mut failures = Vec::new();
-    let mut first_sound = |quantity, calls: &[NvmlCall], is_missed: bool| {
+    let mut first_working = |quantity, calls: &[NvmlCall], reports_failure: bool| {
         let mut first_failure = None;
-        let is_sound = |&call: &NvmlCall| {
-            let source = source(query(call), quantity);
-            let error = source.read_twice().err();
-            let failure = error.filter(|&error| error != NOT_SUPPORTED && is_missed);
-            first_failure = first_failure.take().or(failure.map(|error| (source.origin, error)));
-            error.is_none()
-        };
-        let way = calls.iter().position(is_sound);
-        failures.extend(first_failure.filter(|_| way.is_none()));
-        way
+        for (index, &call) in calls.iter().enumerate() {
+            let channel = channel(query(call), quantity);
+            match channel.read_twice() {
+                Ok(_) => return Some(index),
+                Err(NOT_SUPPORTED) => {}
+                Err(error) => first_failure = first_failure.or(Some((channel.origin, error))),
+            }
+        }
+        if reports_failure {
+            failures.extend(first_failure);
+        }
+        None
     };
-    let energy = first_sound(Quantity::Energy, ENERGY, true);
-    let power = first_sound(Quantity::Power, POWER, true);
-    let module_power = first_sound(Quantity::Power, MODULE_POWER, false);
-    let limit_mw = source(query(NvmlCall::Limit), Quantity::PowerCap).read().ok();
+    let energy = first_working(Quantity::Energy, ENERGY, true);
+    let power = first_working(Quantity::Power, POWER, true);
+    let module_power = first_working(Quantity::Power, MODULE_POWER, false);
+    let limit_mw = channel(query(NvmlCall::Limit), Quantity::PowerCap).read().ok();
     let (period, averaging) = timing(device, &identity.model, energy.is_some());
     let identity = identity.clone();
     Ok((Gpu { identity, energy, power, module_power, limit_mw, period, averaging }, failures))

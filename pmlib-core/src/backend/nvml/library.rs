@@ -20,10 +20,12 @@ const FORKED: ReadError = ReadError::Driver("NVML cannot be used in a forked chi
 const NOBODY: u64 = u64::MAX;
 /// The fork count of the process that started the library.
 static STARTED_BY: AtomicU64 = AtomicU64::new(NOBODY);
-/// It is never shut down: a probe may be in use until exit, and a child must not drop it.
+/// It is never shut down: a reader may be in use until exit, and a child must not drop it.
 static LIBRARY: AtomicPtr<Nvml> = AtomicPtr::new(ptr::null_mut());
 
+/// Why NVML could not be started.
 pub enum LoadError {
+    /// An ancestor started it before forking this process.
     Forked,
     Driver(NvmlError),
 }
@@ -73,15 +75,15 @@ impl NvmlCall {
 }
 
 /// A GPU that is opened when it is first needed.
-pub struct Handle {
+pub struct GpuHandle {
     pub index: u32,
-    /// If given, a GPU at that index with another is refused.
+    /// If it is given, a GPU that has this index but another UUID is refused.
     uuid: Option<String>,
     forks: u64,
     device: OnceLock<Result<Device<'static>, ReadError>>,
 }
 
-impl Handle {
+impl GpuHandle {
     pub fn new(index: u32, uuid: Option<String>) -> Arc<Self> {
         Arc::new(Self { index, uuid, forks: watch_forks(), device: OnceLock::new() })
     }
@@ -104,15 +106,16 @@ impl Handle {
     }
 }
 
-pub struct Query {
-    pub handle: Arc<Handle>,
+/// Reads one value of one GPU.
+pub struct QueryReader {
+    pub handle: Arc<GpuHandle>,
     pub call: NvmlCall,
     /// The answer for as long as the GPU isn't open here.
     pub remembered: Option<u64>,
 }
 
-impl Query {
-    /// The wrapper's own call allocates, and knows only scope 0.
+impl QueryReader {
+    /// Reads a field directly, since `nvml_wrapper`'s own call allocates and knows only scope 0.
     fn field(device: &Device, id: u32, scope: u32) -> Result<u64, NvmlError> {
         const UNSIGNED_INT: u32 = 1;
         const UNSIGNED_LONG: u32 = 2;
@@ -134,12 +137,14 @@ impl Query {
     }
 }
 
-impl ChannelReader for Query {
+impl ChannelReader for QueryReader {
     fn read(&self) -> Result<Raw, ReadError> {
-        if let Some(count) = self.remembered.filter(|_| self.handle.device.get().is_none()) {
+        if let Some(count) = self.remembered
+            && self.handle.device.get().is_none()
+        {
             return Ok(Raw { count, stamp_us: None });
         }
-        // The driver's arithmetic is not ours to vouch for.
+        // The driver may use floating point, on which the host program may trap.
         let _masked = MaskedTraps::new();
         let device = self.handle.device()?;
         let count = match self.call {

@@ -59,7 +59,7 @@ pub fn discover(config: &Config, survey: &mut Survey) {
             survey.caveat(format!("the RAPL zone {name} is not known, and stays out of the total"));
         } else {
             // Containers mask the zones, names and all, and leave only the links to them.
-            survey.miss(Place::of(Component::All(Part::Cpu)));
+            survey.note_missing(Place::of(Component::All(Part::Cpu)));
         }
     }
     let route = if is_perf { "perf events" } else { "powercap" };
@@ -67,11 +67,11 @@ pub fn discover(config: &Config, survey: &mut Survey) {
     sensor.counter_dynamics = Some(Dynamics::of_register());
     sensor.access = Some(cures.join("\n"));
     sensor.counts_from_open = is_perf;
-    sensor.candidates = zones.into_iter().map(candidate).collect();
+    sensor.domains = zones.into_iter().map(domain).collect();
     survey.add(sensor);
 }
 
-fn candidate(zone: Zone) -> DomainCandidate {
+fn domain(zone: Zone) -> DomainCandidate {
     let package = zone.socket.place(Part::Cpu);
     let claim = match zone.kind {
         ZoneKind::Package => Claim::new(package, Some(Part::Cpu)),
@@ -90,10 +90,11 @@ fn candidate(zone: Zone) -> DomainCandidate {
         claim,
         ceiling_watts: if zone.kind == ZoneKind::Psys { ceiling::MODULE } else { ceiling::SOCKET },
         never_idle: matches!(zone.kind, ZoneKind::Package | ZoneKind::Psys),
-        sources: [zone.energy].into_iter().chain(zone.cap).collect(),
+        channels: [zone.energy].into_iter().chain(zone.cap).collect(),
     }
 }
 
+/// The processor's maker. Hygon counts as AMD.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Vendor {
     Intel,
@@ -101,7 +102,7 @@ enum Vendor {
 }
 
 impl Vendor {
-    /// Not from `/proc/cpuinfo`, which takes milliseconds on a large node.
+    /// From `modalias`, since `/proc/cpuinfo` takes milliseconds to read on a large node.
     fn of(config: &Config) -> Option<Self> {
         let alias = label(config.path("/sys/devices/system/cpu/modalias"))?;
         match alias.strip_prefix("cpu:type:x86,ven")?.get(..4)? {
@@ -116,7 +117,7 @@ impl Vendor {
 /// Such dies become views of one place, of which only one is counted.
 fn merge_mirrored_dies(zones: &mut [Zone], vendor: Option<Vendor>) {
     let dies = || zones.iter().filter(|it| it.kind == ZoneKind::Package && it.socket.die.is_some());
-    let has_twin = |zone: &&Zone| {
+    let repeats_earlier_die = |zone: &&Zone| {
         dies().any(|other| {
             other.socket.package == zone.socket.package
                 && other.socket < zone.socket
@@ -124,7 +125,9 @@ fn merge_mirrored_dies(zones: &mut [Zone], vendor: Option<Vendor>) {
         })
     };
     let mirrored: Vec<_> = dies()
-        .filter(|zone| vendor.map_or_else(|| has_twin(zone), |vendor| vendor == Vendor::Amd))
+        .filter(|zone| {
+            vendor.map_or_else(|| repeats_earlier_die(zone), |vendor| vendor == Vendor::Amd)
+        })
         .map(|zone| zone.socket.package)
         .collect();
     for zone in zones.iter_mut().filter(|zone| mirrored.contains(&zone.socket.package)) {

@@ -12,6 +12,7 @@ use crate::settings::Config;
 
 pub const FOLDER: &str = "/sys/bus/event_source/devices/power";
 
+/// Each event's name, its kind of zone, and the stem of its domains' names.
 const EVENTS: [(&str, ZoneKind, &str); 5] = [
     ("energy-pkg", ZoneKind::Package, "package"),
     ("energy-cores", ZoneKind::Core, "core"),
@@ -20,8 +21,8 @@ const EVENTS: [(&str, ZoneKind, &str); 5] = [
     ("energy-psys", ZoneKind::Psys, "psys"),
 ];
 
-/// The kernel widens the register by a signed difference, so 2^31 steps of 2^-16 J that go unread
-/// make it step backwards. Its own timer is too slow for a package above 200 W.
+/// The kernel extends the 32-bit register by a signed difference, so 2^31 steps of 2^-16 J that go
+/// unread make it step backwards. Its own timer is too slow for a package above 200 W.
 const UNREAD_LIMIT_MICROJOULES: u64 = 32_768_000_000;
 
 /// An event's scale is kept with this many binary places, which hold 2^-32 J exactly.
@@ -98,12 +99,12 @@ fn describe(event: &Path) -> Option<(u64, u64)> {
     }
     let _masked = MaskedTraps::new();
     let joules: f64 = label(event.with_extension("scale"))?.parse().ok()?;
-    // The black box keeps the arithmetic from being moved past the mask's end.
+    // `black_box` keeps the compiler from moving the arithmetic to where traps are unmasked.
     let scale = std::hint::black_box((joules * 1e6 * (1_u64 << FRACTION_BITS) as f64) as u64);
     (scale > 0 && scale < u64::MAX).then_some((code, scale))
 }
 
-/// The PMU refuses sampling and every `exclude_*` flag.
+/// Opens a plain counting event, since the PMU refuses sampling and every `exclude_*` flag.
 fn open(pmu_type: u32, code: u64, cpu: u32) -> Result<GuardedEvent, ReadError> {
     let opened = PerfEvent { pmu_type, code, ..PerfEvent::default() }.open(Some(cpu));
     // A container's filter says EPERM where the kernel says EACCES.
@@ -113,8 +114,10 @@ fn open(pmu_type: u32, code: u64, cpu: u32) -> Result<GuardedEvent, ReadError> {
     })
 }
 
+/// Reads an open event, in microjoules.
 struct EventReader {
     file: GuardedEvent,
+    /// Microjoules per count, with `FRACTION_BITS` binary places.
     scale: u64,
 }
 

@@ -1,7 +1,7 @@
-//! `/sys/class/powercap/intel-rapl:0:1/energy_uj`.
+//! RAPL through files such as `/sys/class/powercap/intel-rapl:0:1/energy_uj`.
 //!
 //! The numbers in a zone's folder name are only its order of registration, in hexadecimal. They
-//! give a subzone's parent, and `name` gives everything else.
+//! give a subzone's parent, and the file `name` gives everything else.
 
 use std::path::{Path, PathBuf};
 
@@ -14,7 +14,7 @@ use crate::settings::Config;
 
 pub const FOLDER: &str = "/sys/class/powercap";
 
-/// A zone's folder, and what its names say.
+/// A zone that has been identified by its folder and its `name` file, but not opened.
 struct ZoneFolder {
     folder: PathBuf,
     name: String,
@@ -24,15 +24,15 @@ struct ZoneFolder {
 
 pub fn zones(config: &Config, survey: &mut Survey) -> Vec<Zone> {
     let class = config.path(FOLDER);
-    entries(&class, &survey.list(&class)).into_iter().map(|entry| open(&class, entry)).collect()
+    zone_folders(&class, &survey.list(&class)).into_iter().map(|zone| open(&class, zone)).collect()
 }
 
-fn entries(class: &Path, folders: &[String]) -> Vec<ZoneFolder> {
+fn zone_folders(class: &Path, folders: &[String]) -> Vec<ZoneFolder> {
     // `intel-rapl` itself has no counter, and `intel-rapl-mmio:0` is the package again.
     let named: Vec<_> = (folders.iter().filter(|folder| folder.starts_with("intel-rapl:")))
         .map(|folder| (folder.as_str(), label(class.join(folder).join("name")).unwrap_or_default()))
         .collect();
-    let entry = |(folder, name): &(&str, String)| {
+    let identify = |(folder, name): &(&str, String)| {
         let parent = folder.rsplit_once(':').map(|(parent, _)| parent);
         let parent = named.iter().find(|(other, _)| Some(*other) == parent);
         let (kind, socket) = match (name.as_str(), socket_of(parent.map_or(name, |it| &it.1))) {
@@ -51,7 +51,7 @@ fn entries(class: &Path, folders: &[String]) -> Vec<ZoneFolder> {
         let socket = socket.unwrap_or(Socket { package: 0, die: None });
         ZoneFolder { folder: class.join(folder), name, kind, socket }
     };
-    named.iter().map(entry).collect()
+    named.iter().map(identify).collect()
 }
 
 /// From `package-0` or `package-0-die-1`.
@@ -66,17 +66,17 @@ fn socket_of(name: &str) -> Option<Socket> {
 }
 
 fn open(class: &Path, ZoneFolder { folder, name, kind, socket }: ZoneFolder) -> Zone {
-    let source = |quantity, file: &'static str| {
+    let channel = |quantity, file: &'static str| {
         let (class, name, path) = (class.to_owned(), name.clone(), folder.join(file));
         // A package's zones go with its last CPU, and may come back under other numbers.
         let finder = Box::new(move || {
-            let zones = entries(&class, &list(&class).unwrap_or_default()).into_iter();
+            let zones = zone_folders(&class, &list(&class).unwrap_or_default()).into_iter();
             zones.filter(|zone| zone.name == name).map(|zone| zone.folder.join(file)).collect()
         });
         let attribute = Attribute::open(&path, None).map(|it| it.found_again_by(finder));
         ChannelCandidate::new(quantity, MICRO, path.display(), attribute)
     };
-    let mut energy = source(Quantity::Energy, "energy_uj").in_steps_of(USUAL_STEP_MICROJOULES);
+    let mut energy = channel(Quantity::Energy, "energy_uj").in_steps_of(USUAL_STEP_MICROJOULES);
     // The register has 32 bits, and the range is its largest value: it wraps one step later.
     if let Some(largest) = constant(folder.join("max_energy_range_uj")).filter(|&range| range > 0) {
         let steps = u64::from(u32::MAX);
@@ -85,8 +85,13 @@ fn open(class: &Path, ZoneFolder { folder, name, kind, socket }: ZoneFolder) -> 
     }
     // Limits may be off, absent, 0, or nonsense such as 4090 W.
     let is_limited = kind == ZoneKind::Package && constant(folder.join("enabled")) == Some(1);
-    let cap = is_limited
-        .then(|| source(Quantity::PowerCap, "constraint_0_power_limit_uw"))
-        .filter(|cap| cap.read().is_ok_and(|limit| (1..ceiling::SOCKET * WHOLE).contains(&limit)));
+    let cap = if is_limited {
+        let cap = channel(Quantity::PowerCap, "constraint_0_power_limit_uw");
+        let is_plausible =
+            cap.read().is_ok_and(|limit| (1..ceiling::SOCKET * WHOLE).contains(&limit));
+        is_plausible.then_some(cap)
+    } else {
+        None
+    };
     Zone { name, kind, socket, energy, cap }
 }

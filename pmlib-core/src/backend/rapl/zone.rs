@@ -7,6 +7,7 @@ use crate::sensor::Part;
 /// The step of most Intel zones, and the coarsest in common use.
 pub const USUAL_STEP_MICROJOULES: u64 = 62;
 
+/// What a zone measures. A socket's zones are listed in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ZoneKind {
     Package,
@@ -17,6 +18,7 @@ pub enum ZoneKind {
     Unknown,
 }
 
+/// A processor package, or one die of a package that has a counter for each.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Socket {
     pub package: u32,
@@ -37,6 +39,7 @@ impl Socket {
     }
 }
 
+/// One RAPL domain with its channels, from powercap or from perf events.
 pub struct Zone {
     pub name: String,
     pub kind: ZoneKind,
