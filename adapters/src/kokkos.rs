@@ -8,9 +8,10 @@ use std::sync::{Mutex, PoisonError};
 use crate::names;
 use crate::regions::{self, Annotation, Label, bytes};
 
-/// A Kokkos that never asks for the tool's settings always fences.
+/// Whether Kokkos waits for its devices at each region. One that never asks for the tool's settings
+/// always does.
 static FENCES: AtomicBool = AtomicBool::new(true);
-/// By id: each section's name, and its range while it runs.
+/// By id: each section's name, and its range while it runs or else 0.
 static SECTIONS: Mutex<Vec<(Vec<u8>, u64)>> = Mutex::new(Vec::new());
 
 #[inline]
@@ -28,7 +29,9 @@ extern "C" fn kokkosp_init_library(_order: c_int, _version: u64, _devices: u32, 
 /// The first setting asks for fences.
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_request_tool_settings(count: u32, settings: Option<&mut bool>) {
-    if let Some(fences) = settings.filter(|_| count > 0) {
+    if let Some(fences) = settings
+        && count > 0
+    {
         *fences = regions::pm_internal_wants_fences() == 1;
         FENCES.store(*fences, Relaxed);
     }
@@ -36,7 +39,7 @@ extern "C" fn kokkosp_request_tool_settings(count: u32, settings: Option<&mut bo
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_push_profile_region(name: *const c_char) {
-    // SAFETY: Kokkos passes closed text.
+    // SAFETY: Kokkos passes a C string.
     regions::push(0, label(unsafe { bytes(name) }));
 }
 
@@ -49,7 +52,7 @@ macro_rules! kernels {
     ($($begin:ident $end:ident)*) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C" fn $begin(name: *const c_char, _device: u32, _id: *mut u64) {
-            // SAFETY: Kokkos passes closed text.
+            // SAFETY: Kokkos passes a C string.
             regions::push(0, label(unsafe { bytes(name) }));
         }
 
@@ -73,12 +76,14 @@ fn with_sections(work: impl FnOnce(&mut Vec<(Vec<u8>, u64)>)) {
 /// Sections of one name share an id, so that making one at every step costs no memory.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn kokkosp_create_profile_section(name: *const c_char, id: &mut u32) {
-    // SAFETY: Kokkos passes closed text.
+    // SAFETY: Kokkos passes a C string.
     let name = unsafe { bytes(name) };
     with_sections(|sections| {
         let known = sections.iter().position(|(known, _)| known == name);
         *id = known.unwrap_or(sections.len()) as u32;
-        sections.extend(known.is_none().then(|| (name.to_vec(), 0)));
+        if known.is_none() {
+            sections.push((name.to_vec(), 0));
+        }
     });
 }
 
@@ -94,6 +99,8 @@ extern "C" fn kokkosp_start_profile_section(id: u32) {
 #[unsafe(no_mangle)]
 extern "C" fn kokkosp_stop_profile_section(id: u32) {
     with_sections(|sections| {
-        regions::end_range(sections.get_mut(id as usize).map_or(0, |it| std::mem::take(&mut it.1)));
+        if let Some((_, range)) = sections.get_mut(id as usize) {
+            regions::end_range(std::mem::take(range));
+        }
     });
 }

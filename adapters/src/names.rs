@@ -27,22 +27,28 @@ pub fn of_label(label: &[u8]) -> Vec<u8> {
 /// A kernel with no label is named by its type, and then perhaps a slash and its tag's type.
 pub fn of_kokkos_kernel(label: &[u8]) -> Vec<u8> {
     let text = String::from_utf8_lossy(label);
-    // Each View's label would make a region of its own.
-    if let Some((action, _)) = text.split_once(" [").filter(|_| text.starts_with("Kokkos::")) {
+    // Kokkos's own kernels have a View's label in brackets, which would make a region per View.
+    if let Some((action, _)) = text.split_once(" [")
+        && text.starts_with("Kokkos::")
+    {
         return action.into();
     }
-    // A lone letter, too, would pass for a mangled type.
+    // The demangler alone is not enough: it takes a label such as `f` for the type `float`.
     let is_mangled = text.len() > 4 && text.starts_with(|it: char| "NZ123456789".contains(it));
-    let types: Option<Vec<_>> = text.split('/').map(demangled).collect();
-    types.filter(|_| is_mangled).map_or_else(|| of_label(label), |it| shortened(&it.join("/")))
+    if is_mangled && let Some(types) = text.split('/').map(demangled).collect::<Option<Vec<_>>>() {
+        return shortened(&types.join("/"));
+    }
+    of_label(label)
 }
 
 /// From the linker's name for a function in C, C++, Fortran or Rust. It keeps one scope, such as
 /// the class.
 pub fn of_function(symbol: &str) -> String {
     let name = full_name(symbol);
-    let outer_scopes = name.rmatch_indices("::").nth(1).filter(|_| !name.contains(['(', '{']));
-    name[outer_scopes.map_or(0, |(end, _)| end + 2)..].to_owned()
+    match name.rmatch_indices("::").nth(1) {
+        Some((outer_end, _)) if !name.contains(['(', '{']) => name[outer_end + 2..].to_owned(),
+        _ => name.clone(),
+    }
 }
 
 fn full_name(symbol: &str) -> String {
@@ -53,7 +59,9 @@ fn full_name(symbol: &str) -> String {
     }
     // Compilers add such endings as `.constprop.0` and `._omp_fn.1`.
     let symbol = symbol.split('.').find(|part| !part.is_empty()).unwrap_or(symbol);
-    if let Some(cpp) = symbol.starts_with("_Z").then(|| demangled(symbol)).flatten() {
+    if symbol.starts_with("_Z")
+        && let Some(cpp) = demangled(symbol)
+    {
         return without_templates(&cpp);
     }
     match symbol.strip_prefix("__").and_then(|it| it.split_once("_MOD_")) {
@@ -80,7 +88,8 @@ fn without_templates(name: &str) -> String {
     if depth == 0 && !plain.is_empty() { plain } else { name.to_owned() }
 }
 
-/// Both ends are kept, since either may be what tells it from others.
+/// Drops template arguments, and then the middle of a name that is still too long: either end may
+/// be what tells it from others.
 pub fn shortened(name: &str) -> Vec<u8> {
     let letters: Vec<_> = without_templates(name).chars().collect();
     let part = |letters: &[char]| String::from_iter(letters);

@@ -10,16 +10,19 @@ use libc::wchar_t;
 use crate::names;
 use crate::regions::{self, Annotation, Label, bytes};
 
+/// NVTX's ids for its export table of callbacks, and for two modules in that table.
 const CALLBACKS: u32 = 1;
 const CORE: c_int = 1;
 const DOMAINS: c_int = 5;
 
+/// NVTX's `NvtxExportTableCallbacks`, which gives each module's table of handlers.
 #[repr(C)]
 struct Callbacks {
     size: usize,
     module_table: unsafe extern "C" fn(c_int, &mut *const *mut *const (), &mut c_uint) -> c_int,
 }
 
+/// NVTX's `nvtxEventAttributes_t`, of which only the message is used.
 #[repr(C)]
 struct Attributes {
     version: u16,
@@ -29,7 +32,8 @@ struct Attributes {
     message: *const c_void,
 }
 
-/// A region's name, as NVTX passes it. Handles of strings and domains are our own closed text.
+/// A region's name, in any of the forms that NVTX passes. Our handles for registered strings and
+/// for domains are pointers to C strings.
 trait Message: Copy {
     /// # Safety
     /// It is null, or as NVTX's headers declare it.
@@ -38,14 +42,14 @@ trait Message: Copy {
 
 impl Message for *const c_char {
     unsafe fn read_text<T>(self, then: impl FnOnce(&[u8]) -> T) -> T {
-        // SAFETY: it is null or closed.
+        // SAFETY: it is null or a C string.
         then(unsafe { bytes(self) })
     }
 }
 
 impl Message for *const wchar_t {
     unsafe fn read_text<T>(self, then: impl FnOnce(&[u8]) -> T) -> T {
-        // SAFETY: it is null, or is read up to its closing 0.
+        // SAFETY: it is null, or is read up to its terminating 0.
         let units = (0..).map_while(|at| (!self.is_null()).then(|| unsafe { *self.add(at) }));
         let letters =
             units.take_while(|&unit| unit != 0).filter_map(|unit| char::from_u32(unit as _));
@@ -136,6 +140,7 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
     type Text = *const c_char;
     type Wide = *const wchar_t;
     type Ex<'a> = Option<&'a Attributes>;
+    // Each handler's module, and its index in that module's table.
     let handlers = [
         (CORE, 4, start::<Ex> as *const ()),
         (CORE, 5, start::<Text> as _),
@@ -163,12 +168,10 @@ unsafe extern "C" fn InitializeInjectionNvtx2(
         // SAFETY: the table has `count` entries, and each is null or points to a handler's slot.
         unsafe {
             if (callbacks.module_table)(module, &mut table, &mut count) != 0 && index < count {
-                table
-                    .add(index as usize)
-                    .read()
-                    .as_mut()
-                    .into_iter()
-                    .for_each(|slot| *slot = handler);
+                let slot = table.add(index as usize).read();
+                if !slot.is_null() {
+                    *slot = handler;
+                }
             }
         }
     }

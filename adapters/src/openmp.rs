@@ -12,6 +12,7 @@ type Data = *mut c_void;
 type SetCallback = extern "C" fn(c_int, *const ()) -> c_int;
 type LookUp = extern "C" fn(*const c_char) -> Option<SetCallback>;
 
+/// OMPT's `ompt_start_tool_result_t`.
 #[repr(C)]
 struct Tool {
     initialise: extern "C" fn(LookUp, c_int, Data) -> c_int,
@@ -44,7 +45,8 @@ extern "C" fn initialise(look_up: LookUp, _device: c_int, _tool: Data) -> c_int 
 
 extern "C" fn finalise(_tool: Data) {}
 
-/// The runtime may write to the tool's data.
+/// The runtime finds this by its name. The result is mutable, since the runtime may write to
+/// `data`.
 #[unsafe(no_mangle)]
 extern "C" fn ompt_start_tool(_version: c_uint, _runtime: *const c_char) -> *mut Tool {
     static mut TOOL: Tool = Tool { initialise, finalise, data: 0 };

@@ -1,4 +1,5 @@
-//! What all adapters do with an event. Runtimes' pops carry no name, so each thread keeps its own.
+//! What all adapters do with an event. A runtime's pop carries no name, so each thread keeps a
+//! stack of the names that it has pushed.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_int};
@@ -21,7 +22,7 @@ unsafe extern "C" {
     pub safe fn pm_internal_wants_fences() -> c_int;
 }
 
-/// As `pmlib-core/src/annotations.rs` numbers them.
+/// The runtime that a region comes from, as `pmlib-core/src/annotations.rs` numbers it.
 #[derive(Clone, Copy)]
 pub enum Annotation {
     Kokkos = 1,
@@ -31,26 +32,29 @@ pub enum Annotation {
     KokkosUnfenced = 32,
 }
 
-/// What a runtime passes for a region, and how to make its name from that.
+/// What a runtime passes for a region (`key`), and how to make the region's name from that. Names
+/// are cached by key, so `name` is seldom called.
 pub struct Label<'a, F: FnOnce(&[u8]) -> Vec<u8>> {
     pub annotation: Annotation,
     pub key: &'a [u8],
     pub name: F,
 }
 
+/// One thread's cache of names, and its open regions.
 #[derive(Default)]
 struct Thread {
     names: FxHashMap<Box<[u8]>, Rc<[u8]>>,
-    /// Each with its domain. Domains nest apart from each other.
+    /// Each with its NVTX domain, or 0. The regions of each domain nest on their own.
     open: Vec<(usize, Rc<[u8]>)>,
-    uncounted: usize,
+    /// The open pushes beyond `MOST_OPEN`.
+    too_deep: usize,
 }
 
 thread_local! {
     static THREAD: RefCell<Thread> = RefCell::default();
 }
 
-/// Rust's own hook would write to the job's stderr.
+/// Silences panics when the library is loaded: Rust's own hook would write to the job's stderr.
 #[cfg(not(test))]
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -61,7 +65,7 @@ static AT_LOAD: extern "C" fn() = {
     at_load
 };
 
-/// Keeps a panic and any change to `errno` from the job.
+/// Runs `work` so that neither a panic nor a change to `errno` reaches the job.
 pub fn guarded<T: Default>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the address is that of this thread's `errno`.
     let (errno, before) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
@@ -113,7 +117,7 @@ pub fn push(domain: usize, label: Label<impl FnOnce(&[u8]) -> Vec<u8>>) -> c_int
     let push = |thread: &mut Thread| {
         let (name, depth) = (thread.name(label), thread.depth(domain));
         if thread.open.len() == MOST_OPEN {
-            thread.uncounted += 1;
+            thread.too_deep += 1;
             return depth;
         }
         // SAFETY: the pointer and the length are those of `name`.
@@ -128,8 +132,8 @@ pub fn push(domain: usize, label: Label<impl FnOnce(&[u8]) -> Vec<u8>>) -> c_int
 #[inline]
 pub fn pop(domain: usize) -> c_int {
     let pop = |thread: &mut Thread| {
-        if thread.uncounted > 0 {
-            thread.uncounted -= 1;
+        if thread.too_deep > 0 {
+            thread.too_deep -= 1;
         } else {
             let (_, name) = match thread.open.pop_if(|(its, _)| *its == domain) {
                 Some(innermost) => innermost,
@@ -158,7 +162,7 @@ pub fn end_range(range: u64) {
 }
 
 /// # Safety
-/// `text` is null or closed, and outlasts the result.
+/// `text` is null or a C string, and outlasts the result.
 #[inline]
 pub unsafe fn bytes<'a>(text: *const c_char) -> &'a [u8] {
     // SAFETY: the caller promises that.

@@ -8,7 +8,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use crate::names;
 use crate::regions::{self, Annotation, Label, bytes};
 
-/// A library that was loaded on its own, as by Python, is not among the next ones.
+/// ROCTx's libraries by name. `RTLD_NEXT` doesn't find one that was loaded with `RTLD_LOCAL`, as
+/// Python loads them.
 const LIBRARIES: [&CStr; 4] = [
     c"librocprofiler-sdk-roctx.so.1",
     c"librocprofiler-sdk-roctx.so.0",
@@ -19,10 +20,12 @@ const LIBRARIES: [&CStr; 4] = [
 /// Our open ranges, by the id that the program has.
 static RANGES: Mutex<BTreeMap<u64, u64>> = Mutex::new(BTreeMap::new());
 
+/// ROCTx's own function of this `name`, which is looked up once.
+///
 /// # Safety
 /// `F` is the type of the function of this name.
 unsafe fn next<F: Copy>(found: &OnceLock<Option<F>>, name: &CStr) -> Option<F> {
-    // SAFETY: the names are closed text, nothing new is loaded, and the caller knows the type.
+    // SAFETY: the names are C strings, nothing new is loaded, and the caller knows the type.
     let find = || unsafe {
         let loaded = LIBRARIES
             .iter()
@@ -36,7 +39,7 @@ unsafe fn next<F: Copy>(found: &OnceLock<Option<F>>, name: &CStr) -> Option<F> {
 }
 
 /// # Safety
-/// `text` is null or closed.
+/// `text` is null or a C string.
 unsafe fn label<'a>(text: *const c_char) -> Label<'a, impl FnOnce(&[u8]) -> Vec<u8>> {
     // SAFETY: the caller promises that.
     let key = names::without_call_details(unsafe { bytes(text) });
@@ -46,10 +49,11 @@ unsafe fn label<'a>(text: *const c_char) -> Label<'a, impl FnOnce(&[u8]) -> Vec<
 #[unsafe(no_mangle)]
 unsafe extern "C" fn roctxRangePushA(text: *const c_char) -> c_int {
     static NEXT: OnceLock<Option<unsafe extern "C" fn(*const c_char) -> c_int>> = OnceLock::new();
-    // SAFETY: the type is this function's, and the caller passes closed text.
+    // SAFETY: the type is this function's, and the caller passes a C string.
     unsafe {
         let theirs = next(&NEXT, c"roctxRangePushA").map(|next| next(text));
-        theirs.unwrap_or(regions::push(0, label(text)))
+        let depth = regions::push(0, label(text));
+        theirs.unwrap_or(depth)
     }
 }
 
@@ -64,11 +68,12 @@ extern "C" fn roctxRangePop() -> c_int {
 #[unsafe(no_mangle)]
 unsafe extern "C" fn roctxRangeStartA(text: *const c_char) -> u64 {
     static NEXT: OnceLock<Option<unsafe extern "C" fn(*const c_char) -> u64>> = OnceLock::new();
-    // SAFETY: the type is this function's, and the caller passes closed text.
+    // SAFETY: the type is this function's, and the caller passes a C string.
     let (theirs, ours) = unsafe {
         (next(&NEXT, c"roctxRangeStartA").map(|next| next(text)), regions::begin_range(label(text)))
     };
-    // The program gets ROCTx's id, unless that is no use: with no profiler, all may be alike.
+    // The program gets ROCTx's id unless that is in use, since with no profiler all may be alike.
+    // Otherwise it gets the complement of ours.
     let mut ranges = RANGES.lock().unwrap_or_else(PoisonError::into_inner);
     let id = theirs.filter(|id| !ranges.contains_key(id)).unwrap_or(!ours);
     ranges.insert(id, ours);
@@ -80,8 +85,12 @@ extern "C" fn roctxRangeStop(id: u64) {
     static NEXT: OnceLock<Option<extern "C" fn(u64)>> = OnceLock::new();
     let ours = RANGES.lock().unwrap_or_else(PoisonError::into_inner).remove(&id).unwrap_or(0);
     regions::end_range(ours);
+    let is_roctx_id = id != !ours;
     // SAFETY: the type is this function's.
-    if let Some(next) = unsafe { next(&NEXT, c"roctxRangeStop") }.filter(|_| id != !ours) {
+    let next = unsafe { next(&NEXT, c"roctxRangeStop") };
+    if let Some(next) = next
+        && is_roctx_id
+    {
         next(id);
     }
 }

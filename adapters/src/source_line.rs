@@ -10,6 +10,7 @@ use addr2line::Loader;
 
 use crate::names;
 
+/// One file's symbols and debugging information, if they could be loaded.
 struct Symbols(Option<Loader>);
 
 // SAFETY: a loader shares nothing, and is used only under the lock.
@@ -19,7 +20,7 @@ unsafe impl Send for Symbols {}
 /// `heat+0x11a3`. It is the same in all processes.
 pub fn of_call(return_address: usize) -> Vec<u8> {
     static FILES: Mutex<BTreeMap<PathBuf, Symbols>> = Mutex::new(BTreeMap::new());
-    // The address itself may belong to the next line.
+    // A return address may belong to the next line, so the byte before it is looked up.
     let Some((path, address)) = place_in_file(return_address.wrapping_sub(1)) else {
         return b"parallel region".into();
     };

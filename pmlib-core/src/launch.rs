@@ -278,7 +278,7 @@ mod tests {
     const BATCH: &str = "SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_LOCALID=0 SLURM_NTASKS=8";
     const STEP: &str = "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=1 SLURM_STEP_NUM_TASKS=2";
 
-    /// The first value given for a name holds. `proxy` stands for the address that Hydra's proxy has.
+    /// The first value given for a name holds. `proxy` stands for Hydra's address.
     fn launch(variables: &str) -> Launch {
         let variable = |name: &str| {
             let mut pairs = variables.split(' ').filter_map(|pair| pair.split_once('='));

@@ -1,7 +1,8 @@
 //! The caller's pointers, turned into Rust values.
 //!
-//! Every export asks the same of its caller: a pointer is null, or else points to closed text, to
-//! the stated number of elements, or to a struct of the stated `size`. Null is always an error.
+//! Every export asks the same of its caller: a pointer is null, or else points to a C string (text
+//! that ends in a NUL), to the stated number of elements, or to a struct of the stated `size`. Null
+//! is an error, except for an empty array.
 
 use std::ffi::{CStr, c_char, c_int};
 use std::marker::PhantomData;
@@ -20,7 +21,7 @@ pub(crate) fn count(n: c_int) -> Result<usize, Failure> {
 
 #[inline]
 pub(crate) unsafe fn text<'a>(text: *const c_char) -> Result<&'a [u8], Failure> {
-    // SAFETY: text that is not null is closed by a NUL.
+    // SAFETY: a pointer that is not null is to a C string.
     if text.is_null() { Err(null()) } else { Ok(unsafe { CStr::from_ptr(text) }.to_bytes()) }
 }
 

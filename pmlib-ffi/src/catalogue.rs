@@ -144,7 +144,7 @@ pub unsafe extern "C" fn pm_catalogue_entry(index: c_int, info: *mut pm_counter_
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_catalogue_find(name: *const c_char) -> c_int {
     guard_status(|| {
-        // SAFETY: the caller passes closed text.
+        // SAFETY: the caller passes a C string.
         let name = String::from_utf8_lossy(unsafe { argument::text(name) }?);
         with_meter(|meter| {
             let found = meter.counter(&name)?;
@@ -173,7 +173,7 @@ fn to_c(outcome: Result<Reading, Failure>) -> pm_reading {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_read(name: *const c_char, reading: *mut pm_reading) -> c_int {
     guard_status(|| {
-        // SAFETY: the caller passes one struct, and closed text.
+        // SAFETY: the caller passes one struct, and a C string.
         let (output, name) = unsafe { (Output::sized(reading, 1)?, argument::text(name)) };
         let read =
             |name| open::with(|it| Ok(it.classic.meter().read(&String::from_utf8_lossy(name))?));

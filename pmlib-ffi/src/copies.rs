@@ -1,5 +1,6 @@
-//! A program may have the static library, and its plugin the shared one. The copy that measures
-//! first leaves a table of its calls in a named mapping, and the others pass theirs on to it.
+//! Makes several copies of the library in one process act as one: a program may link the static
+//! library, and its plugin the shared one. The copy that measures first leaves a table of its calls
+//! in a named mapping, and the others find that in `/proc/self/maps` and pass their calls on to it.
 
 use std::ffi::{CStr, c_char, c_int, c_ulonglong};
 use std::fs;
@@ -64,7 +65,7 @@ pub(crate) fn in_first_copy(call: impl FnOnce(&Calls) -> c_int) -> c_int {
     let first = unsafe { &*FIRST.load(Acquire) };
     let status = call(first);
     if status < 0 && !ptr::eq(first, &OWN) {
-        // SAFETY: the message is closed text that lives until this thread's next call.
+        // SAFETY: the message is a C string that lives until this thread's next call.
         say_formatted(unsafe { CStr::from_ptr((first.error_message)()) }.to_string_lossy());
     }
     status

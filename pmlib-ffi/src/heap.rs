@@ -1,5 +1,6 @@
-//! The library's own heap. With the host's, a signal handler that interrupts `malloc` would stop
-//! our threads too, and a host that runs out of memory would be aborted by our next allocation.
+//! The library's own heap. If it shared the host's, a signal handler that interrupts `malloc` would
+//! stop our threads too, and a host that runs out of memory would be aborted by our next
+//! allocation.
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::cell::UnsafeCell;
@@ -16,6 +17,7 @@ const PAGE: usize = 64 << 10;
 /// Enough to finish and report. It takes no memory until the system has none to give.
 const RESERVE_BYTES: usize = 16 << 20;
 
+/// Static memory that the heap falls back on when `mmap` fails.
 struct Reserve(UnsafeCell<[u64; RESERVE_BYTES / 8]>);
 // SAFETY: each part of it is handed out once.
 unsafe impl Sync for Reserve {}
@@ -27,6 +29,7 @@ pub(crate) fn is_running_out() -> bool {
     RESERVE_USED.load(Relaxed) > RESERVE_BYTES / 2
 }
 
+/// Where dlmalloc gets its memory: new mappings, or else the reserve.
 struct Pages;
 
 impl Pages {
@@ -47,7 +50,7 @@ unsafe impl Allocator for Pages {
             return (start.cast(), size, 0);
         }
         let take = |used: usize| used.checked_add(size).filter(|&end| end <= RESERVE_BYTES);
-        // The flag keeps it from being joined to a mapping beside it, or given back.
+        // Flag 1 keeps dlmalloc from joining this to a mapping beside it, or giving it back.
         let taken = RESERVE_USED.fetch_update(Relaxed, Relaxed, take);
         taken.map_or((ptr::null_mut(), 0, 0), |used| {
             (Self::reserve().start.wrapping_add(used), size, 1)
@@ -80,6 +83,7 @@ unsafe impl Allocator for Pages {
     }
 }
 
+/// The global allocator: dlmalloc under a pthread mutex, which fork handlers can hold.
 struct Heap {
     lock: UnsafeCell<libc::pthread_mutex_t>,
     blocks: UnsafeCell<Dlmalloc<Pages>>,

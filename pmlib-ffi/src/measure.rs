@@ -87,6 +87,7 @@ pub(crate) fn ask(measurement: c_ulonglong, request: Request) -> c_int {
     in_first_copy(|first| unsafe { (first.measure)(measurement, request) })
 }
 
+/// A measurement that C has a number for, with the results whose memory it owns.
 struct Entry {
     measurement: Measurement,
     summary_bytes: Vec<u8>,
@@ -95,6 +96,7 @@ struct Entry {
     report: Option<ReportInC>,
 }
 
+/// A report in the forms that C asks for.
 struct ReportInC {
     report: Report,
     paths: Vec<CString>,
@@ -103,6 +105,7 @@ struct ReportInC {
     json: Option<CString>,
 }
 
+/// The process's measurements by number, and the last number given out.
 #[derive(Default)]
 struct Table {
     last: c_ulonglong,
@@ -115,7 +118,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 fn table() -> MutexGuard<'static, Table> {
     static TABLE: PerProcess<Mutex<Table>> = PerProcess::new();
-    // A forked child must not take its parent's numbers for its own.
+    // A forked child numbers from another base, so that its parent's numbers are unknown in it.
     let first = || (fork_count() % 256) << 48;
     lock(TABLE.get_or_init(|| Mutex::new(Table { last: first(), ..Table::default() })))
 }
@@ -147,7 +150,7 @@ impl Entry {
             Request::Begin(_) | Request::Free => {}
             Request::End => self.measurement.end()?,
             Request::Figures(path, out) => {
-                // SAFETY: the caller passes closed text and one struct.
+                // SAFETY: the caller passes a C string and one struct.
                 let (path, output) = unsafe { (argument::text(path)?, Output::sized(out, 1)?) };
                 let found = self.report()?.figures.get(path);
                 return give_figures(

@@ -1,5 +1,5 @@
 //! What the MPI layer in `mpi/` calls. These exports are not for users, and only
-//! `mpi/internal.h` declares them. Programs hold a copy of the layer, so they may never change.
+//! `mpi/internal.h` declares them. Programs hold a copy of the layer, so these may never change.
 
 use std::ffi::{OsStr, c_char, c_double, c_int, c_uint, c_ulonglong, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -83,7 +83,7 @@ impl From<JobError> for Failure {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_internal_refuse(status: c_int, message: *const c_char) -> c_int {
     guard_status(|| {
-        // SAFETY: the layer passes closed text.
+        // SAFETY: the layer passes a C string.
         let message = unsafe { argument::text(message) }?;
         Err(Failure::formatted(status, String::from_utf8_lossy(message)))
     })
@@ -121,7 +121,7 @@ pub unsafe extern "C" fn pm_internal_log_open(
     clock: extern "C" fn() -> c_double,
 ) -> Option<Box<Log>> {
     let open = || {
-        // SAFETY: the path is null or closed text. With none, this rank must still take part.
+        // SAFETY: the path is null or a C string. With none, this rank must still take part.
         let path = unsafe { argument::text(path) }.unwrap_or_default();
         Ok(Box::new(Log::open(&ranks.view(), Path::new(OsStr::from_bytes(path)), clock)?))
     };

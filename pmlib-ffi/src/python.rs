@@ -32,7 +32,7 @@ pub(crate) enum Mark {
 }
 
 fn call(call: Call) -> c_int {
-    // SAFETY: the exports' callers pass closed text.
+    // SAFETY: the exports' callers pass a C string.
     in_first_copy(|first| unsafe { (first.python)(call) })
 }
 
@@ -123,7 +123,7 @@ pub(crate) unsafe extern "C" fn call_here(call: Call) -> c_int {
             Ok(region.unwrap_or(0) as c_int)
         }
         Call::Mark { task, name, kind } => {
-            // SAFETY: the caller passes closed text.
+            // SAFETY: the caller passes a C string.
             let name = unsafe { argument::text(name) }?;
             let marked = with_task(task as usize, |marker, now| match kind {
                 Mark::Begin => marker.begin(name, StackDepth::ALWAYS_ENDED, || now),

@@ -14,14 +14,14 @@ use crate::status::PM_OK;
 /// thread. `name` may be null if the end gives one. Returns the range's number, or 0 at a failure.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_range_begin(name: *const c_char) -> c_ulonglong {
-    // SAFETY: the caller passes closed text, or null.
+    // SAFETY: the caller passes a C string, or null.
     begin(unsafe { closed(name) })
 }
 
 /// Ends a range, and names it unless its begin did. `name` may then be null. Returns a status.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_range_end(range: c_ulonglong, name: *const c_char) -> c_int {
-    // SAFETY: the caller passes closed text, or null.
+    // SAFETY: the caller passes a C string, or null.
     end(range, unsafe { closed(name) })
 }
 
@@ -59,7 +59,7 @@ impl Name {
 }
 
 unsafe fn closed(name: *const c_char) -> Name {
-    // SAFETY: the caller passes closed text, or null.
+    // SAFETY: the caller passes a C string, or null.
     let text = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
     let length = text.map_or(0, CStr::count_bytes);
     Name { first: name.cast(), length }

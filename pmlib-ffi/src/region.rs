@@ -161,7 +161,7 @@ pub(crate) fn enough_memory() -> Result<(), Failure> {
 /// needs no pm_init. Returns a status.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_begin(name: *const c_char) -> c_int {
-    // SAFETY: the caller passes closed text.
+    // SAFETY: the caller passes a C string.
     let name = unsafe { argument::text(name) };
     let depth = StackDepth::here();
     mark(name, |name| begin_quickly(name, depth), Mark::Begin(depth))
@@ -171,7 +171,7 @@ pub unsafe extern "C" fn pm_begin(name: *const c_char) -> c_int {
 /// If an outer one has the name, that one still ends, and the status is PM_ERROR_NESTING.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_end(name: *const c_char) -> c_int {
-    // SAFETY: the caller passes closed text.
+    // SAFETY: the caller passes a C string.
     let name = unsafe { argument::text(name) };
     mark(name, |name| end_quickly(Some(name)), Mark::End)
 }
@@ -185,7 +185,7 @@ pub extern "C" fn pm_pop() -> c_int {
 /// Adds work, such as "flop" or "site", to this thread's innermost open region. Returns a status.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_add_work(unit: *const c_char, amount: f64) -> c_int {
-    // SAFETY: the caller passes closed text.
+    // SAFETY: the caller passes a C string.
     let unit = unsafe { argument::text(unit) };
     mark(unit, |unit| add_work_quickly(unit, amount), Mark::Work(amount))
 }
@@ -230,14 +230,14 @@ pub(crate) extern "C" fn finish_here() -> c_int {
 /// With PM_ERROR_UNKNOWN_VALUE the joules are not known, but the other fields are filled in.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_region_so_far(path: *const c_char, out: *mut pm_figures) -> c_int {
-    // SAFETY: the caller passes closed text and one struct.
+    // SAFETY: the caller passes a C string and one struct.
     in_first_copy(|first| unsafe { (first.query)(path, out, false) })
 }
 
 /// The same once the sensors have shown every call that has ended.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_region_settled(path: *const c_char, out: *mut pm_figures) -> c_int {
-    // SAFETY: the caller passes closed text and one struct.
+    // SAFETY: the caller passes a C string and one struct.
     in_first_copy(|first| unsafe { (first.query)(path, out, true) })
 }
 
@@ -249,7 +249,7 @@ pub(crate) unsafe extern "C" fn query_here(
     let ask = if waits { region::settled } else { region::so_far };
     guard_status(|| {
         enough_memory()?;
-        // SAFETY: the caller passes closed text and one struct.
+        // SAFETY: the caller passes a C string and one struct.
         let (path, output) = unsafe { (argument::text(path)?, Output::sized(out, 1)?) };
         let found = ask(&String::from_utf8_lossy(path)).map_err(|error| refusal(path, error))?;
         give_figures(&found, output)

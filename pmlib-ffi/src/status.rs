@@ -35,7 +35,7 @@ pub const PM_ERROR_OUTPUT: c_int = -12;
 
 const MESSAGE_BYTES: usize = 2048;
 
-// Neither has a destructor, so both still work in `atexit` handlers.
+// Neither of these has a destructor, so both still work in `atexit` handlers.
 thread_local! {
     static MESSAGE: Cell<*const c_char> = const { Cell::new(c"".as_ptr()) };
     static FORMATTED: RefCell<[u8; MESSAGE_BYTES]> = const { RefCell::new([0; MESSAGE_BYTES]) };

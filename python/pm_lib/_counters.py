@@ -13,7 +13,7 @@ _FLAGS = {"simulated": 1, "partial": 2, "integrated": 4, "stalled": 8, "in_total
 
 
 class _Info(ctypes.Structure):
-    """pm_counter_info"""
+    """The C struct pm_counter_info."""
 
     _fields_ = (
         ("size", c_size_t),
@@ -29,7 +29,7 @@ class _Info(ctypes.Structure):
 
 
 class _Value(ctypes.Structure):
-    """pm_reading"""
+    """The C struct pm_reading."""
 
     _fields_ = (
         ("size", c_size_t),
@@ -55,7 +55,7 @@ class Reading(NamedTuple):
 
 
 def _open() -> int:
-    """How many counters there are. With none, the message says why."""
+    """Opens the counters if need be, and returns their number. With none, `message` says why."""
     if waiting.pm_catalogue_size() < 0:
         check(waiting.pm_internal_check_settings())
         if not waiting.pm_init():

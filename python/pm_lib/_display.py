@@ -50,7 +50,7 @@ def _names(path: str) -> list[str]:
 
 
 def _shown(regions: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Those with most energy, and their ancestors."""
+    """The regions with most energy, and their ancestors."""
 
     def weight(region: dict[str, Any]) -> tuple[float, float]:
         return region["energy"]["joules"] or 0, region["seconds"]

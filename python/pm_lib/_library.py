@@ -23,7 +23,7 @@ class Error(Exception):
 
 def _load() -> ctypes.CDLL:
     try:
-        # An extension may have loaded its own first, and a second copy would be slower.
+        # Use the libpmlib that an extension has loaded, if any: a second copy would be slower.
         return ctypes.CDLL(SONAME, mode=os.RTLD_NOLOAD)
     except OSError:
         bundled = os.path.join(NATIVE, "lib", SONAME)
@@ -33,7 +33,7 @@ def _load() -> ctypes.CDLL:
         raise ImportError(f"pm_lib cannot load {SONAME}: {error}. Reinstall pmlib-energy") from None
 
 
-# Calls through `waiting` let other Python threads run. Those through `quick` save that cost.
+# Calls through `waiting` release the GIL. Those through `quick` keep it, which costs less.
 waiting = _load()
 quick = ctypes.PyDLL(SONAME, handle=waiting._handle)
 
@@ -54,7 +54,7 @@ waiting.pm_internal_measure_add_node.argtypes = [c_ulonglong, c_char_p, c_size_t
 quick.pm_add_work.argtypes = [c_char_p, c_double]
 quick.pm_internal_task_work.argtypes = [c_int, c_int, c_char_p, c_double]
 
-# Spawned processes inherit it, and so share this one's account where only forked ones would.
+# Spawned processes inherit this variable, and so share this one's account as forked ones do.
 os.environ.setdefault("PMLIB_FAMILY", os.urandom(8).hex())
 
 
@@ -71,7 +71,7 @@ def check(status: int) -> int:
 
 
 def refuse(status: int, why: str, stacklevel: int) -> None:
-    """A limit or an extension's pm_finish must not stop a job that is otherwise sound."""
+    """Raises, but only warns of a limit or of an extension's pm_finish: the job should go on."""
     if status not in (ERROR_LIMIT, ERROR_FINISHED):
         raise Error(why)
     # Without the region's name, so that Python shows it once and not for each of thousands.

@@ -13,14 +13,15 @@ from typing import Any, Protocol
 from ._library import Error, check, message, waiting
 from ._result import Result
 
-# The library keeps a measurement's samples until its report has been read.
+# The library keeps a measurement's samples until its report has been read, so beyond this many
+# unread ones, the oldest are read.
 _MOST_UNREAD = 32
 _unread: list[weakref.ref[Measurement]] = []
 os.register_at_fork(after_in_child=_unread.clear)
 
 
 class Communicator(Protocol):
-    """What `measure` needs of mpi4py's."""
+    """What `measure` needs of an mpi4py communicator."""
 
     def Get_rank(self) -> int: ...
     def allgather(self, sendobj: Any) -> list[Any]: ...
@@ -139,6 +140,7 @@ class Measurement(Result):
                 check(waiting.pm_internal_measure_add_node(handle.number, summary, len(summary)))
             return handle.report()
 
+        # A barrier, so that the measurements end only when all ranks have left the block.
         comm.allgather(None)
         summaries = comm.gather(_attempt(handle.summary) if handle else None)
         report: dict[str, Any] = _raise_any([comm.bcast(_attempt(add_up))])[0]
@@ -151,7 +153,7 @@ class Measurement(Result):
 
 
 def _attempt(step: Callable[[], Any]) -> Any:
-    """One rank's error must reach all of them, or the others would wait for ever."""
+    """Returns an error as a value, to send to all ranks. If it raised, the others would hang."""
     try:
         return step()
     except Error as error:

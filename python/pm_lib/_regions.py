@@ -16,7 +16,7 @@ Sync = Callable[[], object]
 
 # Looked up once, and with no argtypes, which would double their cost.
 _begin, _end, _add_work = quick.pm_internal_begin, quick.pm_end, quick.pm_add_work
-# No loop can be running until the program has imported asyncio, which is slow to import.
+# asyncio is slow to import, so it is only looked up: until it is imported, no loop can be running.
 _module = sys.modules.get
 
 
@@ -31,7 +31,7 @@ class Region:
         self._length = c_size_t.from_param(len(self._name))
         self._sync = sync
         self._calls: dict[_tasks.Call, None] = {}
-        """Those that began inside an event loop, in order."""
+        """Its open calls that began inside an event loop, as an ordered set."""
 
     def __repr__(self) -> str:
         return f"pm_lib.region({self._name.decode()!r})"
@@ -161,7 +161,7 @@ def _around_async_generator(
     return wrapper
 
 
-# Making a Region costs as much as entering it.
+# A cache by name, since making a Region costs as much as entering it.
 _known: dict[object, Region] = {}
 _MOST_KNOWN = 4096
 

@@ -105,7 +105,7 @@ def load(*paths: str | os.PathLike[str], run: str | None = None) -> Result:
     said = done.stderr.decode(errors="replace")
     if done.returncode:
         raise Error(said.strip())
-    # Such as which of a folder's runs it took.
+    # Pass on the command's notes, such as which of a folder's runs it took.
     sys.stderr.write(said)
     return Result(json.loads(done.stdout))
 

@@ -14,7 +14,7 @@ from ._library import message, quick
 
 
 class Stack:
-    """Regions that nest. `number` is the library's for a task, and 0 for the thread's own."""
+    """Open calls that nest. `number` is the library's task number, or 0 for the thread's stack."""
 
     def __init__(self, number: int, base: int) -> None:
         self.number = number
@@ -24,7 +24,7 @@ class Stack:
         self.process = os.getpid()
         self.calls: list[Call] = []
         self.open_count = 0
-        """It also counts calls that were cut off by an outer one's end."""
+        """Its calls that have not ended, even those that an outer end removed from `calls`."""
 
 
 class Call:
@@ -45,7 +45,7 @@ _thread = threading.local()
 
 
 def _stack_of(call: Call) -> Stack | None:
-    """A forked child has none of its parent's regions open."""
+    """Its stack, or None if it has ended or was inherited through a fork."""
     return call.stack if call.stack and call.stack.process == os.getpid() else None
 
 

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use crate::tool::{self, Result};
 
-/// Seals `raw` so that it exports what `shared` does. The result lies in `scratch`.
+/// Links Rust's archive `raw` into one object, in which only the `pm_` calls that `shared` exports
+/// stay global. The new archive lies in `scratch`.
 pub fn seal(raw: &Path, shared: &Path, scratch: &Path) -> Result<PathBuf> {
     let listing =
         tool::run(tool::named_by("NM", "nm").args(["-DP", "--defined-only"]).arg(shared))?;

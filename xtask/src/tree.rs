@@ -9,6 +9,7 @@ use crate::tool::{self, Result};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+/// One installation: its prefix `root`, and the build that its files come from.
 pub struct Tree {
     pub root: PathBuf,
     /// A folder for intermediate files, removed at the end.
@@ -24,7 +25,8 @@ pub fn source(path: &str) -> PathBuf {
     Path::new(&manifest.unwrap_or(env!("CARGO_MANIFEST_DIR").into())).with_file_name(path)
 }
 
-fn about(path: &Path) -> impl Fn(io::Error) -> String {
+/// Turns an error about `path` into a message for the user.
+fn error_at(path: &Path) -> impl Fn(io::Error) -> String {
     move |error| match error.kind() {
         io::ErrorKind::PermissionDenied | io::ErrorKind::ReadOnlyFilesystem => {
             format!("{}: {error}; choose a folder of your own with PREFIX=DIR", path.display())
@@ -35,13 +37,13 @@ fn about(path: &Path) -> impl Fn(io::Error) -> String {
 
 impl Tree {
     pub fn new(root: &Path, profile: String) -> Result<Self> {
-        let root = std::path::absolute(root).map_err(about(root))?;
-        fs::create_dir_all(&root).map_err(about(&root))?;
+        let root = std::path::absolute(root).map_err(error_at(root))?;
+        fs::create_dir_all(&root).map_err(error_at(&root))?;
         // This program is `<target>/debug/xtask`, wherever and for whatever Cargo is told to build.
         let program = std::env::current_exe().map_err(|error| error.to_string())?;
         let target = program.ancestors().nth(2).ok_or("run this through Cargo")?.to_owned();
         let scratch = target.join(format!("install-{}", std::process::id()));
-        fs::create_dir_all(&scratch).map_err(about(&scratch))?;
+        fs::create_dir_all(&scratch).map_err(error_at(&scratch))?;
         Ok(Self { root, scratch, target, profile })
     }
 
@@ -58,8 +60,13 @@ impl Tree {
     }
 
     pub fn copy(&self, from: &Path, to: &str) -> Result {
-        let executable = fs::metadata(from).map_err(about(from))?.permissions().mode() & 0o100 != 0;
-        self.put(to, &fs::read(from).map_err(about(from))?, if executable { 0o755 } else { 0o644 })
+        let executable =
+            fs::metadata(from).map_err(error_at(from))?.permissions().mode() & 0o100 != 0;
+        self.put(
+            to,
+            &fs::read(from).map_err(error_at(from))?,
+            if executable { 0o755 } else { 0o644 },
+        )
     }
 
     pub fn write(&self, to: &str, text: &str) -> Result {
@@ -72,7 +79,7 @@ impl Tree {
         let from = source("xtask/templates").join(to.rsplit('/').next().unwrap_or(to));
         self.write(
             to,
-            &fs::read_to_string(&from).map_err(about(&from))?.replace("@VERSION@", VERSION),
+            &fs::read_to_string(&from).map_err(error_at(&from))?.replace("@VERSION@", VERSION),
         )
     }
 
@@ -94,7 +101,7 @@ impl Tree {
         fs::create_dir_all(path.parent().unwrap_or(&self.root))
             .and_then(|()| make(&new))
             .and_then(|()| fs::rename(&new, &path))
-            .map_err(about(&path))
+            .map_err(error_at(&path))
     }
 }
 

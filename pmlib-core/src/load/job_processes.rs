@@ -58,8 +58,8 @@ impl JobProcesses {
         let is_same =
             |pid: &u32| self.all.get(pid).map(|it| it.start) == before.get(pid).map(|it| it.start);
         let (kept, gone): (BTreeSet<_>, BTreeSet<_>) = self.own.iter().copied().partition(is_same);
-        // A process that ends passes its time to its parent. The job loses that time if the parent is
-        // not its own, as for an orphan, and never gets that of the step behind an `srun`.
+        // A process that ends passes its time to its parent. The job loses that time if the parent
+        // is not its own, as for an orphan, and never gets that of the step behind an `srun`.
         let has_lost_time = gone
             .iter()
             .filter_map(|pid| before.get(pid))

@@ -69,7 +69,7 @@ impl LoadReader {
         let before = before.filter(|it| is_continuous && it.cpus == cpus && it.passed < passed)?;
         let span = Span::new(before.at, after.at);
         let (busy, own) = (busy.checked_sub(before.busy)?, own.checked_sub(before.own)?);
-        // If the job's time exceeds the node's by more than rounding, some is from outside this span.
+        // Job time above the node's by more than rounding must be from outside this span.
         if own > busy + cpus * (span.length() / 10 + from_ticks(4)) {
             return None;
         }

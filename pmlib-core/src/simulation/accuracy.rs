@@ -20,7 +20,7 @@ fn outcomes(mut kind: Kind, load: Load, seed: u64, is_varied: bool) -> Vec<Outco
     Outcome::all(&program, &measure(&program, kind, random))
 }
 
-/// Each load with the error allowed, in percent.
+/// Asserts that every region gets a figure. Each load comes with the error allowed, in percent.
 #[track_caller]
 fn assert_answered(kind: Kind, loads: &[(Load, f64)]) {
     for (seed, &(load, allowed)) in (0..).zip(loads) {
@@ -108,7 +108,7 @@ fn kinds() -> [(&'static str, Kind); 9] {
 #[ignore = "slow: run it in a release build, with --nocapture"]
 fn nine_in_ten_likely_intervals_hold_the_truth_for_each_kind_of_sensor_and_load() {
     const SEEDS: u64 = 40;
-    /// Of so few figures, chance alone would leave a tenth outside.
+    /// With fewer figures than this, chance alone could leave a tenth outside their intervals.
     const TOO_FEW: usize = 30;
     let loads = [Slow, Medium, Short, Four, Ramp, EndsInWait, Drift, Varying, Free(8), Barrier(8)];
     println!("| Load | {} |", kinds().map(|(name, _)| name).join(" | "));

@@ -9,7 +9,8 @@ use super::score::Outcome;
 use super::sensors::{Device, Kind};
 use crate::clock::{MILLISECOND, Nanos, SECOND, seconds};
 
-/// It counts all energy and adds no noise, so what it saw is the truth.
+/// A counter that may be late, uneven or stall. It counts all energy and adds no noise, so the
+/// bounds must hold exactly.
 fn troubled_counter(random: &mut Random) -> Kind {
     if random.chance(0.2) {
         return Kind { noise: 0.0, ..Kind::rapl() };

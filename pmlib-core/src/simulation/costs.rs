@@ -76,17 +76,18 @@ fn cost_of_a_day(step: Nanos) -> f64 {
     let watts: Vec<_> = (0..50).map(|_| random.between(500.0, 2500.0)).collect();
     let (mut power, mut cost) = (Power::new(500.0), 0.0);
     for now in (START..START + 24 * 3600 * SECOND).step_by(step as usize) {
-        let (span, claims) = (Span::new(now, now + step), [(); 50].map(|()| random.unit().powi(4)));
-        let (all, mut drawn) = (claims.iter().sum::<f64>(), 0.0);
+        let (span, weights) =
+            (Span::new(now, now + step), [(); 50].map(|()| random.unit().powi(4)));
+        let (all, mut drawn) = (weights.iter().sum::<f64>(), 0.0);
         let mut add = |region, share: f64| {
             let segment =
                 Segment { span, time: (128.0 * share * step as f64) as Nanos, blur: step };
             occupancy.tracks.entry(region).or_default().push(segment);
         };
         add(LIFE, 1.0);
-        for (index, claim) in claims.into_iter().enumerate() {
-            add(OUTSIDE + 1 + index, claim / all);
-            drawn += watts[index] * claim / all;
+        for (index, weight) in weights.into_iter().enumerate() {
+            add(OUTSIDE + 1 + index, weight / all);
+            drawn += watts[index] * weight / all;
         }
         power.draw(now, drawn);
         let samples =
@@ -109,7 +110,7 @@ fn cost_of_a_day(step: Nanos) -> f64 {
 fn a_day_of_128_workers_in_fifty_regions_is_estimated_within_a_minute() {
     for step in [SECOND / 2, SECOND / 20] {
         let cost = cost_of_a_day(step);
-        println!("{} pieces a second: {cost:.1} s", 50 * SECOND / step);
+        println!("{} segments a second: {cost:.1} s", 50 * SECOND / step);
         assert!(cfg!(debug_assertions) || cost < 60.0);
     }
 }

@@ -15,7 +15,7 @@ use crate::sensor::{Channel, ChannelReader, Quantity, Raw, ReadError, Sensor};
 
 const PERIOD: Nanos = 100 * MILLISECOND;
 
-/// With a counter in millijoules and a power reading in milliwatts.
+/// A GPU with a counter in millijoules and a power reading in milliwatts.
 fn gpu(power_dynamics: Dynamics) -> Sensor {
     let of = |family| Kind { family, ..Kind::ideal() }.sensor();
     let (mut sensor, power) = (of(Family::NvmlCounter), of(Family::NvmlCounter).channels.remove(0));
@@ -24,7 +24,8 @@ fn gpu(power_dynamics: Dynamics) -> Sensor {
     Sensor { power_dynamics, ..sensor }
 }
 
-/// Takes polls of seconds, joules and watts. Returns the faults and the joules that the samples have.
+/// Runs polls of (seconds, joules, watts) through the cross-check and the tracker. Returns the
+/// faults, and the joules that the samples have.
 fn follow(
     sensor: &Sensor,
     polls: impl IntoIterator<Item = (f64, f64, f64)>,
@@ -60,11 +61,11 @@ fn polls(random: &mut Random, longest: f64, window: f64) -> Vec<(f64, f64, f64)>
             .for_each(|_| millijoules.push(millijoules.last().unwrap() + watts));
     }
     let (window, delay) = ((window * 1e3) as usize, random.nanos(0, 150) as usize);
-    let poll = |tick: usize| {
-        let (now, start) = (2000 + 100 * tick, 2000);
+    let poll = |tenth: usize| {
+        let (now, start) = (2000 + 100 * tenth, 2000);
         let watts = (millijoules[now - delay] - millijoules[now - delay - window]) / window as f64;
         (
-            tick as f64 / 10.0,
+            tenth as f64 / 10.0,
             (millijoules[now] - millijoules[start]) / 1e3,
             watts * random.around(1.0, 0.01),
         )
@@ -121,7 +122,7 @@ fn a_power_reading_that_sticks_does_not_displace_a_sound_counter() {
         let joules = |time: f64| 200.0 * time.min(2.0) + later_watts * (time - 2.0).max(0.0);
         let watts = |time: f64| 200.0 + (time.min(1.0) * 30.0).sin();
         let polls =
-            (0..=600).map(|tick| f64::from(tick) / 10.0).map(|it| (it, joules(it), watts(it)));
+            (0..=600).map(|tenth| f64::from(tenth) / 10.0).map(|it| (it, joules(it), watts(it)));
         let (faults, total) = follow(&gpu(nvml_power(PERIOD)), polls);
         assert_eq!((faults, total.round()), (vec![FaultKind::Disputed], joules(60.0)));
     }
@@ -134,7 +135,7 @@ fn minute(counted: impl Fn(f64) -> f64, watts: impl Fn(f64) -> f64) -> Vec<(f64,
         joules += counted(time) / 10.0;
         (time, joules, watts(time) + (time * 30.0).sin())
     };
-    (0..=600).map(|tick| f64::from(tick) / 10.0).map(poll).collect()
+    (0..=600).map(|tenth| f64::from(tenth) / 10.0).map(poll).collect()
 }
 
 #[test]
@@ -202,8 +203,9 @@ fn frontiers_and_an_mi300as_counters_pass_beside_their_lagging_power() {
     }
 }
 
-/// Follows updates that are about `period` apart for a minute, with so many `gpus` whose reads `cost`
-/// this. Returns the reads in a second, and the root mean square error of the updates' times.
+/// Paces a minute of reads of one of so many `gpus`, whose updates are about `period` apart and
+/// whose reads each take `cost`. Returns the reads in a second, and the root mean square error of
+/// the updates' times.
 fn pace(random: &mut Random, period: Nanos, gpus: u64, cost: Nanos) -> (f64, f64) {
     let mut sensor = gpu(nvml_power(PERIOD));
     sensor.reads.driver_users = gpus;
@@ -216,11 +218,14 @@ fn pace(random: &mut Random, period: Nanos, gpus: u64, cost: Nanos) -> (f64, f64
     while start < START + 60 * SECOND {
         let (end, latest) =
             (start + cost, updates.partition_point(|&it| it <= start + cost / 2) - 1);
-        let changed = std::mem::replace(&mut seen, latest) != latest && before > 0;
+        let changed = seen != latest && before > 0;
+        seen = latest;
         pacer.note_cost(cost);
         pacer.polled(before, start, end, changed);
         let at = pacer.forecast().map_or(before.midpoint(end), |it| it.0);
-        errors.extend(changed.then(|| seconds(at.abs_diff(updates[latest])).powi(2)));
+        if changed {
+            errors.push(seconds(at.abs_diff(updates[latest])).powi(2));
+        }
         (before, start, reads) =
             (start, pacer.due() + random.nanos(50 * MICROSECOND, 500 * MICROSECOND), reads + 1);
     }

@@ -21,6 +21,7 @@ pub fn restart_peak() -> isize {
     held()
 }
 
+/// The system's allocator, with a count for each thread.
 struct Counting;
 
 #[global_allocator]

@@ -39,11 +39,11 @@ pub enum Pace {
     AtTheEnd,
 }
 
-/// One process and one sensor.
+/// One simulated process with one sensor, from its marks to its figures.
 pub struct Job {
     pub poller: Poller,
     pub pace: Pace,
-    /// It is kept only if a test sets it.
+    /// The node's power over time, which is kept only if a test sets this.
     pub power: Option<NodePower>,
     /// The real time that the estimator has taken.
     pub cost: Duration,
@@ -77,7 +77,7 @@ impl Job {
         }
     }
 
-    /// With default settings.
+    /// A job for `program` on a sensor of this `kind`, with default settings.
     pub fn of(program: &Program, kind: Kind, random: &mut Random) -> Self {
         let poller = Poller::new(&kind.sensor(), None, program.life.start, random.fork());
         Self::new(poller, program.life.start, program.workers)
@@ -111,7 +111,9 @@ impl Job {
     pub fn add(&mut self, samples: Vec<Sample>) {
         let mut timed = Vec::new();
         for sample in samples {
-            self.clock.add(&self.poller.stream, sample, |sample, is| timed.push((sample, is)));
+            self.clock.add(&self.poller.stream, sample, |sample, is_retimed| {
+                timed.push((sample, is_retimed))
+            });
         }
         self.pass_on(timed);
         if self.pace == Pace::HandedOver {
@@ -167,7 +169,8 @@ impl Job {
 
     pub fn finish(&mut self) -> Figures {
         let mut timed = Vec::new();
-        self.clock.flush(&self.poller.stream, |sample, is| timed.push((sample, is)));
+        self.clock
+            .flush(&self.poller.stream, |sample, is_retimed| timed.push((sample, is_retimed)));
         self.pass_on(timed);
         self.so_far()
     }

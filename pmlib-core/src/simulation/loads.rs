@@ -47,6 +47,7 @@ pub fn with_barrier(seconds: f64, cycle: Cycle, workers: usize, random: &mut Ran
     plans
 }
 
+/// A pattern of phases that a simulated program goes through.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Load {
     /// Two phases of 2 s, of 150 and 250 ms, and of 13 and 29 ms.

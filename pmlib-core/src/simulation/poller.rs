@@ -7,12 +7,12 @@ use crate::sampler::{Pacer, RawReading, Tracker};
 use crate::sensor::Sensor;
 use crate::timeline::{Sample, Stream};
 
-/// A poller on a busy node.
+/// A simulated poller on a busy node, whose wake-ups come late.
 pub struct Poller {
     pub stream: Stream,
     /// How often a poll is held up for milliseconds or more.
     pub stall_chance: f64,
-    /// How late half of its wake-ups are at most.
+    /// Half of its wake-ups are later still, by up to this.
     pub latency: Nanos,
     pub polls: u64,
     pacer: Pacer,
@@ -58,7 +58,7 @@ impl Poller {
                     ..RawReading::blank(counts.len())
                 };
                 let microwatts =
-                    (0..counts.len()).map(|it| microwatts.filter(|_| it == 0)).collect();
+                    (0..counts.len()).map(|it| if it == 0 { microwatts } else { None }).collect();
                 self.last = RawReading {
                     before,
                     start,

@@ -12,8 +12,8 @@ pub const IDLE_WATTS: f64 = 100.0;
 /// What the node draws beyond that when every worker's load is 1.
 pub const SWING_WATTS: f64 = 200.0;
 
-/// A region's path, a load from 0 to 1, and milliseconds. Neighbours of one path are one call, and
-/// the empty path is no region.
+/// A region's path, a load from 0 to 1, and milliseconds. Consecutive steps with one path are one
+/// call, and the empty path is no region.
 pub type Step = (&'static str, f64, f64);
 /// The steps of each worker.
 pub type Plans = Vec<Vec<Step>>;
@@ -27,7 +27,7 @@ pub struct Mark {
     pub begins: bool,
 }
 
-/// A step function of time, and the same after a first-order lag.
+/// The node's true power as a step function of time, and the same after a first-order lag.
 #[derive(Clone)]
 pub struct Power {
     /// From each time on: the joules so far, the watts, and the watts after the lag.
@@ -69,6 +69,7 @@ impl Power {
     }
 }
 
+/// A simulated program, with the true energy that its figures are checked against.
 pub struct Program {
     /// In order of time.
     pub marks: Vec<Mark>,

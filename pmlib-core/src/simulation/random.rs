@@ -2,7 +2,7 @@
 
 use crate::clock::Nanos;
 
-/// SplitMix64.
+/// The SplitMix64 generator, with its seed as its first state.
 pub struct Random(pub u64);
 
 impl Random {
@@ -10,6 +10,7 @@ impl Random {
         Self(self.unit().to_bits())
     }
 
+    /// Uniform from 0 to 1.
     pub fn unit(&mut self) -> f64 {
         self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
         let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
@@ -29,7 +30,7 @@ impl Random {
         middle * self.between(1.0 - fraction, 1.0 + fraction)
     }
 
-    /// Evenly over the orders of magnitude.
+    /// Log-uniform: evenly over the orders of magnitude.
     pub fn spread_evenly(&mut self, low: f64, high: f64) -> f64 {
         self.between(low.ln(), high.ln()).exp()
     }

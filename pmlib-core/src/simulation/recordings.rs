@@ -13,6 +13,7 @@ use super::sensors::{Family, Kind, Values, nanos, parse_csv};
 use crate::clock::{MILLISECOND, Nanos, seconds};
 use crate::power::NodePower;
 
+/// The rows of a real sensor's CSV file. Each starts with its time in seconds.
 pub struct Recording(pub Vec<Vec<f64>>);
 
 impl Recording {

@@ -21,7 +21,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// For each region but those of the start.
+    /// An outcome for each region, except those whose path begins with `start`.
     pub fn all(program: &Program, figures: &Figures) -> Vec<Self> {
         let judged =
             program.truths.iter().filter(|it| !it.0.is_empty() && !it.0.starts_with("start"));
@@ -41,7 +41,8 @@ impl Outcome {
         misses(self.truth, self.energy.likely_low, self.energy.likely_high, slack)
     }
 
-    /// As the trials judge it.
+    /// Whether the truth is 2 % outside the bounds or 5 % outside the interval, as the trials judge
+    /// it.
     pub fn is_wrong(&self) -> bool {
         self.misses_bounds(0.02) || self.misses_interval(0.05)
     }

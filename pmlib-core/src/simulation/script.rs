@@ -15,6 +15,7 @@ use crate::report::Report;
 use crate::sharing::{Message, NodeState, WindowEvent};
 use crate::timeline::Span;
 
+/// What a thread does: it begins or ends a region, or starts or stops a range.
 #[derive(Clone, Copy)]
 pub enum Mark {
     Begin,
@@ -65,7 +66,7 @@ impl Script {
         (begun.count() as u64, inside.map(|call| self.power.joules_in(call)).sum())
     }
 
-    /// On the whole run, and on each of `windows`.
+    /// Plays the script, and returns the report on the whole run and one on each of `windows`.
     pub fn reports(&mut self, kind: Kind, windows: &[Span]) -> (Report, Vec<Report>) {
         let mut poller = Poller::new(&kind.sensor(), None, START, self.random.fork());
         let (mut device, power) =
@@ -74,10 +75,10 @@ impl Script {
         let (mut collector, mut marker) =
             (Collector::new(registry.clone(), START), Marker::new(registry));
         let mut node = NodeState::new(1);
-        let tell = |node: &mut NodeState, message| node.apply(1, message, &mut |_, _| {});
+        let apply = |node: &mut NodeState, message| node.apply(1, message, &mut |_, _| {});
         let header =
             Header { start: START, streams: vec![poller.stream.clone()], ..Header::default() };
-        tell(&mut node, Message::Join { header: header.into(), place: 0, team: 0 });
+        apply(&mut node, Message::Join { header: header.into(), place: 0, team: 0 });
 
         let (mut marks, mut ranges) = (self.marks.iter().peekable(), BTreeMap::<_, RangeId>::new());
         let rounds = (START..self.now + 4 * SECOND).step_by(SECOND as usize / 2);
@@ -102,7 +103,7 @@ impl Script {
             }
             if collector.life.end < self.now {
                 let (since, until) = (collector.life.end, now.min(self.now));
-                tell(
+                apply(
                     &mut node,
                     Message::Activity(since, collector.collect(until, 0, until == self.now)),
                 );
@@ -111,7 +112,7 @@ impl Script {
                     let live =
                         (0..windows.len() as u64).map(|it| open.get((1, it)).unwrap().clone());
                     on_windows = live.map(|it| it.figures().summary().report()).collect();
-                    tell(
+                    apply(
                         &mut node,
                         Message::End(Ending { at: until, is_whole: true, notes: Vec::new() }),
                     );
@@ -123,9 +124,9 @@ impl Script {
                 let accounts = node.team_of(0, START).unwrap().accounts();
                 accounts.for_each(|live| live.add_sample(0, sample.clone()));
             }
-            tell(&mut node, Message::Cut(Span::new(START, now)));
+            apply(&mut node, Message::Cut(Span::new(START, now)));
             if let Some((number, event)) = event {
-                tell(&mut node, Message::Window(number, event, now));
+                apply(&mut node, Message::Window(number, event, now));
             }
         }
         (node.team_of(0, START).unwrap().figures(false).summary().report(), on_windows)

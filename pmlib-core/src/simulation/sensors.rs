@@ -13,13 +13,14 @@ const TENTH: Nanos = 100 * MILLISECOND;
 /// When each update of a Frontier node showed, and how old it was by then.
 const FRONTIER_UPDATES: &str = include_str!("../../../tests/trials/sensors/frontier-updates.csv");
 
+/// The real kind of sensor that pmlib is told it has, which sets what it assumes.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum Family {
     #[default]
     Cray,
     Rapl,
     NvmlCounter,
-    /// With the time that its power is said to be a mean over.
+    /// NVML's power alone, with the time that it is said to be a mean over.
     NvmlPower(Nanos),
     AmdPower,
 }
@@ -177,7 +178,7 @@ pub struct Values {
     pub startup: u64,
 }
 
-/// A sensor at work. It must be read at times that never fall.
+/// A running sensor of one `Kind`. It must be read at times that never decrease.
 pub struct Device {
     pub kind: Kind,
     pub restarts: u64,
@@ -205,9 +206,9 @@ impl Device {
         Self { kind, restarts, table, place, slowness, due, next, taken, joules, watts, random }
     }
 
-    /// `joules_at` has the sensor's lag in it already.
+    /// What the sensor shows at `time`. `joules_at` must include the sensor's lag.
     pub fn read(&mut self, time: Nanos, joules_at: &impl Fn(Nanos) -> f64) -> Values {
-        // Passes over the updates that no read sees, and over their chances, to save time.
+        // To save time, skips the updates that no read sees, with their chances of a fault.
         let period = nanos(self.kind.period);
         if period < 2 * MILLISECOND && self.due + 3 * period < time {
             self.due += ((time - self.due) / period - 2) * period;
@@ -262,7 +263,7 @@ impl Device {
     }
 }
 
-/// The poller reads the device itself, on its own clock.
+/// A reader that is never used: the simulated poller reads the `Device` itself.
 struct Unread;
 
 impl ChannelReader for Unread {

@@ -27,15 +27,15 @@ fn joules(polls: impl IntoIterator<Item = (u64, [u64; 2])>) -> Vec<[Option<f64>;
 }
 
 #[test]
-fn energy_from_a_stall_that_began_before_the_start_is_not_booked() {
+fn energy_from_a_stall_that_began_before_the_start_is_not_counted() {
     let polls = [(0, [0, 0]), (499, [0, 0]), (500, [9000, 3000]), (600, [9030, 3010])];
     assert_eq!(joules(polls), [[None, None], [Some(30.0), Some(10.0)]]);
 }
 
 #[test]
 fn a_frozen_part_of_the_node_is_a_gap_rather_than_zero_and_then_a_leap() {
-    let part = |tick| if (2..9).contains(&tick) { 20 } else { 10 * tick };
-    let joules = joules((0..11).map(|tick| (100 * tick, [30 * tick, part(tick)])));
+    let part = |tenth| if (2..9).contains(&tenth) { 20 } else { 10 * tenth };
+    let joules = joules((0..11).map(|tenth| (100 * tenth, [30 * tenth, part(tenth)])));
     assert!(joules.iter().all(|[node, _]| *node == Some(30.0)));
     assert_eq!([joules[7][1], joules[8][1], joules[9][1]], [None, None, Some(10.0)]);
 }

@@ -13,9 +13,9 @@ use crate::sampler::Sampler;
 use crate::sensor::{ChannelReader, Raw, ReadError};
 
 /// Draws 61 W, and takes this long to read.
-struct Dawdler(Duration);
+struct SlowReader(Duration);
 
-impl ChannelReader for Dawdler {
+impl ChannelReader for SlowReader {
     fn read(&self) -> Result<Raw, ReadError> {
         std::thread::sleep(self.0);
         Ok(Raw { count: now() / 1000 % (1 << 30), stamp_us: None })
@@ -27,7 +27,7 @@ fn a_slow_sensor_does_not_delay_a_fast_one() {
     let sensors = [500, 0].map(|milliseconds| {
         let mut sensor = Kind::rapl().sensor();
         (sensor.backend, sensor.id) = (Backend::Nvml, format!("nvml:{milliseconds}"));
-        sensor.channels[0].reader = Box::new(Dawdler(Duration::from_millis(milliseconds)));
+        sensor.channels[0].reader = Box::new(SlowReader(Duration::from_millis(milliseconds)));
         sensor
     });
     let node =

@@ -39,8 +39,8 @@ fn a_window_anywhere_has_its_own_calls_and_intervals_that_hold_the_truth() {
             }
         }
         let errors = score.0.iter().filter(|it| it.path.is_empty()).filter_map(Outcome::error);
-        let lean = errors.sum::<f64>() / windows.len() as f64;
-        assert!(lean.abs() < 0.4, "totals are {lean} % too high on {kind:?}");
+        let bias = errors.sum::<f64>() / windows.len() as f64;
+        assert!(bias.abs() < 0.4, "totals are {bias} % too high on {kind:?}");
         let (given, covered) = (score.given(), score.covered(0.005));
         println!(
             "{given:.2} given, {covered:.2} covered, median error {:.1?} %",

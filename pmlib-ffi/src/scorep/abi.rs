@@ -12,8 +12,10 @@ pub const DOUBLE: c_int = 2;
 pub const DECIMAL: c_int = 1;
 pub const SYNCHRONIZE_END: c_int = 2;
 
+/// Score-P's clock, in ticks of a length that it doesn't state.
 pub type Clock = extern "C" fn() -> u64;
 
+/// `SCOREP_Metric_Plugin_Info`: the plugin's kind and its callbacks.
 #[repr(C)]
 pub struct Info {
     pub plugin_version: u32,
@@ -32,6 +34,7 @@ pub struct Info {
     pub reserved: [u64; 92],
 }
 
+/// `SCOREP_Metric_Plugin_MetricProperties`: what one metric is.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Properties {
@@ -44,6 +47,7 @@ pub struct Properties {
     pub unit: *mut c_char,
 }
 
+/// `SCOREP_MetricTimeValuePair`: one value of a metric, with its time.
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub struct Pair {

@@ -1,10 +1,11 @@
-//! A domain's power in a fixed amount of memory: its own steps, or bins once they are too many.
+//! A domain's power over a run, in a fixed amount of memory.
 
 use pmlib_core::internal::power::{Profile, Step};
 use pmlib_core::internal::time::MILLISECOND;
 
 const MOST_STEPS: usize = 1 << 16;
 
+/// Keeps each step of power until there are `MOST_STEPS`, and from then on bins them.
 #[derive(Default)]
 pub struct History {
     steps: Vec<Step>,

@@ -1,16 +1,17 @@
-//! The metrics that a node offers, and the tokens that choose among them.
+//! The metrics that a node offers, and the patterns (Score-P's tokens) that choose among them.
 
 use pmlib_core::internal::sensors::{Domain, Node};
 
 use super::abi::{self, Properties, text_for_c};
 
+/// The energy or the power of one domain or of the total, as Score-P records it.
 pub struct Metric {
     /// The catalogue's name for it, such as `cpu_power`.
     counter: String,
     /// What the trace calls it. Viewers show little else, so it carries the warnings.
     name: String,
     description: String,
-    /// Among all the sensors' domains. `None` for the total.
+    /// An index into all the sensors' domains. `None` for the total.
     pub domain: Option<usize>,
     pub is_power: bool,
 }

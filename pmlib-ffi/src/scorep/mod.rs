@@ -3,7 +3,7 @@
 mod abi;
 mod history;
 mod metric;
-mod watch;
+mod sampling;
 
 use std::ffi::{c_char, c_int};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -17,21 +17,24 @@ use crate::argument::text;
 use crate::guard::guard;
 use abi::{Clock, Info, Pair, Properties, for_c};
 use metric::Metric;
-use watch::{Measured, Watch};
+use sampling::{Measured, Sampling};
 
+/// What the plugin keeps between Score-P's calls.
 #[derive(Default)]
 struct Plugin {
     clock: Option<Clock>,
     node: Option<Arc<Node>>,
     interval: Option<Nanos>,
     metrics: Vec<Metric>,
-    watch: Option<Watch>,
+    sampling: Option<Sampling>,
     measured: Option<Measured>,
 }
 
 impl Plugin {
     fn stop(&mut self) {
-        self.measured = self.watch.take().map(Watch::stop).or(self.measured.take());
+        if let Some(sampling) = self.sampling.take() {
+            self.measured = Some(sampling.stop());
+        }
     }
 }
 
@@ -68,7 +71,10 @@ extern "C" fn pm_internal_scorep_info() -> Info {
 }
 
 extern "C" fn set_clock_function(clock: Option<Clock>) {
-    with_plugin(|plugin| std::mem::replace(&mut plugin.clock, clock));
+    with_plugin(|plugin| {
+        plugin.clock = clock;
+        Some(())
+    });
 }
 
 /// Every rank calls it, so it starts no sampler. Score-P warns of a failure, and goes on.
@@ -85,7 +91,7 @@ extern "C" fn initialize() -> i32 {
 /// Score-P aborts the program on a null, so a token that names nothing gets an empty list.
 unsafe extern "C" fn get_event_info(token: *const c_char) -> *mut Properties {
     let chosen = with_plugin(|plugin| {
-        // SAFETY: Score-P passes closed text.
+        // SAFETY: Score-P passes a C string.
         let token = unsafe { text(token) }.ok()?;
         let chosen = plugin.metrics.iter().filter(|metric| metric.is_chosen_by(token));
         Some(chosen.map(Metric::properties).collect::<Vec<_>>())
@@ -95,20 +101,22 @@ unsafe extern "C" fn get_event_info(token: *const c_char) -> *mut Properties {
 
 unsafe extern "C" fn add_counter(name: *const c_char) -> i32 {
     let id = with_plugin(|plugin| {
-        // SAFETY: Score-P passes closed text.
+        // SAFETY: Score-P passes a C string.
         let name = unsafe { text(name) }.ok()?;
         plugin.metrics.iter().position(|metric| metric.is_called(name))?.try_into().ok()
     });
     id.unwrap_or(-1)
 }
 
-/// One process on each host is responsible: under MPI, from `MPI_Init` on.
+/// Starts or stops sampling. Score-P makes one process on each host responsible for that, under MPI
+/// from `MPI_Init` on.
 extern "C" fn synchronize(is_responsible: bool, mode: c_int) {
     with_plugin(|plugin| {
         if mode == abi::SYNCHRONIZE_END {
             plugin.stop();
-        } else if is_responsible && plugin.watch.is_none() && plugin.measured.is_none() {
-            plugin.watch = Watch::start(plugin.node.clone()?, plugin.interval, plugin.clock?).ok();
+        } else if is_responsible && plugin.sampling.is_none() && plugin.measured.is_none() {
+            plugin.sampling =
+                Sampling::start(plugin.node.clone()?, plugin.interval, plugin.clock?).ok();
         }
         Some(())
     });
@@ -119,7 +127,10 @@ unsafe extern "C" fn get_all_values(id: i32, out: *mut *mut Pair) -> u64 {
         plugin.stop();
         let metric = plugin.metrics.get(usize::try_from(id).ok()?)?;
         let pairs = plugin.measured.as_ref()?.values(metric);
-        let copy = (!pairs.is_empty() && !out.is_null()).then(|| for_c(&pairs))?;
+        if pairs.is_empty() || out.is_null() {
+            return None;
+        }
+        let copy = for_c(&pairs);
         // SAFETY: Score-P passes room for a pointer.
         unsafe { out.write(copy) };
         (!copy.is_null()).then_some(pairs.len() as u64)
@@ -129,5 +140,5 @@ unsafe extern "C" fn get_all_values(id: i32, out: *mut *mut Pair) -> u64 {
 
 /// Score-P unloads the plugin straight after it.
 extern "C" fn finalize() {
-    with_plugin(|plugin| std::mem::take(plugin).watch.map(Watch::stop));
+    with_plugin(|plugin| std::mem::take(plugin).sampling.map(Sampling::stop));
 }

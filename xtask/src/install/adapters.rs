@@ -5,7 +5,7 @@ use std::fs;
 use crate::tool::{self, Result};
 use crate::tree::{Tree, source};
 
-/// Each one's name, and the start of its exports' names. They are all in one Rust archive.
+/// Each Rust adapter's name, and the prefix of its exports. They are all in one archive.
 const IN_RUST: [(&str, &str); 4] = [
     ("kokkos", "kokkosp_"),
     ("nvtx", "InitializeInjectionNvtx2"),
@@ -36,7 +36,7 @@ fn link(tree: &Tree, adapter: &str, inputs: &[&str]) -> Result {
     let library = tree.scratch.join(&name);
     tool::run(
         tool::named_by("CC", "cc")
-            // Runtimes close their tools while threads that used them live on.
+            // `nodelete`, since runtimes unload their tools while threads that used them live on.
             .args(["-O2", "-fPIC", "-shared", "-Wl,-rpath,$ORIGIN,-z,nodelete", "-o"])
             .arg(&library)
             .args(inputs)

@@ -12,7 +12,7 @@ const COMPLETIONS: [(&str, &str); 3] = [
     ("zsh", "share/zsh/site-functions/_pmlib"),
 ];
 
-/// One that was built for another processor needs `EMULATOR`.
+/// The command that was just built. If that was for another processor, `EMULATOR` runs it.
 fn pmlib(tree: &Tree) -> Command {
     let mut command = tool::named_by("EMULATOR", "env");
     command.arg(tree.built("pmlib"));

@@ -42,8 +42,8 @@ pub fn discover(config: &Config, survey: &mut Survey) {
         let files = survey.list(&chip.folder);
         let mut meters = meters(chip, &files);
         if chip.name == "amdgpu" {
-            // An AMD GPU gets exactly one meter: the driver repeats it beside a second limit, and
-            // may have no hwmon file for it but only `gpu_metrics`.
+            // Each numbered AMD GPU gets exactly one meter: the driver repeats it beside a second
+            // limit, and may have no hwmon file for it but only `gpu_metrics`.
             meters.resize_with(usize::from(gpu.is_some()), MeterFiles::default);
         }
         found_any |= !meters.is_empty();

@@ -37,7 +37,8 @@ impl Moment {
     }
 }
 
-pub struct Watch {
+/// Sampling that is under way, on a thread of its own.
+pub struct Sampling {
     node: Arc<Node>,
     clock: Clock,
     begin: Moment,
@@ -46,7 +47,7 @@ pub struct Watch {
     thread: Helper,
 }
 
-impl Watch {
+impl Sampling {
     pub fn start(node: Arc<Node>, interval: Option<Nanos>, clock: Clock) -> io::Result<Self> {
         let mut collector = Collector::new(&node, interval);
         let begin = Moment::now(clock);
@@ -67,6 +68,7 @@ impl Watch {
     }
 }
 
+/// That thread's state, which turns samples into a history for each domain.
 struct Collector {
     sampler: Sampler,
     clocks: Vec<(Stream, OwnClock)>,
@@ -87,7 +89,7 @@ impl Collector {
         let end = loop {
             match stopped.recv_timeout(COLLECT_EVERY) {
                 Err(RecvTimeoutError::Timeout) => self.collect(Span::new(begin, Nanos::MAX)),
-                told => break told.unwrap_or(begin),
+                received => break received.unwrap_or(begin),
             }
         };
         let window = Span::new(begin, end);
@@ -134,6 +136,7 @@ impl Drop for Collector {
     }
 }
 
+/// The histories once sampling has stopped, from which Score-P gets each metric's values.
 pub struct Measured {
     node: Arc<Node>,
     begin: Moment,
@@ -165,7 +168,7 @@ impl Measured {
         let members =
             domains(&self.node).zip(&self.histories).filter(|(domain, _)| domain.in_total);
         let members: Vec<_> = members.map(|(_, history)| history).collect();
-        // The histories are bounded, so all of their steps may wait.
+        // The histories are bounded, so the sum may queue all of one member's steps.
         let mut sum = StepSum::new(members.len(), 0).queuing(usize::MAX);
         let mut total = History::default();
         for (member, history) in members.into_iter().enumerate() {
@@ -175,6 +178,7 @@ impl Measured {
         total
     }
 
+    /// Score-P's time, interpolated linearly between the begin and the end.
     fn ticks_at(&self, elapsed: Nanos) -> u64 {
         let ticks = u128::from(self.end.ticks.saturating_sub(self.begin.ticks));
         let part = u128::from(elapsed) * ticks;
