@@ -154,6 +154,7 @@ impl Survey {
         });
         self.note_failures(failures, candidate.access.as_deref());
 
+        // A candidate with more than `MAX_DOMAINS` domains becomes several sensors.
         while candidate.domains.iter().any(has_energy_or_power) {
             self.add_sensor(&mut candidate);
         }
@@ -178,10 +179,6 @@ impl Survey {
             domains: Vec::new(),
             channels: Vec::new(),
         };
-        if candidate.domains.len() > MAX_DOMAINS {
-            let name = &sensor.description;
-            self.caveat(format!("only the first {MAX_DOMAINS} domains of {name} are read"));
-        }
         for domain in candidate.domains.drain(..candidate.domains.len().min(MAX_DOMAINS)) {
             self.add_domain(&mut sensor, domain);
         }
@@ -331,4 +328,34 @@ fn cure_for(error: ReadError) -> Option<&'static str> {
         }
         _ => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sensor::{ChannelReader, Raw};
+
+    struct Constant;
+
+    impl ChannelReader for Constant {
+        fn read(&self) -> Result<Raw, ReadError> {
+            Ok(Raw { count: 1, stamp_us: None })
+        }
+    }
+
+    #[test]
+    fn domains_beyond_one_sensors_limit_are_read_and_need_no_caveat() {
+        let mut candidate = SensorCandidate::new("many".into(), "many".into(), 1_000_000);
+        candidate.domains.extend((0..=MAX_DOMAINS).map(|number| DomainCandidate {
+            name: format!("meter{number}"),
+            claim: Claim::listed(),
+            ceiling_watts: 100,
+            never_idle: false,
+            channels: vec![ChannelCandidate::new(Quantity::Energy, 1, "test", Ok(Constant))],
+        }));
+        let mut survey = Survey::new(None);
+        survey.add(candidate);
+        let domains: Vec<_> = survey.sensors.iter().map(|it| it.domains.len()).collect();
+        assert_eq!((domains, survey.findings.len()), (vec![MAX_DOMAINS, 1], 0));
+    }
 }
