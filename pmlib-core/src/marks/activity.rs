@@ -37,16 +37,16 @@ impl Counts {
     }
 }
 
-/// Regions have the process's own numbers.
+/// The result of one collection. Its regions have the process's own numbers, not the group's.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Activity {
     pub until: Nanos,
     /// The number, parent and name of each region that is new.
     pub paths: Vec<(RegionId, RegionId, String)>,
     pub occupancy: Occupancy,
-    /// What was added to each region's.
+    /// What each region's counts have gained.
     pub counts: BTreeMap<RegionId, Counts>,
-    /// Those that have given regions so far.
+    /// The kinds of annotation that have given regions so far.
     pub annotations: Annotations,
 }
 wire_struct!(Activity { until, paths, occupancy, counts, annotations });

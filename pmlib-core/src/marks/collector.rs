@@ -1,4 +1,4 @@
-//! Reads the threads' thread logs, and tells what they have done since it last looked.
+//! Reads the thread logs, and tells what the threads have done since the last collection.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::activity::{Activity, Counts};
 use super::cursor::{SlotCursor, ThreadSum};
 use super::name::OVERLAPPING_PART;
-use super::ranges::{Collected, Counted, Ranges};
+use super::ranges::{CountedTime, RangeActivity, Ranges};
 use super::registry::{FINEST_RESOLUTION, Path, Registry};
 use super::thread_log::ThreadLog;
 use super::traced::{TraceRows, TracedCall};
@@ -19,11 +19,13 @@ use crate::occupancy::{LIFE, OUTSIDE, RegionId, Segment, Track};
 use crate::process::add_work;
 use crate::timeline::Span;
 
-/// The resolution grows while the process's threads together tie more checkpoints than this.
+/// The resolution gets coarser while the process's threads together write more checkpoints than
+/// this.
 const CHECKPOINTS_PER_SECOND: u64 = 20_000;
 /// A process that uses less of a CPU than this is asleep, but for pmlib's own threads.
 const LEAST_USE: f64 = 0.05;
 
+/// What the collector keeps of a region between collections.
 #[derive(Default)]
 struct CollectedRegion {
     path: Path,
@@ -32,7 +34,7 @@ struct CollectedRegion {
     doubt: Nanos,
     /// The calls that were ranges, and the time that those have counted lately.
     range_calls: u64,
-    counted: Option<Box<Counted>>,
+    counted: Option<Box<CountedTime>>,
 }
 
 /// A region's use by this process, with its overlapping calls.
@@ -43,11 +45,13 @@ pub struct RegionUse<'a> {
 }
 
 /// What one thread did in each region.
-type Done = Vec<(RegionId, (Track, Counts))>;
+type ThreadActivity = Vec<(RegionId, (Track, Counts))>;
 
+/// Turns a process's thread logs and ranges into one [`Activity`] for each collection.
 pub struct Collector {
     registry: Arc<Registry>,
-    thread_logs: Vec<(Arc<Ranges>, Vec<SlotCursor<'static>>)>,
+    /// For each thread: its ranges, which lead to its log, and a cursor for each of its slots.
+    threads: Vec<(Arc<Ranges>, Vec<SlotCursor<'static>>)>,
     rows: TraceRows,
     regions: Vec<CollectedRegion>,
     resolution: Nanos,
@@ -64,7 +68,7 @@ impl Collector {
         registry.shared_slots.iter().for_each(|it| lock(it).set_collected_until(start));
         Self {
             registry,
-            thread_logs: Vec::new(),
+            threads: Vec::new(),
             rows: TraceRows::default(),
             regions: vec![CollectedRegion::default(), CollectedRegion::default()],
             resolution: FINEST_RESOLUTION,
@@ -80,24 +84,7 @@ impl Collector {
         let recent = Span::new(self.life.end, now);
         self.life.end = recent.end;
         self.registry.shared_slots.iter().for_each(|it| lock(it).set_collected_until(recent.end));
-        while let Some(ranges) = self.registry.ranges_of(self.thread_logs.len()) {
-            self.thread_logs.push((ranges, Vec::new()));
-        }
-        let (mut threads, mut checkpoints) = (BTreeMap::<RegionId, ThreadSum>::new(), Vec::new());
-        let mut range_calls = BTreeMap::<RegionId, u64>::new();
-        for (ranges, cursors) in &mut self.thread_logs {
-            let mut done = Done::new();
-            checkpoints.push(read_thread_log(&ranges.thread_log, cursors, recent, &mut done));
-            let Collected { calls, busy } = ranges.collect(recent.end, is_last, &self.registry);
-            for (borrowed, track) in busy {
-                add_busy_time(&mut done, borrowed, &track, &self.registry);
-            }
-            calls.iter().for_each(|(id, (_, it))| *range_calls.entry(*id).or_default() += it.calls);
-            for (region, done) in done.into_iter().chain(calls) {
-                threads.entry(region).or_default().add(done);
-            }
-        }
-        self.adjust_resolution(&checkpoints, recent.length());
+        let (mut threads, range_calls) = self.read_threads(recent, is_last);
 
         let annotations = Annotations::given();
         let mut activity = Activity { until: recent.end, annotations, ..Activity::default() };
@@ -124,7 +111,7 @@ impl Collector {
         }
         activity.occupancy.tracks.retain(|_, track| !track.is_empty());
         if is_last {
-            let cursors = self.thread_logs.iter().flat_map(|(_, cursors)| cursors);
+            let cursors = self.threads.iter().flat_map(|(_, cursors)| cursors);
             let cut_off = cursors.filter(|cursor| cursor.slot.awaits_its_end());
             for cursor in self.open_cursors().map(|(_, cursor)| cursor).chain(cut_off) {
                 activity.counts.entry(cursor.slot.region()).or_default().flags |= Flags::UNFINISHED;
@@ -133,33 +120,54 @@ impl Collector {
         activity
     }
 
-    fn adjust_resolution(&mut self, checkpoints: &[usize], elapsed: Nanos) {
-        let capacities =
-            self.thread_logs.iter().map(|(ranges, _)| ranges.thread_log.capacity() as f64);
-        let fullness = checkpoints
-            .iter()
-            .zip(capacities)
-            .map(|(&checkpoints, room)| checkpoints as f64 / room);
-        self.fullness = fullness.fold(0.0, f64::max);
-        let rate = checkpoints.iter().sum::<usize>() as u64 * SECOND / elapsed.max(SECOND / 50);
-        if rate > CHECKPOINTS_PER_SECOND {
-            self.resolution =
-                (self.resolution * (2 * rate / CHECKPOINTS_PER_SECOND).min(16)).min(2 * SECOND);
-        } else if rate < CHECKPOINTS_PER_SECOND / 4 {
-            self.resolution = (self.resolution
-                / if rate < CHECKPOINTS_PER_SECOND / 64 { 16 } else { 2 })
-            .max(FINEST_RESOLUTION);
+    /// By region: what the threads did in `recent`, and how many of the calls were ranges.
+    fn read_threads(
+        &mut self,
+        recent: Span,
+        is_last: bool,
+    ) -> (BTreeMap<RegionId, ThreadSum>, BTreeMap<RegionId, u64>) {
+        while let Some(ranges) = self.registry.ranges_of(self.threads.len()) {
+            self.threads.push((ranges, Vec::new()));
         }
-        self.thread_logs
-            .iter()
-            .for_each(|(ranges, _)| ranges.thread_log.resolution.store(self.resolution, Relaxed));
+        let (mut sums, mut checkpoints) = (BTreeMap::<RegionId, ThreadSum>::new(), Vec::new());
+        let mut range_calls = BTreeMap::<RegionId, u64>::new();
+        for (ranges, cursors) in &mut self.threads {
+            let mut done = ThreadActivity::new();
+            checkpoints.push(read_thread_log(&ranges.thread_log, cursors, recent, &mut done));
+            let RangeActivity { calls, busy } = ranges.collect(recent.end, is_last, &self.registry);
+            for (borrowed, track) in busy {
+                add_busy_time(&mut done, borrowed, &track, &self.registry);
+            }
+            calls.iter().for_each(|(id, (_, it))| *range_calls.entry(*id).or_default() += it.calls);
+            for (region, done) in done.into_iter().chain(calls) {
+                sums.entry(region).or_default().add(done);
+            }
+        }
+        self.adjust_resolution(&checkpoints, recent.length());
+        (sums, range_calls)
     }
 
-    /// With their thread logs' numbers.
+    /// `checkpoints` has the number that each thread wrote in the time `elapsed`.
+    fn adjust_resolution(&mut self, checkpoints: &[usize], elapsed: Nanos) {
+        let rate = checkpoints.iter().sum::<usize>() as u64 * SECOND / elapsed.max(SECOND / 50);
+        if rate > CHECKPOINTS_PER_SECOND {
+            let factor = (2 * rate / CHECKPOINTS_PER_SECOND).min(16);
+            self.resolution = (self.resolution * factor).min(2 * SECOND);
+        } else if rate < CHECKPOINTS_PER_SECOND / 4 {
+            let divisor = if rate < CHECKPOINTS_PER_SECOND / 64 { 16 } else { 2 };
+            self.resolution = (self.resolution / divisor).max(FINEST_RESOLUTION);
+        }
+        self.fullness = 0.0;
+        for ((ranges, _), &written) in self.threads.iter().zip(checkpoints) {
+            self.fullness = self.fullness.max(written as f64 / ranges.thread_log.capacity() as f64);
+            ranges.thread_log.resolution.store(self.resolution, Relaxed);
+        }
+    }
+
+    /// The cursors of the calls that are open, each with its thread's number.
     fn open_cursors(&self) -> impl Iterator<Item = (usize, &SlotCursor<'static>)> {
-        let thread_logs = self.thread_logs.iter().enumerate();
-        let cursors = thread_logs
-            .flat_map(|(thread_log, (_, cursors))| cursors.iter().map(move |it| (thread_log, it)));
+        let threads = self.threads.iter().enumerate();
+        let cursors = threads.flat_map(|(thread, (_, all))| all.iter().map(move |it| (thread, it)));
         cursors.filter(|(_, cursor)| cursor.edge.is_open() && !cursor.slot.is_borrowed())
     }
 
@@ -170,7 +178,7 @@ impl Collector {
         if is_part { path.parent } else { region }
     }
 
-    /// By region.
+    /// In the order of the regions' numbers.
     pub fn uses(&self) -> impl ExactSizeIterator<Item = RegionUse<'_>> {
         self.regions.iter().map(|CollectedRegion { path, time, range_calls, .. }| RegionUse {
             path: &path.text,
@@ -198,35 +206,36 @@ impl Collector {
     /// The traced calls that ended since this was last asked and, `at_the_end`, those still open.
     pub fn take_traced(&mut self, at_the_end: bool) -> Vec<TracedCall> {
         let mut calls = Vec::new();
-        for (thread_log, (ranges, _)) in self.thread_logs.iter().enumerate() {
+        for (thread, (ranges, _)) in self.threads.iter().enumerate() {
             let mut traced = lock(&ranges.thread_log.traced);
             let is_collected = |(region, span): &mut (RegionId, Span)| {
                 span.end <= self.life.end && *region < self.regions.len()
             };
-            calls.extend(traced.extract_if(.., is_collected).map(|call| (thread_log, call)));
+            calls.extend(traced.extract_if(.., is_collected).map(|call| (thread, call)));
         }
         if at_the_end && self.registry.traces {
             let open = self.open_cursors().filter(|(_, it)| it.edge.time < self.life.end);
-            let open = open.map(|(thread_log, it)| {
-                (thread_log, (it.slot.region(), Span::new(it.edge.time, self.life.end)))
+            let open = open.map(|(thread, it)| {
+                (thread, (it.slot.region(), Span::new(it.edge.time, self.life.end)))
             });
             calls.extend(open.collect::<Vec<_>>().into_iter().rev());
         }
-        let place = |(thread_log, (part, span))| {
+        let place_in_row = |(thread, (part, span))| {
             let region = self.whole_of(part);
-            let (thread, depth) = if region == part {
-                (self.rows.of_thread(thread_log), self.regions[region].path.depth - 1)
+            let (row, depth) = if region == part {
+                (self.rows.of_thread(thread), self.regions[region].path.depth - 1)
             } else {
-                (self.rows.of_overlapping_call(thread_log, span)?, 0)
+                (self.rows.of_overlapping_call(thread, span)?, 0)
             };
-            Some(TracedCall { thread, region, depth, span })
+            Some(TracedCall { row, region, depth, span })
         };
-        calls.into_iter().filter_map(place).collect()
+        calls.into_iter().filter_map(place_in_row).collect()
     }
 }
 
 impl CollectedRegion {
-    /// A range that gets its name late may bring time that another thread's has counted already.
+    /// How much of `track` has been counted already. A range that gets its name late may bring time
+    /// that another thread's range has counted.
     fn counted_before(&mut self, track: &Track) -> Nanos {
         let counted = self.counted.get_or_insert_default();
         let exact = track.segments().iter().filter(|segment| segment.blur == 0);
@@ -240,7 +249,7 @@ impl CollectedRegion {
 }
 
 /// A thread with a range open is a worker, in `borrowed` and all regions above it.
-fn add_busy_time(done: &mut Done, borrowed: RegionId, busy: &Track, registry: &Registry) {
+fn add_busy_time(done: &mut ThreadActivity, borrowed: RegionId, busy: &Track, registry: &Registry) {
     let above = |&region: &RegionId| (region != LIFE).then(|| registry.parent(region));
     for region in std::iter::successors(Some(borrowed), above) {
         let known = done.iter().filter(|(known, _)| *known == region);
@@ -252,12 +261,13 @@ fn add_busy_time(done: &mut Done, borrowed: RegionId, busy: &Track, registry: &R
     }
 }
 
-/// Adds what a thread log's thread did up to the end of `recent`. Returns how many checkpoints were waiting.
+/// Adds to `done` what a thread did up to the end of `recent`. Returns how many checkpoints were
+/// waiting.
 fn read_thread_log(
     thread_log: &ThreadLog,
     cursors: &mut Vec<SlotCursor<'static>>,
     recent: Span,
-    done: &mut Done,
+    done: &mut ThreadActivity,
 ) -> usize {
     // Held throughout, so that no checkpoint is of a slot that we don't know.
     let slots = lock(&thread_log.slots);
@@ -268,14 +278,17 @@ fn read_thread_log(
     let latest: Vec<_> = slots.iter().map(|(slot, _)| slot.read()).collect();
     let checkpoints = thread_log.drain(|slot, edge| cursors[slot].pass(edge));
     for ((cursor, latest), (slot, units)) in cursors.iter_mut().zip(latest).zip(slots.iter()) {
-        latest.into_iter().for_each(|edge| cursor.pass(edge));
+        if let Some(edge) = latest {
+            cursor.pass(edge);
+        }
         done.extend(cursor.take(recent.end, units).map(|it| (slot.region(), it)));
     }
     checkpoints
 }
 
-/// A process with no region open is one worker for as much as it uses a CPU. Its workers are taken
-/// to have used theirs all the time.
+/// Adds the time in which no region was open to the track of the process's `workers`. The process
+/// is then one worker, weighted by its use of a CPU: what is left of `cpu_time` if each worker was
+/// fully busy.
 fn with_idle_process(workers: Track, recent: Span, cpu_time: Nanos) -> Track {
     let segments = workers.segments();
     let spans: Vec<_> = segments.iter().map(|segment| segment.span).collect();
@@ -289,10 +302,12 @@ fn with_idle_process(workers: Track, recent: Span, cpu_time: Nanos) -> Track {
     let is_busy =
         cpu_time as f64 >= 0.9 * recent.length() as f64 && cpu_time >= workers.time() * 9 / 10;
     let spare_time = cpu_time.saturating_sub(workers.time());
-    let usage = match spare_time as f64 / idle_time.max(1) as f64 {
-        _ if is_busy && workers.time() <= recent.length() => 1.0,
-        _ if (spare_time as f64) < LEAST_USE * recent.length() as f64 => return workers,
-        usage => usage.min(1.0),
+    let usage = if is_busy && workers.time() <= recent.length() {
+        1.0
+    } else if (spare_time as f64) < LEAST_USE * recent.length() as f64 {
+        return workers;
+    } else {
+        (spare_time as f64 / idle_time.max(1) as f64).min(1.0)
     };
     let scaled =
         |segment: Segment| Segment { time: (segment.time as f64 * usage) as Nanos, ..segment };

@@ -45,6 +45,7 @@ fn read_counter() -> u64 {
     0
 }
 
+/// One thread's clock, which extrapolates from its last reading of the kernel's.
 #[derive(Default)]
 pub struct CounterClock {
     /// The anchor: a count, and the time that it stands for.
@@ -83,6 +84,7 @@ impl CounterClock {
         self.time + ((counts * self.rate) >> RATE_BITS)
     }
 
+    /// Reads the real clock, extrapolates from there on, and measures the rate anew if that is due.
     #[cold]
     fn anchor(&mut self, before: u64, read: impl FnOnce() -> (Nanos, u64)) -> Nanos {
         let ((time, after), furthest) = (read(), self.after(self.reach));

@@ -7,11 +7,14 @@ use crate::estimator::Flags;
 use crate::occupancy::{Segment, Track};
 use crate::timeline::Span;
 
+/// The collector's position in one slot's edges.
 pub struct SlotCursor<'a> {
     pub slot: Slot<'a>,
+    /// The last edge that was passed.
     pub edge: Edge,
+    /// The time up to which segments have been made.
     time: Nanos,
-    /// What has yet to be taken.
+    /// The segments that have yet to be taken.
     track: Track,
     was_abandoned: bool,
 }
@@ -22,8 +25,9 @@ impl<'a> SlotCursor<'a> {
         Self { slot, edge: slot.collected(), time, track: Track::default(), was_abandoned: false }
     }
 
-    /// An edge from before the cursor counts from the cursor on. Its thread was then still inside
-    /// the call, so that is as true a time as its own.
+    /// Moves on to `edge`, unless that was passed. An edge from before the cursor's time counts
+    /// from that time on: its thread was then still inside the begin or end, so either time is
+    /// true.
     pub fn pass(&mut self, edge: Edge) {
         if edge.count > self.edge.count {
             let open = edge.total.saturating_sub(self.edge.total_at(self.time));
@@ -44,7 +48,7 @@ impl<'a> SlotCursor<'a> {
         let collected = self.slot.collected();
         let is_newly_abandoned = self.slot.was_abandoned() && !self.was_abandoned;
         let work = units.iter().enumerate().map(|(index, unit)| (unit, self.slot.take_work(index)));
-        // A unit of which there is none yet is still named, with the calls.
+        // A unit whose amount is 0 is still named where there are calls.
         let has_calls = self.edge.count != collected.count;
         let work = work.filter(|&(_, amount)| amount != 0.0 || has_calls);
         let work: Vec<_> = work.map(|(unit, amount)| (unit.clone(), amount)).collect();
@@ -86,7 +90,8 @@ impl ThreadSum {
     }
 
     /// Their sum, whose `time` is that in which any had the region open, and how much longer than
-    /// that it may be. Threads whose calls are blurred are taken to make them together.
+    /// that it may be. Calls whose exact times are lost (blurred) are taken to coincide across
+    /// threads.
     pub fn sum(self) -> (Track, Counts, Nanos) {
         if self.count == 1 {
             return (self.segments.into_iter().collect(), self.counts, 0);

@@ -23,12 +23,13 @@ pub const MAX_TASKS: usize = 4096;
 /// Tasks share one thread's time, and there may be thousands, so each has a smaller ring.
 const CHECKPOINTS_OF_A_TASK: usize = CHECKPOINTS / 16;
 
+/// Takes the region calls of one thread or task, and writes them to its thread log.
 #[repr(align(128))]
 pub struct Marker {
     /// The root while no region is open.
     innermost: &'static ThreadRegion,
     root: &'static ThreadRegion,
-    shown: &'static PublishedRegions,
+    published: &'static PublishedRegions,
     thread_log: Arc<ThreadLog>,
     registry: Arc<Registry>,
     ranges: Arc<Ranges>,
@@ -36,13 +37,15 @@ pub struct Marker {
     borrowed: HashMap<RegionId, &'static ThreadRegion>,
     last_borrowed: &'static ThreadRegion,
     missed_ends: MissedEnds,
+    /// The thread is an OpenMP team's worker, or isn't known yet. It then must not look for the
+    /// runtime.
     is_worker: bool,
 }
 
-// SAFETY: only this marker can reach its nodes, so they all move with it.
+// SAFETY: only this marker can reach its entries, so they all move with it.
 unsafe impl Send for Marker {}
 
-/// Of parallelism, as [`PublishedRegions`] counts it.
+/// The calling thread's level of OpenMP parallelism, as [`PublishedRegions`] counts it.
 #[inline(always)]
 fn level() -> usize {
     openmp::level().min(LEVELS - 1)
@@ -63,7 +66,7 @@ impl Marker {
         Self {
             innermost: root,
             root,
-            shown: registry.parallel.add_thread(),
+            published: registry.parallel.add_thread(),
             thread_log,
             registry,
             ranges,
@@ -74,11 +77,11 @@ impl Marker {
         }
     }
 
-    /// Call it on the thread that is to use the marker.
+    /// Ties the marker to the calling thread, which is to use it.
     pub fn adopt(&mut self, is_main_thread: bool) {
         self.is_worker = Position::new(level(), openmp::thread_number).is_a_workers();
         if !self.is_worker {
-            self.registry.parallel.suggest_primary(self.shown, is_main_thread);
+            self.registry.parallel.suggest_primary(self.published, is_main_thread);
         }
     }
 
@@ -101,7 +104,8 @@ impl Marker {
         self.registry.closed.load(Relaxed)
     }
 
-    /// Begins a region that this thread has begun here before, by no call that changes `errno`.
+    /// The fast path of a begin, which leaves `errno` alone. It does nothing and returns false
+    /// unless this thread has begun the region under the same parent before.
     #[inline(always)]
     pub fn begin_quickly(
         &mut self,
@@ -117,19 +121,20 @@ impl Marker {
         found.map(|(parent, child)| self.open(parent, child, (level, depth), now)).is_some()
     }
 
-    /// The same for an end. With no name, it is that of the innermost region.
+    /// The fast path of an end. With no name, it ends the innermost region.
     #[inline(always)]
     pub fn end_quickly(&mut self, name: Option<&[u8]>, now: impl FnOnce() -> Nanos) -> bool {
         let is_quick = self.is_innermost(name) && !self.registry.traces;
         is_quick.then(|| self.close(now())).is_some()
     }
 
-    /// The same for work in a unit that the region has had before.
+    /// The fast path of adding work, in a unit that the region has had before.
     #[inline(always)]
     pub fn add_work_quickly(&mut self, unit: &[u8], amount: f64) -> bool {
         add_known_work(self.innermost, unit, amount)
     }
 
+    /// The slow path of a begin: for a region's first call, or one that is open already.
     pub fn begin(
         &mut self,
         name: &[u8],
@@ -145,7 +150,7 @@ impl Marker {
             self.registry.mistakes.note_begun_again(name);
             self.cut_off_inside(open.parent.unwrap_or(self.root), now());
         }
-        let (level, parent) = self.place();
+        let (level, parent) = self.level_and_parent();
         let known = parent.children.borrow().get(name).copied();
         let child = known.map_or_else(|| self.add_child(parent, name), Ok)?;
         child.is_doubtful.set(matches!(reentry, Some(Reentry::Doubtful)));
@@ -153,31 +158,33 @@ impl Marker {
         Ok(())
     }
 
-    /// An end out of order takes effect, and is still an error.
+    /// The slow path of an end. One that is out of order takes effect, and is still an error.
     pub fn end(&mut self, name: Option<&[u8]>, now: Nanos) -> Result<(), RegionError> {
         let innermost = self.innermost;
         if self.is_innermost(name) {
             self.trace_and_close(now);
             return Ok(());
         }
-        let is_twin = name.is_none_or(|name| innermost.name.is(name));
-        let is_open = name.is_some_and(|name| innermost.open_namesake(name).is_some());
-        if let Some(node) =
-            name.filter(|_| !is_open).and_then(|it| self.missed_ends.take_cut_off(it))
+        let is_namesake = name.is_none_or(|name| innermost.name.is(name));
+        if let Some(name) = name
+            && innermost.open_namesake(name).is_none()
+            && let Some(entry) = self.missed_ends.take_cut_off(name)
         {
-            return self.end_late(node, now);
+            return self.end_late(entry, now);
         }
         if innermost.refused.get() > 0 {
+            // No refused begin had this name, so the end is the region's own.
             if name.is_some()
-                && is_twin
-                && innermost.refused_twins.get() == 0
+                && is_namesake
+                && innermost.refused_namesakes.get() == 0
                 && !innermost.is_borrowed
             {
                 innermost.refused.set(0);
                 return self.end(name, now);
             }
+            // Any other end cancels a refused begin.
             innermost.refused.update(|refused| refused - 1);
-            innermost.refused_twins.update(|twins| twins.saturating_sub(is_twin.into()));
+            innermost.refused_namesakes.update(|count| count.saturating_sub(is_namesake.into()));
             return Err(RegionError::NotInnermost);
         }
         let Some(name) = name else {
@@ -196,12 +203,14 @@ impl Marker {
 
     #[inline(always)]
     fn is_innermost(&self, name: Option<&[u8]>) -> bool {
-        let node = self.innermost;
-        !node.is_borrowed && node.refused.get() == 0 && name.is_none_or(|name| node.name.is(name))
+        let entry = self.innermost;
+        !entry.is_borrowed
+            && entry.refused.get() == 0
+            && name.is_none_or(|name| entry.name.is(name))
     }
 
     /// The level of parallelism, and the parent of a region that begins now.
-    fn place(&mut self) -> (usize, &'static ThreadRegion) {
+    fn level_and_parent(&mut self) -> (usize, &'static ThreadRegion) {
         let level = level();
         if level <= self.innermost.level.get() {
             return (level, self.innermost);
@@ -209,12 +218,13 @@ impl Marker {
         (level, self.enter_team(level).unwrap_or_else(|region| self.borrow(region)))
     }
 
-    /// The parent of the thread's first region in a team, or else the region that it has to borrow.
+    /// The parent of the thread's first region in an OpenMP team. The error is the region around
+    /// the team, if the thread has yet to borrow that.
     #[inline(never)]
     fn enter_team(&mut self, level: usize) -> Result<&'static ThreadRegion, RegionId> {
         let (parallel, position) =
             (&self.registry.parallel, Position::new(level, openmp::thread_number));
-        parallel.enter(self.shown, position);
+        parallel.enter(self.published, position);
         if !self.innermost.is_borrowed {
             return Ok(self.innermost);
         }
@@ -225,19 +235,21 @@ impl Marker {
         Ok(self.last_borrowed)
     }
 
+    /// The entry for a region that another thread has open. It is made if need be, with its
+    /// ancestors.
     fn borrow(&mut self, region: RegionId) -> &'static ThreadRegion {
-        if let Some(&node) = self.borrowed.get(&region) {
-            return node;
+        if let Some(&entry) = self.borrowed.get(&region) {
+            return entry;
         }
         let parent = self.borrow(self.registry.parent(region));
-        let node = ThreadRegion::new(
+        let entry = ThreadRegion::new(
             b"",
             Some(parent),
             self.registry.add_slot(region, true),
             &self.thread_log,
         );
-        self.borrowed.insert(region, node);
-        node
+        self.borrowed.insert(region, entry);
+        entry
     }
 
     #[inline(always)]
@@ -253,7 +265,7 @@ impl Marker {
         parent.expected_child.set(child.next_sibling.get());
         child.level.set(level);
         child.depth.set(depth);
-        child.shown_before.set(self.shown.show(level, child.region));
+        child.published_before.set(self.published.publish(level, child.region));
         let now = now();
         if parent.is_borrowed {
             self.add_edges_from(parent, true, now);
@@ -263,9 +275,9 @@ impl Marker {
 
     #[inline(always)]
     fn close(&mut self, now: Nanos) {
-        let (node, parent) = (self.innermost, self.innermost.parent.unwrap_or(self.root));
-        self.shown.show(node.level.get(), node.shown_before.get());
-        self.add_edge(node, false, now);
+        let (entry, parent) = (self.innermost, self.innermost.parent.unwrap_or(self.root));
+        self.published.publish(entry.level.get(), entry.published_before.get());
+        self.add_edge(entry, false, now);
         self.innermost = parent;
         if parent.is_borrowed {
             self.add_edges_from(parent, false, now);
@@ -273,36 +285,36 @@ impl Marker {
         }
     }
 
-    /// To a borrowed node and all above it.
+    /// Adds an edge to a borrowed entry and to all its ancestors.
     #[inline(always)]
     fn add_edges_from(&self, borrowed: &'static ThreadRegion, opens: bool, now: Nanos) {
         let mut next: RegionLink = Some(borrowed);
-        while let Some(node) = next {
-            self.add_edge(node, opens, now);
-            next = node.parent;
+        while let Some(entry) = next {
+            self.add_edge(entry, opens, now);
+            next = entry.parent;
         }
     }
 
     #[inline(always)]
-    fn add_edge(&self, node: &ThreadRegion, opens: bool, now: Nanos) {
-        if now >= node.next_checkpoint.get() {
-            self.add_checkpoint(node, opens, now);
+    fn add_edge(&self, entry: &ThreadRegion, opens: bool, now: Nanos) {
+        if now >= entry.next_checkpoint.get() {
+            self.add_checkpoint(entry, opens, now);
         }
-        node.slot.add_edge(opens, now);
+        entry.slot.add_edge(opens, now);
     }
 
     #[cold]
-    fn add_checkpoint(&self, node: &ThreadRegion, opens: bool, now: Nanos) {
-        if self.thread_log.try_push(node.index, node.slot.last_edge(!opens), now) {
-            node.next_checkpoint.set(now + self.thread_log.resolution.load(Relaxed) + 1);
+    fn add_checkpoint(&self, entry: &ThreadRegion, opens: bool, now: Nanos) {
+        if self.thread_log.try_push(entry.index, entry.slot.last_edge(!opens), now) {
+            entry.next_checkpoint.set(now + self.thread_log.resolution.load(Relaxed) + 1);
         }
     }
 
     fn trace_and_close(&mut self, now: Nanos) {
-        let node = self.innermost;
-        self.registry.trace(&self.thread_log, node.region, Span::new(node.last_edge_time(), now));
-        node.refused.set(0);
-        node.refused_twins.set(0);
+        let entry = self.innermost;
+        self.registry.trace(&self.thread_log, entry.region, Span::new(entry.last_edge_time(), now));
+        entry.refused.set(0);
+        entry.refused_namesakes.set(0);
         self.close(now);
     }
 
@@ -314,14 +326,15 @@ impl Marker {
         }
     }
 
-    fn end_late(&mut self, node: &'static ThreadRegion, now: Nanos) -> Result<(), RegionError> {
+    /// Takes the end of a call that was cut off.
+    fn end_late(&mut self, entry: &'static ThreadRegion, now: Nanos) -> Result<(), RegionError> {
         // If it has had calls since it was cut off, they were recursive ones.
-        let has_recursed = node.cut_off_at.get() != node.count();
+        let has_recursed = entry.cut_off_at.get() != entry.count();
         if has_recursed {
-            self.missed_ends.note_recursive(node.name.bytes());
+            self.missed_ends.note_recursive(entry.name.bytes());
         }
-        let rest = Span::new(node.last_edge_time(), now);
-        self.ranges.add_rest_of_call(node.region, rest, has_recursed, &self.registry)
+        let rest = Span::new(entry.last_edge_time(), now);
+        self.ranges.add_rest_of_call(entry.region, rest, has_recursed, &self.registry)
     }
 
     fn add_child(
@@ -332,7 +345,7 @@ impl Marker {
         let region = self.registry.intern(parent.region, name).map_err(|error| {
             let innermost = self.innermost;
             innermost.refused.update(|refused| refused + 1);
-            innermost.refused_twins.update(|twins| twins + u64::from(innermost.name.is(name)));
+            innermost.refused_namesakes.update(|count| count + u64::from(innermost.name.is(name)));
             self.registry.mistakes.refuse(error, name)
         })?;
         let child = ThreadRegion::new(
@@ -350,11 +363,11 @@ impl Marker {
         name: Option<&[u8]>,
         now: impl FnOnce() -> Nanos,
     ) -> Result<RangeId, RegionError> {
-        let (_, parent) = self.place();
-        let mut nodes = std::iter::successors(Some(parent), |node| node.parent);
-        let borrowed = nodes.find(|node| node.is_borrowed).map_or(LIFE, |node| node.region);
-        let place = RangeOrigin { parent: parent.region, borrowed };
-        let begun = self.ranges.begin(name, place, now, &self.registry);
+        let (_, parent) = self.level_and_parent();
+        let mut entries = std::iter::successors(Some(parent), |entry| entry.parent);
+        let borrowed = entries.find(|entry| entry.is_borrowed).map_or(LIFE, |entry| entry.region);
+        let origin = RangeOrigin { parent: parent.region, borrowed };
+        let begun = self.ranges.begin(name, origin, now, &self.registry);
         begun.map_err(|error| self.registry.mistakes.refuse(error, name.unwrap_or(b"a range")))
     }
 
@@ -374,8 +387,8 @@ impl Marker {
 
     /// When this thread last began or ended a region.
     fn last_edge_time(&self) -> Nanos {
-        let nodes = [Some(self.innermost), self.innermost.last_child.get()];
-        nodes.into_iter().flatten().map(ThreadRegion::last_edge_time).max().unwrap_or(0)
+        let entries = [Some(self.innermost), self.innermost.last_child.get()];
+        entries.into_iter().flatten().map(ThreadRegion::last_edge_time).max().unwrap_or(0)
     }
 
     pub fn add_work(&mut self, unit: &[u8], amount: f64) -> Result<(), RegionError> {
@@ -389,20 +402,20 @@ impl Marker {
         unit: &[u8],
         amount: f64,
     ) -> Result<(), RegionError> {
-        let mut open = std::iter::successors(Some(self.innermost), |node| node.parent);
-        let node = open.find(|node| node.region == region).unwrap_or(self.root);
-        if !add_known_work(node, unit, amount) {
-            self.add_unit(node, unit, amount).map_err(|error| self.refuse(error, unit))?;
+        let mut open = std::iter::successors(Some(self.innermost), |entry| entry.parent);
+        let entry = open.find(|entry| entry.region == region).unwrap_or(self.root);
+        if !add_known_work(entry, unit, amount) {
+            self.add_unit(entry, unit, amount).map_err(|error| self.refuse(error, unit))?;
         }
         Ok(())
     }
 
-    fn add_unit(&self, node: &ThreadRegion, unit: &[u8], amount: f64) -> Result<(), RegionError> {
-        let mut units = node.units.borrow_mut();
+    fn add_unit(&self, entry: &ThreadRegion, unit: &[u8], amount: f64) -> Result<(), RegionError> {
+        let mut units = entry.units.borrow_mut();
         if !is_an_amount(amount) {
             return Err(RegionError::BadAmount);
         }
-        if node.is_borrowed {
+        if entry.is_borrowed {
             return Err(RegionError::NoneOpen);
         }
         check_name(unit)?;
@@ -410,9 +423,9 @@ impl Marker {
             return Err(RegionError::TooManyUnits);
         }
         let name = str::from_utf8(unit).map_or_else(|_| escape_name(unit), str::to_owned);
-        self.registry.note_unit(node.slot, &name);
-        lock(&self.thread_log.slots)[node.index].1.push(name);
-        node.slot.add_work(units.len(), amount.abs());
+        self.registry.note_unit(entry.slot, &name);
+        lock(&self.thread_log.slots)[entry.index].1.push(name);
+        entry.slot.add_work(units.len(), amount.abs());
         units.push(Name::new(unit));
         Ok(())
     }
@@ -425,14 +438,14 @@ impl Marker {
         self.innermost = self.root;
         self.root.refused.set(0);
         self.missed_ends.clear();
-        self.registry.parallel.forget(self.shown);
+        self.registry.parallel.forget(self.published);
     }
 }
 
 #[inline(always)]
-fn add_known_work(node: &ThreadRegion, unit: &[u8], amount: f64) -> bool {
-    let known = node.units.borrow().iter().position(|known| known.is(unit));
-    known.filter(|_| is_an_amount(amount)).map(|unit| node.slot.add_work(unit, amount)).is_some()
+fn add_known_work(entry: &ThreadRegion, unit: &[u8], amount: f64) -> bool {
+    let known = entry.units.borrow().iter().position(|known| known.is(unit));
+    known.filter(|_| is_an_amount(amount)).map(|unit| entry.slot.add_work(unit, amount)).is_some()
 }
 
 /// Compared as bits, because comparing a NaN may trap in the host. So may an overflowing sum.

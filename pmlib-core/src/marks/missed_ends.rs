@@ -18,6 +18,7 @@ pub enum Reentry {
     MissedEnd,
 }
 
+/// One thread's regions that were cut off and await their ends, and the names known to recurse.
 #[derive(Default)]
 pub struct MissedEnds {
     cut_off: Vec<&'static ThreadRegion>,
@@ -25,8 +26,9 @@ pub struct MissedEnds {
 }
 
 impl MissedEnds {
-    /// A recursive call lies deeper on the stack. At the same depth, as in a loop or an interpreter,
-    /// only the region's history tells recursion from a missed end.
+    /// Judges a begin of `name` while it is `open`. A recursive call lies deeper on the stack. At
+    /// the same depth, as in a loop or an interpreter, only the region's history tells recursion
+    /// from a missed end.
     pub fn judge(
         &mut self,
         open: &'static ThreadRegion,
@@ -38,7 +40,9 @@ impl MissedEnds {
         {
             return Reentry::Recursion;
         }
-        let (call, reentered_in) = (open.count(), open.reentered_in.replace(open.count()));
+        // The slot's count identifies the open call: it is 1 in the first.
+        let call = open.count();
+        let reentered_in = open.reentered_in.replace(call);
         let has_ended_after_a_reentry = ![0, call].contains(&reentered_in);
         if depth > open.depth.get() || open.is_doubtful.get() || has_ended_after_a_reentry {
             self.recursive.insert(name.into());
@@ -50,24 +54,24 @@ impl MissedEnds {
         }
     }
 
-    /// Call it just before the node is closed.
-    pub fn cut_off(&mut self, node: &'static ThreadRegion) {
-        node.cut_off_at.set(node.count() + 1);
-        node.reentered_in.set(0);
-        if node.slot.awaits_its_end() {
-            node.slot.abandon();
-            self.cut_off.retain(|&known| !std::ptr::eq(known, node));
+    /// Awaits the end of the entry's open call. Call it just before that is closed.
+    pub fn cut_off(&mut self, entry: &'static ThreadRegion) {
+        entry.cut_off_at.set(entry.count() + 1);
+        entry.reentered_in.set(0);
+        if entry.slot.awaits_its_end() {
+            entry.slot.abandon();
+            self.cut_off.retain(|&known| !std::ptr::eq(known, entry));
         }
-        node.slot.set_awaits_its_end(true);
+        entry.slot.set_awaits_its_end(true);
         self.cut_off.drain(..self.cut_off.len().saturating_sub(MOST_CUT_OFF));
-        self.cut_off.push(node);
+        self.cut_off.push(entry);
     }
 
     /// The region of this name that was cut off last, if its end is still awaited.
     pub fn take_cut_off(&mut self, name: &[u8]) -> RegionLink {
-        let node = self.cut_off.remove(self.cut_off.iter().rposition(|it| it.name.is(name))?);
-        node.slot.set_awaits_its_end(false);
-        Some(node)
+        let entry = self.cut_off.remove(self.cut_off.iter().rposition(|it| it.name.is(name))?);
+        entry.slot.set_awaits_its_end(false);
+        Some(entry)
     }
 
     /// For a name that was cut off as a missed end, and got its end after all.
@@ -75,8 +79,8 @@ impl MissedEnds {
         self.recursive.insert(name.into());
     }
 
-    /// When the thread ends.
+    /// Gives up on all ends, when the thread ends.
     pub fn clear(&mut self) {
-        self.cut_off.drain(..).for_each(|node| node.slot.abandon());
+        self.cut_off.drain(..).for_each(|entry| entry.slot.abandon());
     }
 }

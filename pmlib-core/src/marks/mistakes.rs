@@ -7,6 +7,7 @@ use super::error::RegionError;
 use super::name::escape_name;
 use crate::host::lock;
 
+/// Mistakes of one kind get one note in the report.
 #[derive(Clone, Copy, PartialEq)]
 enum MistakeKind {
     Refused(Discriminant<RegionError>),
@@ -14,7 +15,7 @@ enum MistakeKind {
     BegunAgain,
 }
 
-/// Of each kind: the words for the first, and how many there were.
+/// The mistakes so far. For each kind: the note on the first, and how many there were.
 #[derive(Default)]
 pub struct Mistakes(Mutex<Vec<(MistakeKind, String, u64)>>);
 
@@ -31,6 +32,7 @@ impl Mistakes {
         }
     }
 
+    /// Notes a call that was ignored, and returns its `error`.
     #[cold]
     pub fn refuse(&self, error: RegionError, name: &[u8]) -> RegionError {
         let describe = || format!("A call for {} was ignored: {error}.", quoted(name));

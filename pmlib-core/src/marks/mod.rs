@@ -1,6 +1,7 @@
 //! Notes when regions begin and end, at a cost of little more than the clock reads.
 //!
-//! Each thread writes only to its own thread log. A collector turns the thread logs into occupancy.
+//! Each thread has a [`Marker`], which writes only to that thread's log. On the accounting thread,
+//! a [`Collector`] turns the logs into an [`Activity`]: occupancy and counts.
 
 mod activity;
 mod collector;

@@ -24,6 +24,7 @@ pub fn check_name(name: &[u8]) -> Result<(), RegionError> {
     if (1..=MAX_NAME_BYTES).contains(&name.len()) { Ok(()) } else { Err(RegionError::BadName) }
 }
 
+/// A region's or a unit's name, kept so that it compares quickly.
 pub struct Name {
     ends: [u64; 2],
     bytes: Box<[u8]>,

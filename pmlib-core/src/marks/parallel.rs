@@ -1,8 +1,8 @@
-//! Finds the region that an OpenMP worker's own regions lie under: the one that was innermost on the
-//! team's primary thread when the parallel region began.
+//! Finds the region that an OpenMP worker's own regions lie under: the one that was innermost on
+//! the team's primary thread when the parallel region began.
 //!
-//! Each thread shows the innermost region that it began at each level of parallelism. A worker at
-//! level 1 reads that of level 0, which can't change until the team has ended.
+//! Each thread publishes the innermost region that it began at each level of parallelism. A worker
+//! at level 1 reads that of level 0, which can't change until the team has ended.
 
 use std::ptr;
 use std::sync::Mutex;
@@ -39,25 +39,26 @@ impl Position {
     }
 }
 
-/// In a cache line of its own, since workers read one level while their primary writes the next.
+/// A thread's innermost region at one level. It has a cache line of its own, since workers read one
+/// level while their primary writes the next.
 #[derive(Default)]
 #[repr(align(128))]
 struct Innermost(AtomicUsize);
 
-/// What one thread shows to the others.
+/// What one thread publishes for the workers of its teams.
 #[derive(Default)]
 pub struct PublishedRegions {
     /// By level. `LIFE` where it has begun none.
     innermost: [Innermost; LEVELS],
     position: AtomicU64,
-    /// It was started by the program, and has marked regions inside a parallel one.
+    /// The thread was started by the program, and has marked regions inside a parallel one.
     leads_teams: AtomicBool,
 }
 
 impl PublishedRegions {
-    /// For the thread itself. Returns the region that was shown before.
+    /// For the thread itself. Returns the region that was published before.
     #[inline(always)]
-    pub fn show(&self, level: usize, region: RegionId) -> RegionId {
+    pub fn publish(&self, level: usize, region: RegionId) -> RegionId {
         let innermost = &self.innermost[level % LEVELS].0;
         let before = innermost.load(Relaxed);
         innermost.store(region, Relaxed);
@@ -69,6 +70,7 @@ impl PublishedRegions {
     }
 }
 
+/// All threads' published regions, and which thread is the primary.
 #[derive(Default)]
 pub struct Parallel {
     threads: Mutex<Vec<&'static PublishedRegions>>,
@@ -79,9 +81,9 @@ pub struct Parallel {
 
 impl Parallel {
     pub fn add_thread(&self) -> &'static PublishedRegions {
-        let shown = Box::leak(Box::default());
-        lock(&self.threads).push(shown);
-        shown
+        let published = Box::leak(Box::default());
+        lock(&self.threads).push(published);
+        published
     }
 
     fn primary(&self) -> Option<&'static PublishedRegions> {

@@ -34,34 +34,35 @@ pub struct RangeOrigin {
     pub borrowed: RegionId,
 }
 
+/// A range that has begun and not ended. Its `region` is `None` while it has no name.
 struct OpenRange {
     id: RangeId,
-    place: RangeOrigin,
+    origin: RangeOrigin,
     region: Option<RegionId>,
     start: Nanos,
     /// The collector has its time up to this.
     passed_until: Nanos,
     /// The region that has counted it as a call.
     counted_in: Option<RegionId>,
-    /// The thread's begins and ends of ranges, up to and with its own begin.
+    /// How many begins and ends of ranges the thread had made, with this begin.
     edges: u64,
 }
 
 /// The time that a region's latest calls have counted, so that calls which overlap count it once.
 #[derive(Default)]
-pub struct Counted {
+pub struct CountedTime {
     spans: Vec<Span>,
     forgotten_until: Nanos,
 }
 
-impl Counted {
+impl CountedTime {
     const KEPT: usize = 64;
 
     /// Visits the parts of `span` that are new. Returns false if some of it is too old to tell.
-    pub fn add(&mut self, span: Span, visit: impl FnMut(Span)) -> bool {
+    pub fn add(&mut self, span: Span, mut visit: impl FnMut(Span)) -> bool {
         let known = Span::new(span.start.max(self.forgotten_until), span.end);
         if self.spans.last().is_none_or(|last| last.end < known.start) {
-            [known].into_iter().for_each(visit);
+            visit(known);
             self.spans.push(known);
         } else {
             known.without(&self.spans).into_iter().for_each(visit);
@@ -77,32 +78,36 @@ impl Counted {
 
 /// What the ranges did up to a collection.
 #[derive(Default)]
-pub struct Collected {
+pub struct RangeActivity {
     pub calls: Vec<(RegionId, (Track, Counts))>,
     /// When any was open, by the region that the thread borrowed then.
     pub busy: Vec<(RegionId, Track)>,
 }
 
+/// What [`Ranges`] keeps behind its lock.
 #[derive(Default)]
-struct State {
+struct RangesState {
     /// In the order of their ids.
     open: Vec<OpenRange>,
     serial: u64,
+    /// Begins and ends of ranges so far.
     edges: u64,
     /// By parent and name.
     regions: BTreeMap<RegionId, HashMap<Box<[u8]>, RegionId>>,
     /// By region: what it has counted, and its overlapping part once it has one.
-    counted: BTreeMap<RegionId, (Counted, Option<RegionId>)>,
+    counted: BTreeMap<RegionId, (CountedTime, Option<RegionId>)>,
+    /// By region or overlapping part: what the collector has yet to take.
     waiting: BTreeMap<RegionId, (Track, Counts)>,
     /// Since when any range has been open, and the region that the thread borrowed then.
     busy_since: Option<(Nanos, RegionId)>,
     busy: BTreeMap<RegionId, Track>,
 }
 
+/// One thread's ranges. They are behind a lock, since any thread may end one.
 pub struct Ranges {
     thread: usize,
     pub thread_log: Arc<ThreadLog>,
-    state: Mutex<State>,
+    state: Mutex<RangesState>,
 }
 
 fn add_span(track: &mut Track, span: Span) {
@@ -130,7 +135,11 @@ impl Ranges {
     pub fn new(thread: usize, thread_log: Arc<ThreadLog>) -> Self {
         // A forked child must not take its parent's ranges for its own.
         let serial = (fork_count() % 16) << (SERIAL_BITS - 4);
-        Self { thread, thread_log, state: Mutex::new(State { serial, ..State::default() }) }
+        Self {
+            thread,
+            thread_log,
+            state: Mutex::new(RangesState { serial, ..RangesState::default() }),
+        }
     }
 
     pub fn has_given(&self, range: RangeId) -> bool {
@@ -140,7 +149,7 @@ impl Ranges {
     pub fn begin(
         &self,
         name: Option<&[u8]>,
-        place: RangeOrigin,
+        origin: RangeOrigin,
         now: impl FnOnce() -> Nanos,
         registry: &Registry,
     ) -> Result<RangeId, RegionError> {
@@ -151,12 +160,12 @@ impl Ranges {
         if state.edges == 0 {
             registry.note_ranges();
         }
-        let region = name.map(|name| state.region(place.parent, name, registry)).transpose()?;
+        let region = name.map(|name| state.region(origin.parent, name, registry)).transpose()?;
         (state.serial, state.edges) = (state.serial + 1, state.edges + 1);
         let (id, start) = (((self.thread as u64 + 1) << SERIAL_BITS) + state.serial, now());
         let (passed_until, counted_in, edges) = (start, None, state.edges);
-        state.open.push(OpenRange { id, place, region, start, passed_until, counted_in, edges });
-        state.busy_since.get_or_insert((start, place.borrowed));
+        state.open.push(OpenRange { id, origin, region, start, passed_until, counted_in, edges });
+        state.busy_since.get_or_insert((start, origin.borrowed));
         Ok(id)
     }
 
@@ -180,7 +189,7 @@ impl Ranges {
         }
         let region = match (range.region, name) {
             (Some(region), _) => region,
-            (None, Some(name)) => state.region(range.place.parent, name, registry)?,
+            (None, Some(name)) => state.region(range.origin.parent, name, registry)?,
             (None, None) => return Err(RegionError::UnnamedRange),
         };
         let part = state.pass_on(&mut range, region, now, overlaps, registry)?;
@@ -206,7 +215,7 @@ impl Ranges {
     }
 
     /// In the last collection, a range that is open is unfinished.
-    pub fn collect(&self, until: Nanos, is_last: bool, registry: &Registry) -> Collected {
+    pub fn collect(&self, until: Nanos, is_last: bool, registry: &Registry) -> RangeActivity {
         let state = &mut *lock(&self.state);
         let mut open = std::mem::take(&mut state.open);
         let last_edge = if open.is_empty() { 0 } else { self.thread_log.last_edge_time() };
@@ -219,7 +228,7 @@ impl Ranges {
             };
             let overlaps = state.overlaps(range, last_edge);
             let passed = state.pass_on(range, region, until, overlaps, registry);
-            if let (Ok(part), true) = (passed, is_last) {
+            if is_last && let Ok(part) = passed {
                 state.waiting.entry(part).or_default().1.flags |= Flags::UNFINISHED;
                 registry.trace(&self.thread_log, part, Span::new(range.start, until));
             }
@@ -233,14 +242,14 @@ impl Ranges {
             (part, (track, Counts { time, worker_time: time, ..counts }))
         });
         let busy = state.busy.iter_mut().map(|(&region, track)| (region, track.take_before(until)));
-        let collected = Collected { calls: calls.collect(), busy: busy.collect() };
+        let collected = RangeActivity { calls: calls.collect(), busy: busy.collect() };
         state.waiting.retain(|_, (track, _)| !track.is_empty());
         state.busy.retain(|_, track| !track.is_empty());
         collected
     }
 }
 
-impl State {
+impl RangesState {
     fn region(
         &mut self,
         parent: RegionId,
@@ -251,7 +260,9 @@ impl State {
         if let Some(&known) = siblings.get(name) {
             return Ok(known);
         }
-        registry.intern(parent, name).inspect(|&new| _ = siblings.insert(name.into(), new))
+        let new = registry.intern(parent, name)?;
+        siblings.insert(name.into(), new);
+        Ok(new)
     }
 
     fn overlapping_part(
@@ -260,9 +271,13 @@ impl State {
         registry: &Registry,
     ) -> Result<RegionId, RegionError> {
         let (_, part) = self.counted.entry(region).or_default();
-        Ok(*part.insert(part.map_or_else(|| registry.intern_overlapping_part(region), Ok)?))
+        match *part {
+            Some(known) => Ok(known),
+            None => Ok(*part.insert(registry.intern_overlapping_part(region)?)),
+        }
     }
 
+    /// Whether the thread has begun or ended anything since `range` began.
     fn overlaps(&self, range: &OpenRange, last_edge: Nanos) -> bool {
         self.edges != range.edges || last_edge > range.start
     }

@@ -25,6 +25,7 @@ const MAX_TRACED_CALLS: u64 = 1_000_000;
 /// The collector makes the thread logs' resolution coarser than this while they are too busy.
 pub(super) const FINEST_RESOLUTION: Nanos = MILLISECOND / 10;
 
+/// A region's path: the escaped names of its ancestors and its own, joined by `/`.
 #[derive(Clone, Default)]
 pub struct Path {
     pub text: Arc<str>,
@@ -42,7 +43,8 @@ impl Path {
     }
 }
 
-struct Paths {
+/// All of a process's paths by number, and the numbers by text.
+struct PathTable {
     paths: Vec<Path>,
     ids: HashMap<Arc<str>, RegionId>,
 }
@@ -57,9 +59,10 @@ pub struct Progress {
     pub latest: Nanos,
 }
 
+/// What a process's markers and its collector share.
 pub struct Registry {
-    paths: Mutex<Paths>,
-    /// Each thread's, with its thread log.
+    paths: Mutex<PathTable>,
+    /// Each thread's ranges, which also lead to its log.
     ranges: Mutex<Vec<Arc<Ranges>>>,
     pub(super) mistakes: Mistakes,
     pub(super) parallel: Parallel,
@@ -67,6 +70,7 @@ pub struct Registry {
     pub(super) shared_slots: Option<Mutex<SharedSlots<'static>>>,
     pub traces: bool,
     traced_calls: AtomicU64,
+    /// The process has finished measuring, and takes no more calls.
     pub closed: AtomicBool,
 }
 
@@ -74,7 +78,7 @@ impl Registry {
     pub fn new(traces: bool, shared_slots: Option<SharedSlots<'static>>) -> Self {
         Self {
             shared_slots: shared_slots.map(Mutex::new),
-            paths: Mutex::new(Paths {
+            paths: Mutex::new(PathTable {
                 paths: vec![Path::default(); OUTSIDE + 1],
                 ids: HashMap::new(),
             }),
@@ -87,6 +91,7 @@ impl Registry {
         }
     }
 
+    /// The number of `parent`'s child of this name. A new path gets the next one.
     pub(super) fn intern(&self, parent: RegionId, name: &[u8]) -> Result<RegionId, RegionError> {
         check_name(name)?;
         self.intern_escaped(parent, &escape_name(name))
@@ -97,7 +102,7 @@ impl Registry {
     }
 
     fn intern_escaped(&self, parent: RegionId, name: &str) -> Result<RegionId, RegionError> {
-        let Paths { paths, ids } = &mut *lock(&self.paths);
+        let PathTable { paths, ids } = &mut *lock(&self.paths);
         let (above, separator) = (&paths[parent], if parent == LIFE { "" } else { "/" });
         let path = Path {
             text: [&above.text, separator, name].concat().into(),
@@ -137,8 +142,8 @@ impl Registry {
     }
 
     pub(super) fn add_slot(&self, region: RegionId, is_borrowed: bool) -> Slot<'static> {
-        let lasting = self.shared_slots.as_ref().and_then(|it| lock(it).add_slot());
-        let slot = lasting.unwrap_or_else(Slot::private);
+        let shared = self.shared_slots.as_ref().and_then(|it| lock(it).add_slot());
+        let slot = shared.unwrap_or_else(Slot::private);
         slot.set_region(region, is_borrowed);
         if !is_borrowed {
             lock(&self.paths).paths[region].slots.push(slot);
@@ -160,7 +165,7 @@ impl Registry {
         })
     }
 
-    /// Ranges are not in the memory that outlives the process.
+    /// Notes that the shared slots lack something: ranges are not kept there.
     pub(super) fn note_ranges(&self) {
         self.shared_slots.iter().for_each(|it| lock(it).note_omission());
     }

@@ -26,6 +26,7 @@ const SLOTS: usize = 2048;
 /// A region's number, its parent and its name; or else a slot's number, `None` and its next unit.
 type NameEntry = (usize, Option<RegionId>, String);
 
+/// A process's area of its group's file: a few words of state, a log of names, and the slots.
 pub struct SharedSlots<'a>(&'a [AtomicU64]);
 
 impl<'a> SharedSlots<'a> {
@@ -47,10 +48,12 @@ impl<'a> SharedSlots<'a> {
 
     pub(super) fn add_slot(&mut self) -> Option<Slot<'a>> {
         let used = self.0[SLOTS_USED].load(Relaxed);
-        let slot = self.slots().get(used as usize).map(Slot);
-        let (word, value) = if slot.is_some() { (SLOTS_USED, used + 1) } else { (HAS_OMISSION, 1) };
-        self.0[word].store(value, Release);
-        slot
+        let Some(words) = self.slots().get(used as usize) else {
+            self.note_omission();
+            return None;
+        };
+        self.0[SLOTS_USED].store(used + 1, Release);
+        Some(Slot(words))
     }
 
     pub(super) fn note_omission(&mut self) {
@@ -89,11 +92,11 @@ impl<'a> SharedSlots<'a> {
         })
     }
 
-    /// The last activity of a dead process whose activitys go `until` then, and whether nothing is lost.
-    /// It ends with the last edge, and any region that is open then is unfinished.
+    /// What a dead process did after `until`, the end of its last posted activity, and whether
+    /// nothing is lost. It ends with the last edge, and any region that is open then is unfinished.
     pub fn collect(&self, until: Nanos) -> (Activity, bool) {
         let mut activity = Activity { until, ..Activity::default() };
-        // If these differ, the process died during a activity, or another has taken its place.
+        // If these differ, the process died during a collection, or another has taken its place.
         if self.0[COLLECTED_UNTIL].load(Acquire) != until {
             return (activity, false);
         }
@@ -114,7 +117,7 @@ impl<'a> SharedSlots<'a> {
         for cursor in &mut cursors {
             let last = cursor.slot.read().unwrap_or_default();
             let before = cursor.slot.last_edge(!last.is_open());
-            // The pair of the edge before is half rewritten if the thread died inside a call.
+            // The edge before is half overwritten if the thread died inside a begin or an end.
             if before.time <= last.time {
                 cursor.pass(Edge { count: last.count.saturating_sub(1), ..before });
             }
@@ -134,7 +137,9 @@ impl<'a> SharedSlots<'a> {
         for (region, threads) in threads {
             let (track, counts, _) = threads.sum();
             activity.occupancy.tracks.insert(region, track);
-            activity.counts.extend((region != LIFE).then_some((region, counts)));
+            if region != LIFE {
+                activity.counts.insert(region, counts);
+            }
         }
         (activity, is_whole)
     }

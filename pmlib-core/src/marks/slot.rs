@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicU64, fence};
 use crate::clock::Nanos;
 use crate::occupancy::RegionId;
 
+/// The most units of work that a region can have.
 pub const MAX_UNITS: usize = 8;
 
-/// A region on one thread, just after a begin or an end.
+/// A begin or an end, as the state of the region on its thread just after it.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Edge {
     /// Begins and ends so far: odd while the region is open.
     pub count: u64,
     pub time: Nanos,
-    /// For how long it had been open in all.
+    /// For how long the region had been open in all, up to `time`.
     pub total: Nanos,
 }
 
@@ -36,32 +37,34 @@ impl Edge {
     }
 }
 
+// A slot's words.
 const COUNT: usize = 0;
 /// The time and total of the last end, and of the last begin. An edge writes the pair that isn't
 /// current, so the collector can read even while the thread is preempted halfway.
 const EDGES: usize = 1;
 const REGION: usize = 5;
-/// A call of it never got its end.
+/// A call of the region never got its end.
 const ABANDONED: usize = 6;
-/// It stands for an OpenMP worker's time in another thread's region, and has no calls.
+/// The slot stands for an OpenMP worker's time in another thread's region, and has no calls.
 const IS_BORROWED: usize = 7;
-/// The bits of each unit's sum.
+/// Each unit's sum, as the bits of an `f64`.
 const WORK: usize = 8;
 /// The last edge that the collector has passed on.
 const COLLECTED_EDGE: usize = 16;
-/// A call of it was cut off, and its end may yet come.
+/// A call of the region was cut off, and its end may yet come.
 const AWAITS_ITS_END: usize = 19;
 /// The work that the collector has passed on.
 const COLLECTED_WORK: usize = 24;
 
-/// Plain words, so that they can lie in memory that outlives the process.
+/// One thread's totals for one region: a double-buffered seqlock, whose sequence number is the
+/// count of edges. It is plain words, so that it can lie in memory that outlives the process.
 #[derive(Clone, Copy)]
 pub struct Slot<'a>(pub &'a [AtomicU64; Slot::WORDS]);
 
 impl Slot<'static> {
     pub const WORDS: usize = 32;
 
-    /// It is never freed.
+    /// A slot on this process's heap. It is never freed.
     pub fn private() -> Self {
         /// So that no two threads write to one cache line.
         #[repr(align(128))]
@@ -123,7 +126,8 @@ impl Slot<'_> {
         self.0[COUNT].store(last.count + 1, Release);
     }
 
-    /// `None` only if the thread is so busy that its checkpoints are fresh anyway.
+    /// The last edge, for any thread. `None` if the writer overtook every try: it is then so busy
+    /// that its checkpoints are fresh anyway.
     pub fn read(self) -> Option<Edge> {
         (0..1000).find_map(|_| {
             let count = self.0[COUNT].load(Acquire);
@@ -152,7 +156,8 @@ impl Slot<'_> {
     }
 
     pub fn set_collected(self, Edge { count, time, total }: Edge) {
-        let words = self.0[COLLECTED_EDGE..].iter();
-        words.zip([count, time, total]).for_each(|(word, value)| word.store(value, Relaxed));
+        for (word, value) in self.0[COLLECTED_EDGE..].iter().zip([count, time, total]) {
+            word.store(value, Relaxed);
+        }
     }
 }

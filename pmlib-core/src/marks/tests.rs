@@ -113,7 +113,7 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
     #[test]
-    fn no_slip_inside_a_region_reaches_what_follows_it(
+    fn no_mistake_inside_a_region_reaches_what_follows_it(
         words in prop::collection::vec("[-+][abc]|[1-9]", 0..60),
     ) {
         let regions = play(&format!("+outer {} -outer +next +a 7 -a -next", words.join(" ")));

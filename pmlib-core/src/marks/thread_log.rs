@@ -1,7 +1,8 @@
 //! What one thread tells the collector. The thread never waits, and the memory never grows.
 //!
 //! A slot holds the running total of the time in one region. Now and then an edge also goes into a
-//! ring, as a checkpoint in that total's curve, so that the collector can tell when the time was spent.
+//! ring buffer, as a checkpoint of that total, so that the collector can tell when the time was
+//! spent.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -14,15 +15,20 @@ use crate::timeline::Span;
 
 pub const CHECKPOINTS: usize = 8192;
 
+/// One thread's slots, and its ring buffer of checkpoints, with one writer and one reader.
 #[repr(align(128))]
 pub struct ThreadLog {
     /// Edges closer together than this are told apart only by their total.
     pub resolution: AtomicU64,
+    /// How many checkpoints have been written, and how many read.
     written: AtomicU64,
     read: AtomicU64,
+    /// Each holds a slot's index with an edge's count, the edge's time and total, and the time of
+    /// the next edge.
     checkpoints: Box<[[AtomicU64; 4]]>,
     /// Each with the names of its units of work.
     pub slots: Mutex<Vec<(Slot<'static>, Vec<String>)>>,
+    /// The calls that have ended, if calls are traced.
     pub traced: Mutex<Vec<(RegionId, Span)>>,
 }
 
@@ -52,7 +58,8 @@ impl ThreadLog {
         slots.iter().map(|&(slot, _)| time(slot)).max().unwrap_or(0)
     }
 
-    /// Passes on `edge` and the one after it, at `time`. A full ring only makes the curve coarser.
+    /// Adds a checkpoint: `edge`, and the next edge, at `time`. False if the ring is full, which
+    /// only makes the occupancy coarser.
     #[cold]
     pub fn try_push(&self, slot: usize, edge: Edge, time: Nanos) -> bool {
         let written = self.written.load(Relaxed);
@@ -72,14 +79,12 @@ impl ThreadLog {
     pub fn drain(&self, mut visit: impl FnMut(usize, Edge)) -> usize {
         let waiting = self.read.load(Relaxed)..self.written.load(Acquire);
         for number in waiting.clone() {
-            let [key, time, total, next] = self.checkpoints
-                [number as usize % self.checkpoints.len()]
-            .each_ref()
-            .map(|word| word.load(Relaxed));
+            let checkpoint = &self.checkpoints[number as usize % self.checkpoints.len()];
+            let [key, time, total, next] = checkpoint.each_ref().map(|word| word.load(Relaxed));
+            let slot = (key >> Self::COUNT_BITS) as usize;
             let edge = Edge { count: key & ((1 << Self::COUNT_BITS) - 1), time, total };
-            [edge, edge.next(next)]
-                .into_iter()
-                .for_each(|edge| visit((key >> Self::COUNT_BITS) as usize, edge));
+            visit(slot, edge);
+            visit(slot, edge.next(next));
         }
         self.read.store(waiting.end, Release);
         (waiting.end - waiting.start) as usize

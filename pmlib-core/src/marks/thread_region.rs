@@ -10,11 +10,12 @@ use crate::clock::Nanos;
 use crate::host::lock;
 use crate::occupancy::RegionId;
 
-/// Nodes are never freed, so that they can point to each other: indices made each call slower.
-/// A process keeps its markers to the end anyway.
+/// A pointer to an entry. Entries are never freed, so that they can point to each other: indices
+/// made each call slower. A process keeps its markers to the end anyway.
 pub type RegionLink = Option<&'static ThreadRegion>;
 
-/// Where on the stack a region was begun. Stacks grow down on all supported processors.
+/// Where on the stack a region was begun: the deeper, the greater. Stacks grow down on all
+/// supported processors.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 #[repr(transparent)]
 pub struct StackDepth(usize);
@@ -35,6 +36,7 @@ impl StackDepth {
     }
 }
 
+/// An entry in one thread's tree of regions. Only that thread touches it; others read its slot.
 pub struct ThreadRegion {
     pub name: Name,
     pub region: RegionId,
@@ -46,25 +48,26 @@ pub struct ThreadRegion {
     pub expected_child: Cell<RegionLink>,
     pub last_child: Cell<RegionLink>,
     pub next_sibling: Cell<RegionLink>,
+    /// The first edge from this time on gets a checkpoint.
     pub next_checkpoint: Cell<Nanos>,
     pub slot: Slot<'static>,
-    /// The slot's place in the thread log.
+    /// The slot's index in the thread log.
     pub index: usize,
-    /// Of the open call: its level of parallelism, and what the thread showed there before it.
+    /// Of the open call: its level of parallelism, and what the thread had published there.
     pub level: Cell<usize>,
-    pub shown_before: Cell<RegionId>,
+    pub published_before: Cell<RegionId>,
     pub depth: Cell<StackDepth>,
-    /// Begins within it that were refused, and those of them with its own name. Their ends mustn't
-    /// close it.
+    /// Begins within the open call that were refused, and how many of those had this region's name.
+    /// Their ends mustn't close it.
     pub refused: Cell<u64>,
-    pub refused_twins: Cell<u64>,
+    pub refused_namesakes: Cell<u64>,
     /// The slot's count during the last call in which its name was begun again, and during the last
     /// in which an end matched nothing.
     pub reentered_in: Cell<u64>,
     pub stray_end_in: Cell<u64>,
-    /// The count that it had once it was last cut off.
+    /// The slot's count just after a call was last cut off.
     pub cut_off_at: Cell<u64>,
-    /// It may only be here because an ancestor of the same name missed its end.
+    /// This entry may exist only because an ancestor of the same name missed its end.
     pub is_doubtful: Cell<bool>,
     pub children: RefCell<HashMap<Box<[u8]>, &'static ThreadRegion>>,
     pub units: RefCell<Vec<Name>>,
@@ -91,10 +94,10 @@ impl ThreadRegion {
             slot,
             index: slots.len() - 1,
             level: Cell::default(),
-            shown_before: Cell::default(),
+            published_before: Cell::default(),
             depth: Cell::default(),
             refused: Cell::default(),
-            refused_twins: Cell::default(),
+            refused_namesakes: Cell::default(),
             reentered_in: Cell::default(),
             stray_end_in: Cell::default(),
             cut_off_at: Cell::default(),
@@ -104,7 +107,7 @@ impl ThreadRegion {
         }))
     }
 
-    /// A child that has been begun before, and needs no second look.
+    /// The child of this name, if it has been begun before and isn't doubtful.
     #[inline(always)]
     pub fn known_child(&self, name: &[u8]) -> RegionLink {
         let expected = self.expected_child.get().filter(|child| child.name.is(name));
@@ -118,10 +121,10 @@ impl ThreadRegion {
         Some(child)
     }
 
-    /// The nearest of this node and its ancestors that the thread began under this name.
+    /// The nearest of this entry and its ancestors that the thread began under this name.
     pub fn open_namesake(&'static self, name: &[u8]) -> RegionLink {
-        let nodes = std::iter::successors(Some(self), |node| node.parent);
-        nodes.take_while(|node| !node.is_borrowed).find(|node| node.name.is(name))
+        let entries = std::iter::successors(Some(self), |entry| entry.parent);
+        entries.take_while(|entry| !entry.is_borrowed).find(|entry| entry.name.is(name))
     }
 
     /// Begins and ends so far.

@@ -14,6 +14,7 @@ use crate::sharing::Receipt;
 const HEADER_EVERY: Nanos = 600 * SECOND;
 const CALLS_PER_RECORD: usize = 4096;
 
+/// Encodes records as frames, and keeps them until the next flush.
 pub struct Recorder {
     header: Header,
     process: u64,
@@ -57,7 +58,7 @@ impl Recorder {
                     record.paths.len() - 1
                 });
                 record.calls.push(Call {
-                    thread: call.thread,
+                    thread: call.row,
                     path,
                     depth: call.depth,
                     span: call.span,

@@ -1,9 +1,9 @@
 use std::sync::Arc;
 
-use thread_log::ThreadLog;
 use loom::thread::spawn;
 use ring::Ring;
 use slot::{Edge, Slot};
+use thread_log::ThreadLog;
 
 fn read_the_ring_while_it_is_lapped() {
     let ring = Arc::new(Ring::private(2, 1));
