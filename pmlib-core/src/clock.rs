@@ -24,7 +24,7 @@ fn read(clock: libc::clockid_t) -> Nanos {
 /// namespace of its own.
 static AHEAD: AtomicI64 = AtomicI64::new(0);
 
-/// Call it before any time is kept.
+/// Reads the time namespace's offset. Call it before any time is kept.
 pub(crate) fn find_offset() {
     let offsets = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();
     let mut words = offsets.split_whitespace().skip_while(|&word| word != "monotonic").skip(1);
@@ -32,18 +32,19 @@ pub(crate) fn find_offset() {
     AHEAD.store(next().saturating_mul(SECOND as i64).saturating_add(next()), Relaxed);
 }
 
-/// By the node's clock.
+/// The time by the node's clock.
 #[inline]
 pub fn now() -> Nanos {
     own_now().wrapping_sub(AHEAD.load(Relaxed) as Nanos)
 }
 
-/// By this process's clock, for times that the program sees.
+/// The time by this process's clock, for times that the program sees.
 #[inline]
 pub fn own_now() -> Nanos {
     read(libc::CLOCK_MONOTONIC)
 }
 
+/// Converts a time by the node's clock to this process's.
 pub(crate) fn by_own_clock(time: Nanos) -> Nanos {
     time.saturating_add_signed(AHEAD.load(Relaxed))
 }

@@ -25,6 +25,7 @@ const TOKEN: usize = 0;
 const MEMBERS_USED: usize = 1;
 const WORDS_USED: usize = 2;
 const POLLER_FUTEX: usize = 3;
+/// Until when the pollers are to poll closely.
 const HURRY_UNTIL: usize = 4;
 const STREAMS: usize = 8;
 const STREAM_WORDS: usize = 4;
@@ -36,14 +37,18 @@ const TABLE_WORDS: usize = MEMBERS + MAX_MEMBERS * MEMBER_WORDS;
 const KEY: usize = 0;
 const RING_OFFSET: usize = 1;
 const POSTED_UNTIL: usize = 2;
-const LEADER: usize = 3;
+/// The member that polls it.
+const POLLER: usize = 3;
 
 // A member's words. `HAS_LEFT` is 0 or 1, and `AREA` stays with the place when its member leaves.
 const HAS_LEFT: usize = 0;
 const HEARTBEAT: usize = 1;
-const SEES: usize = 2;
+/// A bit for each stream that it has added.
+const STREAM_MASK: usize = 2;
 const FUTEX: usize = 3;
-const CALLED: usize = 4;
+/// 1 when a member that polled has left, until this one has noticed.
+const POLLER_HAS_LEFT: usize = 4;
+/// The offset of its own words in the file, or 0.
 const AREA: usize = 5;
 
 // The bytes that are locked.
@@ -51,6 +56,7 @@ const SETUP_LOCK: usize = 0;
 const STREAM_LOCKS: usize = 1;
 const MEMBER_LOCKS: usize = STREAM_LOCKS + MAX_STREAMS;
 
+/// The room for a result of [`Group::once`].
 const ONCE_WORDS: usize = 2048;
 const SETUP_TIMEOUT: Nanos = 2 * SECOND;
 /// A member that left stays in the table this long, for whoever has yet to collect what it left.
@@ -60,6 +66,7 @@ const REMEMBERED: Nanos = 10 * SECOND;
 /// one of them may join a group.
 static JOINED: PerProcess<Mutex<Vec<u64>>> = PerProcess::new();
 
+/// This process's membership of its group, and the table of streams and members that all share.
 pub struct Group {
     file: Option<SharedFile>,
     key: u64,
@@ -77,8 +84,13 @@ impl Group {
         if joined.contains(&key) {
             return Self::alone(None);
         }
-        let group = Self::join_shared(key).inspect(|_| joined.push(key));
-        group.unwrap_or_else(|error| Self::alone(Some(error)))
+        match Self::join_shared(key) {
+            Ok(group) => {
+                joined.push(key);
+                group
+            }
+            Err(error) => Self::alone(Some(error)),
+        }
     }
 
     pub fn alone(fault: Option<io::Error>) -> Self {
@@ -101,7 +113,11 @@ impl Group {
             }
         };
         let is_new = file.is_empty();
-        let table = file.map(0, TABLE_WORDS).inspect_err(|_| _ = is_new.then(|| file.remove()))?;
+        let table = file.map(0, TABLE_WORDS).inspect_err(|_| {
+            if is_new {
+                file.remove();
+            }
+        })?;
         if is_new {
             table[TOKEN].store(unique_number(), Relaxed);
             table[WORDS_USED].store(TABLE_WORDS.next_multiple_of(PAGE_WORDS) as u64, Relaxed);
@@ -113,7 +129,7 @@ impl Group {
         let mut free = (0..used).filter(is_forgotten).chain(used..MAX_MEMBERS);
         let me = free.find(|member| file.try_lock(MEMBER_LOCKS + member));
         group.me = me.ok_or_else(|| io::Error::other("more than 2000 processes at once"))?;
-        [HAS_LEFT, SEES].into_iter().for_each(|field| group.own(field).store(0, Release));
+        [HAS_LEFT, STREAM_MASK].into_iter().for_each(|field| group.own(field).store(0, Release));
         group.beat(asked);
         group.table[MEMBERS_USED].fetch_max(group.me as u64 + 1, AcqRel);
         file.unlock(SETUP_LOCK);
@@ -145,27 +161,32 @@ impl Group {
         self.table[TOKEN].load(Relaxed)
     }
 
-    /// The slot and the words of the ring with this `key`, unless it can't be shared.
+    /// The slot and the shared words with this `key`, unless they can't be shared. They hold a
+    /// stream's ring buffer, or else the mailbox or a result of [`Self::once`].
     pub fn add_stream(&self, key: u64, ring_words: usize) -> Option<(usize, Words)> {
         let file = self.file.as_ref()?;
         let find = |key| (0..MAX_STREAMS).find(|&slot| self.stream(slot, KEY).load(Acquire) == key);
-        let slot = find(key).or_else(|| {
+        let mut slot = find(key);
+        if slot.is_none() {
             lock_setup(file, clock::now()).ok()?;
-            let slot = find(key).or_else(|| {
-                let slot = find(0)?;
-                self.stream(slot, RING_OFFSET).store(self.reserve(ring_words), Relaxed);
-                self.stream(slot, KEY).store(key, Release);
-                Some(slot)
-            });
+            // Another process may have added it while we waited for the lock.
+            slot = find(key);
+            if slot.is_none()
+                && let Some(free) = find(0)
+            {
+                self.stream(free, RING_OFFSET).store(self.reserve(ring_words), Relaxed);
+                self.stream(free, KEY).store(key, Release);
+                slot = Some(free);
+            }
             file.unlock(SETUP_LOCK);
-            slot
-        })?;
+        }
+        let slot = slot?;
         let ring = self.map(self.stream(slot, RING_OFFSET).load(Relaxed), ring_words)?;
-        self.own(SEES).fetch_or(1 << slot, Release);
+        self.own(STREAM_MASK).fetch_or(1 << slot, Release);
         Some((slot, ring))
     }
 
-    /// The offset of `words` more words in the file.
+    /// Allocates `words` more words in the file, and returns their offset.
     pub fn reserve(&self, words: usize) -> u64 {
         self.table[WORDS_USED].fetch_add(words.next_multiple_of(PAGE_WORDS) as u64, AcqRel)
     }
@@ -180,25 +201,31 @@ impl Group {
         if self.own(AREA).load(Acquire) == 0 {
             self.own(AREA).store(self.reserve(words), Release);
         }
-        self.area_of(self.me, words).inspect(|area| area.iter().for_each(|it| it.store(0, Relaxed)))
+        let area = self.area_of(self.me, words)?;
+        area.iter().for_each(|word| word.store(0, Relaxed));
+        Some(area)
     }
 
     pub fn area_of(&self, member: usize, words: usize) -> Option<Words> {
-        let offset = (member < self.members_used()).then(|| self.word(member, AREA).load(Acquire));
-        self.map(offset.filter(|&offset| offset > 0)?, words)
+        if member >= self.members_used() {
+            return None;
+        }
+        let offset = self.word(member, AREA).load(Acquire);
+        if offset > 0 { self.map(offset, words) } else { None }
     }
 
     /// Becomes the one who polls and posts a stream, if nobody is.
     pub fn try_lead(&self, slot: usize) -> bool {
         let leads = self.file.as_ref().is_some_and(|file| file.try_lock(STREAM_LOCKS + slot));
         if leads {
-            self.stream(slot, LEADER).store(self.me as u64, Release);
+            self.stream(slot, POLLER).store(self.me as u64, Release);
         }
         leads
     }
 
+    /// The last heartbeat of the member that polls a stream.
     pub fn heartbeat_of_leader(&self, slot: usize) -> Nanos {
-        self.heartbeat_of(self.stream(slot, LEADER).load(Acquire) as usize)
+        self.heartbeat_of(self.stream(slot, POLLER).load(Acquire) as usize)
     }
 
     /// The bytes that `make` gives in the first process to ask with this `key`, and whether that was
@@ -212,10 +239,13 @@ impl Group {
         let Some((slot, words)) = self.add_stream(key, ONCE_WORDS) else {
             return Some((make(), true));
         };
-        // It is one more than the number of bytes, so that 0 can mean that they have yet to come.
+        // `length` is one more than the number of bytes, so that 0 can mean "not yet".
         let (length, words, asked) = (&words[0], &words[1..], clock::now());
         while length.load(Acquire) == 0 && !self.try_lead(slot) {
-            let waited = Some(clock::now() - asked).filter(|&waited| waited < timeout)?;
+            let waited = clock::now() - asked;
+            if waited >= timeout {
+                return None;
+            }
             back_off(waited);
         }
         let stored = (length.load(Acquire) as usize).checked_sub(1);
@@ -228,7 +258,7 @@ impl Group {
         Some((bytes, true))
     }
 
-    /// The `latest` time of the stream's last sample in the mailbox.
+    /// A watermark: the `latest` time of the stream's last sample in the mailbox.
     pub fn posted_until(&self, slot: usize) -> &AtomicU64 {
         self.stream(slot, POSTED_UNTIL)
     }
@@ -249,24 +279,28 @@ impl Group {
         self.table[HURRY_UNTIL].load(Acquire) >= now
     }
 
-    /// Wakes this process's accounting thread.
+    /// The futex on which this process's accounting thread sleeps.
     pub fn futex(&self) -> Futex<'_> {
         Futex(self.own(FUTEX))
     }
 
     /// Whether a poller has left since this was last asked.
     pub fn was_called(&self) -> bool {
-        self.own(CALLED).swap(0, AcqRel) != 0
+        self.own(POLLER_HAS_LEFT).swap(0, AcqRel) != 0
     }
 
-    /// Takes this process's locks again if the host has closed the file. `slots` are those it led.
+    /// Takes this process's locks again if the host has closed the file. It polled the streams in
+    /// `slots`.
     pub fn keep_place(&self, slots: impl Iterator<Item = usize>) {
-        if let Some(file) = self.file.as_ref().filter(|file| file.reopen_if_closed()) {
+        if let Some(file) = &self.file
+            && file.reopen_if_closed()
+        {
             file.try_lock(MEMBER_LOCKS + self.me);
             slots.for_each(|slot| _ = self.try_lead(slot));
         }
     }
 
+    /// Stores this process's heartbeat.
     pub fn beat(&self, now: Nanos) {
         self.own(HEARTBEAT).store(now, Release);
     }
@@ -275,7 +309,8 @@ impl Group {
         if member < self.members_used() { self.word(member, HEARTBEAT).load(Acquire) } else { 0 }
     }
 
-    /// It costs a system call, and sees a killed process at once.
+    /// Whether a member still holds its lock. It costs a system call, and sees a killed process at
+    /// once.
     pub fn is_alive(&self, member: usize) -> bool {
         let holds_its_place = |file: &SharedFile| file.is_locked(MEMBER_LOCKS + member, 1);
         member == self.me || self.file.as_ref().is_some_and(holds_its_place)
@@ -314,18 +349,20 @@ impl Group {
         let Some(file) = &self.file else { return true };
         self.beat(clock::now());
         self.own(HAS_LEFT).store(1, Release);
-        let is_set_up_by_us = lock_setup(file, clock::now()).is_ok();
-        (0..MAX_STREAMS)
-            .filter(|slot| self.own(SEES).load(Relaxed) >> slot & 1 == 1)
-            .for_each(|slot| file.unlock(STREAM_LOCKS + slot));
+        let holds_setup_lock = lock_setup(file, clock::now()).is_ok();
+        for slot in 0..MAX_STREAMS {
+            if self.own(STREAM_MASK).load(Relaxed) >> slot & 1 == 1 {
+                file.unlock(STREAM_LOCKS + slot);
+            }
+        }
         file.unlock(MEMBER_LOCKS + self.me);
         let is_last = !file.is_locked(MEMBER_LOCKS, MAX_MEMBERS);
-        if is_last && is_set_up_by_us {
+        if is_last && holds_setup_lock {
             file.remove();
         }
         file.unlock(SETUP_LOCK);
         if was_polling {
-            self.others().for_each(|member| self.word(member, CALLED).store(1, Release));
+            self.others().for_each(|member| self.word(member, POLLER_HAS_LEFT).store(1, Release));
             self.wake_those_quiet_since(Nanos::MAX);
         }
         is_last
@@ -341,7 +378,7 @@ impl Drop for Group {
     }
 }
 
-/// Never waits for ever: the holder may have been stopped.
+/// Takes the setup lock, but never waits for ever: the holder may have been stopped.
 fn lock_setup(file: &SharedFile, asked: Nanos) -> io::Result<()> {
     loop {
         let waited = clock::now() - asked;

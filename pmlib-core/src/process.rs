@@ -8,6 +8,7 @@ use crate::node::Coverage;
 use crate::timeline::Stream;
 use crate::wire::{wire_enum, wire_record};
 
+/// Whether a process does the work or only watches.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub enum Role {
     /// It marks regions, and its threads are the node's workers.
@@ -48,11 +49,11 @@ pub struct Header {
     pub extent: Extent,
     /// The same for all processes that shared their stretches.
     pub group: u64,
-    /// Those that a wrapper has asked its job's runtimes for.
+    /// The annotations that a wrapper has asked its job's runtimes for.
     pub annotations: Annotations,
     /// The measured command as a shell would take it, or else empty.
     pub command: String,
-    /// Within which `pid` has its meaning, or 0.
+    /// The namespace in which `pid` has its meaning, or 0 if that isn't known.
     pub pid_namespace: u64,
 }
 wire_record!(Header {

@@ -9,6 +9,7 @@ pub struct Malformed;
 /// Keeps a small message from unpacking into gigabytes.
 const MAX_ITEMS: usize = 4 << 20;
 
+/// Reads values from the front of some bytes, which may be damaged.
 pub struct Decoder<'a> {
     bytes: &'a [u8],
     items_left: usize,
@@ -73,6 +74,7 @@ pub fn put_bytes(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend(bytes);
 }
 
+/// A value with a byte encoding. Integers are LEB128 varints, and floats are little-endian.
 pub trait Wire: Sized {
     fn put(&self, out: &mut Vec<u8>);
     fn get(input: &mut Decoder) -> Result<Self, Malformed>;
@@ -170,7 +172,7 @@ impl<T: Wire> Wire for Option<T> {
     }
 
     fn get(input: &mut Decoder) -> Result<Self, Malformed> {
-        input.get::<bool>()?.then(|| input.get()).transpose()
+        if input.get::<bool>()? { input.get().map(Some) } else { Ok(None) }
     }
 }
 

@@ -22,7 +22,8 @@ pub fn identity(metadata: &std::fs::Metadata) -> u64 {
     digest((metadata.dev(), metadata.ino()))
 }
 
-/// With a standard stream closed, a new file gets its number, and the host would use it.
+/// Moves a file to a number above 2. With a standard stream closed, a new file gets that stream's
+/// number, and the host would use it.
 pub fn above_the_standard_streams(file: File) -> io::Result<File> {
     if file.as_raw_fd() > libc::STDERR_FILENO {
         return Ok(file);
@@ -53,13 +54,15 @@ impl GuardedFile {
         self.identity.load(Acquire)
     }
 
-    /// It may be the host's by now, so it is fit only for calls that change nothing.
+    /// The file, whose number may be the host's by now. It is fit only for calls that change
+    /// nothing.
     #[inline]
     pub fn unchecked(&self) -> ManuallyDrop<File> {
         // SAFETY: it is never closed through this, and a number that isn't open only gives errors.
         ManuallyDrop::new(unsafe { File::from_raw_fd(self.number.load(Acquire)) })
     }
 
+    /// The file, or `EBADF` if the host has closed it.
     pub fn get(&self) -> io::Result<ManuallyDrop<File>> {
         let file = self.unchecked();
         let is_ours = match file.metadata() {

@@ -31,7 +31,9 @@ pub fn watch_forks() -> u64 {
 
 /// A value that a forked child makes afresh, leaking the parent's.
 pub struct PerProcess<T> {
+    /// The value, with the fork count of the process that made it.
     current: AtomicPtr<(u64, T)>,
+    /// Makes this `Send` and `Sync` only where an `Arc<T>` would be.
     shares: PhantomData<std::sync::Arc<T>>,
 }
 
@@ -62,14 +64,14 @@ impl<T> PerProcess<T> {
     #[cold]
     fn replace(&self, stale: *mut (u64, T), value: T) -> &T {
         let fresh = Box::into_raw(Box::new((watch_forks(), value)));
-        let winner = self.current.compare_exchange(stale, fresh, AcqRel, Acquire).map_or_else(
-            |other| {
+        let winner = match self.current.compare_exchange(stale, fresh, AcqRel, Acquire) {
+            Ok(_) => fresh,
+            Err(other) => {
                 // SAFETY: `fresh` was never published.
                 drop(unsafe { Box::from_raw(fresh) });
                 other
-            },
-            |_| fresh,
-        );
+            }
+        };
         // SAFETY: `winner` is published, so it lives as long as `self`.
         unsafe { &(*winner).1 }
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use crate::clock::{Nanos, SECOND, by_own_clock};
 
-/// A word that counts how often it has been rung.
+/// A word that counts wake-ups. The kernel's futex is its low 32 bits.
 #[derive(Clone, Copy)]
 pub struct Futex<'a>(pub &'a AtomicU64);
 
@@ -14,7 +14,7 @@ impl Futex<'_> {
         self.0.as_ptr().cast::<u32>().wrapping_add(usize::from(cfg!(target_endian = "big")))
     }
 
-    /// Read this before looking for a reason not to sleep, so that no ring is missed.
+    /// Read this before looking for a reason not to sleep, so that no wake-up is missed.
     pub fn wake_count(self) -> u64 {
         self.0.load(Acquire)
     }
@@ -25,7 +25,8 @@ impl Futex<'_> {
         unsafe { libc::syscall(libc::SYS_futex, self.low_half(), libc::FUTEX_WAKE, i32::MAX) };
     }
 
-    /// Returns at `deadline`, or once the futex has been rung more than `wake_count` times.
+    /// Returns at `deadline`, or once the count of wake-ups is no longer `wake_count`. It may also
+    /// return early.
     pub fn sleep_until(self, wake_count: u64, deadline: Nanos) {
         let deadline = by_own_clock(deadline);
         let deadline =

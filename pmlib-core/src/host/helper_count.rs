@@ -9,6 +9,8 @@ use std::sync::{Mutex, MutexGuard};
 use super::fork::PerProcess;
 use super::lock;
 
+/// How many helpers there are, and whether one of them is the watcher, which ends the process once
+/// only helpers are left.
 #[derive(Default)]
 struct HelperCount {
     /// Never more than are alive: a helper is counted after it has begun, and until before it ends.
@@ -38,18 +40,20 @@ pub fn leave() {
     helper_count().helpers -= 1;
 }
 
-/// Whether the caller is to start a watcher.
+/// Whether the caller is to start a watcher. If it can't, it calls [`lose_the_watcher`].
 pub fn needs_a_watcher() -> bool {
     let mut helper_count = helper_count();
-    helper_count.helpers > 0 && !std::mem::replace(&mut helper_count.has_watcher, true)
+    let is_needed = helper_count.helpers > 0 && !helper_count.has_watcher;
+    helper_count.has_watcher |= is_needed;
+    is_needed
 }
 
 pub fn lose_the_watcher() {
     helper_count().has_watcher = false;
 }
 
-/// After `NoHelpers` the watcher must end.
-pub fn watchers_company() -> OtherThreads {
+/// For the watcher, which must end after `NoHelpers`.
+pub fn other_threads() -> OtherThreads {
     let mut helper_count = helper_count();
     if helper_count.helpers == 1 {
         helper_count.has_watcher = false;
@@ -62,10 +66,13 @@ pub fn watchers_company() -> OtherThreads {
     }
 }
 
-/// An ended main thread stays as a zombie, and is counted. The name before the state may hold anything.
+/// From `/proc/self/stat`: the number of other threads, if the main one has ended. It stays as a
+/// zombie, and is in the kernel's count. The name before the state may hold anything.
 fn threads_beside_an_ended_main(stat: &str) -> Option<usize> {
     let mut fields = stat.rsplit_once(") ")?.1.split(' ');
-    fields.next().filter(|&state| state == "Z")?;
+    if fields.next()? != "Z" {
+        return None;
+    }
     fields.nth(16)?.parse::<usize>().ok()?.checked_sub(1)
 }
 

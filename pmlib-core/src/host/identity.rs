@@ -19,7 +19,7 @@ pub fn boot_id() -> String {
 }
 
 /// The same for all of a node's processes, whatever containers they are in, and for no other node.
-/// Pretend nodes share a kernel: each `sysroot` is one, and simulated ones go by their names.
+/// Mock nodes share a kernel: each `sysroot` is one, and simulated ones go by their names.
 pub fn node_key(boot: &str, host: &str, sysroot: Option<&str>, is_simulated: bool) -> u64 {
     // An imported meter's log stands in the place of a boot id, which is 36 characters long.
     let goes_by_name = is_simulated || boot.len() < 36;
@@ -41,7 +41,7 @@ pub fn allowed_cores() -> Vec<usize> {
     allowed_cores_of(0)
 }
 
-/// The same for another process's main thread. None if it is gone.
+/// The same for another process's main thread. Empty if it is gone.
 pub fn allowed_cores_of(pid: u32) -> Vec<usize> {
     let mut mask = [0u64; 128];
     // SAFETY: the size is that of the mask, which is writable.
@@ -50,7 +50,7 @@ pub fn allowed_cores_of(pid: u32) -> Vec<usize> {
     (0..words * 64).filter(|core| mask[core / 64] >> (core % 64) & 1 == 1).collect()
 }
 
-/// The same in every process that runs this build. Never 0.
+/// A hash that is the same in every process that runs this build. Never 0.
 pub fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);

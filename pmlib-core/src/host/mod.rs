@@ -20,7 +20,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-/// Goes on after a panic in another thread, which must not become one in the host's.
+/// Locks even a poisoned mutex: a panic in one of our threads must not become one in the host's.
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -35,6 +35,6 @@ pub fn variable(name: &str) -> Option<OsString> {
 /// Whether this process may use a device. It heeds a job's control group, and opens nothing.
 pub fn may_open(device: &Path) -> bool {
     let path = CString::new(device.as_os_str().as_bytes());
-    // SAFETY: the path is closed text.
+    // SAFETY: the path is NUL-terminated.
     path.is_ok_and(|path| unsafe { libc::access(path.as_ptr(), libc::R_OK | libc::W_OK) } == 0)
 }

@@ -13,17 +13,17 @@ static GET_ANCESTOR: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 /// How many parallel regions enclose this thread.
 #[inline(always)]
 pub fn level() -> usize {
-    type Call = Option<extern "C" fn() -> c_int>;
+    type Function = Option<extern "C" fn() -> c_int>;
     // SAFETY: it is null, or `omp_get_level` in a library that stays loaded.
-    let call = unsafe { transmute::<*mut c_void, Call>(GET_LEVEL.load(Acquire)) };
+    let call = unsafe { transmute::<*mut c_void, Function>(GET_LEVEL.load(Acquire)) };
     call.map_or(0, |call| call().max(0) as usize)
 }
 
 /// The number that this thread, or its ancestor, has in the team at `level`.
 pub fn thread_number(level: usize) -> u64 {
-    type Call = Option<extern "C" fn(c_int) -> c_int>;
+    type Function = Option<extern "C" fn(c_int) -> c_int>;
     // SAFETY: it is null, or `omp_get_ancestor_thread_num` in a library that stays loaded.
-    let call = unsafe { transmute::<*mut c_void, Call>(GET_ANCESTOR.load(Relaxed)) };
+    let call = unsafe { transmute::<*mut c_void, Function>(GET_ANCESTOR.load(Relaxed)) };
     call.map_or(0, |call| call(level as c_int).max(0) as u64)
 }
 
@@ -52,7 +52,9 @@ pub fn find_loaded_runtime() {
         let mut found = None::<CString>;
         // SAFETY: `visit` takes `found` for what it is.
         unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut found).cast()) };
-        found.into_iter().for_each(|path| use_runtime_in(keep_loaded(path.as_ptr())));
+        if let Some(path) = found {
+            use_runtime_in(keep_loaded(path.as_ptr()));
+        }
     }
 }
 
@@ -63,7 +65,7 @@ fn keep_loaded(path: *const libc::c_char) -> *mut c_void {
 
 fn use_runtime_in(library: *mut c_void) {
     let mut owner = MaybeUninit::<libc::Dl_info>::uninit();
-    // SAFETY: the names are closed text, and `owner` is read only once it is filled in.
+    // SAFETY: the names are NUL-terminated, and `owner` is read only once it is filled in.
     unsafe {
         let [level, ancestor] = [c"omp_get_level", c"omp_get_ancestor_thread_num"]
             .map(|name| libc::dlsym(library, name.as_ptr()));

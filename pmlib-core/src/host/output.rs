@@ -42,7 +42,7 @@ pub fn write_file(path: PathBuf, text: String) -> io::Result<()> {
     })
 }
 
-/// All at once, so that ranks that report to one name leave one whole report.
+/// Writes by an atomic rename, so that ranks that report to one name leave one whole report.
 fn replace(path: &Path, text: &str) -> io::Result<()> {
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
         return Err(io::ErrorKind::Unsupported.into());

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use crate::clock::{Nanos, SECOND};
 
+/// The fields of `/proc/PID/stat` that we use.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Process {
     pub name: String,
@@ -38,7 +39,7 @@ impl Process {
     }
 }
 
-/// A process with much memory takes a while to go after SIGKILL.
+/// Whether SIGKILL is pending. A process with much memory takes a while to go.
 pub fn is_being_killed(pid: u32) -> bool {
     let status = fs::read(format!("/proc/{pid}/status")).unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
@@ -47,14 +48,14 @@ pub fn is_being_killed(pid: u32) -> bool {
     pending.is_some_and(|bits| bits >> (libc::SIGKILL - 1) & 1 == 1)
 }
 
-/// From the unit of `/proc`'s times.
+/// Converts clock ticks, the unit of `/proc`'s times.
 pub fn from_ticks(ticks: u64) -> Nanos {
     // SAFETY: `sysconf` only returns a number.
     let per_second = unsafe { libc::sysconf(libc::_SC_CLK_TCK) };
     ticks.saturating_mul(SECOND / per_second.max(1) as u64)
 }
 
-/// A container may have process ids of its own, and yet the host's `/proc`.
+/// Whether `/proc` is that of our pid namespace. A container may have the host's.
 pub fn shows_our_pids() -> bool {
     fs::read_link("/proc/self").is_ok_and(|it| it == Path::new(&std::process::id().to_string()))
 }

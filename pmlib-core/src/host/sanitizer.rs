@@ -14,13 +14,13 @@ const SANITIZERS: [[&CStr; 3]; 2] = [
     [c"__lsan_do_leak_check", c"__lsan_disable", c"__lsan_enable"],
 ];
 
-/// A process can't have both.
+/// The calls of the sanitizer that was found. A process can't have both.
 static STOP: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 static RESUME: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 
 /// Call it when the library is loaded.
 pub fn find_sanitizer() {
-    // SAFETY: the name is closed text.
+    // SAFETY: the name is NUL-terminated.
     let find = |name: &CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
     if let Some([_, stop, resume]) = SANITIZERS.iter().find(|[sign, ..]| !find(sign).is_null()) {
         RESUME.store(find(resume), Relaxed);
@@ -32,15 +32,15 @@ pub fn find_sanitizer() {
 
 #[inline]
 fn call(function: &AtomicPtr<c_void>) {
-    type Call = Option<unsafe extern "C" fn(*const c_char, c_int)>;
+    type Function = Option<unsafe extern "C" fn(*const c_char, c_int)>;
     // SAFETY: it is null, or a C function that takes a file and a line, or ignores them.
     unsafe {
-        let found = std::mem::transmute::<*mut c_void, Call>(function.load(Relaxed));
+        let found = std::mem::transmute::<*mut c_void, Function>(function.load(Relaxed));
         found.inspect(|function| function(c"pmlib".as_ptr(), 0));
     }
 }
 
-/// What this thread does is not checked until it is dropped.
+/// Keeps sanitizers from checking this thread until dropped.
 pub struct Unchecked(());
 
 impl Unchecked {

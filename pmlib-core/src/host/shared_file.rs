@@ -25,8 +25,9 @@ fn prefix() -> String {
     format!("pmlib-{}-", user())
 }
 
-/// Its locks are POSIX ones, on single bytes. A forked child inherits none, and a process loses
-/// them all when it closes any descriptor for the file, so it must open the file only once.
+/// A group's file. Its locks are POSIX ones, on single bytes. A forked child inherits none, and a
+/// process loses them all when it closes any descriptor for the file, so it must open the file only
+/// once.
 pub struct SharedFile {
     file: GuardedFile,
     path: PathBuf,
@@ -77,7 +78,7 @@ impl SharedFile {
         }
     }
 
-    /// Opens it again if the host has closed it, which also took all of our locks. Returns whether.
+    /// Opens it again if the host has closed it, which also took all of our locks. True if it did.
     pub fn reopen_if_closed(&self) -> bool {
         let is_same =
             |new: &File| new.metadata().is_ok_and(|it| identity(&it) == self.file.identity());
@@ -111,8 +112,8 @@ impl SharedFile {
         let mut lock: libc::flock = unsafe { std::mem::zeroed() };
         (lock.l_type, lock.l_start, lock.l_len) = (kind as _, start as _, length as _);
         // SAFETY: the descriptor is open, and `lock` is what both commands take.
-        (unsafe { libc::fcntl(self.file.get().ok()?.as_raw_fd(), command, &mut lock) } == 0)
-            .then_some(lock)
+        let status = unsafe { libc::fcntl(self.file.get().ok()?.as_raw_fd(), command, &mut lock) };
+        (status == 0).then_some(lock)
     }
 
     fn set_lock(&self, kind: libc::c_int, start: usize, length: usize) -> bool {
@@ -157,11 +158,12 @@ impl SharedFile {
                 (offset * 8) as _,
             )
         };
-        let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED);
-        Ok(Words(Storage::Mapped(NonNull::slice_from_raw_parts(
-            start.ok_or_else(io::Error::last_os_error)?,
-            words,
-        ))))
+        match NonNull::new(start.cast()) {
+            Some(first) if start != libc::MAP_FAILED => {
+                Ok(Words(Storage::Mapped(NonNull::slice_from_raw_parts(first, words))))
+            }
+            _ => Err(io::Error::last_os_error()),
+        }
     }
 }
 
@@ -176,6 +178,7 @@ fn file_size_limit() -> u64 {
 /// Atomic words, shared with other processes or not.
 pub struct Words(Storage);
 
+/// Where [`Words`] lie: in a shared file, or on the heap.
 enum Storage {
     Mapped(NonNull<[AtomicU64]>),
     Private(Box<[AtomicU64]>),

@@ -29,8 +29,7 @@ impl Helper {
         }
         let work = Box::into_raw(Box::new(work));
         // SAFETY: the attributes are plain data, which the first call fills in, and glibc's
-        // function has that type. The box is the new
-        // thread's, or ours again if there is none.
+        // function has that type. The box is the new thread's, or ours again if there is none.
         unsafe {
             let (mut attributes, mut thread) = (zeroed(), zeroed());
             libc::pthread_attr_init(&mut attributes);
@@ -66,7 +65,8 @@ impl Drop for Helper {
 /// Starts a thread that takes no signals, raises no floating-point traps, isn't tied to its
 /// creator's core and doesn't keep the process alive. A panic ends only the thread, and is noted.
 pub fn spawn_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Helper> {
-    // While the host's thread behind a helper lives, the process has reason to, so nobody need look.
+    // While the host's thread that started a helper lives, so does the process. Only its end calls
+    // for a watcher.
     static CREATORS: PerProcess<Option<ExitKey>> = PerProcess::new();
     if !is_a_helper() {
         CREATORS.get_or_init(|| ExitKey::new(at_a_creators_end)).inspect(ExitKey::arm);
@@ -86,7 +86,7 @@ fn spawn_unwatched(
             Box::new(move || {
                 let (_masked, _unchecked) = (MaskedTraps::new(), Unchecked::new());
                 IS_HELPER.set(true);
-                // SAFETY: the name is closed text.
+                // SAFETY: the name is NUL-terminated.
                 unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
                 widen_affinity();
                 let _ = catch_unwind(AssertUnwindSafe(work)).map_err(note_panic);
@@ -96,7 +96,8 @@ fn spawn_unwatched(
     })
 }
 
-/// The host's exit handlers may run on the watcher, so it gets the stack and signals of a host thread.
+/// Starts the watcher. The host's exit handlers may run on that, so it gets the stack and signals
+/// of a host thread.
 extern "C" fn at_a_creators_end(_: *mut c_void) {
     let _ = catch_unwind(|| {
         if helper_count::needs_a_watcher() {
@@ -110,9 +111,10 @@ extern "C" fn at_a_creators_end(_: *mut c_void) {
     });
 }
 
+/// The watcher: it ends the process once only helpers are left, and ends itself once none are.
 fn watch(hosts_signals: libc::sigset_t) {
     loop {
-        match helper_count::watchers_company() {
+        match helper_count::other_threads() {
             OtherThreads::NoHelpers => return,
             OtherThreads::OnlyHelpers => break,
             OtherThreads::HelpersAndHost => std::thread::sleep(Duration::from_millis(500)),
@@ -166,7 +168,7 @@ fn first_panic() -> &'static Mutex<Option<String>> {
     FIRST.get_or_init(Mutex::default)
 }
 
-/// Explains a helper's panic, and keeps that for the report, since no caller may be there to hear.
+/// Explains a helper's panic, and keeps that for the report, since there may be no caller to tell.
 pub fn note_panic(panic: Box<dyn Any + Send>) -> String {
     let message = explain_panic(panic);
     lock(first_panic()).get_or_insert_with(|| message.clone());
@@ -182,7 +184,7 @@ thread_local! {
     static IS_HELPER: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Whether nothing of the host's waits for this thread without a time limit.
+/// Whether this is one of our threads, for which the host never waits without a time limit.
 pub fn is_a_helper() -> bool {
     IS_HELPER.get()
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::lock;
 use super::thread::{Helper, note_panic, spawn_helper};
 
+/// A helper thread whose result is waited for with a timeout. If it is stuck, it is left behind.
 pub struct TimedThread<T> {
     thread: Helper,
     result: Arc<(Mutex<Option<io::Result<T>>>, Condvar)>,
@@ -48,8 +49,8 @@ impl<T: Send + 'static> TimedThread<T> {
     }
 }
 
-/// On a helper thread, where SIGPIPE and SIGXFSZ are blocked and a stuck call can be left behind.
-/// Where no thread can be started, it is done on this one, which is better than not at all.
+/// Does `work` on a helper thread, where SIGPIPE and SIGXFSZ are blocked and a stuck call can be
+/// left behind. Where no thread can be started, it is done on this one.
 pub fn in_background<T: Send + 'static>(
     timeout: Duration,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
@@ -66,7 +67,7 @@ pub fn in_background_while<T: Send + 'static>(
     let work = Arc::new(Mutex::new(Some(work)));
     let run = move || lock(&work).take().map_or(Err(io::ErrorKind::Other.into()), |work| work());
     match TimedThread::start("pmlib-io", run.clone()) {
-        Ok(timed_thread) => timed_thread.finish_while(timeout, progress)?,
+        Ok(thread) => thread.finish_while(timeout, progress)?,
         Err(_) => run(),
     }
 }

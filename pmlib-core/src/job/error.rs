@@ -6,6 +6,7 @@ use crate::host::thread::explain_panic;
 use crate::marks::RegionError;
 use crate::wire::{Decoder, Malformed, Wire, wire_enum, wire_struct};
 
+/// The kind of a [`JobError`], which decides the status that the caller gets.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
     Setting,
@@ -17,6 +18,7 @@ pub enum Cause {
 }
 wire_enum!(Cause { Setting = 0, Finished = 1, Output = 2, Sensor = 3, Restart = 4, Internal = 5 });
 
+/// Why a collective call failed.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
 pub struct JobError {
@@ -25,6 +27,7 @@ pub struct JobError {
 }
 wire_struct!(JobError { cause, message });
 
+/// What ranks send each other, so that a failure can travel in a value's place.
 pub type JobResult<T> = Result<T, JobError>;
 
 impl JobError {

@@ -6,7 +6,8 @@ use crate::wire::Wire;
 /// A message goes in parts, so that a rank with no memory for it can still take it off the sender.
 const PART_BYTES: usize = 16 << 10;
 
-/// Some ranks, numbered from 0. Parts from one to another arrive in order.
+/// Point-to-point messages among some ranks, numbered from 0. Parts from one to another arrive in
+/// order.
 pub trait Link {
     fn rank(&self) -> usize;
     fn size(&self) -> usize;
@@ -19,7 +20,7 @@ pub trait Link {
 /// A rank's place in its job. Rank 0 is also the first of its node, and of the leaders.
 pub struct Ranks<'a> {
     pub rank: usize,
-    /// Those of this one's node.
+    /// The ranks of this one's node.
     pub node: &'a dyn Link,
     /// The first rank of each node, if this is one of them.
     pub leaders: Option<&'a dyn Link>,

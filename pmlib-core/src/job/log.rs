@@ -40,9 +40,11 @@ impl Log {
         let _masked = MaskedTraps::new();
         let open_counters = || Ok(LoggedCounters::open(&Settings::from_env()?)?);
         let counters = ranks.leaders.map(|_| catch_panic(open_counters));
-        let file = (ranks.rank == 0 && !is_disabled())
-            .then(|| catch_panic(|| open_file(path)))
-            .transpose();
+        let file = if ranks.rank == 0 && !is_disabled() {
+            catch_panic(|| open_file(path)).map(Some)
+        } else {
+            Ok(None)
+        };
         let is_simulated = matches!(&counters, Some(Ok(counters)) if counters.is_simulated());
         let is_simulated = ranks.leaders.map(|it| it.reduce(Ok(is_simulated), |a, b| a || b));
         // Neither the call nor the log has a place to say these.

@@ -15,15 +15,16 @@ use crate::wire::wire_struct;
 /// Who measured on a node.
 #[derive(Default)]
 struct Roster {
-    /// For each account, the rank on the node that ended last, and when. It speaks for the account.
-    speakers: BTreeMap<u64, (Nanos, usize)>,
+    /// For each account, the latest end of any of its ranks, and that rank, which sends its
+    /// figures.
+    senders: BTreeMap<u64, (Nanos, usize)>,
     /// When any rank was alive.
     alive: Vec<Span>,
     /// Why the first rank without figures has none, and why the first recording is not whole.
     absence: Option<JobError>,
     recording_fault: Option<String>,
 }
-wire_struct!(Roster { speakers, alive, absence, recording_fault });
+wire_struct!(Roster { senders, alive, absence, recording_fault });
 
 /// Gives rank 0 the job's summary. It fails if no rank has figures.
 pub fn merge_job(
@@ -44,21 +45,29 @@ pub fn merge_job(
         sum
     });
     let rows = leaders.gather(row);
-    (leaders.rank() == 0).then(|| {
-        let mut summary = summary?;
+    if leaders.rank() != 0 {
+        return None;
+    }
+    Some(summary.and_then(|mut summary| {
         summary.rows = rows?;
-        failure.filter(|_| summary.rows.is_empty()).map_or(Ok(summary), Err)
-    })
+        match failure {
+            Some(why) if summary.rows.is_empty() => Err(why),
+            _ => Ok(summary),
+        }
+    }))
 }
 
-/// Only the node's first rank gets the whole.
+/// The node's summary on its first rank, and an empty one on the others.
 fn merge_node(node: &dyn Link, outcome: Result<&Outcome, &JobError>) -> JobResult<Summary> {
     let own = catch_panic(|| Ok(Roster::of(node.rank(), outcome)));
     let roster = node.broadcast(node.reduce(own, Roster::join));
     let own = catch_panic(|| {
-        let speaks =
-            roster.as_ref().map_err(Clone::clone)?.speakers.values().any(|it| it.1 == node.rank());
-        Ok(Vec::from_iter(outcome.ok().filter(|_| speaks).map(|it| it.figures.clone())))
+        let senders = &roster.as_ref().map_err(Clone::clone)?.senders;
+        let sends = senders.values().any(|&(_, rank)| rank == node.rank());
+        Ok(match outcome {
+            Ok(outcome) if sends => vec![outcome.figures.clone()],
+            _ => Vec::new(),
+        })
     });
     let accounts = node.reduce(own, |mut all, more| {
         all.extend(more);
@@ -73,7 +82,7 @@ impl Roster {
     fn of(rank: usize, outcome: Result<&Outcome, &JobError>) -> Self {
         match outcome {
             Ok(outcome) => Self {
-                speakers: [(outcome.account, (outcome.life.end, rank))].into(),
+                senders: [(outcome.account, (outcome.life.end, rank))].into(),
                 alive: vec![outcome.life],
                 absence: None,
                 recording_fault: outcome.recording_fault.clone(),
@@ -83,11 +92,11 @@ impl Roster {
     }
 
     fn join(mut self, other: Self) -> Self {
-        for (account, rival) in other.speakers {
-            self.speakers.entry(account).and_modify(|it| *it = rival.max(*it)).or_insert(rival);
+        for (account, rival) in other.senders {
+            self.senders.entry(account).and_modify(|it| *it = rival.max(*it)).or_insert(rival);
         }
         Self {
-            speakers: self.speakers,
+            senders: self.senders,
             alive: Span::union(self.alive.into_iter().chain(other.alive)),
             absence: self.absence.or(other.absence),
             recording_fault: self.recording_fault.or(other.recording_fault),

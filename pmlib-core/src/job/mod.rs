@@ -45,9 +45,11 @@ pub fn finish_job(ranks: &Ranks) -> JobResult<()> {
     // The job holds a node that is done early, and pays for it, until the last rank is done.
     let _ = ranks.agree(Ok(()));
     // A disabled rank still takes part in each message, since the others may not be disabled.
-    let outcome = catch_panic(|| match global::is_disabled() {
-        true => Err(JobError::new(Cause::Setting, "PMLIB_DISABLE is set")),
-        false => Ok(global::leave_job()?),
+    let outcome = catch_panic(|| {
+        if global::is_disabled() {
+            return Err(JobError::new(Cause::Setting, "PMLIB_DISABLE is set"));
+        }
+        Ok(global::leave_job()?)
     });
     let outcome = outcome.map_err(|it| it.on_rank(ranks.rank));
     let summary = merge_job(ranks, outcome.as_ref());
@@ -56,10 +58,16 @@ pub fn finish_job(ranks: &Ranks) -> JobResult<()> {
             return Ok(());
         }
         let to = global::report_to();
-        summary.map_or(Ok(()), |summary| report(summary, &to))?;
-        // Without a report, nothing else tells of it.
-        let fault = outcome?.recording_fault.filter(|_| to == ReportTo::Nowhere);
-        fault.map_or(Ok(()), |why| Err(JobError::new(Cause::Output, why).on_rank(ranks.rank)))
+        if let Some(summary) = summary {
+            report(summary, &to)?;
+        }
+        match outcome?.recording_fault {
+            // Without a report, nothing else tells of the fault.
+            Some(why) if to == ReportTo::Nowhere => {
+                Err(JobError::new(Cause::Output, why).on_rank(ranks.rank))
+            }
+            _ => Ok(()),
+        }
     }))
 }
 

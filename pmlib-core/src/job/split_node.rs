@@ -1,5 +1,5 @@
-//! One node's figures where its ranks could not keep one account. Each account has taken all of
-//! the node for its own, so they get equal shares for each process, and any split is allowed for.
+//! One node's figures where its ranks could not keep one account. Each account has taken all of the
+//! node for its own, so they get equal shares for each process, with bounds that allow any split.
 
 use std::collections::HashMap;
 
@@ -11,7 +11,7 @@ use crate::timeline::Stream;
 /// A total is incomplete if its account lacks more than one part in this many of the node's time.
 const MOST_MISSED: Nanos = 50;
 
-/// The node's ranks were alive for `time`.
+/// One node's figures from all of its accounts. Its ranks were alive for `time`.
 pub fn join_accounts(mut accounts: Vec<NodeFigures>, time: Nanos) -> Option<NodeFigures> {
     if accounts.len() <= 1 {
         return accounts.pop();
@@ -19,7 +19,9 @@ pub fn join_accounts(mut accounts: Vec<NodeFigures>, time: Nanos) -> Option<Node
     // A stream's total is that of the first account to have it.
     accounts.sort_by_key(|account| std::cmp::Reverse(account.time));
     let mut node = NodeFigures { time: accounts[0].time, ..NodeFigures::default() };
-    let (mut places, mut watchers) = (Vec::new(), Vec::new());
+    // For each account, the node's index of each of its streams. For each stream, how many
+    // processes saw it.
+    let (mut places, mut processes_of) = (Vec::new(), Vec::new());
     for account in &accounts {
         let own = Stream::enrol(account.streams.clone(), &mut node.streams);
         for (index, &place) in own.iter().enumerate() {
@@ -28,9 +30,9 @@ pub fn join_accounts(mut accounts: Vec<NodeFigures>, time: Nanos) -> Option<Node
                 node.total.push(account.total[index].iter().map(|it| it.flagged(flags)).collect());
                 node.dynamics.push(account.dynamics.get(index).cloned().unwrap_or_default());
                 node.faults.push(account.faults.get(index).cloned().unwrap_or_default());
-                watchers.push(0);
+                processes_of.push(0);
             }
-            watchers[place] += account.facts.summary.processes;
+            processes_of[place] += account.facts.summary.processes;
         }
         places.push(own);
     }
@@ -48,7 +50,8 @@ pub fn join_accounts(mut accounts: Vec<NodeFigures>, time: Nanos) -> Option<Node
     let (mut regions, mut index_of) = (vec![empty.clone()], HashMap::from([(String::new(), 0)]));
     for (account, places) in accounts.into_iter().zip(places) {
         let processes = account.facts.summary.processes as f64;
-        let shares = places.iter().map(|&place| (place, processes / watchers[place].max(1) as f64));
+        let shares =
+            places.iter().map(|&place| (place, processes / processes_of[place].max(1) as f64));
         let shares: Vec<_> = shares.collect();
         for region in account.regions.into_iter().chain([account.outside]) {
             let index = *index_of.entry(region.sum.path.clone()).or_insert(regions.len());

@@ -23,7 +23,7 @@ const LIFE: Span = Span { start: SECOND, end: 11 * SECOND };
 
 type Pipe = (SyncSender<Vec<u8>>, Mutex<Receiver<Vec<u8>>>);
 
-/// A send waits for its receive, as MPI's may.
+/// A link between threads. A send waits for its receive, as MPI's may.
 struct Pipes {
     rank: usize,
     /// By sender, then receiver.
@@ -32,7 +32,10 @@ struct Pipes {
 }
 
 fn links(size: usize) -> Vec<Pipes> {
-    let pipe = |_| Some(sync_channel(0)).map(|(to, from)| (to, Mutex::new(from))).unwrap();
+    let pipe = |_| {
+        let (to, from) = sync_channel(0);
+        (to, Mutex::new(from))
+    };
     let pipes = Arc::new((0..size).map(|_| (0..size).map(pipe).collect()).collect::<Vec<_>>());
     (0..size).map(|rank| Pipes { rank, pipes: pipes.clone(), bytes: 0.into() }).collect()
 }
