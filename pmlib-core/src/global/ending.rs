@@ -28,17 +28,15 @@ pub fn deliver(report: &Report, to: &ReportTo) -> Result<(), RegionError> {
         ReportTo::Stderr => write_stderr(report.to_table())
             .map_err(|why| failure(format!("cannot write the report to stderr: {why}"))),
         ReportTo::File(path) => {
-            let is_json =
-                path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-            write_file(path.clone(), if is_json { report.to_json() } else { report.to_table() })
-                .map_err(|why| {
-                    let message = format!(
-                        "cannot write the report to {}: {why}; check PMLIB_REPORT",
-                        path.display()
-                    );
-                    let _ = write_stderr(format!("pmlib: {message}\n{}", report.to_table()));
-                    failure(message)
-                })
+            let is_json = path.extension().is_some_and(|it| it.eq_ignore_ascii_case("json"));
+            let text = if is_json { report.to_json() } else { report.to_table() };
+            write_file(path.clone(), text).map_err(|why| {
+                let path = path.display();
+                let message =
+                    format!("cannot write the report to {path}: {why}; check PMLIB_REPORT");
+                let _ = write_stderr(format!("pmlib: {message}\n{}", report.to_table()));
+                failure(message)
+            })
         }
     }
 }
@@ -81,6 +79,7 @@ pub fn own_report(summary: Summary) -> Report {
     report
 }
 
+/// A constructor, for what is looked up once, when the library is loaded.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static AT_LOAD: extern "C" fn() = at_load;
@@ -103,7 +102,7 @@ static AT_EXIT: extern "C" fn() = at_exit;
 extern "C" fn at_exit() {
     let _ = catch_unwind(|| {
         if let Ok(Some(session)) = running() {
-            session.hand_over(finish_at_exit, clock::now() + EXIT_TIMEOUT);
+            session.run_last_task(finish_at_exit, clock::now() + EXIT_TIMEOUT);
         }
     });
 }

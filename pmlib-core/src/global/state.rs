@@ -14,19 +14,21 @@ use crate::session::{Outcome, Purpose, Session};
 use crate::settings::{Config, ReportTo};
 use crate::{Error, Settings};
 
+/// The process's session, with the settings that its report needs.
 struct RunningSession {
     session: Session,
     report_to: Option<ReportTo>,
     launch: Launch,
 }
 
+/// How far this process has come. A forked child has its own.
 #[derive(Default)]
 struct Global {
     started: OnceCell<Result<RunningSession, Error>>,
     is_finished: AtomicBool,
     /// Its figures go into an MPI job's report, and it makes none of its own.
     is_in_job: AtomicBool,
-    /// Those of a rank that finished before its job did.
+    /// The figures of a rank that finished before its job did.
     kept_for_job: Mutex<Option<Outcome>>,
 }
 
@@ -34,6 +36,7 @@ static GLOBAL: PerProcess<Global> = PerProcess::new();
 /// Unlike `GLOBAL`, a forked child inherits it.
 static WAS_EVER_STARTED: AtomicBool = AtomicBool::new(false);
 
+/// The running session, which is started at the first call.
 fn started(run: Option<String>, team: u64) -> Result<&'static RunningSession, RegionError> {
     let global = GLOBAL.get_or_init(Global::default);
     let running = global.started.get_or_init(|| {
@@ -71,7 +74,7 @@ pub fn start(run: Option<String>) -> Result<&'static Session, RegionError> {
 
 /// This process's session, if it has started one.
 pub fn running() -> Result<Option<&'static Session>, RegionError> {
-    has_started().then(|| start(None)).transpose()
+    if has_started() { start(None).map(Some) } else { Ok(None) }
 }
 
 /// Ends the measuring, and gives its outcome and where `PMLIB_REPORT` wants the report.
@@ -81,11 +84,11 @@ pub fn finish() -> Result<(Outcome, Option<ReportTo>), RegionError> {
         return Err(RegionError::Finished);
     }
     let running = started(None, 0)?;
-    let outcome = claim_the_end().then(|| running.session.finish()).flatten();
+    let outcome = if claim_the_end() { running.session.finish() } else { None };
     Ok((outcome.ok_or(RegionError::Finished)?, running.report_to.clone()))
 }
 
-/// True for the first caller only.
+/// Marks the process as finished. True for the first caller only.
 pub fn claim_the_end() -> bool {
     GLOBAL.get().is_some_and(|global| !global.is_finished.swap(true, AcqRel))
 }
@@ -118,7 +121,10 @@ pub fn finish_before_the_job() -> Option<Result<(), RegionError>> {
 /// Ends a rank's measuring, unless that has ended, and gives its outcome.
 pub fn leave_job() -> Result<Outcome, RegionError> {
     let kept = as_a_rank().and_then(|rank| lock(&rank.kept_for_job).take());
-    kept.map_or_else(|| Ok(finish()?.0), Ok)
+    match kept {
+        Some(outcome) => Ok(outcome),
+        None => Ok(finish()?.0),
+    }
 }
 
 /// Where `PMLIB_REPORT` wants a report, even if another variable is not understood.

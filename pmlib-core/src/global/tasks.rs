@@ -14,6 +14,7 @@ use crate::occupancy::RegionId;
 /// Counts from 1. 0 stands for the calling thread itself.
 pub type TaskId = usize;
 
+/// All tasks' markers, by id less 1, and the ids that are free again.
 #[derive(Default)]
 struct Tasks {
     markers: Vec<Marker>,

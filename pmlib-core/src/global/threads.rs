@@ -13,6 +13,7 @@ use crate::host::lock;
 use crate::host::thread::ExitKey;
 use crate::marks::{CounterClock, Marker, RegionError, StackDepth, kernel_trusts_the_counter};
 
+/// What the process needs to give its threads markers.
 struct ThreadMarkers {
     /// Markers of threads that have ended, so that memory doesn't grow with their number.
     idle: Mutex<Vec<ThreadState>>,
@@ -20,9 +21,11 @@ struct ThreadMarkers {
     uses_counter: bool,
 }
 
+/// What a thread that marks regions owns.
 struct ThreadState {
     marker: Marker,
     clock: CounterClock,
+    /// The fork count when it was made, so that a forked child doesn't use its parent's.
     forks: u64,
 }
 
@@ -51,7 +54,7 @@ unsafe fn own_state() -> Option<&'static mut ThreadState> {
     (state.forks == fork_count() && !state.marker.is_closed()).then_some(state)
 }
 
-/// A short cut, which never changes `errno`. It does nothing and returns false where more is
+/// The fast path, which never changes `errno`. It does nothing and returns false where more is
 /// needed: at a thread's first call for a name, at a mistake, or to trace the call.
 #[inline(always)]
 pub fn begin_quickly(name: &[u8], depth: StackDepth) -> bool {
@@ -93,7 +96,9 @@ pub fn with_marker<T>(
 
 #[cold]
 fn adopt_a_marker(too_early: Option<RegionError>) -> Result<&'static mut ThreadState, RegionError> {
-    if let Some(error) = too_early.filter(|_| !has_started()) {
+    if let Some(error) = too_early
+        && !has_started()
+    {
         return Err(error);
     }
     let (session, threads) = (start(None)?, threads());

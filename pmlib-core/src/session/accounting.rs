@@ -1,4 +1,5 @@
-//! A process's rounds: it collects its marks and samples, posts them and, if it leads, records.
+//! The accounting thread's rounds. In each, a process collects its marks and samples and posts them
+//! to its group's mailbox. The leader also cuts a stretch and records it.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -14,29 +15,35 @@ use crate::marks::{Activity, Collector, Registry};
 use crate::process::{Header, Role};
 use crate::recording::Record;
 use crate::sampler::Sampler;
-use crate::sharing::{CROWD, Message, NodeState, Sharing, segments_per_second};
+use crate::sharing::{LARGE_GROUP, Message, NodeState, Sharing, segments_per_second};
 use crate::timeline::Span;
 
-const SHORTEST_ACTIVITY: Nanos = 20 * MILLISECOND;
-const LONGEST_ACTIVITY: Nanos = 900 * MILLISECOND;
-/// Waking costs more than the work, so in a crowd those who neither poll nor lead do it less often.
-const ACTIVITY_IN_A_CROWD: Nanos = 1800 * MILLISECOND;
-/// A round takes time for each region, so it waits this long for each, up to `ACTIVITY_IN_A_CROWD`.
-const ACTIVITY_PER_REGION: Nanos = 200 * MICROSECOND;
-const ACTIVITY_WITH_WORK: Nanos = 225 * MILLISECOND;
+/// Limits on the time between two rounds.
+const SHORTEST_PERIOD: Nanos = 20 * MILLISECOND;
+const LONGEST_PERIOD: Nanos = 900 * MILLISECOND;
+/// Waking costs more than the work, so in a large group those who neither poll nor lead wake less
+/// often.
+const PERIOD_IN_A_LARGE_GROUP: Nanos = 1800 * MILLISECOND;
+/// A round takes time for each region, so the period is at least this for each, up to
+/// `PERIOD_IN_A_LARGE_GROUP`.
+const PERIOD_PER_REGION: Nanos = 200 * MICROSECOND;
+/// The longest period while work is recorded: each round adds one point to its series.
+const PERIOD_WITH_WORK: Nanos = 225 * MILLISECOND;
 /// Samples are posted, a stretch is cut and the recording is written at least this often.
 const FLUSH_WITHIN: Nanos = 950 * MILLISECOND;
 /// A process that has been silent this long is checked on.
-const OVERDUE: Nanos = ACTIVITY_IN_A_CROWD + 300 * MILLISECOND;
+const OVERDUE: Nanos = PERIOD_IN_A_LARGE_GROUP + 300 * MILLISECOND;
 /// Processes coarsen their own occupancy, so that the leader adds up at most about this many times
 /// what it keeps.
 const MOST_EXCESS: u64 = 16;
-/// A stretch waits this long for a process that has not told what it did.
+/// A stretch waits this long for a process that has not posted what it did.
 const LONGEST_WAIT: Nanos = 3 * SECOND;
 const PATHS_PER_MESSAGE: usize = 256;
 
+/// All that a round works on. The accounting thread and the program's threads take turns at it.
 pub struct Accounting {
     pub header: Header,
+    /// The key of this process's team.
     pub team: u64,
     pub sampler: Sampler,
     pub group: Arc<Group>,
@@ -45,13 +52,15 @@ pub struct Accounting {
     backlogs: Vec<Backlog>,
     pub recorder: Option<Recorder>,
     /// A monitor's account of its own life, in which it knows of no regions.
-    pub watch: Option<LiveAccount>,
-    /// It is started once, when the process first leads.
+    pub monitor: Option<LiveAccount>,
+    /// `None` until the process first leads, and `Some(None)` if no watcher could be started then.
     load: Option<Option<LoadWatcher>>,
-    /// The process's CPU time at the last collection, plus our own since.
+    /// The process's CPU time at the last collection, plus what leading has taken since.
     cpu_time: Nanos,
-    activity: Nanos,
+    /// The time from one round to the next.
+    period: Nanos,
     last_flush: Nanos,
+    /// Set once the process has stopped measuring.
     pub ending: Option<Ending>,
 }
 
@@ -63,19 +72,19 @@ impl Accounting {
         file: Option<PathBuf>,
     ) -> Self {
         sharing.post(&Message::Join { header: Box::new(header.clone()), place: group.me, team });
-        let watch = (header.role == Role::Monitor).then(|| {
-            let mut watch = LiveAccount::new(header.start);
-            watch.add_process(&header);
-            watch
+        let monitor = (header.role == Role::Monitor).then(|| {
+            let mut monitor = LiveAccount::new(header.start);
+            monitor.add_process(&header);
+            monitor
         });
         Self {
             collector: Collector::new(registry, header.start),
             backlogs: header.streams.iter().map(|it| Backlog::new(it.id.clone())).collect(),
             recorder: file.map(|path| Recorder::start(&header, sharing.process, path)),
-            watch,
+            monitor,
             load: None,
             cpu_time: clock::process_cpu_time(),
-            activity: SHORTEST_ACTIVITY,
+            period: SHORTEST_PERIOD,
             last_flush: 0,
             ending: None,
             header,
@@ -86,29 +95,17 @@ impl Accounting {
         }
     }
 
-    /// The accounting thread's round. Returns when the next is due. A process that `was_woken` may be
-    /// keeping another waiting.
-    pub fn activity(&mut self, was_woken: bool) -> Nanos {
+    /// Does one round, and returns when the next is due. A process that `was_woken` may be keeping
+    /// another waiting.
+    pub fn round(&mut self, was_woken: bool) -> Nanos {
         let now = clock::now();
         if self.ending.is_none() {
             self.sampler.keep_going(now);
             let elapsed = now.saturating_sub(self.collector.life.end);
             self.collect(now, false);
-            // Soon enough to find the threads' rings a quarter full.
-            let until_due = (elapsed as f64 / (4.0 * self.collector.fullness).max(1e-3)) as Nanos;
-            let has_work = self.recorder.is_some() && !self.collector.work.is_empty();
-            let has_duties = self.sharing.is_leader() || self.sampler.is_polling();
-            let longest = match (has_work, !has_duties && self.group.size() > CROWD) {
-                (true, _) => ACTIVITY_WITH_WORK,
-                (_, true) => ACTIVITY_IN_A_CROWD,
-                _ => LONGEST_ACTIVITY,
-            };
-            let regions = self.collector.uses().len() as Nanos;
-            let shortest =
-                (regions * ACTIVITY_PER_REGION).clamp(SHORTEST_ACTIVITY, ACTIVITY_IN_A_CROWD);
-            self.activity = until_due.min(4 * self.activity).min(longest).max(shortest);
+            self.period = self.next_period(elapsed);
         }
-        let is_due = now + self.activity > self.last_flush + FLUSH_WITHIN;
+        let is_due = now + self.period > self.last_flush + FLUSH_WITHIN;
         if is_due || was_woken {
             self.post_samples(false);
         }
@@ -119,23 +116,44 @@ impl Accounting {
         }
         if is_due {
             self.last_flush = now;
-            let receipt = leads.then(|| self.sharing.receipt());
-            self.recorder.iter_mut().for_each(|recorder| recorder.flush(now, receipt.clone()));
+            if let Some(recorder) = &mut self.recorder {
+                recorder.flush(now, leads.then(|| self.sharing.receipt()));
+            }
         }
-        now + if self.sharing.flush() { self.activity } else { 5 * SHORTEST_ACTIVITY }
+        now + if self.sharing.flush() { self.period } else { 5 * SHORTEST_PERIOD }
     }
 
-    /// Posts what the threads did up to `now`, unless the mailbox is full. Their rings then grow
-    /// coarser, so nothing piles up.
+    /// The time until the next round, after a collection that covered `elapsed`.
+    fn next_period(&self, elapsed: Nanos) -> Nanos {
+        // Soon enough to find the threads' rings a quarter full.
+        let until_due = (elapsed as f64 / (4.0 * self.collector.fullness).max(1e-3)) as Nanos;
+        let has_duties = self.sharing.is_leader() || self.sampler.is_polling();
+        let longest = if self.recorder.is_some() && !self.collector.work.is_empty() {
+            PERIOD_WITH_WORK
+        } else if !has_duties && self.group.size() > LARGE_GROUP {
+            PERIOD_IN_A_LARGE_GROUP
+        } else {
+            LONGEST_PERIOD
+        };
+        let regions = self.collector.uses().len() as Nanos;
+        let shortest =
+            (regions * PERIOD_PER_REGION).clamp(SHORTEST_PERIOD, PERIOD_IN_A_LARGE_GROUP);
+        until_due.min(4 * self.period).min(longest).max(shortest)
+    }
+
+    /// Posts what the threads did up to `now`, unless the mailbox is full. Their checkpoints then
+    /// grow coarser, so nothing piles up.
     pub fn collect(&mut self, now: Nanos, is_last: bool) {
         let recent = Span::new(self.collector.life.end, now);
-        if let Some(watch) = &mut self.watch {
+        if let Some(monitor) = &mut self.monitor {
             self.collector.life.end = recent.end;
-            watch.account.add_life(self.collector.life, &Vec::from_iter(0..watch.streams.len()));
+            monitor
+                .account
+                .add_life(self.collector.life, &Vec::from_iter(0..monitor.streams.len()));
             if is_last {
-                watch.power.end_at(recent.end);
+                monitor.power.end_at(recent.end);
             }
-            return watch.account.settle(recent.end);
+            return monitor.account.settle(recent.end);
         }
         if !is_last && !self.sharing.flush() {
             return;
@@ -153,43 +171,49 @@ impl Accounting {
                 .post(&Message::Activity(recent.start, Activity { paths, ..Activity::default() }));
         }
         self.sharing.post(&Message::Activity(recent.start, activity));
-        self.recorder.iter_mut().for_each(|it| it.note_progress(&mut self.collector, is_last));
+        if let Some(recorder) = &mut self.recorder {
+            recorder.note_progress(&mut self.collector, is_last);
+        }
     }
 
+    /// Posts the load that was read since the last call. The first call starts the watcher.
     fn watch_load(&mut self) {
         let namespace = self.header.pid_namespace;
         let members = self.state(true).running().map(|(_, member)| member.pid_in(namespace));
         let members = members.collect();
-        let loads = match &self.load {
-            Some(watcher) => watcher.as_ref().map(|it| it.take(members)),
-            None => {
-                self.load = Some(LoadWatcher::start(&self.header, members));
-                None
+        match &self.load {
+            None => self.load = Some(LoadWatcher::start(&self.header, members)),
+            Some(None) => {}
+            Some(Some(watcher)) => {
+                for load in watcher.take(members) {
+                    self.post_load(load);
+                }
             }
-        };
-        loads.into_iter().flatten().for_each(|load| self.post_load(load));
+        }
     }
 
     fn post_load(&mut self, load: Load) {
-        if let Some(watch) = &mut self.watch {
-            watch.account.facts.load.add(&load, &[Span::new(self.header.start, Nanos::MAX)]);
+        if let Some(monitor) = &mut self.monitor {
+            monitor.account.facts.load.add(&load, &[Span::new(self.header.start, Nanos::MAX)]);
         }
         self.sharing.post(&Message::Load(load));
     }
 
     fn take_samples(&mut self) {
         self.sampler.drain(|stream, sample| {
-            self.watch.iter_mut().for_each(|watch| watch.add_sample(stream, sample.clone()));
+            if let Some(monitor) = &mut self.monitor {
+                monitor.add_sample(stream, sample.clone());
+            }
             self.backlogs[stream].samples.push(sample);
         });
     }
 
-    /// If it `insists`, it also posts those that another process should.
-    pub fn post_samples(&mut self, insists: bool) {
+    /// Posts the new samples. With `force`, also those that are another process's duty.
+    pub fn post_samples(&mut self, force: bool) {
         self.take_samples();
         let now = clock::now();
         for (stream, backlog) in self.backlogs.iter_mut().enumerate() {
-            backlog.post(now, self.sampler.duty(stream), &self.group, &mut self.sharing, insists);
+            backlog.post(now, self.sampler.duty(stream), &self.group, &mut self.sharing, force);
         }
     }
 
@@ -198,44 +222,44 @@ impl Accounting {
         self.sampler.has_passed(time)
     }
 
-    /// Does the leader's work if this process is the leader, or can become it.
+    /// If this process is the leader or can become it: applies the new messages, ends a stretch at
+    /// `cut_at` at the latest, and frees the mailbox. Returns whether it leads.
     pub fn lead(&mut self, now: Nanos, cut_at: Option<Nanos>) -> bool {
-        let leads = self.sharing.try_to_lead(now);
-        if leads {
-            let before = clock::thread_cpu_time();
-            match cut_at {
-                Some(at) => self.cut(
-                    Span::new(at.saturating_sub(LONGEST_WAIT), at),
-                    now.saturating_sub(OVERDUE),
-                    true,
-                ),
-                None => _ = self.state(true),
-            }
-            self.sharing.make_room(now);
-            self.cpu_time += clock::thread_cpu_time() - before;
+        if !self.sharing.try_to_lead(now) {
+            return false;
         }
-        leads
+        let before = clock::thread_cpu_time();
+        if let Some(at) = cut_at {
+            let within = Span::new(at.saturating_sub(LONGEST_WAIT), at);
+            self.cut(within, now.saturating_sub(OVERDUE), true);
+        } else {
+            self.state(true);
+        }
+        self.sharing.make_room(now);
+        self.cpu_time += clock::thread_cpu_time() - before;
+        true
     }
 
-    /// Ends a stretch, once the processes that died before `overdue` are accounted for.
+    /// Ends a stretch `within` this time, after ending the dead among the processes that have been
+    /// silent since `overdue`.
     pub fn cut(&mut self, within: Span, overdue: Nanos, records: bool) {
         let mut record = sink(&mut self.recorder, records);
-        self.sharing.rescue_the_dead(overdue, &mut record);
+        self.sharing.end_dead_processes(overdue, &mut record);
         self.sharing.post(&Message::Cut(within));
         self.sharing.catch_up(&mut record);
     }
 
-    /// With all messages so far. If it `records`, what they give is recorded.
+    /// The node's state with all messages so far. If it `records`, what they give is recorded.
     pub fn state(&mut self, records: bool) -> &mut NodeState {
         self.sharing.catch_up(&mut sink(&mut self.recorder, records))
     }
 
-    pub fn has_heard_all_until(&mut self, time: Nanos, records: bool) -> bool {
-        self.sharing.has_heard_all_until(time, &mut sink(&mut self.recorder, records))
+    pub fn all_have_posted_until(&mut self, time: Nanos, records: bool) -> bool {
+        self.sharing.all_have_posted_until(time, &mut sink(&mut self.recorder, records))
     }
 
     /// Ends the process's life, and returns when that was.
-    pub fn stop_the_clock(&mut self) -> Nanos {
+    pub fn stop_measuring(&mut self) -> Nanos {
         self.sampler.keep_place();
         self.collect(clock::now(), true);
         for mut load in self.load.take().flatten().map(LoadWatcher::finish).unwrap_or_default() {
@@ -243,9 +267,13 @@ impl Accounting {
             load.span = Span::new(load.span.start, load.span.end.min(self.collector.life.end));
             self.post_load(load);
         }
-        let fault = self.group.fault.as_ref().map(ToString::to_string);
-        let fault = fault.or((!self.sharing.is_shared && self.group.size() > 1)
-            .then(|| "no room in /dev/shm".into()));
+        let fault = match &self.group.fault {
+            Some(fault) => Some(fault.to_string()),
+            None if !self.sharing.is_shared && self.group.size() > 1 => {
+                Some("no room in /dev/shm".into())
+            }
+            None => None,
+        };
         let alone = fault.map(|why| {
             format!("A process sampled for itself, because it could not share a sampler: {why}.")
         });
@@ -260,7 +288,11 @@ impl Accounting {
     }
 }
 
+/// Passes records to the recorder, if there is one and the caller `records`.
 fn sink(recorder: &mut Option<Recorder>, records: bool) -> impl FnMut(u64, Record) {
-    let mut recorder = recorder.as_mut().filter(|_| records);
-    move |process, record| recorder.as_mut().map_or((), |recorder| recorder.put(process, record))
+    move |process, record| {
+        if records && let Some(recorder) = recorder {
+            recorder.put(process, record);
+        }
+    }
 }

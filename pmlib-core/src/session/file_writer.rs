@@ -13,9 +13,11 @@ use crate::sharing::Receipt;
 /// About half an hour of a busy node, or a full trace.
 const MOST_WAITING_BYTES: usize = 32 << 20;
 
+/// What the writer's thread shares with those who feed it.
 #[derive(Default)]
 struct Queue {
     frames: Vec<u8>,
+    /// To be confirmed once `frames` are written.
     receipt: Option<Receipt>,
     is_writing: bool,
     is_closed: bool,
@@ -23,6 +25,7 @@ struct Queue {
     fault: Option<String>,
 }
 
+/// Queues frames for the thread that appends them to the recording.
 pub struct FileWriter {
     shared: Arc<(Mutex<Queue>, Condvar)>,
     thread: Option<TimedThread<()>>,
@@ -31,16 +34,16 @@ pub struct FileWriter {
 
 impl FileWriter {
     pub fn start(path: PathBuf) -> Self {
-        let shared = Arc::new((Mutex::default(), Condvar::new()));
+        let shared = Arc::new((Mutex::new(Queue::default()), Condvar::new()));
         let kept = shared.clone();
         let thread = TimedThread::start("pmlib-writer", move || write_all(&path, &kept.0, &kept.1));
-        let file_writer = Self { shared, thread: None, has_stalled: false };
-        let thread =
-            thread.inspect_err(|it| file_writer.fail(format!("cannot start a thread: {it}")));
-        Self { thread: thread.ok(), ..file_writer }
+        if let Err(error) = &thread {
+            lock(&shared.0).fault = Some(format!("cannot start a thread: {error}"));
+        }
+        Self { shared, thread: thread.ok(), has_stalled: false }
     }
 
-    /// Later records are still tried: a full disk may get room again.
+    /// Notes the first fault. Later records are still tried: a full disk may get room again.
     pub fn fail(&self, why: String) {
         lock(&self.shared.0).fault.get_or_insert(why);
     }
@@ -75,13 +78,17 @@ impl FileWriter {
         lock(&self.shared.0).is_closed = true;
         self.shared.1.notify_all();
         // Closing a file may wait for the file system too.
-        let thread = self.thread.take().filter(|_| !self.has_stalled);
-        let _ = thread.map(|thread| thread.finish(timeout));
+        if let Some(thread) = self.thread.take()
+            && !self.has_stalled
+        {
+            let _ = thread.finish(timeout);
+        }
         let queue = lock(&self.shared.0);
         (queue.bytes_written, queue.fault.clone())
     }
 }
 
+/// The writer's thread. It opens the file again if that was lost, or closed by the host.
 fn write_all(path: &Path, queue: &Mutex<Queue>, changed: &Condvar) {
     let mut writer: Option<Writer> = None;
     loop {
@@ -104,7 +111,9 @@ fn write_all(path: &Path, queue: &Mutex<Queue>, changed: &Condvar) {
             Ok(open) => {
                 writer = Some(open);
                 done.bytes_written += frames.len() as u64;
-                receipt.into_iter().for_each(Receipt::confirm);
+                if let Some(receipt) = receipt {
+                    receipt.confirm();
+                }
             }
             Err(error) => {
                 done.fault.get_or_insert(format!("cannot write {}: {error}", path.display()));

@@ -40,7 +40,8 @@ const FREQUENCY_FILES: [&str; 5] = [
     "scaling_setspeed",
 ];
 
-/// All but the streams and the start, which come from the sampler. `token` names a plain command's run.
+/// The header, but for the streams, the group and the start. `token` names the run of a plain
+/// command.
 pub fn describe(node: &Arc<Node>, config: &Config, purpose: Purpose, token: u64) -> Header {
     let (own_node, own_config, cores) = (node.clone(), config.clone(), allowed_cores());
     let read = move || Ok((power_caps(&own_node), cpu_frequency(&own_config, &cores)));
@@ -71,14 +72,18 @@ pub fn describe(node: &Arc<Node>, config: &Config, purpose: Purpose, token: u64)
 
 fn shell_line(words: &[String]) -> String {
     let is_plain = |c: char| c.is_alphanumeric() || "_-+=/.,:@%".contains(c);
-    let quoted = |word: &String| match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.clone(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
+    let quoted = |word: &String| {
+        if !word.is_empty() && word.chars().all(is_plain) {
+            word.clone()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
     };
     let line = words.iter().map(quoted).collect::<Vec<_>>().join(" ");
-    line.char_indices()
-        .nth(LONGEST_COMMAND)
-        .map_or(line.clone(), |(at, _)| format!("{}...", &line[..at]))
+    match line.char_indices().nth(LONGEST_COMMAND) {
+        Some((at, _)) => format!("{}...", &line[..at]),
+        None => line,
+    }
 }
 
 fn notes(node: &Node) -> Vec<String> {
@@ -119,7 +124,7 @@ fn power_caps(node: &Node) -> Vec<(String, f64)> {
     watts.filter(|&(_, watts)| watts > 0.0).collect()
 }
 
-/// Of the first and last core that we may run on: reading hundreds would delay the job's start.
+/// The settings of our first and last core only: reading hundreds would delay the job's start.
 fn cpu_frequency(config: &Config, cores: &[usize]) -> Vec<(String, String)> {
     let folder = |core: &usize| config.path(&format!("/sys/devices/system/cpu/cpu{core}/cpufreq"));
     let mut folders: Vec<_> = [cores.first(), cores.last()]

@@ -20,6 +20,7 @@ pub fn wait_until(timeout: Nanos, mut is_done: impl FnMut() -> bool) {
     }
 }
 
+/// How leaving the group went. [`super::Outcome`] explains the fields.
 pub struct Departure {
     pub was_last: bool,
     pub bytes_recorded: u64,
@@ -39,7 +40,7 @@ impl Accounting {
         if let Some((recorder, ending)) = self.recorder.as_mut().zip(self.ending.as_ref()) {
             recorder.put(process, Record::Ending(ending));
             // A monitor's report is read from the recording. What others leave, the leader records.
-            if leads || self.watch.is_some() {
+            if leads || self.monitor.is_some() {
                 recorder.put_header();
                 self.record_the_rest();
             } else {
@@ -48,7 +49,8 @@ impl Accounting {
             }
         }
         let is_over = leads && self.state(false).has_no_members();
-        self.sharing.hand_over(!is_over && self.group.size() > 1);
+        self.sharing.give_up_lease(!is_over && self.group.size() > 1);
+        // The last to leave records whatever no leader has.
         let was_last = self.sampler.leave();
         if was_last && !is_over && self.recorder.is_some() {
             self.record_the_rest();
@@ -62,11 +64,12 @@ impl Accounting {
         Departure { was_last, bytes_recorded, recording_fault }
     }
 
+    /// Cuts a last stretch, and waits until all that is missing from the recording is written.
     fn record_the_rest(&mut self) {
         self.sharing.forget_copy();
         let end = self.collector.life.end;
-        if self.watch.is_some() {
-            wait_until(TIMEOUT, || self.has_heard_all_until(end, true));
+        if self.monitor.is_some() {
+            wait_until(TIMEOUT, || self.all_have_posted_until(end, true));
         }
         self.cut(Span::new(end, clock::now()), Nanos::MAX, true);
         if let Some(recorder) = &mut self.recorder {
@@ -78,22 +81,24 @@ impl Accounting {
     /// A monitor's figures, or else those of this process's team up to about now.
     pub fn final_figures(&mut self) -> NodeFigures {
         let (life, key) = (self.collector.life, self.team);
-        if let Some(watch) = &mut self.watch {
+        if let Some(monitor) = &mut self.monitor {
             let notes = self.ending.iter().flat_map(|ending| &ending.notes);
-            notes.for_each(|note| watch.account.facts.summary.add_note(note.clone()));
-            return watch.figures(false);
+            notes.for_each(|note| monitor.account.facts.summary.add_note(note.clone()));
+            return monitor.figures(false);
         }
         if self.state(false).team_of(key, life.start).is_some_and(|team| !team.is_closed) {
             // An MPI job's ranks have all ended by now, and some of them later than this one.
             let end = self.state(false).team_of(key, life.start).map_or(0, |it| it.life.end);
-            wait_until(TIMEOUT, || self.has_heard_all_until(end, false));
+            wait_until(TIMEOUT, || self.all_have_posted_until(end, false));
             self.state(false).apply(0, Message::Cut(Span::new(end, clock::now())), &mut |_, _| {});
         }
+        // Another process may poll some of the team's sensors, and have yet to post their last
+        // samples.
         let group = self.group.clone();
         wait_until(TIMEOUT, || {
             let team = self.sharing.catch_up_on_samples().team_of(key, life.start);
-            let is_awaited =
-                team.is_some_and(|team| team.has_company() && !team.live.has_all_samples());
+            let is_awaited = team
+                .is_some_and(|team| team.has_several_processes() && !team.live.has_all_samples());
             if is_awaited {
                 group.hurry();
                 group.wake_those_quiet_since(clock::now().saturating_sub(50 * MILLISECOND));
@@ -106,6 +111,8 @@ impl Accounting {
         }
     }
 
+    /// Figures that say that nothing is known, for when the state has no trace of this process's
+    /// team.
     fn lost_figures(&self) -> NodeFigures {
         let unknown = Amount::default().flagged(Flags::INCOMPLETE);
         let streams = self.header.streams.clone();

@@ -40,21 +40,26 @@ use accounting::Accounting;
 use leaving::{Departure, wait_until};
 use so_far::Preview;
 
+/// A process's measuring. It samples the sensors and keeps the account on background threads, from
+/// [`Session::start`] to [`Session::finish`].
 pub struct Session {
-    shared: Arc<Shared>,
+    shared: Arc<SessionState>,
     header: Header,
     accounting_thread: Mutex<Option<TimedThread<()>>>,
 }
 
-struct Shared {
+/// What the accounting thread shares with the program's threads.
+struct SessionState {
     accounting: Mutex<Accounting>,
-    /// It has a lock of its own, so that asking for it never waits for a round.
+    /// Under a lock of its own, so that asking for it never waits for a round.
     preview: Mutex<Preview>,
     registry: Arc<Registry>,
     group: Arc<Group>,
+    /// The last samples are in, and the rounds are to stop.
     is_over: AtomicBool,
-    /// What the accounting thread is to do as its last, and a futex for when it has ended.
+    /// What the accounting thread is to do before it ends.
     last_task: OnceLock<fn()>,
+    /// A futex that is woken when the accounting thread has ended, or if it could not start.
     has_ended: AtomicU64,
 }
 
@@ -84,7 +89,7 @@ impl Outcome {
 
 /// Processes share a sampler, an account and a recording if they agree on this.
 fn group_key(config: &Config, launch: &Launch, has_sensor: bool) -> u64 {
-    /// Forked children inherit it.
+    /// Names a process and its forked children, which inherit it.
     static FAMILY: AtomicU64 = AtomicU64::new(0);
     let _ = FAMILY.compare_exchange(0, unique_number(), Relaxed, Relaxed);
     // A run is "one command with all that it starts", and they have one process group. With neither
@@ -118,11 +123,13 @@ impl Session {
         let node = Arc::new(node);
         let (sharing, team) = (Sharing::new(group.clone()), purpose.team);
         let mut header = header::describe(&node, config, purpose, group.token());
-        // Leaked, because threads may still be marking when the session is gone.
-        let shared_slots = (header.role == Role::Instrumented && sharing.is_shared)
-            .then(|| group.own_area(SharedSlots::WORDS))
-            .flatten()
-            .map(|words| SharedSlots::new(Box::leak(Box::new(words))));
+        let shared_slots = if header.role == Role::Instrumented && sharing.is_shared {
+            let area = group.own_area(SharedSlots::WORDS);
+            // Leaked, because threads may still be marking when the session is gone.
+            area.map(|words| SharedSlots::new(Box::leak(Box::new(words))))
+        } else {
+            None
+        };
         let file = config.output.as_ref().map(|it| Writer::path(it, &header.run, &header.host));
         let registry = Arc::new(Registry::new(config.trace && file.is_some(), shared_slots));
         let sampler = Sampler::start(node, group.clone(), config.interval);
@@ -133,7 +140,7 @@ impl Session {
         let accounting =
             Mutex::new(Accounting::new((header.clone(), team), parts, registry.clone(), file));
         let (preview, is_over, last_task, has_ended) = Default::default();
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(SessionState {
             accounting,
             preview,
             registry,
@@ -144,7 +151,9 @@ impl Session {
         });
         let kept = shared.clone();
         let accounting_thread = TimedThread::start("pmlib-account", move || kept.serve());
-        shared.has_ended.fetch_add(accounting_thread.is_err().into(), Release);
+        if accounting_thread.is_err() {
+            shared.has_ended.fetch_add(1, Release);
+        }
         Self { shared, header, accounting_thread: Mutex::new(accounting_thread.ok()) }
     }
 
@@ -163,7 +172,9 @@ impl Session {
     /// Adds points to the recording, if there is one.
     pub fn record_series(&self, series: &Series) {
         let Accounting { recorder, sharing, .. } = &mut *lock(&self.shared.accounting);
-        recorder.iter_mut().for_each(|it| it.put(sharing.process, Record::Series(series)));
+        if let Some(recorder) = recorder {
+            recorder.put(sharing.process, Record::Series(series));
+        }
     }
 
     /// Waits until the sensors have reported on all that came before `time`, or have been given up on.
@@ -174,6 +185,8 @@ impl Session {
         });
     }
 
+    /// A region's figures from the latest preview or, with `wait`, from a new one that reaches up
+    /// to now.
     pub(crate) fn so_far(&self, path: &str, wait: bool) -> Result<RegionSoFar, RegionError> {
         let _masked = MaskedTraps::new();
         let (shared, asked) = (&self.shared, clock::now());
@@ -183,7 +196,7 @@ impl Session {
             wait_until(SECOND, || {
                 let mut accounting = lock(&shared.accounting);
                 let records = accounting.sharing.is_leader();
-                accounting.ending.is_some() || accounting.has_heard_all_until(asked, records)
+                accounting.ending.is_some() || accounting.all_have_posted_until(asked, records)
             });
         }
         let is_stale = lock(&shared.preview).is_stale(asked);
@@ -203,7 +216,7 @@ impl Session {
 
     /// Has the accounting thread do `task`, and waits for it until `deadline`. It neither allocates nor
     /// takes a lock, so a signal handler may have interrupted this thread anywhere.
-    pub(crate) fn hand_over(&self, task: fn(), deadline: Nanos) {
+    pub(crate) fn run_last_task(&self, task: fn(), deadline: Nanos) {
         let shared = &self.shared;
         if !shared.registry.closed.load(Acquire) && shared.last_task.set(task).is_ok() {
             shared.group.futex().wake_all();
@@ -214,21 +227,24 @@ impl Session {
         }
     }
 
-    /// Settles the last samples, which takes up to a sensor's greatest age and one update, and
+    /// Waits for the last samples, which takes up to a sensor's greatest age and one update, and
     /// completes the recording. `None` if that was done before.
     pub fn finish(&self) -> Option<Outcome> {
         let _masked = MaskedTraps::new();
         if self.shared.registry.closed.swap(true, AcqRel) {
             return None;
         }
-        let end = lock(&self.shared.accounting).stop_the_clock();
+        let end = lock(&self.shared.accounting).stop_measuring();
         self.wait_for_samples(end);
         self.shared.is_over.store(true, Release);
         self.shared.group.futex().wake_all();
-        // With a last task, this is the accounting thread itself.
-        let is_another = |_: &TimedThread<()>| self.shared.last_task.get().is_none();
-        let accounting_thread = lock(&self.accounting_thread).take().filter(is_another);
-        let _ = accounting_thread.map(|thread| thread.finish(FILE_TIMEOUT));
+        let accounting_thread = lock(&self.accounting_thread).take();
+        // With a last task, this is the accounting thread itself, which can't be joined.
+        if let Some(thread) = accounting_thread
+            && self.shared.last_task.get().is_none()
+        {
+            let _ = thread.finish(FILE_TIMEOUT);
+        }
 
         let mut accounting = lock(&self.shared.accounting);
         let Departure { was_last, bytes_recorded, recording_fault } = accounting.leave();
@@ -248,14 +264,16 @@ impl Session {
     }
 }
 
-impl Shared {
+impl SessionState {
     fn renew_preview(&self, until: Option<Nanos>) -> Result<(), RegionError> {
         let mut accounting = lock(&self.accounting);
         if accounting.ending.is_some() {
             return Err(RegionError::Finished);
         }
-        let (new, mut preview) = (accounting.preview(&self.registry, until), lock(&self.preview));
-        preview.asked_at = std::mem::replace(&mut *preview, new).asked_at;
+        let mut new = accounting.preview(&self.registry, until);
+        let mut preview = lock(&self.preview);
+        new.asked_at = preview.asked_at;
+        *preview = new;
         Ok(())
     }
 
@@ -263,28 +281,38 @@ impl Shared {
         self.is_over.load(Acquire) || self.last_task.get().is_some()
     }
 
-    /// The accounting thread's thread. After a panic it does no more rounds, but is still there for the end.
+    /// The accounting thread. After a panic it does no more rounds, but is still there for a last
+    /// task.
     fn serve(&self) {
-        let _ = catch_unwind(AssertUnwindSafe(|| self.keep_accounting())).map_err(note_panic);
+        let _ = catch_unwind(AssertUnwindSafe(|| self.do_rounds())).map_err(note_panic);
         let futex = self.group.futex();
-        while let (wake_count, false) = (futex.wake_count(), self.is_stopping()) {
+        loop {
+            let wake_count = futex.wake_count();
+            if self.is_stopping() {
+                break;
+            }
             futex.sleep_until(wake_count, clock::now() + 3600 * SECOND);
         }
-        let _ = self.last_task.get().map(|task| catch_unwind(task).map_err(note_panic));
+        if let Some(task) = self.last_task.get() {
+            let _ = catch_unwind(task).map_err(note_panic);
+        }
         Futex(&self.has_ended).wake_all();
     }
 
-    fn keep_accounting(&self) {
-        let (futex, mut wake_count, mut next) =
-            (self.group.futex(), self.group.futex().wake_count(), 0);
+    /// Does rounds and renews the preview, each when it is due, until it is told to stop.
+    fn do_rounds(&self) {
+        let futex = self.group.futex();
+        let (mut last_count, mut next) = (futex.wake_count(), 0);
         loop {
-            let was_woken = std::mem::replace(&mut wake_count, futex.wake_count()) != wake_count;
+            let wake_count = futex.wake_count();
+            let was_woken = wake_count != last_count;
+            last_count = wake_count;
             if self.is_stopping() {
                 return;
             }
             let now = clock::now();
             if was_woken || now >= next {
-                next = lock(&self.accounting).activity(was_woken);
+                next = lock(&self.accounting).round(was_woken);
             }
             let next_preview = || lock(&self.preview).next(now);
             if next_preview().is_some_and(|due| due <= now) && self.renew_preview(None).is_err() {

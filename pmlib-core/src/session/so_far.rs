@@ -11,10 +11,10 @@ use crate::occupancy::RegionId;
 use crate::timeline::Span;
 
 const SHORTEST_PERIOD: Nanos = 250 * MILLISECOND;
-/// Previews take at most one part in this many of a core.
-const THRIFT: u64 = 100;
-/// They stop once nobody has asked for this long.
-const INTEREST: Nanos = 60 * SECOND;
+/// The period is at least this many times a preview's CPU time.
+const PERIOD_PER_CPU_TIME: u64 = 100;
+/// Previews stop once nobody has asked for this long.
+const IDLE_TIMEOUT: Nanos = 60 * SECOND;
 
 /// A region's figures while the program runs.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -30,6 +30,7 @@ pub struct RegionSoFar {
     pub simulated: bool,
 }
 
+/// A region's figures when the preview was made.
 #[derive(Clone, Copy, Default)]
 struct PreviewRegion {
     amount: Amount,
@@ -39,11 +40,12 @@ struct PreviewRegion {
     range_calls: u64,
 }
 
+/// All regions' figures at one moment, kept to answer the program until the next is made.
 #[derive(Default)]
 pub struct Preview {
-    /// By the process's own numbers.
+    /// By the process's own region numbers.
     regions: Vec<PreviewRegion>,
-    /// It has all calls up to this.
+    /// The figures include all calls up to this time.
     until: Nanos,
     made_at: Nanos,
     period: Nanos,
@@ -53,13 +55,15 @@ pub struct Preview {
 impl Preview {
     /// When the next is due, if any is wanted.
     pub fn next(&self, now: Nanos) -> Option<Nanos> {
-        self.asked_at.filter(|&asked| now < asked + INTEREST).map(|_| self.made_at + self.period)
+        let is_wanted = self.asked_at.is_some_and(|asked| now < asked + IDLE_TIMEOUT);
+        is_wanted.then(|| self.made_at + self.period)
     }
 
     pub fn is_stale(&self, now: Nanos) -> bool {
         self.period == 0 || now > self.made_at + 2 * self.period + SECOND
     }
 
+    /// A region's energy from the preview, with its calls and time brought up to `now`.
     pub fn of(
         &self,
         id: RegionId,
@@ -80,7 +84,7 @@ impl Preview {
 }
 
 impl Accounting {
-    /// The figures must reach `until`, or else as far as comes cheaply.
+    /// Makes a preview. Its figures reach `until`, or else as far as comes cheaply.
     pub fn preview(&mut self, registry: &Registry, until: Option<Nanos>) -> Preview {
         let (now, before) = (clock::now(), clock::thread_cpu_time());
         self.collect(now, false);
@@ -93,7 +97,9 @@ impl Accounting {
         let mut regions: Vec<_> = self.collector.uses().enumerate().map(region).collect();
         self.post_samples(until.is_some());
         let leads = self.lead(now, Some(now));
-        if let Some(until) = until.filter(|&until| until > self.state(leads).until()) {
+        if let Some(until) = until
+            && until > self.state(leads).until()
+        {
             self.cut(Span::new(until, now), 0, leads);
         }
         let (key, start, records) = (self.team, self.header.start, self.sharing.is_leader());
@@ -105,7 +111,7 @@ impl Accounting {
         for (region, RegionUse { path, .. }) in regions.iter_mut().zip(self.collector.uses()) {
             region.amount = amounts.get(path).copied().unwrap_or_default();
         }
-        let period = SHORTEST_PERIOD.max(THRIFT * (clock::thread_cpu_time() - before));
+        let period = SHORTEST_PERIOD.max(PERIOD_PER_CPU_TIME * (clock::thread_cpu_time() - before));
         Preview { regions, until, made_at: now, period, asked_at: None }
     }
 }

@@ -35,8 +35,8 @@ impl Session {
 
     pub(crate) fn open_window(&self) -> Result<OwnWindow, RegionError> {
         let _masked = MaskedTraps::new();
-        self.hear_the_others(clock::now(), TIMEOUT_AT_AN_END);
-        let mut accounting = self.open_accounting()?;
+        self.wait_for_the_others(clock::now(), TIMEOUT_AT_AN_END);
+        let mut accounting = self.lock_if_measuring()?;
         let (number, earlier_notes) = (unique_number(), accounting.collector.notes());
         let now = clock::now();
         accounting.collect(now, false);
@@ -45,20 +45,20 @@ impl Session {
         Ok(OwnWindow { number, end: None, earlier_notes })
     }
 
-    /// Returns its end, also if it was closed before.
+    /// Returns the window's end, also if it was closed before.
     pub(crate) fn close_window(&self, window: &mut OwnWindow) -> Result<Nanos, RegionError> {
         if let Some(end) = window.end {
             return Ok(end);
         }
         let _masked = MaskedTraps::new();
-        let mut accounting = self.open_accounting()?;
+        let mut accounting = self.lock_if_measuring()?;
         let now = *window.end.insert(clock::now());
         accounting.collect(now, false);
         accounting.sharing.post(&Message::Window(window.number, WindowEvent::Close, now));
         if self.shared.group.size() > 1 {
             drop(accounting);
-            self.hear_the_others(now, TIMEOUT_AT_AN_END);
-            accounting = self.open_accounting()?;
+            self.wait_for_the_others(now, TIMEOUT_AT_AN_END);
+            accounting = self.lock_if_measuring()?;
         }
         accounting.sharing.post(&Message::Cut(Span::new(now, now)));
         Ok(now)
@@ -69,8 +69,8 @@ impl Session {
         let _masked = MaskedTraps::new();
         let end = self.close_window(window)?;
         self.wait_for_samples(end);
-        self.hear_the_others(end, TIMEOUT_FOR_FIGURES);
-        let mut accounting = self.open_accounting()?;
+        self.wait_for_the_others(end, TIMEOUT_FOR_FIGURES);
+        let mut accounting = self.lock_if_measuring()?;
         accounting.post_samples(true);
         wait_until(TIMEOUT_FOR_FIGURES, || {
             accounting.lead(clock::now(), None);
@@ -91,27 +91,26 @@ impl Session {
     }
 
     pub(crate) fn forget_window(&self, window: &OwnWindow) {
-        if let Ok(mut accounting) = self.open_accounting() {
+        if let Ok(mut accounting) = self.lock_if_measuring() {
             accounting.sharing.post(&Message::Window(window.number, WindowEvent::Forget, 0));
         }
     }
 
-    fn open_accounting(&self) -> Result<MutexGuard<'_, Accounting>, RegionError> {
-        Some(lock(&self.shared.accounting))
-            .filter(|it| it.ending.is_none())
-            .ok_or(RegionError::Finished)
+    /// Locks the accounting, unless the process has stopped measuring.
+    fn lock_if_measuring(&self) -> Result<MutexGuard<'_, Accounting>, RegionError> {
+        let accounting = lock(&self.shared.accounting);
+        if accounting.ending.is_none() { Ok(accounting) } else { Err(RegionError::Finished) }
     }
 
-    /// Waits until the node's other processes have told what they did up to `time`.
-    fn hear_the_others(&self, time: Nanos, timeout: Nanos) {
+    /// Waits until the node's other processes have posted what they did up to `time`.
+    fn wait_for_the_others(&self, time: Nanos, timeout: Nanos) {
         wait_until(timeout, || {
-            self.open_accounting().ok().is_none_or(|mut accounting| {
-                if accounting.collector.life.end < time {
-                    accounting.collect(clock::now(), false);
-                }
-                let records = accounting.sharing.is_leader();
-                accounting.has_heard_all_until(time, records)
-            })
+            let Ok(mut accounting) = self.lock_if_measuring() else { return true };
+            if accounting.collector.life.end < time {
+                accounting.collect(clock::now(), false);
+            }
+            let records = accounting.sharing.is_leader();
+            accounting.all_have_posted_until(time, records)
         });
     }
 }

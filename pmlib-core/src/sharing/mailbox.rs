@@ -1,4 +1,4 @@
-//! A ring of messages that any process of a group adds to, and that all read in one order.
+//! A ring buffer of messages that any process of a group adds to, and that all read in one order.
 //! Nobody holds a lock, so a process that is stopped or killed holds up no other for long.
 
 use std::sync::atomic::AtomicU64;
@@ -18,6 +18,8 @@ const HEAD_WORDS: u64 = 3;
 /// A message that stays half written for this long is passed over.
 const TIMEOUT: Nanos = 2 * SECOND;
 
+/// A view of the mailbox's shared words. A writer reserves room with a compare-and-swap on `END`,
+/// fills it, and then marks its message as whole.
 #[derive(Clone, Copy)]
 pub struct Mailbox<'a>(pub &'a [AtomicU64]);
 
@@ -52,7 +54,7 @@ impl<'a> Mailbox<'a> {
         HEAD_WORDS + bytes.div_ceil(8) as u64
     }
 
-    /// Returns false if there is no room yet. One that could never fit is dropped.
+    /// Returns false if there is no room yet. A message larger than half the ring is dropped.
     pub fn post(self, message: &[u8], now: Nanos) -> bool {
         let words = Self::words_for(message.len());
         if words > self.capacity() / 2 {
@@ -68,14 +70,15 @@ impl<'a> Mailbox<'a> {
         true
     }
 
+    /// The message that begins at `position`, if there is a whole one.
     fn message_at(self, position: u64) -> Option<Vec<u8>> {
         if self.word(position).load(Acquire) != position + 1 {
             return None;
         }
         let check = self.word(position + 1).load(Relaxed);
         let length = ((check >> 32) as usize).min(8 * self.0.len());
-        Some(load_bytes(self.body(position), length))
-            .filter(|it| crc32fast::hash(it) == check as u32)
+        let message = load_bytes(self.body(position), length);
+        (crc32fast::hash(&message) == check as u32).then_some(message)
     }
 
     /// The next message from `position` on, which is moved past it.
@@ -83,12 +86,14 @@ impl<'a> Mailbox<'a> {
         let mut whole = (*position..self.end()).filter_map(|at| Some((at, self.message_at(at)?)));
         let (at, message) = whole.next()?;
         let is_overdue = self.word(at + 2).load(Relaxed).saturating_add(TIMEOUT) < now;
-        // The second look is for a message that was completed during the search.
-        let may_skip = || is_overdue && self.message_at(*position).is_none();
-        ((at == *position || may_skip()) && *position >= self.floor()).then(|| {
-            *position = at + Self::words_for(message.len());
-            message
-        })
+        // A half-written message before this one is skipped only once this one is overdue, and
+        // after a second look, since it may have been completed during the search.
+        let is_next = at == *position || (is_overdue && self.message_at(*position).is_none());
+        if !is_next || *position < self.floor() {
+            return None;
+        }
+        *position = at + Self::words_for(message.len());
+        Some(message)
     }
 }
 

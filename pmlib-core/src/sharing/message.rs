@@ -9,24 +9,24 @@ use crate::process::Header;
 use crate::timeline::Span;
 use crate::wire::{Decoder, Malformed, Wire, put_bytes};
 
-/// All but `Cut` and `Load` are about one process.
+/// What is posted to the mailbox. All but `Cut` and `Load` are about one process.
 pub enum Message {
-    /// With its place in the group, and the key of its team.
+    /// The process has started, with this place in the group and this key of its team.
     Join {
         header: Box<Header>,
         place: usize,
         team: u64,
     },
-    /// With the `until` of its activity before.
+    /// What it did since a time, which is the `until` of its previous activity.
     Activity(Nanos, Activity),
     /// A batch, as a recording has it.
     Samples(Vec<u8>),
     End(Ending),
     /// The last activity and the end of a process that died, as another found them.
-    Rescue(Nanos, Activity, Ending),
-    /// Ends a stretch within this time, as late as all have told what they did.
+    Death(Nanos, Activity, Ending),
+    /// Ends a stretch within this time, as late as all have posted what they did.
     Cut(Span),
-    /// With the process's number for the window, and the time.
+    /// The process's number for a window, what happens to it, and when.
     Window(u64, WindowEvent, Nanos),
     Load(Load),
 }
@@ -50,7 +50,7 @@ impl Wire for Message {
                 3_u64.put(out);
                 ending.put(out);
             }
-            Self::Rescue(since, activity, ending) => {
+            Self::Death(since, activity, ending) => {
                 (4_u64, *since).put(out);
                 activity.put(out);
                 ending.put(out);
@@ -71,7 +71,7 @@ impl Wire for Message {
             1 => Self::Activity(input.get()?, input.get()?),
             2 => Self::Samples(input.bytes()?.to_vec()),
             3 => Self::End(input.get()?),
-            4 => Self::Rescue(input.get()?, input.get()?, input.get()?),
+            4 => Self::Death(input.get()?, input.get()?, input.get()?),
             5 => Self::Cut(input.get()?),
             6 => Self::Load(input.get()?),
             7 => Self::Window(input.get()?, input.get()?, input.get()?),

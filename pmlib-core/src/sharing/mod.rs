@@ -1,9 +1,9 @@
-//! How a group's processes keep one account.
+//! How a group's processes keep one account: a replicated state machine, with a mailbox as its log.
 //!
-//! Each posts what it did to a mailbox. One of them, the leader, applies the messages to the node's
-//! state, records what comes of that, and now and then stores a snapshot. Any other gets the same
-//! state from the snapshot and the messages since, to take over or to make a report. So two
-//! leaders at once only repeat each other, and a lease is enough to choose one.
+//! Each posts what it did to the mailbox. One of them, the leader, applies the messages to the
+//! node's state, records what comes of that, and now and then stores a snapshot. Any other gets the
+//! same state from the snapshot and the messages since, to take over or to make a report. So two
+//! leaders at once only repeat each other, and a lease is enough for the leader election.
 
 mod mailbox;
 mod message;
@@ -17,7 +17,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 
 pub use message::Message;
-pub use state::{CROWD, NodeState, segments_per_second};
+pub use state::{LARGE_GROUP, NodeState, segments_per_second};
 pub use windows::WindowEvent;
 
 use crate::account::Ending;
@@ -29,7 +29,7 @@ use crate::marks::{Activity, SharedSlots};
 use crate::wire::Wire;
 use mailbox::Mailbox;
 use snapshots::Snapshots;
-use state::RecordSink;
+use state::{Member, RecordSink};
 
 // The shared words: these, the snapshots' and then the mailbox's.
 const LEASE_ENDS: usize = 0;
@@ -41,10 +41,11 @@ const MAILBOX: usize = SNAPSHOTS + Snapshots::WORDS;
 const SHARED_WORDS: usize = (4 << 20) / 8;
 
 const LEASE: Nanos = 5 * SECOND / 2;
-/// While there are others, who may have to read all that came since.
+/// While there are other processes, since they may have to replay all messages after the last.
 const SNAPSHOT_EVERY: Nanos = 5 * SECOND;
 
-/// Tells the group that the recording has all that some messages gave.
+/// A position in the mailbox. Confirming it tells the group that the recording has all that the
+/// messages up to there gave.
 #[derive(Clone)]
 pub struct Receipt(Arc<Words>, u64);
 
@@ -54,13 +55,15 @@ impl Receipt {
     }
 }
 
-/// One process's part in that.
+/// One process's end of the mailbox, with its lease and its copy of the node's state.
 pub struct Sharing {
     group: Arc<Group>,
     words: Arc<Words>,
     /// The same in all processes that have this mailbox.
     pub token: u64,
+    /// False if the mailbox is in private memory.
     pub is_shared: bool,
+    /// The number that names this process in messages and records.
     pub process: u64,
     /// Messages for which there was no room.
     outbox: VecDeque<Vec<u8>>,
@@ -106,7 +109,8 @@ impl Sharing {
         self.flush();
     }
 
-    /// Whether all has been posted. If not, the leader is asked to make room.
+    /// Posts what waits in the outbox, and returns whether that is all. If not, the leader is woken
+    /// to make room.
     pub fn flush(&mut self) -> bool {
         while self.outbox.front().is_some_and(|next| self.mailbox().post(next, clock::now())) {
             self.outbox.pop_front();
@@ -130,7 +134,8 @@ impl Sharing {
         if is_ours {
             self.words[LEADERS_PLACE].store(self.group.me as u64, Release);
         }
-        // A follower's copy has passed messages that are yet to be recorded.
+        // A follower's copy has applied messages that are yet to be recorded. So a change of
+        // role starts again from the snapshot.
         if !was_ours && (is_ours || self.is_leader()) {
             self.copy = None;
         }
@@ -138,9 +143,11 @@ impl Sharing {
         is_ours
     }
 
-    /// Prepares a process that isn't the leader to record.
+    /// Prepares a process that isn't the leader to record: it will replay from the last snapshot.
     pub fn forget_copy(&mut self) {
-        self.copy = self.copy.take().filter(|_| self.is_leader());
+        if !self.is_leader() {
+            self.copy = None;
+        }
     }
 
     /// Applies the new messages, and gives `record` what nobody has written yet.
@@ -155,8 +162,8 @@ impl Sharing {
         })
     }
 
-    /// Takes in the new samples only, so that the state stays at its last stretch. It must never
-    /// be led or recorded from again.
+    /// Takes in the new samples only, so that the state stays at its last stretch. The process must
+    /// never lead or record after that.
     pub fn catch_up_on_samples(&mut self) -> &mut NodeState {
         self.read(|state, _, _, message| {
             if let Message::Samples(batch) = message {
@@ -165,6 +172,7 @@ impl Sharing {
         })
     }
 
+    /// Gives `apply` the state and each new message, with the position after it and its process.
     fn read(&mut self, mut apply: impl FnMut(&mut NodeState, u64, u64, Message)) -> &mut NodeState {
         let floor = self.mailbox().floor();
         let copy = self.copy.take().filter(|&(position, _)| position >= floor);
@@ -177,8 +185,9 @@ impl Sharing {
         &mut self.copy.insert((position, state)).1
     }
 
-    /// If no snapshot could be stored, the state lacks the processes so far. Their reports then
-    /// say so, and so does the recording, which has no more stretches of theirs.
+    /// The latest snapshot, with its position. If none could be stored, the state lacks the
+    /// processes so far. Their reports then say so, and so does the recording, which has no more
+    /// stretches of theirs.
     fn restore(&self, floor: u64) -> (u64, NodeState) {
         let stored = self.snapshots().load().filter(|&(position, _)| position >= floor);
         let state = stored.and_then(|(at, bytes)| Some((at, NodeState::from_bytes(&bytes).ok()?)));
@@ -189,8 +198,8 @@ impl Sharing {
         Receipt(self.words.clone(), self.copy.as_ref().map_or(0, |&(position, _)| position))
     }
 
-    /// Ends the processes that have died, among those not heard of since `overdue`.
-    pub fn rescue_the_dead(&mut self, overdue: Nanos, record: RecordSink) {
+    /// Ends the processes that have died, among those with no heartbeat since `overdue`.
+    pub fn end_dead_processes(&mut self, overdue: Nanos, record: RecordSink) {
         let group = self.group.clone();
         let is_dead = |place| group.heartbeat_of(place) < overdue && !group.is_alive(place);
         let dead = self.catch_up(record).running().filter(|(_, member)| is_dead(member.place));
@@ -200,27 +209,13 @@ impl Sharing {
         }
         // They may have posted more before they died.
         let dead = self.catch_up(record).running().filter(|(process, _)| dead.contains(process));
-        let rescues: Vec<_> = dead
-            .map(|(process, member)| {
-                group.mark_as_gone(member.place);
-                let since = member.life.end;
-                let area =
-                    member.team.and_then(|_| group.area_of(member.place, SharedSlots::WORDS));
-                let until =
-                    if member.team.is_some() { since } else { group.heartbeat_of(member.place) };
-                let unknown = (Activity { until, ..Activity::default() }, false);
-                let (activity, is_whole) =
-                    area.map_or(unknown, |it| SharedSlots::new(&it).collect(since));
-                let ending = Ending { at: activity.until, is_whole, notes: Vec::new() };
-                (process, Message::Rescue(since, activity, ending))
-            })
-            .collect();
-        rescues.iter().for_each(|(process, rescue)| self.post_about(*process, rescue));
+        let deaths: Vec<_> = dead.map(|(process, it)| (process, death_of(it, &group))).collect();
+        deaths.iter().for_each(|(process, death)| self.post_about(*process, death));
     }
 
-    /// Whether all processes have told what they did up to `time`. Those that haven't are woken.
-    pub fn has_heard_all_until(&mut self, time: Nanos, record: RecordSink) -> bool {
-        self.rescue_the_dead(time, record);
+    /// Whether all processes have posted what they did up to `time`. Those that haven't are woken.
+    pub fn all_have_posted_until(&mut self, time: Nanos, record: RecordSink) -> bool {
+        self.end_dead_processes(time, record);
         let group = self.group.clone();
         let behind = self.catch_up(record).running().map(|(_, member)| member);
         let behind = behind.filter(|member| member.team.is_some() && member.life.end < time);
@@ -250,7 +245,7 @@ impl Sharing {
     }
 
     /// Lets another lead at once.
-    pub fn hand_over(&mut self, has_successor: bool) {
+    pub fn give_up_lease(&mut self, has_successor: bool) {
         if let Some(lease) = self.lease.take() {
             if has_successor {
                 self.store_snapshot();
@@ -258,4 +253,20 @@ impl Sharing {
             let _ = self.words[LEASE_ENDS].compare_exchange(lease, 0, AcqRel, Acquire);
         }
     }
+}
+
+/// Marks a dead member as gone, and gives its last message, with what its shared slots still hold.
+fn death_of(member: &Member, group: &Group) -> Message {
+    group.mark_as_gone(member.place);
+    let since = member.life.end;
+    let unknown_until = |until| (Activity { until, ..Activity::default() }, false);
+    let (activity, is_whole) = if member.team.is_none() {
+        unknown_until(group.heartbeat_of(member.place))
+    } else if let Some(area) = group.area_of(member.place, SharedSlots::WORDS) {
+        SharedSlots::new(&area).collect(since)
+    } else {
+        unknown_until(since)
+    };
+    let ending = Ending { at: activity.until, is_whole, notes: Vec::new() };
+    Message::Death(since, activity, ending)
 }

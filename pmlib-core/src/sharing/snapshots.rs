@@ -15,6 +15,7 @@ const LENGTH: usize = 3;
 const CHECKSUM: usize = 4;
 const EACH: usize = 5;
 
+/// A view of the words that describe the two snapshots. Their bytes lie elsewhere in the file.
 pub struct Snapshots<'a> {
     pub words: &'a [AtomicU64],
     pub group: &'a Group,
@@ -29,7 +30,7 @@ impl Snapshots<'_> {
         if is_older { [one, other] } else { [other, one] }
     }
 
-    /// It does nothing if the file has no room.
+    /// Replaces the older snapshot. If the file has no room, only the newer one is left.
     pub fn store(&self, position: u64, bytes: &[u8]) {
         let ([copy, _], words) = (self.older_and_newer(), bytes.len().div_ceil(8));
         copy[POSITION].store(0, Release);
@@ -50,7 +51,10 @@ impl Snapshots<'_> {
         self.older_and_newer().into_iter().rev().find_map(|copy| {
             let [position, offset, length, expected] =
                 [POSITION, OFFSET, LENGTH, CHECKSUM].map(|word| copy[word].load(Acquire));
-            let words = (position > 0).then_some(length.div_ceil(8) as usize)?;
+            if position == 0 {
+                return None;
+            }
+            let words = length.div_ceil(8) as usize;
             let bytes = load_bytes(&*self.group.map(offset, words)?, length as usize);
             (checksum(position, &bytes) == expected).then_some((position, bytes))
         })

@@ -15,12 +15,12 @@ use crate::recording::{BatchHead, Record, for_each_sample};
 use crate::timeline::{DomainSet, Sample, Span};
 use crate::wire::{Decoder, Wire, wire_struct};
 
-/// More processes than this are a crowd, whose occupancy is smooth enough to need less detail.
-pub const CROWD: usize = 16;
+/// A group of more processes than this is large. Its occupancy is smooth, and needs less detail.
+pub const LARGE_GROUP: usize = 16;
 
 /// The node's occupancy is coarsened to this, which bounds the recording's size and all later work.
 pub fn segments_per_second(processes: usize) -> u64 {
-    if processes > CROWD { 700 } else { 2000 }
+    if processes > LARGE_GROUP { 700 } else { 2000 }
 }
 
 /// All names are recorded this often, so that damage to one record doesn't cost them.
@@ -29,16 +29,17 @@ const NAMES_EVERY: u64 = 600;
 const RECENT_SAMPLES: usize = 64;
 /// How many teams that have ended are kept for their reports, and how long they take samples.
 const ENDED_TEAMS: usize = 8;
-const AFTERMATH: Nanos = 5 * SECOND;
+const SAMPLES_AFTER_END: Nanos = 5 * SECOND;
 
+/// One process of the group, as its messages describe it.
 pub struct Member {
     pub place: usize,
-    /// With its namespace.
+    /// Its pid, and the namespace of that.
     pid: (u64, u64),
     /// Up to its last activity, or its end.
     pub life: Span,
     has_ended: bool,
-    /// An instrumented process's team, and its streams in that team's account.
+    /// An instrumented process's team, as a key of `teams`, and its streams in that team's account.
     pub team: Option<Nanos>,
     streams: Vec<usize>,
     /// The group's number for each of its regions.
@@ -46,9 +47,10 @@ pub struct Member {
 }
 wire_struct!(Member { place, pid, life, has_ended, team, streams, numbers });
 
+/// The state that the messages are applied to: the members, their teams' accounts, and the names.
 #[derive(Default)]
 pub struct NodeState {
-    /// Of the last stretch.
+    /// The head of the last stretch.
     head: StretchHead,
     /// By process, until a stretch has passed their end.
     members: BTreeMap<u64, Member>,
@@ -57,7 +59,7 @@ pub struct NodeState {
     paths: PathTree,
     /// The regions with lower numbers have had their names recorded.
     named: RegionId,
-    /// By the stream's id.
+    /// By the stream's id: what joins its batches, and its recent samples.
     streams: BTreeMap<String, (Splice, VecDeque<Sample>)>,
 }
 wire_struct!(NodeState { head, members, teams, paths, named, streams });
@@ -84,7 +86,7 @@ impl NodeState {
         self.head.span.end
     }
 
-    /// That of a process which started then, and gave this key.
+    /// The team of a process that started at `start` and gave this key.
     pub fn team_of(&mut self, key: u64, start: Nanos) -> Option<&mut Team> {
         let mut own = self.teams.values_mut().rev().filter(|team| team.key == key);
         own.find(|team| (team.life.start..=team.life.end).contains(&start))
@@ -95,15 +97,15 @@ impl NodeState {
             Message::Join { header, place, team } => {
                 self.join(process, &header, place, team, record)
             }
-            Message::Activity(since, activity) => self.activity(process, since, activity),
+            Message::Activity(since, activity) => self.add_activity(process, since, activity),
             Message::Samples(batch) => {
                 record(process, Record::EncodedSamples(&batch));
                 self.add_samples(&batch);
             }
             Message::End(ending) => self.end(process, &ending),
-            Message::Rescue(since, activity, ending) => {
+            Message::Death(since, activity, ending) => {
                 if self.running().any(|(it, member)| it == process && member.life.end == since) {
-                    self.activity(process, since, activity);
+                    self.add_activity(process, since, activity);
                     self.end(process, &ending);
                     record(process, Record::Ending(&ending));
                 }
@@ -127,10 +129,11 @@ impl NodeState {
     }
 
     fn join(&mut self, process: u64, header: &Header, place: usize, key: u64, record: RecordSink) {
+        // If the place is still taken, its former holder has died unnoticed.
         let former = self.running().find(|(_, member)| member.place == place);
         if let Some((former, at)) = former.map(|(process, member)| (process, member.life.end)) {
             let ending = Ending { at, ..Ending::default() };
-            self.apply(former, Message::Rescue(at, Activity::default(), ending), record);
+            self.apply(former, Message::Death(at, Activity::default(), ending), record);
         }
         let (life, numbers) = (Span::new(header.start, header.start), [(LIFE, LIFE)].into());
         let pid = (header.pid, header.pid_namespace);
@@ -140,40 +143,51 @@ impl NodeState {
             self.head.span = life;
         }
         if header.role == Role::Instrumented {
-            let is_open = |team: &Team| team.key == key && team.running > 0;
-            let open = self.teams.iter().find(|(_, team)| is_open(team)).map(|(&start, _)| start);
-            let unused = (life.start..).find(|start| !self.teams.contains_key(start));
-            let start = open.or(unused).unwrap_or(life.start);
-            let team = self.teams.entry(start).or_insert_with(|| Team::new(key, life.start));
-            team.running += 1;
-            team.life = Span::new(team.life.start.min(life.start), team.life.end.max(life.end));
-            let known = team.live.streams.len();
-            (member.team, member.streams) = (Some(start), team.live.add_process(header));
-            team.windows.accounts().for_each(|live| _ = live.add_process(header));
-            for stream in known..team.live.streams.len() {
-                let Some((_, recent)) = self.streams.get(&team.live.streams[stream].id) else {
-                    continue;
-                };
-                let earlier = recent.partition_point(|it| it.timing.latest <= life.start);
-                for (index, sample) in recent.range(earlier.saturating_sub(3)..).enumerate() {
-                    let gaps = if index == 0 { DomainSet::ALL } else { sample.gaps };
-                    let sample = Sample { gaps, ..sample.clone() };
-                    team.accounts().for_each(|live| live.add_sample(stream, sample.clone()));
-                }
-            }
+            let (team, streams) = self.join_team(header, key);
+            (member.team, member.streams) = (Some(team), streams);
         }
         self.members.insert(process, member);
     }
 
-    fn activity(&mut self, process: u64, since: Nanos, activity: Activity) {
+    /// Adds a process to the running team with this `key`, or to a new one. Returns the team's key
+    /// in `teams`, and the process's streams in its account.
+    fn join_team(&mut self, header: &Header, key: u64) -> (Nanos, Vec<usize>) {
+        let is_open = |team: &Team| team.key == key && team.running > 0;
+        let open = self.teams.iter().find(|(_, team)| is_open(team)).map(|(&start, _)| start);
+        let unused = (header.start..).find(|start| !self.teams.contains_key(start));
+        let start = open.or(unused).unwrap_or(header.start);
+        let team = self.teams.entry(start).or_insert_with(|| Team::new(key, header.start));
+        team.running += 1;
+        team.life = Span::new(team.life.start.min(header.start), team.life.end.max(header.start));
+        let known = team.live.streams.len();
+        let streams = team.live.add_process(header);
+        team.windows.accounts().for_each(|live| _ = live.add_process(header));
+        // A stream that is new to the team begins a few samples before the process's start.
+        for stream in known..team.live.streams.len() {
+            let Some((_, recent)) = self.streams.get(&team.live.streams[stream].id) else {
+                continue;
+            };
+            let earlier = recent.partition_point(|it| it.timing.latest <= header.start);
+            for (index, sample) in recent.range(earlier.saturating_sub(3)..).enumerate() {
+                let gaps = if index == 0 { DomainSet::ALL } else { sample.gaps };
+                let sample = Sample { gaps, ..sample.clone() };
+                team.accounts().for_each(|live| live.add_sample(stream, sample.clone()));
+            }
+        }
+        (start, streams)
+    }
+
+    fn add_activity(&mut self, process: u64, since: Nanos, activity: Activity) {
         let Some(member) = self.members.get_mut(&process).filter(|it| !it.has_ended) else {
             return;
         };
         let Some(team) = member.team.and_then(|start| self.teams.get_mut(&start)) else { return };
         team.annotations |= activity.annotations;
         for (own, parent, name) in activity.paths {
-            let parent = member.numbers.get(&parent).filter(|_| !member.numbers.contains_key(&own));
-            if let Some(region) = parent.and_then(|&parent| self.paths.number_of(parent, &name)) {
+            if !member.numbers.contains_key(&own)
+                && let Some(&parent) = member.numbers.get(&parent)
+                && let Some(region) = self.paths.number_of(parent, &name)
+            {
                 member.numbers.insert(own, region);
                 team.change(region).time.join(member.life.start, 1);
             }
@@ -187,6 +201,7 @@ impl NodeState {
         let tracks = activity.occupancy.tracks.into_iter();
         let tracks = tracks.filter_map(|(own, track)| Some((*member.numbers.get(&own)?, track)));
         team.uncut.push(Occupancy { tracks: tracks.collect() });
+        // An activity between this and the one before is missing.
         if since != member.life.end {
             member.lose_marks(team);
         }
@@ -220,15 +235,17 @@ impl NodeState {
         let Ok(head) = BatchHead::from_bytes(batch) else { return };
         let (splice, recent) = self.streams.entry(head.stream.clone()).or_default();
         let mut previous = splice.last.filter(|last| last.latest == head.follows);
-        let takers = self.teams.values_mut().filter_map(|team| {
+        let receivers = self.teams.values_mut().filter_map(|team| {
             let stream = team.live.streams.iter().position(|it| it.id == head.stream)?;
             (team.live.streams[stream].domains.len() == head.domains).then_some((team, stream))
         });
-        let mut takers: Vec<_> = takers.collect();
+        let mut receivers: Vec<_> = receivers.collect();
         let _ = for_each_sample(&mut Decoder::new(batch), |sample| {
             splice.add(previous.replace(sample.timing), sample.clone(), |sample| {
-                for (team, stream) in &mut takers {
-                    if team.running > 0 || sample.timing.earliest < team.life.end + AFTERMATH {
+                for (team, stream) in &mut receivers {
+                    if team.running > 0
+                        || sample.timing.earliest < team.life.end + SAMPLES_AFTER_END
+                    {
                         team.accounts().for_each(|live| live.add_sample(*stream, sample.clone()));
                     }
                 }
@@ -238,10 +255,11 @@ impl NodeState {
         });
     }
 
+    /// Ends a stretch, records it, and adds it to the teams' accounts.
     fn cut(&mut self, process: u64, within: Span, record: RecordSink) {
         let workers = self.running().filter(|(_, member)| member.team.is_some());
-        let heard = workers.map(|(_, member)| member.life.end).min().unwrap_or(within.end);
-        let span = Span::new(self.head.span.end, heard.max(within.start).min(within.end));
+        let posted = workers.map(|(_, member)| member.life.end).min().unwrap_or(within.end);
+        let span = Span::new(self.head.span.end, posted.max(within.start).min(within.end));
         self.head = StretchHead { number: self.head.number + 1, span, ..self.head };
         for member in self.members.values() {
             if let Some(team) = member.team.and_then(|start| self.teams.get_mut(&start)) {
@@ -286,13 +304,13 @@ impl NodeState {
         }
     }
 
-    /// An MPI job may ask for its report long after its ranks' ends, so those go last.
+    /// An MPI job may ask for its report long after its ranks' ends, so those teams go last.
     fn forget_ended_teams(&mut self) {
         let ended = self.teams.iter().filter(|(_, team)| team.is_closed);
         let mut ended: Vec<_> =
             ended.map(|(&start, it)| (it.key != 0, it.life.end, start)).collect();
         ended.sort_unstable();
-        let is_old = |end| end + 2 * AFTERMATH < self.head.span.end;
+        let is_old = |end| end + 2 * SAMPLES_AFTER_END < self.head.span.end;
         for (later, &(is_mpi, end, start)) in ended.iter().rev().enumerate() {
             if (later >= ENDED_TEAMS && end + SECOND < self.head.span.end)
                 || (!is_mpi && is_old(end))
@@ -304,11 +322,12 @@ impl NodeState {
 }
 
 impl Member {
-    /// `None` if it can't be seen from that namespace.
+    /// Its pid, unless that means nothing in this `namespace`.
     pub fn pid_in(&self, namespace: u64) -> Option<u32> {
         (self.pid.1 == namespace).then_some(self.pid.0 as u32)
     }
 
+    /// Flags all that this process had a part in as incomplete.
     fn lose_marks(&self, team: &mut Team) {
         team.lacks_marks = true;
         team.windows.lose_marks();

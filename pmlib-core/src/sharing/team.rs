@@ -12,6 +12,7 @@ use crate::report::NodeFigures;
 use crate::timeline::Span;
 use crate::wire::wire_struct;
 
+/// A region's totals over a team's processes, and whether they changed since the last stretch.
 #[derive(Default)]
 pub struct TeamRegion {
     pub counts: Counts,
@@ -20,17 +21,20 @@ pub struct TeamRegion {
 }
 wire_struct!(TeamRegion { counts, time, has_changed });
 
+/// The processes of a node that get one live report, and their account.
 pub struct Team {
     /// 0 unless it is an MPI communicator's.
     pub key: u64,
+    /// How many of its processes have not ended.
     pub running: u64,
-    /// From its first process's start up to the last that was heard of any.
+    /// From its first process's start up to the latest time that any is known to have run.
     pub life: Span,
     /// Its last stretch has been cut.
     pub is_closed: bool,
     /// Some process's marks are lost.
     pub lacks_marks: bool,
     pub annotations: Annotations,
+    /// Occupancy that has been posted, and is in no stretch yet.
     pub uncut: Vec<Occupancy>,
     regions: BTreeMap<RegionId, TeamRegion>,
     pub live: LiveAccount,
@@ -65,18 +69,19 @@ impl Team {
         }
     }
 
+    /// A region's totals, which the next stretch will then carry.
     pub fn change(&mut self, region: RegionId) -> &mut TeamRegion {
         let region = self.regions.entry(region).or_default();
         region.has_changed = true;
         region
     }
 
-    /// Its own, and its windows'. They all take the same evidence.
+    /// Its own account, and its windows'. They all take the same evidence.
     pub fn accounts(&mut self) -> impl Iterator<Item = &mut LiveAccount> {
         std::iter::once(&mut self.live).chain(self.windows.accounts())
     }
 
-    pub fn has_company(&self) -> bool {
+    pub fn has_several_processes(&self) -> bool {
         self.live.account.facts.summary.processes > 1
     }
 
@@ -100,13 +105,13 @@ impl Team {
         let mut occupancy = Occupancy::sum(self.uncut.iter_mut().map(|it| it.take_before(before)));
         self.uncut.retain(|later| !later.tracks.is_empty());
         occupancy.coarsen(segments);
-        let changed = self.regions.iter_mut().filter_map(|(&id, region)| {
-            std::mem::take(&mut region.has_changed).then(|| {
-                let counts = Counts { time: region.time.time(), ..region.counts.clone() };
-                (id, RegionTotals { counts, processes: region.time.processes })
-            })
-        });
+        let mut totals = BTreeMap::new();
+        for (&id, region) in self.regions.iter_mut().filter(|(_, region)| region.has_changed) {
+            region.has_changed = false;
+            let counts = Counts { time: region.time.time(), ..region.counts.clone() };
+            totals.insert(id, RegionTotals { counts, processes: region.time.processes });
+        }
         let life = Span::new(start, until.min(self.life.end));
-        TeamStretch { life, occupancy, totals: changed.collect(), annotations: self.annotations }
+        TeamStretch { life, occupancy, totals, annotations: self.annotations }
     }
 }

@@ -12,6 +12,7 @@ use crate::wire::{wire_enum, wire_struct};
 const MOST_WITH_REGIONS: usize = 16;
 const MOST_WINDOWS: usize = 4096;
 
+/// What a process does with a window. One that is closed is kept until it is forgotten.
 #[derive(Clone, Copy)]
 pub enum WindowEvent {
     Open,
@@ -20,6 +21,7 @@ pub enum WindowEvent {
 }
 wire_enum!(WindowEvent { Open = 0, Close = 1, Forget = 2 });
 
+/// The account of one window.
 #[derive(Clone)]
 pub struct LiveWindow {
     live: LiveAccount,
@@ -30,7 +32,7 @@ pub struct LiveWindow {
 }
 wire_struct!(LiveWindow { live, is_open, omits_regions, lacks_marks });
 
-/// By their process, and its own number for each.
+/// A team's windows, by their process and its own number for each.
 #[derive(Default)]
 pub struct LiveWindows {
     all: BTreeMap<(u64, u64), LiveWindow>,
