@@ -130,7 +130,7 @@ impl Group {
         let me = free.find(|member| file.try_lock(MEMBER_LOCKS + member));
         group.me = me.ok_or_else(|| io::Error::other("more than 2000 processes at once"))?;
         [HAS_LEFT, STREAM_MASK].into_iter().for_each(|field| group.own(field).store(0, Release));
-        group.beat(asked);
+        group.store_heartbeat(asked);
         group.table[MEMBERS_USED].fetch_max(group.me as u64 + 1, AcqRel);
         file.unlock(SETUP_LOCK);
         if is_new {
@@ -215,7 +215,7 @@ impl Group {
     }
 
     /// Becomes the one who polls and posts a stream, if nobody is.
-    pub fn try_lead(&self, slot: usize) -> bool {
+    pub fn try_to_poll(&self, slot: usize) -> bool {
         let leads = self.file.as_ref().is_some_and(|file| file.try_lock(STREAM_LOCKS + slot));
         if leads {
             self.stream(slot, POLLER).store(self.me as u64, Release);
@@ -224,7 +224,7 @@ impl Group {
     }
 
     /// The last heartbeat of the member that polls a stream.
-    pub fn heartbeat_of_leader(&self, slot: usize) -> Nanos {
+    pub fn heartbeat_of_poller(&self, slot: usize) -> Nanos {
         self.heartbeat_of(self.stream(slot, POLLER).load(Acquire) as usize)
     }
 
@@ -241,7 +241,7 @@ impl Group {
         };
         // `length` is one more than the number of bytes, so that 0 can mean "not yet".
         let (length, words, asked) = (&words[0], &words[1..], clock::now());
-        while length.load(Acquire) == 0 && !self.try_lead(slot) {
+        while length.load(Acquire) == 0 && !self.try_to_poll(slot) {
             let waited = clock::now() - asked;
             if waited >= timeout {
                 return None;
@@ -285,23 +285,23 @@ impl Group {
     }
 
     /// Whether a poller has left since this was last asked.
-    pub fn was_called(&self) -> bool {
+    pub fn has_a_poller_left(&self) -> bool {
         self.own(POLLER_HAS_LEFT).swap(0, AcqRel) != 0
     }
 
     /// Takes this process's locks again if the host has closed the file. It polled the streams in
     /// `slots`.
-    pub fn keep_place(&self, slots: impl Iterator<Item = usize>) {
+    pub fn renew_locks(&self, slots: impl Iterator<Item = usize>) {
         if let Some(file) = &self.file
             && file.reopen_if_closed()
         {
             file.try_lock(MEMBER_LOCKS + self.me);
-            slots.for_each(|slot| _ = self.try_lead(slot));
+            slots.for_each(|slot| _ = self.try_to_poll(slot));
         }
     }
 
     /// Stores this process's heartbeat.
-    pub fn beat(&self, now: Nanos) {
+    pub fn store_heartbeat(&self, now: Nanos) {
         self.own(HEARTBEAT).store(now, Release);
     }
 
@@ -347,7 +347,7 @@ impl Group {
     /// Hands over whatever this process polled. The last to leave removes the file, and gets true.
     pub fn leave(&self, was_polling: bool) -> bool {
         let Some(file) = &self.file else { return true };
-        self.beat(clock::now());
+        self.store_heartbeat(clock::now());
         self.own(HAS_LEFT).store(1, Release);
         let holds_setup_lock = lock_setup(file, clock::now()).is_ok();
         for slot in 0..MAX_STREAMS {

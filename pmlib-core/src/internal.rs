@@ -89,6 +89,7 @@ pub mod recording {
 /// A job's figures, and their words.
 pub mod report {
     pub use crate::estimator::Amount;
+    pub use crate::estimator::RESOLVED_WITHIN;
     pub use crate::report::{
         Block, NO_REGION, NodeReport, Order, RegionReport, Report, RunState, Summary, UNKNOWN,
         Unit, View, coverage_name, iso_8601, name_of, printable, significant,

@@ -38,6 +38,9 @@ wire_struct!(Finding { backend, kind, message, cure });
 wire_enum!(FindingKind { Absent = 0, Unreadable = 1, Caveat = 2 });
 wire_enum!(Backend { Cray = 0, Rapl = 1, Nvml = 2, Ina3221 = 3, Hwmon = 4, Sim = 5 });
 
+/// Ends the caveat that `PMLIB_GPUS` could not be followed.
+pub(crate) const ALL_GPUS_INSTEAD: &str = ", so all GPUs are measured";
+
 /// The node's open sensors, what their total covers, and what was learnt while finding them.
 pub struct Node {
     pub sensors: Vec<Sensor>,
@@ -49,6 +52,11 @@ pub struct Node {
 }
 
 impl Node {
+    /// Says why the chosen GPUs could not be told from the others, if they could not.
+    pub fn unclear_gpu_choice(&self) -> Option<&Finding> {
+        self.findings.iter().find(|finding| finding.message.ends_with(ALL_GPUS_INSTEAD))
+    }
+
     pub fn is_simulated(&self) -> bool {
         self.sensors.iter().any(|sensor| sensor.backend == Backend::Sim)
     }

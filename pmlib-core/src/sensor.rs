@@ -153,6 +153,11 @@ pub struct FreshnessChannels {
     pub startup: Option<usize>,
 }
 
+impl FreshnessChannels {
+    /// How often a read is repeated because the freshness changed during it. It is pm_lib's limit.
+    pub const RETRIES: usize = 10;
+}
+
 /// The side effects of reading a sensor. The default is that it has none.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Reads {
@@ -189,7 +194,7 @@ pub struct Sensor {
     /// The most that the device says it may draw.
     pub rated_watts: Option<u64>,
     pub reads: Reads,
-    pub latch: Option<FreshnessChannels>,
+    pub freshness_channels: Option<FreshnessChannels>,
     /// Its counters start when a process opens them, so one process can't go on from another's
     /// counts.
     pub counts_from_open: bool,

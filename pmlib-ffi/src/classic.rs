@@ -40,10 +40,10 @@ macro_rules! texts {
     };
 }
 
-const fn text(closed: &str) -> &CStr {
-    match CStr::from_bytes_with_nul(closed.as_bytes()) {
+const fn text(terminated: &str) -> &CStr {
+    match CStr::from_bytes_with_nul(terminated.as_bytes()) {
         Ok(text) => text,
-        Err(_) => panic!("the text is not closed"),
+        Err(_) => panic!("the text has no final NUL"),
     }
 }
 
@@ -243,7 +243,7 @@ fn read_many(counters: &[CounterId], values: &Output<pm_counter_value>, atomic: 
     let is_set = open::with(read_all).is_ok();
     let mut count = 0;
     for (place, &id) in counters.iter().enumerate() {
-        let value = found.get(id as usize).copied().flatten().filter(|_| is_set);
+        let value = if is_set { found.get(id as usize).copied().flatten() } else { None };
         values.set(place, value.unwrap_or(0));
         count += c_int::from(value.is_some());
     }

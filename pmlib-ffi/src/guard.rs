@@ -66,7 +66,7 @@ mod tests {
             guard_status(|| panic!("{} is missing", String::from("slot 0"))),
             PM_ERROR_INTERNAL
         );
-        // SAFETY: the message is closed text that lives until this thread's next call.
+        // SAFETY: the message is a C string that lives until this thread's next call.
         let message = unsafe { CStr::from_ptr(pm_error_message()) };
         assert!(message.to_str().unwrap().ends_with("slot 0 is missing"));
     }

@@ -165,7 +165,7 @@ impl Entry {
             }
             Request::Json(out) => {
                 let ReportInC { report, json, .. } = self.report()?;
-                *out = json.get_or_insert_with(|| closed(&report.to_json())).as_ptr();
+                *out = json.get_or_insert_with(|| c_string(&report.to_json())).as_ptr();
             }
             Request::Summary(first, length) => {
                 self.summary_bytes = self.measurement.summary()?.to_bytes();
@@ -192,7 +192,7 @@ impl Entry {
                 let report = of_nodes.map_or_else(|| self.measurement.report(), Ok)?;
                 let all = report.regions().chain([("", report.total())]);
                 let figures = all.map(|(path, figures)| (path.into(), figures)).collect();
-                let paths = report.regions().map(|(path, _)| closed(path)).collect();
+                let paths = report.regions().map(|(path, _)| c_string(path)).collect();
                 ReportInC { report, paths, figures, json: None }
             }
         };
@@ -201,6 +201,6 @@ impl Entry {
 }
 
 /// Paths and JSON have their control characters escaped, so they hold no NUL.
-fn closed(text: &str) -> CString {
+fn c_string(text: &str) -> CString {
     CString::new(text).unwrap_or_default()
 }

@@ -20,12 +20,12 @@ pub(crate) enum Call<'a> {
     OpenTask { parent: c_int },
     CloseTask(c_int),
     Innermost(c_int),
-    Mark { task: c_int, name: *const c_char, kind: Mark },
+    TaskMark { task: c_int, name: *const c_char, kind: TaskMark },
     Keys(&'a mut [c_ulonglong; 2]),
 }
 
 #[repr(C)]
-pub(crate) enum Mark {
+pub(crate) enum TaskMark {
     Begin,
     End,
     Work { region: c_int, amount: f64 },
@@ -55,12 +55,12 @@ pub extern "C" fn pm_internal_task_innermost(task: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_internal_task_begin(task: c_int, name: *const c_char) -> c_int {
-    call(Call::Mark { task, name, kind: Mark::Begin })
+    call(Call::TaskMark { task, name, kind: TaskMark::Begin })
 }
 
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_internal_task_end(task: c_int, name: *const c_char) -> c_int {
-    call(Call::Mark { task, name, kind: Mark::End })
+    call(Call::TaskMark { task, name, kind: TaskMark::End })
 }
 
 /// To one of the task's open regions. Another task may have gone on inside it.
@@ -71,7 +71,7 @@ pub unsafe extern "C" fn pm_internal_task_work(
     unit: *const c_char,
     amount: f64,
 ) -> c_int {
-    call(Call::Mark { task, name: unit, kind: Mark::Work { region, amount } })
+    call(Call::TaskMark { task, name: unit, kind: TaskMark::Work { region, amount } })
 }
 
 /// Starts measuring, and gives two keys: that of the node, and that of the account on it.
@@ -122,13 +122,15 @@ pub(crate) unsafe extern "C" fn call_here(call: Call) -> c_int {
             let region = with_task(task as usize, |marker, _| Ok(marker.innermost_region()))?;
             Ok(region.unwrap_or(0) as c_int)
         }
-        Call::Mark { task, name, kind } => {
+        Call::TaskMark { task, name, kind } => {
             // SAFETY: the caller passes a C string.
             let name = unsafe { argument::text(name) }?;
             let marked = with_task(task as usize, |marker, now| match kind {
-                Mark::Begin => marker.begin(name, StackDepth::ALWAYS_ENDED, || now),
-                Mark::End => marker.end(Some(name), now),
-                Mark::Work { region, amount } => marker.add_work_to(region as usize, name, amount),
+                TaskMark::Begin => marker.begin(name, StackDepth::ALWAYS_ENDED, || now),
+                TaskMark::End => marker.end(Some(name), now),
+                TaskMark::Work { region, amount } => {
+                    marker.add_work_to(region as usize, name, amount)
+                }
             });
             marked.map(|_| PM_OK).map_err(|error| refusal(name, error))
         }

@@ -15,14 +15,14 @@ use crate::status::PM_OK;
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_range_begin(name: *const c_char) -> c_ulonglong {
     // SAFETY: the caller passes a C string, or null.
-    begin(unsafe { closed(name) })
+    begin(unsafe { c_name(name) })
 }
 
 /// Ends a range, and names it unless its begin did. `name` may then be null. Returns a status.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn pm_range_end(range: c_ulonglong, name: *const c_char) -> c_int {
     // SAFETY: the caller passes a C string, or null.
-    end(range, unsafe { closed(name) })
+    end(range, unsafe { c_name(name) })
 }
 
 /// pm_range_begin for text that has a length. A length of 0 gives no name.
@@ -58,7 +58,7 @@ impl Name {
     }
 }
 
-unsafe fn closed(name: *const c_char) -> Name {
+unsafe fn c_name(name: *const c_char) -> Name {
     // SAFETY: the caller passes a C string, or null.
     let text = (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) });
     let length = text.map_or(0, CStr::count_bytes);

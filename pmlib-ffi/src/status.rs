@@ -122,7 +122,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn long_text_is_cut_between_characters_and_always_closed() {
+    fn long_text_is_cut_between_characters_and_always_terminated() {
         for (room, expected) in [(1, ""), (2, "5"), (3, "5"), (4, "5µ"), (5, "5µJ"), (9, "5µJ")]
         {
             let mut buffer = vec![0xff; room];

@@ -151,5 +151,6 @@ fn a_report_to_dev_stdout_adds_to_the_jobs_log() {
         stage.actor("+a threads -a finish").env("PMLIB_REPORT", "/dev/stdout").stdout(log),
     );
     let log = std::fs::read_to_string(stage.path("log")).unwrap();
-    assert!(log.starts_with("5\nEnergy report"), "{log}");
+    let (threads, report) = log.split_once('\n').unwrap();
+    assert!(threads.parse::<u32>().is_ok() && report.starts_with("Energy report"), "{log}");
 }

@@ -176,7 +176,7 @@ fn damage_anywhere_never_raises_the_energy_and_is_always_owned_up_to() {
         flipped[at] ^= 0x40;
         for damaged in [&flipped, &bytes[..at]] {
             fs::write(&file, damaged).unwrap();
-            if let Err(RecordingError::Ruined(_)) = runs_in(&file) {
+            if let Err(RecordingError::TooDamaged(_)) = runs_in(&file) {
                 assert!(damaged.len() < 1000);
                 continue;
             }

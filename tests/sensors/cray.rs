@@ -18,9 +18,9 @@ fn values_are_the_files_own_with_their_stamps() {
     assert_eq!((node.read("node_power_cap"), node.read("cpu0_temp")), (Ok(2894.0), Ok(48.0)));
     let sensor = node.sensor_of("node");
     assert_eq!(sensor.period, 50 * MILLISECOND);
-    let latch = sensor.latch.unwrap();
-    assert_eq!(sensor.channels[latch.freshness].name, "freshness");
-    assert_eq!(sensor.channels[latch.startup.unwrap()].name, "startup");
+    let freshness_channels = sensor.freshness_channels.unwrap();
+    assert_eq!(sensor.channels[freshness_channels.freshness].name, "freshness");
+    assert_eq!(sensor.channels[freshness_channels.startup.unwrap()].name, "startup");
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn without_freshness_the_other_counters_remain() {
     for freshness in ["", "; freshness=!EACCES"] {
         let Some((node, _mount)) = moving(&cray(&format!("energy=9 J{freshness}"))) else { return };
         assert_eq!(node.read("node_energy"), Ok(9.0));
-        assert!(node.sensor_of("node").latch.is_none());
+        assert!(node.sensor_of("node").freshness_channels.is_none());
         node.assert_finds(&["Caveat", "freshness"]);
     }
 }

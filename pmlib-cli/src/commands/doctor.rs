@@ -143,10 +143,8 @@ fn foreign_gpus(node: &Node, config: &Config) -> Option<Advice> {
         return None;
     }
     let own = Node::discover(&Config { gpus: visible, ..config.clone() });
-    // The core gives this caveat no kind of its own: the words are `Survey::follow_choice`'s.
-    let unclear = own.findings.iter().find(|it| it.message.ends_with("all GPUs are measured"));
     if config.gpus == GpuChoice::All
-        && let Some(finding) = unclear
+        && let Some(finding) = own.unclear_gpu_choice()
     {
         let message = format!("some GPUs may not be this job's: {}", finding.message);
         return Some(Advice::new(message, "Name the job's GPUs by UUID in PMLIB_GPUS."));

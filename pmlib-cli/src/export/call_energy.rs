@@ -1,6 +1,7 @@
 //! The node's energy during a traced call, read off its total's steps.
 
 use pmlib_core::internal::power::Step;
+use pmlib_core::internal::report::RESOLVED_WITHIN;
 use pmlib_core::internal::samples::Stream;
 use pmlib_core::internal::time::{Nanos, Span, seconds};
 
@@ -8,8 +9,6 @@ use pmlib_core::internal::time::{Nanos, Span, seconds};
 const MOST_POINTS: usize = 1 << 19;
 /// A call must last this many steps beyond the sensors' age, so that some show its own power.
 const FEWEST_STEPS: Nanos = 2;
-/// As in reports, a figure is given only where it is good to this fraction.
-const RESOLVED_WITHIN: f64 = 0.25;
 
 /// The whole node's energy during one call.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -13,5 +13,5 @@ mod timeline;
 pub use document::Page;
 pub use drawings::Drawings;
 pub use figure::figure;
-pub use plot::{Line, Plot, Style};
+pub use plot::{Line, LineStyle, Plot};
 pub use timeline::timeline;

@@ -27,7 +27,7 @@ struct Data<'a> {
 /// How a line's points are drawn.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Style {
+pub enum LineStyle {
     /// Points, joined in the order of their x.
     #[default]
     Joined,
@@ -41,7 +41,7 @@ pub enum Style {
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Line {
     pub name: String,
-    pub style: Style,
+    pub style: LineStyle,
     pub points: Vec<(f64, f64)>,
     /// The points' names, in their order, written beside them where there is room. May be empty.
     pub labels: Vec<String>,

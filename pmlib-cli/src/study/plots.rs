@@ -6,7 +6,7 @@ use super::model::Prediction;
 use super::power::{PowerHistory, PowerPoint};
 use super::statistics::Summary;
 use crate::output::number::Scale;
-use crate::page::{Line, Plot, Style};
+use crate::page::{Line, LineStyle, Plot};
 
 /// The number that a value starts with, and the rest: `2.4 GHz`.
 fn number_and_unit(value: &str) -> Option<(f64, &str)> {
@@ -16,7 +16,7 @@ fn number_and_unit(value: &str) -> Option<(f64, &str)> {
 
 /// The rows in the order in which they are drawn. Numbers in one unit are sorted and joined by
 /// lines. Other values keep their order, and are not joined.
-fn arranged(rows: &[ValueSummary]) -> (Vec<&ValueSummary>, Style) {
+fn arranged(rows: &[ValueSummary]) -> (Vec<&ValueSummary>, LineStyle) {
     let mut rows: Vec<_> = rows.iter().collect();
     let unit = |row: &ValueSummary| number_and_unit(&row.value).map(|(_, unit)| unit.to_owned());
     let mut units: Vec<_> = rows.iter().map(|row| unit(row)).collect();
@@ -28,7 +28,7 @@ fn arranged(rows: &[ValueSummary]) -> (Vec<&ValueSummary>, Style) {
             |row: &ValueSummary| number_and_unit(&row.value).map_or(f64::INFINITY, |it| it.0);
         rows.sort_by(|a, b| number(a).total_cmp(&number(b)));
     }
-    (rows, if are_all_numbers && units.len() == 1 { Style::Joined } else { Style::Points })
+    (rows, if are_all_numbers && units.len() == 1 { LineStyle::Joined } else { LineStyle::Points })
 }
 
 pub fn of_comparison(comparison: &Comparison) -> Drawing {
@@ -46,14 +46,14 @@ pub fn of_comparison(comparison: &Comparison) -> Drawing {
         .line("trade-off front", comparison.front().into_iter().map(point))
         .with(Line {
             name: comparison.setting.clone(),
-            style: Style::Points,
+            style: LineStyle::Points,
             points: rows.iter().copied().map(point).collect(),
             labels: rows.iter().map(|row| row.value.clone()).collect(),
             ranges: rows.iter().map(|row| range(row.joules, energy.factor)).collect(),
         })
         .with(Line {
             name: "best EDP".into(),
-            style: Style::Rings,
+            style: LineStyle::Rings,
             points: vec![point(best_edp)],
             ..Line::default()
         });
@@ -98,7 +98,7 @@ pub fn of_power(power: &PowerHistory, stop: PowerPoint, sampled: PowerPoint) -> 
     });
     let ring = |name: &str, at: PowerPoint| Line {
         name: name.to_owned(),
-        style: Style::Rings,
+        style: LineStyle::Rings,
         points: vec![(at.percent, at.watts)],
         ..Line::default()
     };

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
-use pmlib_cli::page::{Line, Page, Plot, Style};
+use pmlib_cli::page::{Line, LineStyle, Page, Plot};
 
 use crate::job::Job;
 use crate::support::{clear_settings, succeed};
@@ -14,7 +14,7 @@ use crate::{PMLIB, assert_has};
 fn a_plot_draws_its_points_in_order_and_names_them_on_hover() {
     let best = Line {
         name: "best".into(),
-        style: Style::Rings,
+        style: LineStyle::Rings,
         points: vec![(2.0, 12.0)],
         labels: vec!["<b>".into()],
         ranges: vec![Some((11.0, 16.0))],

@@ -209,13 +209,13 @@ impl Account {
 
     /// Closes the epochs that it can and drops their occupancy. All stretches up to
     /// `complete_until` must have been added.
-    pub fn settle(&mut self, complete_until: Nanos) {
+    pub fn close_epochs(&mut self, complete_until: Nanos) {
         let is_full = self.occupancy.segments() > MOST_SEGMENTS;
         let (parents, occupancy, alive) = (&self.paths.parents, &self.occupancy, &self.alive);
         let end = alive.last().map_or(0, |span| span.end).min(complete_until);
         for StreamAccount { estimator, watched, resumes_at } in &mut self.sensors {
             let evidence = Evidence { parents, occupancy, alive, watched };
-            estimator.settle(evidence, complete_until);
+            estimator.close_epochs(evidence, complete_until);
             let until = end.saturating_sub(LONGEST_SILENCE.max(4 * estimator.stream.spacing));
             if is_full && estimator.last_at().saturating_add(LONGEST_SILENCE) < until {
                 estimator.close_with_gap(evidence, until);

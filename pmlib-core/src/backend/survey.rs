@@ -8,7 +8,7 @@ use super::candidate::{ChannelCandidate, DomainCandidate, SensorCandidate, TOO_L
 use super::gpu_choice::GpuIdentity;
 use super::total::{Claim, Place, TotalRole, choose_total};
 use crate::group::Group;
-use crate::node::{Finding, FindingKind, Node};
+use crate::node::{ALL_GPUS_INSTEAD, Finding, FindingKind, Node};
 use crate::probed::Probed;
 use crate::sensor::{
     Backend, Channel, Domain, FreshnessChannels, MAX_DOMAINS, Part, Quantity, ReadError, Sensor,
@@ -78,7 +78,7 @@ impl Survey {
     /// The numbers of the `chosen` GPUs. If the choice can't be followed, it notes why and gives
     /// `None`, which means all.
     pub fn follow_choice(&mut self, chosen: Result<Vec<u32>, String>) -> Option<Vec<u32>> {
-        chosen.inspect_err(|why| self.caveat(format!("{why}, so all GPUs are measured"))).ok()
+        chosen.inspect_err(|why| self.caveat(format!("{why}{ALL_GPUS_INSTEAD}"))).ok()
     }
 
     /// Puts the domains that the user `names` in the total, unless they are known to overlap it.
@@ -174,7 +174,7 @@ impl Survey {
             power_dynamics: candidate.dynamics(false),
             rated_watts: candidate.rated_watts,
             reads: candidate.reads,
-            latch: None,
+            freshness_channels: None,
             counts_from_open: candidate.counts_from_open,
             domains: Vec::new(),
             channels: Vec::new(),
@@ -186,7 +186,7 @@ impl Survey {
             add_channel(&mut sensor, name.to_owned(), None, channel);
         }
         let index = |name| sensor.channels.iter().position(|channel| channel.name == name);
-        sensor.latch = index("freshness")
+        sensor.freshness_channels = index("freshness")
             .map(|freshness| FreshnessChannels { freshness, startup: index("startup") });
         self.sensors.push(sensor);
     }

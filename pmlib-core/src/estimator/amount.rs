@@ -85,7 +85,7 @@ impl BitOrAssign for Flags {
 }
 
 /// A figure is given only where it is good to this fraction either way.
-pub(super) const RESOLVED_WITHIN: f64 = 0.25;
+pub const RESOLVED_WITHIN: f64 = 0.25;
 
 /// The joules and watts that a recording may hold. No sum or product of a few of them overflows.
 pub const PLAUSIBLE: Range<f64> = 0.0..1e40;

@@ -66,8 +66,8 @@ mod verdict;
 mod why;
 mod window;
 
-pub use amount::{Amount, Energy, Flags, PLAUSIBLE};
-pub use bounds::{Bounds, Exposure as Reach};
+pub use amount::{Amount, Energy, Flags, PLAUSIBLE, RESOLVED_WITHIN};
+pub use bounds::{Bounds, Exposure};
 pub use epoch_occupancy::Evidence;
 pub use figures::{Estimate, RegionEstimate, Usage};
 pub use why::Why;
@@ -170,7 +170,7 @@ impl Estimator {
     }
 
     /// Closes each full epoch. `evidence` must be complete up to `complete_until`.
-    pub fn settle(&mut self, evidence: Evidence, complete_until: Nanos) {
+    pub fn close_epochs(&mut self, evidence: Evidence, complete_until: Nanos) {
         while let Some(rows) = self.full_epoch(evidence, complete_until) {
             self.close_epoch(rows, self.samples[rows].timing.at, evidence);
         }
@@ -265,7 +265,7 @@ impl Estimator {
 
     /// The figures, when nothing more will come. `usage` is by region.
     pub fn finish(&mut self, evidence: Evidence, usage: &[Usage]) -> Estimate {
-        self.settle(evidence, Nanos::MAX);
+        self.close_epochs(evidence, Nanos::MAX);
         let seen_until = self.samples.last().map_or(0, |it| it.timing.earliest);
         // A sensor with no row gets one that is a gap, so that its missing time is counted.
         let start = evidence.alive.first().map_or(0, |span| span.start);

@@ -445,7 +445,13 @@ impl Marker {
 #[inline(always)]
 fn add_known_work(entry: &ThreadRegion, unit: &[u8], amount: f64) -> bool {
     let known = entry.units.borrow().iter().position(|known| known.is(unit));
-    known.filter(|_| is_an_amount(amount)).map(|unit| entry.slot.add_work(unit, amount)).is_some()
+    if let Some(unit) = known
+        && is_an_amount(amount)
+    {
+        entry.slot.add_work(unit, amount);
+        return true;
+    }
+    false
 }
 
 /// Compared as bits, because comparing a NaN may trap in the host. So may an overflowing sum.

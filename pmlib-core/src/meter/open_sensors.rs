@@ -74,7 +74,9 @@ impl OpenSensors {
                     sensor: index,
                     about: domain,
                     channel: first + energy.odometer.channel(),
-                    startup: sensor.latch.and_then(|latch| Some(first + latch.startup?)),
+                    startup: sensor
+                        .freshness_channels
+                        .and_then(|latch| Some(first + latch.startup?)),
                     interval,
                     energy: ForkSafe::new(energy),
                 });
@@ -176,7 +178,7 @@ impl OpenSensors {
 /// Often enough to lose no wrap, to integrate well, and to keep derived power recent.
 fn wrap_poller_interval(sensor: &Sensor, domain: &Domain) -> Option<Nanos> {
     // A node's controller keeps 64-bit energy and power by itself.
-    if sensor.backend == Backend::Cray || sensor.latch.is_some() {
+    if sensor.backend == Backend::Cray || sensor.freshness_channels.is_some() {
         return None;
     }
     let wanted = match (domain.energy, domain.power) {

@@ -11,9 +11,8 @@ use super::reading::flag;
 use crate::Quantity;
 use crate::clock::{MILLISECOND, Nanos, own_now as now};
 use crate::odometer::least_stall_timeout;
+use crate::sensor::FreshnessChannels;
 
-/// pm_lib's limit.
-const RETRIES: usize = 10;
 /// How many of a set's new readings are kept for reuse.
 const KEPT: usize = 8;
 
@@ -46,9 +45,9 @@ pub(super) struct LatchedRead {
 
 impl LatchedRead {
     pub fn of(open: &OpenSensors) -> Option<Self> {
-        let sensor = open.sensors.iter().position(|sensor| sensor.latch.is_some())?;
+        let sensor = open.sensors.iter().position(|sensor| sensor.freshness_channels.is_some())?;
         let first = open.channels.iter().position(|channel| channel.sensor == sensor)?;
-        let channel = first + open.sensors[sensor].latch?.freshness;
+        let channel = first + open.sensors[sensor].freshness_channels?.freshness;
         Some(Self {
             channel,
             stall_timeout: least_stall_timeout(open.sensors[sensor].period),
@@ -76,7 +75,7 @@ impl LatchedRead {
         put: &mut impl Sink,
     ) -> Result<(), ReadFailure> {
         let mut freshness = open.read_channel(self.channel)?;
-        for _ in 0..=RETRIES {
+        for _ in 0..=FreshnessChannels::RETRIES {
             let stalled = if self.is_frozen(freshness, start) { flag::STALLED } else { 0 };
             let (mut pass, mut new, mut files_read) = (ReadPass::new(open), [None; KEPT], 0);
             for (place, counter) in wanted.clone() {

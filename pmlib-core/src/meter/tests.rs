@@ -67,7 +67,7 @@ pub fn sensor(name: &str, quantity: Quantity, dial: Arc<Dial>) -> Sensor {
         power_dynamics: Default::default(),
         rated_watts: None,
         reads: Default::default(),
-        latch: None,
+        freshness_channels: None,
         counts_from_open: false,
         domains: vec![Domain {
             name: name.to_owned(),
@@ -174,7 +174,7 @@ fn a_latched_sensor_follows_updates_and_caps_and_says_when_it_is_frozen() {
     let mut node = patient("node", &energy);
     node.channels.push(channel("freshness", Quantity::Count, Arc::clone(&freshness)));
     node.channels.push(channel("node_power_cap", Quantity::PowerCap, Arc::clone(&cap)));
-    node.latch = Some(sensor::FreshnessChannels { freshness: 1, startup: None });
+    node.freshness_channels = Some(sensor::FreshnessChannels { freshness: 1, startup: None });
     let meter = meter_of(vec![node, patient("gpu0", &Dial::at(1))], false);
 
     let mut snapshot = meter.snapshot(["node_energy", "node_power_cap"]).unwrap();

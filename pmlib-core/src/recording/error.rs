@@ -15,7 +15,7 @@ pub enum RecordingError {
     #[error("{} has format {version}, and this pmlib reads up to {VERSION}; use a newer one", path.display())]
     TooNew { path: PathBuf, version: u8 },
     #[error("{} is empty or too damaged to read", .0.display())]
-    Ruined(PathBuf),
+    TooDamaged(PathBuf),
     #[error("{} is past a limit: it has more than {limit}", path.display())]
     TooLarge { path: PathBuf, limit: &'static str },
     #[error("{0}")]

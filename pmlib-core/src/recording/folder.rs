@@ -131,6 +131,6 @@ fn first_header(path: &Path) -> Result<Header, RecordingError> {
         }
     }
     let fault =
-        if is_a_recording(path) { RecordingError::Ruined } else { RecordingError::NoRecording };
+        if is_a_recording(path) { RecordingError::TooDamaged } else { RecordingError::NoRecording };
     Err(fault(path.to_owned()))
 }

@@ -313,7 +313,7 @@ impl NodeRecording {
             .filter_map(|(number, it)| Some((number, it.process(&scan.groups)?)))
             .collect();
         if numbered.is_empty() {
-            return Err(RecordingError::Ruined(paths.first().cloned().unwrap_or_default()));
+            return Err(RecordingError::TooDamaged(paths.first().cloned().unwrap_or_default()));
         }
         numbered.sort_by_key(|(_, process)| process.life);
         let process_numbers =

@@ -202,7 +202,7 @@ impl<'a> RecordedAccount<'a> {
     }
 
     fn estimate_to_watermark(&mut self) {
-        self.account.settle(self.awaited.first().map_or(Nanos::MAX, |&(until, _)| until));
+        self.account.close_epochs(self.awaited.first().map_or(Nanos::MAX, |&(until, _)| until));
     }
 
     pub fn figures(mut self) -> NodeFigures {

@@ -73,7 +73,7 @@ impl SampledSensor {
             sensor.domains.iter().map(|it| (&it.name, it.energy.is_some())).collect::<Vec<_>>(),
         ));
         let (slot, words) = group.add_stream(key, ring::Ring::words(width, capacity)).unzip();
-        let words = words.filter(|_| !sensor.counts_from_open);
+        let words = if sensor.counts_from_open { None } else { words };
         Self {
             slot,
             wait_for_age: Stream::of(sensor, 0).wait_for_age(),
@@ -111,7 +111,7 @@ impl SampledSensor {
     /// Leaves a shared ring that has gone silent. If the poller's process still runs, it is the
     /// sensor that hangs, which is no reason for every process to start a driver.
     fn poll_privately(&mut self, group: &Group) {
-        let is_running = |slot| clock::now() < group.heartbeat_of_leader(slot) + SILENCE;
+        let is_running = |slot| clock::now() < group.heartbeat_of_poller(slot) + SILENCE;
         if self.defer_until.is_some() && self.slot.is_some_and(is_running) {
             return;
         }
@@ -150,8 +150,8 @@ impl Sampler {
                 sampled.ring.published().saturating_sub(sampled.is_current(asked).into());
         }
         loop {
-            sampler.group.beat(clock::now());
-            sampler.take_vacancies();
+            sampler.group.store_heartbeat(clock::now());
+            sampler.start_missing_pollers();
             let waited = clock::now() - asked;
             let has_waited_enough = waited > SILENCE + SECOND / 4 || sampler.fault.is_some();
             if has_waited_enough || sampler.sampled.iter().all(|sampled| sampled.is_current(asked))
@@ -188,10 +188,10 @@ impl Sampler {
 
     /// Starts polling whatever nobody else does. Each sensor gets a thread, so that one that hangs
     /// stops no other.
-    pub fn take_vacancies(&mut self) {
+    pub fn start_missing_pollers(&mut self) {
         let now = Some(clock::now());
         for (sensor, sampled) in self.sampled.iter_mut().enumerate() {
-            let wins = |slot| now >= sampled.defer_until && self.group.try_lead(slot);
+            let wins = |slot| now >= sampled.defer_until && self.group.try_to_poll(slot);
             sampled.holds_slot = sampled.holds_slot || sampled.slot.is_some_and(wins);
             if !sampled.is_polled_here && (sampled.holds_slot || !sampled.is_shared) {
                 sampled.is_polled_here = true;
@@ -214,14 +214,14 @@ impl Sampler {
     }
 
     /// Takes the group's locks again, if the host has closed the descriptor that held them.
-    pub fn keep_place(&self) {
+    pub fn renew_locks(&self) {
         self.group
-            .keep_place(self.sampled.iter().filter(|it| it.holds_slot).filter_map(|it| it.slot));
+            .renew_locks(self.sampled.iter().filter(|it| it.holds_slot).filter_map(|it| it.slot));
     }
 
     /// Replaces pollers that have exited, been killed or been stopped. Call it about once a second.
-    pub fn keep_going(&mut self, now: Nanos) {
-        self.keep_place();
+    pub fn replace_failed_pollers(&mut self, now: Nanos) {
+        self.renew_locks();
         let mut may_be_vacant = false;
         for sampled in self.sampled.iter_mut().filter(|sampled| !sampled.holds_slot) {
             // Trying for the lock costs a system call, which is spared while the poller is on time.
@@ -234,8 +234,8 @@ impl Sampler {
             }
             sampled.was_silent = is_silent;
         }
-        if may_be_vacant || self.group.was_called() {
-            self.take_vacancies();
+        if may_be_vacant || self.group.has_a_poller_left() {
+            self.start_missing_pollers();
         }
     }
 
@@ -273,7 +273,7 @@ impl Sampler {
         let passed = self.fault.is_some() || self.sampled.iter().all(has_passed);
         self.is_awaited |= passed;
         if !passed {
-            self.take_vacancies();
+            self.start_missing_pollers();
             self.group.hurry();
         }
         passed

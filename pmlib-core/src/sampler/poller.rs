@@ -16,11 +16,10 @@ use crate::group::Group;
 use crate::host::timed_thread::TimedThread;
 use crate::node::Node;
 use crate::odometer::RECOVERY_INTERVAL;
-use crate::sensor::{Raw, Sensor};
+use crate::sensor::{FreshnessChannels, Raw, Sensor};
 
 /// A reading is published this often even if nothing changed, so that a stall shows.
 const HEARTBEAT: Nanos = 250 * MILLISECOND;
-const LATCH_RETRIES: usize = 10;
 
 /// What a poller starts with.
 pub struct PollerSetup {
@@ -137,7 +136,7 @@ impl<'a> PollLoop<'a> {
         let before = std::mem::replace(&mut self.last_poll, start);
         let integrates = self.integrates();
         let is_news = changed || heartbeat || integrates;
-        if is_news && self.sensor.latch.is_none() {
+        if is_news && self.sensor.freshness_channels.is_none() {
             self.read_power();
         }
         self.cross_check.count_poll();
@@ -148,7 +147,7 @@ impl<'a> PollLoop<'a> {
             (reading.before, reading.start, reading.end) = (before, start, end);
             (reading.forecast, reading.slowed_to) = (pacer.forecast(), pacer.slowed_to);
             reading.suspended = clock::time_suspended();
-            self.cross_check.judge(reading, self.sensor.latch.is_some() && !changed);
+            self.cross_check.judge(reading, self.sensor.freshness_channels.is_some() && !changed);
             self.count_power_for_failed_counters();
             if stop.load(Acquire) {
                 return;
@@ -189,7 +188,7 @@ impl<'a> PollLoop<'a> {
     /// Whether the sensor has updated, and by when that was seen. Unless it has, or `always`, a
     /// latched sensor costs one read.
     fn read(&mut self, always: bool) -> (bool, Nanos) {
-        let Some(latch) = self.sensor.latch else {
+        let Some(freshness_channels) = self.sensor.freshness_channels else {
             self.read_counts();
             let counts = self.reading.counts.iter().zip(&self.published_counts);
             let changed = (0..)
@@ -198,23 +197,23 @@ impl<'a> PollLoop<'a> {
             return (changed, clock::now());
         };
         let freshness_now = |poll_loop: &Self| {
-            (poll_loop.channel(latch.freshness).map(|raw| raw.count), clock::now())
+            (poll_loop.channel(freshness_channels.freshness).map(|raw| raw.count), clock::now())
         };
         let (mut freshness, mut seen) = freshness_now(self);
         if freshness == self.freshness && !always {
             return (false, seen);
         }
-        for attempt in 0..=LATCH_RETRIES {
+        for attempt in 0..=FreshnessChannels::RETRIES {
             self.read_counts();
             self.read_power();
-            let startup = latch.startup.and_then(|index| self.channel(index));
+            let startup = freshness_channels.startup.and_then(|index| self.channel(index));
             self.reading.startup = startup.map_or(self.reading.startup, |raw| raw.count);
             let (after, seen_after) = freshness_now(self);
             if after == freshness && after.is_some() {
                 break;
             }
             (freshness, seen) = (after, seen_after);
-            if attempt == LATCH_RETRIES {
+            if attempt == FreshnessChannels::RETRIES {
                 self.reading.counts.fill(None);
             }
         }

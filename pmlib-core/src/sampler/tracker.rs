@@ -56,7 +56,11 @@ impl Tracker {
             fallbacks: indices.map(|it| PowerFallback::new(sensor, &stream, it, spacing)).collect(),
             quarantine: Quarantine::default(),
             counters,
-            skew: if counters > 1 && sensor.latch.is_none() { 2 * sensor.period } else { 0 },
+            skew: if counters > 1 && sensor.freshness_channels.is_none() {
+                2 * sensor.period
+            } else {
+                0
+            },
             is_polled_sparsely: pacer.interval().is_some_and(|interval| interval > sensor.period),
             doubt: 0,
             longest_standstill: 0,
@@ -74,7 +78,7 @@ impl Tracker {
 
     /// The last sample was certainly latched after this.
     pub fn settled_until(&self) -> Nanos {
-        self.last.filter(|_| self.origin.is_none()).map_or(0, |timing| timing.earliest)
+        if self.origin.is_some() { 0 } else { self.last.map_or(0, |timing| timing.earliest) }
     }
 
     pub fn last_seen(&self) -> Nanos {

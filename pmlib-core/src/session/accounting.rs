@@ -100,7 +100,7 @@ impl Accounting {
     pub fn round(&mut self, was_woken: bool) -> Nanos {
         let now = clock::now();
         if self.ending.is_none() {
-            self.sampler.keep_going(now);
+            self.sampler.replace_failed_pollers(now);
             let elapsed = now.saturating_sub(self.collector.life.end);
             self.collect(now, false);
             self.period = self.next_period(elapsed);
@@ -109,7 +109,7 @@ impl Accounting {
         if is_due || was_woken {
             self.post_samples(false);
         }
-        self.group.beat(now);
+        self.group.store_heartbeat(now);
         let leads = self.lead(now, is_due.then_some(now));
         if is_due && leads && self.ending.is_none() {
             self.watch_load();
@@ -153,7 +153,7 @@ impl Accounting {
             if is_last {
                 monitor.power.end_at(recent.end);
             }
-            return monitor.account.settle(recent.end);
+            return monitor.account.close_epochs(recent.end);
         }
         if !is_last && !self.sharing.flush() {
             return;
@@ -260,7 +260,7 @@ impl Accounting {
 
     /// Ends the process's life, and returns when that was.
     pub fn stop_measuring(&mut self) -> Nanos {
-        self.sampler.keep_place();
+        self.sampler.renew_locks();
         self.collect(clock::now(), true);
         for mut load in self.load.take().flatten().map(LoadWatcher::finish).unwrap_or_default() {
             // The last reading comes a moment after the end, and stands for it.

@@ -287,7 +287,7 @@ impl NodeState {
                 let copies = std::iter::repeat_n(part, team.accounts().count());
                 for (live, part) in team.accounts().zip(copies) {
                     live.account.add_stretch(self.head.group, part, &self.paths.names);
-                    live.account.settle(span.end);
+                    live.account.close_epochs(span.end);
                 }
             }
         }

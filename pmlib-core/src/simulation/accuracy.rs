@@ -1,14 +1,14 @@
 //! How close the figures are, for each kind of sensor and load.
 
 use super::job::measure;
-use super::loads::Load::{self, *};
+use super::loads::LoadKind::{self, *};
 use super::program::Program;
 use super::random::Random;
-use super::score::{Outcome, Score};
+use super::score::{Score, ScoredFigure};
 use super::sensors::{Family, Kind};
 
 /// Runs `load` once. If it `is_varied`, its phases and the sensor's times differ with the seed.
-fn outcomes(mut kind: Kind, load: Load, seed: u64, is_varied: bool) -> Vec<Outcome> {
+fn outcomes(mut kind: Kind, load: LoadKind, seed: u64, is_varied: bool) -> Vec<ScoredFigure> {
     let (random, mut scale) = (&mut Random(seed), 1.0);
     if is_varied {
         scale = random.spread_evenly(0.5, 3.0);
@@ -17,12 +17,12 @@ fn outcomes(mut kind: Kind, load: Load, seed: u64, is_varied: bool) -> Vec<Outco
         kind.period *= random.between(0.98, 1.1);
     }
     let program = Program::new(&load.plans(scale, random)).with_late_marks(random);
-    Outcome::all(&program, &measure(&program, kind, random))
+    ScoredFigure::all(&program, &measure(&program, kind, random))
 }
 
 /// Asserts that every region gets a figure. Each load comes with the error allowed, in percent.
 #[track_caller]
-fn assert_answered(kind: Kind, loads: &[(Load, f64)]) {
+fn assert_answered(kind: Kind, loads: &[(LoadKind, f64)]) {
     for (seed, &(load, allowed)) in (0..).zip(loads) {
         for outcome in outcomes(kind, load, seed, false) {
             let is_close = outcome.error().is_some_and(|error| error.abs() <= allowed);
@@ -31,7 +31,7 @@ fn assert_answered(kind: Kind, loads: &[(Load, f64)]) {
     }
 }
 
-const STEADY: [(Load, f64); 4] = [(Slow, 6.0), (Medium, 4.0), (Short, 15.0), (Four, 10.0)];
+const STEADY: [(LoadKind, f64); 4] = [(Slow, 6.0), (Medium, 4.0), (Short, 15.0), (Four, 10.0)];
 
 #[test]
 fn steady_phases_are_answered_on_an_ideal_a_late_and_a_part_time_counter() {

@@ -2,10 +2,10 @@
 
 use super::job::Job;
 use super::loads::{jittered, repeat};
-use super::poller::Poller;
-use super::program::{Program, START, Step};
+use super::poller::SimulatedPoller;
+use super::program::{Phase, Program, START};
 use super::random::Random;
-use super::score::Outcome;
+use super::score::ScoredFigure;
 use super::sensors::{Device, Kind};
 use crate::clock::{MILLISECOND, Nanos, SECOND, seconds};
 
@@ -35,7 +35,9 @@ fn random_program(random: &mut Random) -> Program {
     let (jitter, variation) = (random.between(0.0, 0.6), random.between(-0.5, 0.5).max(0.0));
     let cycle = |random: &mut Random, _| {
         let steps = jittered(&phases, jitter, random).into_iter();
-        steps.map(|(path, load, time): Step| (path, random.around(load, variation), time)).collect()
+        steps
+            .map(|(path, load, time): Phase| (path, random.around(load, variation), time))
+            .collect()
     };
     let (workers, seconds) =
         (random.between(-2.0, 5.0).max(1.0) as usize, random.between(2.0, 8.0));
@@ -52,7 +54,7 @@ fn assert_bounds_hold(seeds: std::ops::Range<u64>) {
         job.run(&program, kind, random);
         let figures = job.finish();
         for (&path, &truth) in &program.truths {
-            let outcome = Outcome { path, energy: figures[path].energy, truth };
+            let outcome = ScoredFigure { path, energy: figures[path].energy, truth };
             assert!(!outcome.misses_bounds(1e-6), "seed {seed}: {outcome}");
         }
     }
@@ -72,7 +74,7 @@ fn over_thousands_of_schedules_the_bounds_always_hold() {
 #[test]
 fn a_steady_counter_is_timed_to_a_millisecond_with_few_polls() {
     let (kind, random) = (Kind::ideal(), &mut Random(1));
-    let mut poller = Poller::new(&kind.sensor(), None, START, random.fork());
+    let mut poller = SimulatedPoller::new(&kind.sensor(), None, START, random.fork());
     (poller.stall_chance, poller.latency) = (0.0, 0);
     let mut device = Device::new(kind, random.fork());
     let read = |time| device.read(time, &|time| 200.0 * seconds(time));

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::heap;
 use super::job::Job;
 use super::loads::{jittered, numbered, repeat};
-use super::poller::Poller;
+use super::poller::SimulatedPoller;
 use super::program::{Power, Program, START};
 use super::random::Random;
 use super::sensors::{Device, Kind};
@@ -69,7 +69,7 @@ fn ten_thousand_regions_cost_little_more() {
 /// blurred to `step` as in a recording.
 fn cost_of_a_day(step: Nanos) -> f64 {
     let (kind, random) = (Kind { parts: 6, noise: 0.01, ..Kind::late(0.1, 0.02) }, &mut Random(1));
-    let mut poller = Poller::new(&kind.sensor(), None, START, random.fork());
+    let mut poller = SimulatedPoller::new(&kind.sensor(), None, START, random.fork());
     let (mut device, mut estimator) =
         (Device::new(kind, random.fork()), Estimator::new(poller.stream.clone()));
     let (parents, mut occupancy) = (vec![LIFE; 52], Occupancy::default());
@@ -97,7 +97,7 @@ fn cost_of_a_day(step: Nanos) -> f64 {
         if now % (10 * SECOND) == 0 {
             let evidence =
                 Evidence { parents: &parents, occupancy: &occupancy, alive: &life, watched: &life };
-            estimator.settle(evidence, span.end);
+            estimator.close_epochs(evidence, span.end);
             occupancy.take_before(estimator.needs_from());
         }
         cost += begun.elapsed().as_secs_f64();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::poller::Poller;
+use super::poller::SimulatedPoller;
 use super::program::{Mark, Program};
 use super::random::Random;
 use super::sensors::{Device, Kind, Values};
@@ -28,7 +28,7 @@ pub struct Figure {
 }
 
 /// By path. The empty one is the whole job.
-pub type Figures = BTreeMap<String, Figure>;
+pub type PathFigures = BTreeMap<String, Figure>;
 
 /// When the estimator gets to work.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ pub enum Pace {
 
 /// One simulated process with one sensor, from its marks to its figures.
 pub struct Job {
-    pub poller: Poller,
+    pub poller: SimulatedPoller,
     pub pace: Pace,
     /// The node's power over time, which is kept only if a test sets this.
     pub power: Option<NodePower>,
@@ -59,7 +59,7 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(poller: Poller, start: Nanos, threads: usize) -> Self {
+    pub fn new(poller: SimulatedPoller, start: Nanos, threads: usize) -> Self {
         let registry = Arc::new(Registry::new(false, None));
         Self {
             pace: Pace::Live,
@@ -79,7 +79,7 @@ impl Job {
 
     /// A job for `program` on a sensor of this `kind`, with default settings.
     pub fn of(program: &Program, kind: Kind, random: &mut Random) -> Self {
-        let poller = Poller::new(&kind.sensor(), None, program.life.start, random.fork());
+        let poller = SimulatedPoller::new(&kind.sensor(), None, program.life.start, random.fork());
         Self::new(poller, program.life.start, program.workers)
     }
 
@@ -122,7 +122,8 @@ impl Job {
         }
         if self.pace != Pace::AtTheEnd {
             let (life, begun) = ([self.collector.life], Instant::now());
-            self.estimator.settle(evidence(&self.parents, &self.occupancy, &life), life[0].end);
+            self.estimator
+                .close_epochs(evidence(&self.parents, &self.occupancy, &life), life[0].end);
             self.cost += begun.elapsed();
             self.occupancy.take_before(self.estimator.needs_from());
         }
@@ -167,7 +168,7 @@ impl Job {
         self.play(&program.marks, program.life.end, read);
     }
 
-    pub fn finish(&mut self) -> Figures {
+    pub fn finish(&mut self) -> PathFigures {
         let mut timed = Vec::new();
         self.clock
             .flush(&self.poller.stream, |sample, is_retimed| timed.push((sample, is_retimed)));
@@ -176,7 +177,7 @@ impl Job {
     }
 
     /// Without the samples that still wait to be timed.
-    pub fn so_far(&self) -> Figures {
+    pub fn so_far(&self) -> PathFigures {
         let life = [self.collector.life];
         let evidence = evidence(&self.parents, &self.occupancy, &life);
         let estimate = self.estimator.clone().finish(evidence, &self.usage);
@@ -200,7 +201,7 @@ fn evidence<'a>(
     Evidence { parents, occupancy, alive: life, watched: life }
 }
 
-pub fn measure(program: &Program, kind: Kind, random: &mut Random) -> Figures {
+pub fn measure(program: &Program, kind: Kind, random: &mut Random) -> PathFigures {
     let mut job = Job::of(program, kind, random);
     job.run(program, kind, random);
     job.finish()

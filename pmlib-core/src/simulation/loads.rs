@@ -3,13 +3,13 @@
 
 use std::sync::LazyLock;
 
-use super::program::{Plans, Step};
+use super::program::{Phase, Plans};
 use super::random::Random;
 
 /// One pass of a loop, given the fraction of the run that has passed.
-pub type Cycle<'a> = &'a dyn Fn(&mut Random, f64) -> Vec<Step>;
+pub type Cycle<'a> = &'a dyn Fn(&mut Random, f64) -> Vec<Phase>;
 
-pub fn jittered(steps: &[Step], jitter: f64, random: &mut Random) -> Vec<Step> {
+pub fn jittered(steps: &[Phase], jitter: f64, random: &mut Random) -> Vec<Phase> {
     steps.iter().map(|&(path, load, length)| (path, load, random.around(length, jitter))).collect()
 }
 
@@ -18,12 +18,12 @@ pub fn numbered(prefix: &str, count: usize) -> Vec<&'static str> {
     (0..count).map(|number| &*format!("{prefix}{number}").leak()).collect()
 }
 
-fn milliseconds(steps: &[Step]) -> f64 {
+fn milliseconds(steps: &[Phase]) -> f64 {
     steps.iter().map(|step| step.2).sum()
 }
 
 /// One worker repeats `cycle` for `seconds`.
-pub fn repeat(seconds: f64, cycle: Cycle, random: &mut Random) -> Vec<Step> {
+pub fn repeat(seconds: f64, cycle: Cycle, random: &mut Random) -> Vec<Phase> {
     let (mut steps, mut passed) = (Vec::new(), 0.0);
     while passed < seconds * 1e3 - 1.0 {
         let next = cycle(random, passed / seconds / 1e3);
@@ -49,7 +49,7 @@ pub fn with_barrier(seconds: f64, cycle: Cycle, workers: usize, random: &mut Ran
 
 /// A pattern of phases that a simulated program goes through.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Load {
+pub enum LoadKind {
     /// Two phases of 2 s, of 150 and 250 ms, and of 13 and 29 ms.
     Slow,
     Medium,
@@ -76,10 +76,10 @@ pub enum Load {
     Barrier(usize),
 }
 
-const FOUR: [Step; 4] = [("a", 0.2, 40.0), ("b", 1.0, 70.0), ("c", 0.0, 25.0), ("d", 0.6, 120.0)];
-const THREE: [Step; 3] = [("compute", 1.0, 150.0), ("copy", 0.5, 150.0), ("wait", 0.0, 150.0)];
+const FOUR: [Phase; 4] = [("a", 0.2, 40.0), ("b", 1.0, 70.0), ("c", 0.0, 25.0), ("d", 0.6, 120.0)];
+const THREE: [Phase; 3] = [("compute", 1.0, 150.0), ("copy", 0.5, 150.0), ("wait", 0.0, 150.0)];
 
-impl Load {
+impl LoadKind {
     fn seconds(self) -> f64 {
         match self {
             Self::Slow => 8.0,
@@ -90,7 +90,7 @@ impl Load {
         }
     }
 
-    fn cycle(self, random: &mut Random, passed: f64) -> Vec<Step> {
+    fn cycle(self, random: &mut Random, passed: f64) -> Vec<Phase> {
         let two = |idle, busy| [("idle", 0.0, idle), ("busy", 1.0, busy)];
         match self {
             Self::Slow => two(2000.0, 2000.0).into(),

@@ -8,7 +8,7 @@ use crate::sensor::Sensor;
 use crate::timeline::{Sample, Stream};
 
 /// A simulated poller on a busy node, whose wake-ups come late.
-pub struct Poller {
+pub struct SimulatedPoller {
     pub stream: Stream,
     /// How often a poll is held up for milliseconds or more.
     pub stall_chance: f64,
@@ -23,7 +23,7 @@ pub struct Poller {
     random: Random,
 }
 
-impl Poller {
+impl SimulatedPoller {
     /// It begins just before `start`. `interval` is the user's choice.
     pub fn new(sensor: &Sensor, interval: Option<Nanos>, start: Nanos, random: Random) -> Self {
         let pacer = Pacer::new(sensor, interval);

@@ -14,9 +14,9 @@ pub const SWING_WATTS: f64 = 200.0;
 
 /// A region's path, a load from 0 to 1, and milliseconds. Consecutive steps with one path are one
 /// call, and the empty path is no region.
-pub type Step = (&'static str, f64, f64);
+pub type Phase = (&'static str, f64, f64);
 /// The steps of each worker.
-pub type Plans = Vec<Vec<Step>>;
+pub type Plans = Vec<Vec<Phase>>;
 
 /// A begin or an end.
 #[derive(Clone, Copy)]

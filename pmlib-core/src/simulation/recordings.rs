@@ -5,10 +5,10 @@ use std::slice;
 
 use super::job::Job;
 use super::loads::numbered;
-use super::poller::Poller;
+use super::poller::SimulatedPoller;
 use super::program::{Program, START};
 use super::random::Random;
-use super::score::{Outcome, Score};
+use super::score::{Score, ScoredFigure};
 use super::sensors::{Family, Kind, Values, nanos, parse_csv};
 use crate::clock::{MILLISECOND, Nanos, seconds};
 use crate::power::NodePower;
@@ -72,7 +72,7 @@ fn calls_on_frontier(length: f64, start: f64) -> Score {
     let outcome = |(number, path): (usize, &'static str)| {
         let begin = start + number as f64 * length;
         let truth = joules_at(begin + length) - joules_at(begin);
-        Outcome { path, energy: figures[path].energy, truth }
+        ScoredFigure { path, energy: figures[path].energy, truth }
     };
     Score(paths.into_iter().enumerate().map(outcome).collect())
 }
@@ -115,13 +115,13 @@ fn square_wave(gpu: &str, column: usize, averaging: Nanos, watts: [f64; 2]) -> S
         .map(|pair| (["idle", "busy"][pair[0][1] as usize], 0.0, 1e3 * (pair[1][0] - pair[0][0])));
     let program = Program::new(&vec![[("start", 0.0, 1000.0)].into_iter().chain(phases).collect()]);
     let sensor = Kind { family: Family::NvmlPower(averaging), ..Kind::default() }.sensor();
-    let mut job = Job::new(Poller::new(&sensor, None, START, Random(1)), START, 1);
+    let mut job = Job::new(SimulatedPoller::new(&sensor, None, START, Random(1)), START, 1);
     job.play(&program.marks, program.life.end, |time| {
         let (row, _) = readings.around(recorded(time, 0.0));
         Values { counts: vec![Some(nanos(row[column]) / 1_000_000)], ..Values::default() }
     });
     let figures = job.finish();
-    let outcome = |(path, watts): (&'static str, f64)| Outcome {
+    let outcome = |(path, watts): (&'static str, f64)| ScoredFigure {
         path,
         energy: figures[path].energy,
         truth: watts * figures[path].worker_seconds,

@@ -1,20 +1,20 @@
 //! Each cause of `unresolved`, and that its advice works.
 
 use super::job::{Job, measure};
-use super::loads::{Load, jittered, numbered, repeat};
-use super::poller::Poller;
-use super::program::{Program, START, Step};
+use super::loads::{LoadKind, jittered, numbered, repeat};
+use super::poller::SimulatedPoller;
+use super::program::{Phase, Program, START};
 use super::random::Random;
 use super::sensors::Kind;
 use crate::clock::MILLISECOND;
 use crate::estimator::Why;
 
-fn looped(steps: &[Step], jitter: f64, seconds: f64) -> Program {
+fn looped(steps: &[Phase], jitter: f64, seconds: f64) -> Program {
     let cycle = |random: &mut Random, _| jittered(steps, jitter, random);
     Program::new(&vec![repeat(seconds, &cycle, &mut Random(1))])
 }
 
-fn pair(idle: f64, busy: f64) -> [Step; 2] {
+fn pair(idle: f64, busy: f64) -> [Phase; 2] {
     [("idle", 0.0, idle), ("busy", 1.0, busy)]
 }
 
@@ -57,7 +57,7 @@ fn a_loop_whose_halves_a_delay_would_swap_is_too_regular() {
 
 #[test]
 fn a_call_that_ends_in_a_wait_on_a_smoothed_sensor_has_uneven_power() {
-    let program = Program::new(&Load::EndsInWait.plans(2.0, &mut Random(1)));
+    let program = Program::new(&LoadKind::EndsInWait.plans(2.0, &mut Random(1)));
     let kind = Kind { lag: 0.03, ..Kind::late(0.1, 0.03) };
     assert_eq!(why(&program, kind), Some(Why::UnevenPower));
 }
@@ -73,7 +73,7 @@ fn a_region_with_less_time_than_a_hundred_others_is_one_too_many() {
 fn a_few_short_calls_on_rapl_are_told_an_interval_that_will_do() {
     let (program, kind) = (looped(&pair(12.0, 300.0), 0.3, 1.5), Kind::rapl());
     assert_eq!(why(&program, kind), Some(Why::Interval));
-    let poller = Poller::new(&kind.sensor(), Some(2 * MILLISECOND), START, Random(1));
+    let poller = SimulatedPoller::new(&kind.sensor(), Some(2 * MILLISECOND), START, Random(1));
     let mut job = Job::new(poller, START, 1);
     job.run(&program, kind, &mut Random(2));
     assert_eq!(job.finish()["idle"].energy.why, None);

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::job::Figures;
+use super::job::PathFigures;
 use super::program::Program;
 use crate::estimator::Energy;
 
@@ -14,15 +14,15 @@ fn misses(truth: f64, low: Option<f64>, high: Option<f64>, slack: f64) -> bool {
 
 /// One region's figure, and its true joules.
 #[derive(Debug, Clone, Copy)]
-pub struct Outcome {
+pub struct ScoredFigure {
     pub path: &'static str,
     pub energy: Energy,
     pub truth: f64,
 }
 
-impl Outcome {
+impl ScoredFigure {
     /// An outcome for each region, except those whose path begins with `start`.
-    pub fn all(program: &Program, figures: &Figures) -> Vec<Self> {
+    pub fn all(program: &Program, figures: &PathFigures) -> Vec<Self> {
         let judged =
             program.truths.iter().filter(|it| !it.0.is_empty() && !it.0.starts_with("start"));
         judged.map(|(&path, &truth)| Self { path, energy: figures[path].energy, truth }).collect()
@@ -48,7 +48,7 @@ impl Outcome {
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for ScoredFigure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Energy { low, high, likely_low, likely_high, why, .. } = self.energy;
         let off = |joules: Option<f64>| 100.0 * (joules.unwrap_or(f64::NAN) / self.truth - 1.0);
@@ -63,10 +63,10 @@ impl fmt::Display for Outcome {
 
 /// The outcomes of many runs.
 #[derive(Default)]
-pub struct Score(pub Vec<Outcome>);
+pub struct Score(pub Vec<ScoredFigure>);
 
 impl Score {
-    pub fn count(&self, is_counted: impl Fn(&Outcome) -> bool) -> usize {
+    pub fn count(&self, is_counted: impl Fn(&ScoredFigure) -> bool) -> usize {
         self.0.iter().filter(|outcome| is_counted(outcome)).count()
     }
 
@@ -83,7 +83,8 @@ impl Score {
 
     /// In percent.
     pub fn median_error(&self) -> Option<f64> {
-        let mut errors: Vec<_> = self.0.iter().filter_map(Outcome::error).map(f64::abs).collect();
+        let mut errors: Vec<_> =
+            self.0.iter().filter_map(ScoredFigure::error).map(f64::abs).collect();
         errors.sort_by(f64::total_cmp);
         errors.get(errors.len() / 2).copied()
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::poller::Poller;
+use super::poller::SimulatedPoller;
 use super::program::{IDLE_WATTS, Power, START, SWING_WATTS};
 use super::random::Random;
 use super::sensors::{Device, Kind};
@@ -17,7 +17,7 @@ use crate::timeline::Span;
 
 /// What a thread does: it begins or ends a region, or starts or stops a range.
 #[derive(Clone, Copy)]
-pub enum Mark {
+pub enum ScriptMark {
     Begin,
     End,
     Start,
@@ -28,7 +28,7 @@ pub enum Mark {
 /// One thread's marks, and the node's power.
 pub struct Script {
     pub now: Nanos,
-    marks: Vec<(Nanos, Mark, &'static str)>,
+    marks: Vec<(Nanos, ScriptMark, &'static str)>,
     pub power: Power,
     random: Random,
 }
@@ -38,7 +38,7 @@ impl Script {
         Self { now: START, marks: Vec::new(), power: Power::new(IDLE_WATTS), random: Random(seed) }
     }
 
-    pub fn mark(&mut self, mark: Mark, name: &'static str) -> &mut Self {
+    pub fn mark(&mut self, mark: ScriptMark, name: &'static str) -> &mut Self {
         self.marks.push((self.now, mark, name));
         self.now += 1000;
         self
@@ -68,7 +68,7 @@ impl Script {
 
     /// Plays the script, and returns the report on the whole run and one on each of `windows`.
     pub fn reports(&mut self, kind: Kind, windows: &[Span]) -> (Report, Vec<Report>) {
-        let mut poller = Poller::new(&kind.sensor(), None, START, self.random.fork());
+        let mut poller = SimulatedPoller::new(&kind.sensor(), None, START, self.random.fork());
         let (mut device, power) =
             (Device::new(kind, self.random.fork()), self.power.lagged(kind.lag));
         let registry = Arc::new(Registry::new(false, None));
@@ -93,11 +93,11 @@ impl Script {
             while let Some(&(time, mark, name)) = marks.next_if(|mark| mark.0 <= now) {
                 let text = name.as_bytes();
                 let _ = match mark {
-                    Mark::Begin => marker.begin(text, StackDepth::ALWAYS_ENDED, || time),
-                    Mark::End => marker.end(Some(text), time),
-                    Mark::Stop => marker.end_range(ranges[name], Some(text), time),
-                    Mark::Start | Mark::StartUnnamed => marker
-                        .begin_range(matches!(mark, Mark::Start).then_some(text), || time)
+                    ScriptMark::Begin => marker.begin(text, StackDepth::ALWAYS_ENDED, || time),
+                    ScriptMark::End => marker.end(Some(text), time),
+                    ScriptMark::Stop => marker.end_range(ranges[name], Some(text), time),
+                    ScriptMark::Start | ScriptMark::StartUnnamed => marker
+                        .begin_range(matches!(mark, ScriptMark::Start).then_some(text), || time)
                         .map(|range| _ = ranges.insert(name, range)),
                 };
             }

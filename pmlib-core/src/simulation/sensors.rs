@@ -150,7 +150,7 @@ impl Kind {
                 driver_users: (self.family == Family::NvmlCounter).into(),
                 ..Reads::default()
             },
-            latch: (self.family == Family::Cray)
+            freshness_channels: (self.family == Family::Cray)
                 .then_some(FreshnessChannels { freshness: 0, startup: None }),
             counts_from_open: false,
             domains: (0..=self.parts).map(domain).collect(),

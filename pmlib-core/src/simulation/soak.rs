@@ -2,10 +2,10 @@
 
 use super::heap;
 use super::job::Job;
-use super::poller::Poller;
+use super::poller::SimulatedPoller;
 use super::program::{Mark, START};
 use super::random::Random;
-use super::score::Outcome;
+use super::score::ScoredFigure;
 use super::sensors::{Device, Kind};
 use crate::clock::{MILLISECOND, Nanos, SECOND, seconds};
 use crate::estimator::Flags;
@@ -28,7 +28,7 @@ fn joules_at(time: Nanos) -> f64 {
 /// There is about one reset and one stall in each `between_faults`.
 fn soak(kind: Kind, length: Nanos, between_faults: Nanos) {
     let mut device = Device::new(kind, Random(1));
-    let mut job = Job::new(Poller::new(&kind.sensor(), None, START, Random(7)), START, 1);
+    let mut job = Job::new(SimulatedPoller::new(&kind.sensor(), None, START, Random(7)), START, 1);
     job.poller.stall_chance = 1e-4;
     let (cycles, life) = (length / CYCLE, Span::new(START, START + length / CYCLE * CYCLE));
     // The true energy of the intervals that are not given as gaps.
@@ -84,7 +84,7 @@ fn soak(kind: Kind, length: Nanos, between_faults: Nanos) {
         [("", joules_at(life.end) - joules_at(life.start)), ("busy", 300.0 * busy_seconds)];
     for (path, truth) in truths {
         assert!(
-            !Outcome { path, energy: figures[path].energy, truth }.misses_bounds(0.0),
+            !ScoredFigure { path, energy: figures[path].energy, truth }.misses_bounds(0.0),
             "{path}"
         );
     }

@@ -2,8 +2,8 @@
 
 use super::program::START;
 use super::random::Random;
-use super::score::{Outcome, Score};
-use super::script::{Mark, Script};
+use super::score::{Score, ScoredFigure};
+use super::script::{Script, ScriptMark};
 use super::sensors::Kind;
 use crate::clock::{Nanos, SECOND};
 use crate::timeline::Span;
@@ -13,7 +13,7 @@ fn a_window_anywhere_has_its_own_calls_and_intervals_that_hold_the_truth() {
     for (seed, kind) in (1..).zip([Kind::rapl(), Kind::ideal(), Kind::late(0.1, 0.05)]) {
         let mut script = Script::new(seed).repeat(100, |script| {
             for (name, load, length) in [("solve", 1.0, 300.0), ("halo", 0.1, 150.0)] {
-                script.mark(Mark::Begin, name).work(load, length).mark(Mark::End, name);
+                script.mark(ScriptMark::Begin, name).work(load, length).mark(ScriptMark::End, name);
             }
         });
         let mut random = Random(seed);
@@ -30,15 +30,15 @@ fn a_window_anywhere_has_its_own_calls_and_intervals_that_hold_the_truth() {
         let mut score = Score::default();
         for (&window, report) in windows.iter().zip(script.reports(kind, &windows).1) {
             let truth = script.power.joules_in(window);
-            score.0.push(Outcome { path: "", energy: report.energy, truth });
+            score.0.push(ScoredFigure { path: "", energy: report.energy, truth });
             for path in ["solve", "halo"] {
                 let (calls, truth) = script.truth(path, window);
                 let region = report.regions.iter().find(|it| it.path == path).unwrap();
                 assert_eq!(region.calls, calls.max(1), "{path} in {window:?}");
-                score.0.push(Outcome { path, energy: region.energy, truth });
+                score.0.push(ScoredFigure { path, energy: region.energy, truth });
             }
         }
-        let errors = score.0.iter().filter(|it| it.path.is_empty()).filter_map(Outcome::error);
+        let errors = score.0.iter().filter(|it| it.path.is_empty()).filter_map(ScoredFigure::error);
         let bias = errors.sum::<f64>() / windows.len() as f64;
         assert!(bias.abs() < 0.4, "totals are {bias} % too high on {kind:?}");
         let (given, covered) = (score.given(), score.covered(0.005));

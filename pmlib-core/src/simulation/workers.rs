@@ -1,22 +1,22 @@
 //! Several workers on one node.
 
 use super::job::{Job, measure};
-use super::loads::{Load, jittered, repeat};
-use super::poller::Poller;
+use super::loads::{LoadKind, jittered, repeat};
+use super::poller::SimulatedPoller;
 use super::program::{Mark, Program, START};
 use super::random::Random;
-use super::score::Outcome;
+use super::score::ScoredFigure;
 use super::sensors::Kind;
 use crate::clock::{MICROSECOND, SECOND};
 use crate::estimator::Flags;
 
 #[track_caller]
-fn assert_adds_up(program: &Program, kind: Kind, random: &mut Random) -> Vec<Outcome> {
+fn assert_adds_up(program: &Program, kind: Kind, random: &mut Random) -> Vec<ScoredFigure> {
     let figures = measure(program, kind, random);
     let sum: f64 = figures.values().map(|figure| figure.own_joules).sum();
     let total = figures[""].energy.joules.unwrap();
     assert!((sum / total - 1.0).abs() < 1e-3, "{sum} J of {total} J on {kind:?}");
-    Outcome::all(program, &figures)
+    ScoredFigure::all(program, &figures)
 }
 
 #[test]
@@ -35,7 +35,7 @@ fn the_own_energies_of_nested_regions_and_of_no_region_add_up_to_the_total() {
 
 #[test]
 fn shares_add_up_on_a_node_whose_clocks_fall_as_its_cores_fill() {
-    for (kind, load) in [(Kind::rapl(), Load::Free(8)), (Kind::ideal(), Load::Barrier(8))] {
+    for (kind, load) in [(Kind::rapl(), LoadKind::Free(8)), (Kind::ideal(), LoadKind::Barrier(8))] {
         let random = &mut Random(2);
         let program = Program::on_node(&load.plans(1.0, random), |load| load * (1.3 - 0.3 * load));
         for outcome in assert_adds_up(&program, kind, random) {
@@ -56,7 +56,7 @@ fn threads_in_one_region_count_its_energy_once_and_do_not_share() {
 
 #[test]
 fn calls_too_fast_for_the_ring_keep_their_exact_time_and_count() {
-    let poller = Poller::new(&Kind::ideal().sensor(), None, START, Random(4));
+    let poller = SimulatedPoller::new(&Kind::ideal().sensor(), None, START, Random(4));
     let mut job = Job::new(poller, START, 1);
     for call in 0..400_000 {
         for (offset, begins) in [(0, true), (30 * MICROSECOND, false)] {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::clock::{Nanos, SECOND, seconds};
-use crate::estimator::{Amount, Bounds, Flags, Reach};
+use crate::estimator::{Amount, Bounds, Exposure, Flags};
 use crate::process::Role;
 use crate::recording::NodeRecording;
 use crate::report::Amounts;
@@ -81,7 +81,7 @@ impl<'a> Totals<'a> {
             let [inside, most] =
                 [likely, possible].map(|it| it.parts_of(time).map(Span::length).sum());
             let reach =
-                Reach { inside: seconds(most), elsewhere: seconds(possible.length() - most) };
+                Exposure { inside: seconds(most), elsewhere: seconds(possible.length() - most) };
             for (index, (energy, domain)) in energies.iter_mut().zip(domains).enumerate() {
                 if most > 0
                     && let Some(joules) = sample.joules(index)
