@@ -77,7 +77,10 @@ impl Assumptions {
                 has(Flags::INCOMPLETE | Flags::PARTIAL),
                 "Some of the energy is missing, so the true figures are higher.",
             ),
-            (has(Flags::CROWDED), "They include the energy of others' work on crowded nodes."),
+            (
+                has(Flags::CROWDED),
+                "The figures include the energy of others' work on crowded nodes.",
+            ),
             (true, "The network, storage and the making of the hardware are left out."),
         ];
         all.into_iter().filter_map(|(holds, text)| holds.then_some(text)).collect()

@@ -53,6 +53,10 @@ impl RunList {
         let mut rows = Vec::new();
         for run in &self.0 {
             let report = summarise(run)?.report();
+            ensure!(
+                report.simulated == all.simulated,
+                "some of the runs are simulated and some measured: keep them in separate folders"
+            );
             if report.energy.flags.has(pmlib_core::region::Flags::PARTIAL) {
                 all.mark_partial();
             }

@@ -14,6 +14,8 @@ use crate::recordings::Recordings;
 
 /// How long to wait for the first record of a job that has only just started.
 const FIRST_RECORD_WITHIN: Duration = Duration::from_secs(5);
+/// How long to wait for such a job where the folder's latest run has ended.
+const NEXT_RUN_WITHIN: Duration = Duration::from_secs(2);
 /// Each look reads the whole recording, so the pause after it is at least this many times as long.
 const PAUSE_FACTOR: u32 = 4;
 const RECENT: [Nanos; 2] = [5 * SECOND, 60 * SECOND];
@@ -31,16 +33,23 @@ pub fn follow(
     {
         std::thread::sleep(Duration::from_millis(100));
     }
+    let mut may_be_old = recordings.run.is_none();
     let mut recordings = recordings.clone();
     loop {
         let looked = Instant::now();
         let run = recordings.open()?;
+        let report = report_on(&run)?;
+        let has_ended = report.state == RunState::Ended;
+        let waits_for_next = may_be_old && has_ended;
+        may_be_old = false;
+        if waits_for_next && next_run_starts(&recordings, &run) {
+            continue;
+        }
         // A later launch into the folder must not take this one's place.
         if recordings.folders.len() == 1 {
             recordings.run = Some(run.id.clone());
         }
-        let report = report_on(&run)?;
-        if report.state == RunState::Ended {
+        if has_ended {
             return Ok(recordings);
         }
         let text = format!("{}\n{}\n\n", report.to_table(), recent_power(&run, &report)?);
@@ -49,6 +58,19 @@ pub fn follow(
         }
         std::thread::sleep(interval.max(PAUSE_FACTOR * looked.elapsed()));
     }
+}
+
+/// A job that was started just before the command may not have recorded anything yet.
+fn next_run_starts(recordings: &Recordings, ended: &Run) -> bool {
+    let [folder] = &recordings.folders[..] else { return false };
+    let began = Instant::now();
+    while folder.is_dir() && began.elapsed() < NEXT_RUN_WITHIN {
+        if runs_in(folder).is_ok_and(|runs| runs.last().is_some_and(|it| it.id != ended.id)) {
+            return true;
+        }
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    false
 }
 
 /// On a terminal, in the place of what was there. Returns whether anyone still reads.

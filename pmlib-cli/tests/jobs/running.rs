@@ -55,3 +55,21 @@ fn watching_shows_recent_power_and_regions_and_ends_with_the_jobs_report() {
     assert_eq!(desk.json("last.json")["running"], false);
     assert_eq!(desk.json("last.json"), desk.report("energy"));
 }
+
+#[test]
+fn watching_waits_for_the_next_run_if_the_latest_has_ended() {
+    let desk = Desk::new();
+    desk.shell(
+        "pmlib run -o energy -- true
+        (sleep 0.3; pmlib run -o energy -- sleep 0.5) &
+        pmlib report energy --watch=100ms --json last.json; wait",
+    );
+    assert_eq!(desk.json("last.json"), desk.report("energy"));
+}
+
+#[test]
+fn simulated_runs_are_not_added_to_measured_ones() {
+    let Some(desk) = Desk::on_node() else { return };
+    desk.shell("pmlib run -o energy -- true; PMLIB_BACKENDS=sim pmlib run -o energy -- true");
+    assert_has(&desk.shell("! pmlib report energy --all-runs").1, "simulated and some measured");
+}

@@ -8,6 +8,7 @@ mod paths;
 mod splice;
 mod stretch;
 mod window;
+mod work_doubt;
 
 use std::collections::BTreeMap;
 

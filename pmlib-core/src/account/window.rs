@@ -3,9 +3,10 @@
 //! Energy and time come from the samples and the occupancy, which can be cut anywhere. Calls and
 //! work are known only for whole stretches, so a stretch across an end of the window shares them out.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::{replace, take};
 
+use super::work_doubt::{ROUNDING, WorkDoubt};
 use super::{Account, RegionTotals, StreamAccount, TeamStretch};
 use crate::clock::{MICROSECOND, Nanos};
 use crate::load::LoadSum;
@@ -16,8 +17,8 @@ use crate::report::NodeFigures;
 use crate::timeline::Span;
 use crate::wire::wire_struct;
 
-/// Recorded times are rounded, so this little of a region may only seem to be in the window.
-const ROUNDING: Nanos = 10 * MICROSECOND;
+/// A unit of work is left out if a region's amount may be off by more than this part of it.
+const WORK_TOLERANCE: f64 = 0.05;
 
 /// One team's counts for one region, and the window's share of them.
 #[derive(Debug, Clone, Default)]
@@ -30,8 +31,9 @@ struct WindowRegion {
     calls: f64,
     /// Its workers' time in the window, by the occupancy.
     worker_time: Nanos,
+    doubt: WorkDoubt,
 }
-wire_struct!(WindowRegion { totals, inside, calls, worker_time });
+wire_struct!(WindowRegion { totals, inside, calls, worker_time, doubt });
 
 /// The part of a run that an account is limited to. It cuts each stretch to that part.
 #[derive(Debug, Clone, Default)]
@@ -79,6 +81,29 @@ impl Window {
         TeamStretch { occupancy, totals: totals.collect(), ..stretch }
     }
 
+    /// The units of work that can't be told for the window. A live window's stretches end exactly
+    /// where it does, so this is only for recordings.
+    pub fn doubtful_units(&self) -> BTreeSet<String> {
+        let regions = || self.teams.values().flat_map(|(_, regions)| regions.values());
+        let amount = |work: &[(String, f64)], unit: &str| {
+            work.iter().find(|it| it.0 == unit).map_or(0.0, |it| it.1)
+        };
+        let (mut all_work, mut all_doubt, mut units) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for region in regions() {
+            region.inside.work.iter().for_each(|(unit, it)| add_work(&mut all_work, unit, *it));
+            for (unit, doubt) in region.doubt.amounts() {
+                add_work(&mut all_doubt, &unit, doubt);
+                let inside = amount(&region.inside.work, &unit);
+                if inside > 0.0 && doubt > WORK_TOLERANCE * inside {
+                    units.insert(unit);
+                }
+            }
+        }
+        all_doubt.retain(|(unit, doubt)| *doubt > WORK_TOLERANCE * amount(&all_work, unit));
+        units.extend(all_doubt.into_iter().map(|(unit, _)| unit));
+        units
+    }
+
     /// Notes in `figures` what the window left out or estimated.
     pub(super) fn qualify(&self, figures: &mut NodeFigures) {
         if self.omits_regions {
@@ -86,7 +111,7 @@ impl Window {
         }
         if self.has_estimated_counts {
             figures.facts.add_note(
-                "calls and work are estimated near the window's ends, from the regions' times",
+                "calls and work are estimated near the window's ends, and may be a call off at each",
             );
         }
     }
@@ -120,19 +145,25 @@ impl WindowRegion {
         if share > 0.0 {
             inside.flags = after.flags;
         }
-        let mut has_work = false;
+        let calls = after.calls.saturating_sub(before.calls);
+        let mut added = Vec::new();
         for (unit, amount) in &after.work {
             let earlier = before.work.iter().find(|it| it.0 == *unit).map_or(0.0, |it| it.1);
-            if share > 0.0 && *amount > earlier {
-                add_work(&mut inside.work, unit, share * (amount - earlier));
-                has_work = true;
+            if *amount > earlier {
+                added.push((unit.clone(), amount - earlier));
+                if share > 0.0 {
+                    add_work(&mut inside.work, unit, share * (amount - earlier));
+                }
             }
         }
-        let calls = after.calls.saturating_sub(before.calls);
+        let has_work = !added.is_empty();
+        self.doubt.add(added, calls, track, span, window);
         let is_split = 0.0 < share && share < 1.0;
         let begins =
             if is_split { track.and_then(|it| it.begins(span.start, calls)) } else { None };
-        let is_inside = |&&begin: &&Nanos| window.start <= begin && begin < window.end;
+        // The window may start at a traced call's exact time, which the track has rounded down.
+        let is_inside =
+            |&&begin: &&Nanos| (window.start..window.end).contains(&(begin + MICROSECOND));
         self.calls += match &begins {
             Some(begins) => begins.iter().filter(is_inside).count() as f64,
             None => share * calls as f64,

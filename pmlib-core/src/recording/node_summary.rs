@@ -1,5 +1,7 @@
 //! A recorded node's summary.
 
+use std::collections::BTreeSet;
+
 use super::error::RecordingError;
 use super::index::{NodeRecording, RecordedProcess};
 use super::recorded_account::RecordedAccount;
@@ -21,15 +23,16 @@ const UNRECORDED: Nanos = 3 * SECOND;
 
 impl NodeRecording {
     pub fn summarise(&self) -> Result<Summary, RecordingError> {
-        self.summarise_onto(None, None)
+        self.summarise_onto(None, None, &mut BTreeSet::new())
     }
 
     /// The summary's profile is `profile` with this node added. The job must have been running
-    /// for some of the `window`.
+    /// for some of the `window`. Units of work that can't be told for it go to `doubtful_units`.
     pub(super) fn summarise_onto(
         &self,
         profile: Option<Profile>,
         window: Option<Span>,
+        doubtful_units: &mut BTreeSet<String>,
     ) -> Result<Summary, RecordingError> {
         let alive = window.map_or(self.alive.clone(), |it| it.parts_of(&self.alive).collect());
         let mut power = NodePower::recorded(&self.streams, &alive, profile);
@@ -45,6 +48,7 @@ impl NodeRecording {
             if let Some(limit) = account.passed_limit {
                 return Err(self.too_large(limit));
             }
+            doubtful_units.extend(account.doubtful_units());
             account.figures()
         };
         let has_workers = self.processes.iter().any(|it| it.header.role == Role::Instrumented);

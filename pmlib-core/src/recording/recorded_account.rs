@@ -205,6 +205,11 @@ impl<'a> RecordedAccount<'a> {
         self.account.close_epochs(self.awaited.first().map_or(Nanos::MAX, |&(until, _)| until));
     }
 
+    /// The units of work that can't be told for the window, if there is one.
+    pub fn doubtful_units(&self) -> BTreeSet<String> {
+        self.account.window.as_ref().map(Window::doubtful_units).unwrap_or_default()
+    }
+
     pub fn figures(mut self) -> NodeFigures {
         let mut figures = self.account.figures(false, Vec::new());
         let time = self.account.window.as_ref().map_or(self.node.span(), |window| window.span);

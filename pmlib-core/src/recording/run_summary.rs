@@ -1,6 +1,6 @@
 //! Adds up a run's nodes, and says which are missing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::error::RecordingError;
 use super::folder::Run;
@@ -84,6 +84,7 @@ pub fn summarise_within(
     let (mut sums, mut launch_size) = (PartialSums::default(), LaunchSize::default());
     // One profile passes from node to node, since one for each partial sum would be too large.
     let mut profile = run.new_profile();
+    let mut doubtful_units = BTreeSet::new();
     for node in run.nodes() {
         let node = node?;
         launch_size.add(&node);
@@ -92,7 +93,7 @@ pub fn summarise_within(
             continue;
         }
         let is_summed = profile.is_some();
-        let mut summary = node.summarise_onto(profile, window)?;
+        let mut summary = node.summarise_onto(profile, window, &mut doubtful_units)?;
         profile = if is_summed { Some(std::mem::take(&mut summary.profile)) } else { None };
         if !sums.add(summary) {
             return Err(node.too_large(TOO_MANY_REGIONS));
@@ -108,6 +109,13 @@ pub fn summarise_within(
         .for_each(|(all, recorded)| summary.expect_ranks(recorded, all));
     for why in &run.lost_files_of_other_runs {
         summary.add_note(format!("{why}. It is of another run, which may be a later one."));
+    }
+    // On all nodes and in all regions, since a sum that lacked some of the work would be wrong.
+    for unit in doubtful_units {
+        summary.remove_work(&unit);
+        summary.add_note(format!(
+            "The work in {unit} is left out: too much of it is from calls near the window's ends. Choose a window with more calls."
+        ));
     }
     let window = windows.describe(&mut summary)?;
     Ok((summary, window))

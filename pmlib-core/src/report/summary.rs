@@ -256,6 +256,12 @@ impl Summary {
         }
     }
 
+    /// Takes a unit of work out of all regions.
+    pub(crate) fn remove_work(&mut self, unit: &str) {
+        let regions = self.regions.iter_mut().chain([&mut self.outside]);
+        regions.for_each(|region| region.work.retain(|it| it.0 != unit));
+    }
+
     pub fn add_note(&mut self, text: String) {
         remark(&mut self.notes, text);
     }
