@@ -188,11 +188,6 @@ impl DomainSet {
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
-
-    /// Whether the two have a domain in common.
-    pub fn meets(self, other: Self) -> bool {
-        self.0 & other.0 != 0
-    }
 }
 
 /// When a sample first showed at the sensor.
