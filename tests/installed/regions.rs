@@ -229,10 +229,21 @@ fn fortran_marks_regions_with_either_default_integer_and_with_traps_on() {
 }
 
 #[test]
-fn the_demo_says_why_it_simulates_and_ends_with_the_report() {
-    let (mut demo, no_sensors) = (make("demo"), TempDir::new().unwrap());
-    demo.env("PMLIB_SYSROOT", no_sensors.path());
-    let output = String::from_utf8(with_build_lock(|_| succeed(&mut demo)).stderr).unwrap();
-    let (_, after) = output.split_once("Using the simulated node, because").expect(&output);
-    assert!(after.contains("memory-bound") && after.contains("compute-bound"), "{output}");
+fn the_demo_says_in_one_line_why_it_simulates_and_tells_its_phases_apart() {
+    let no_sensors = TempDir::new().unwrap();
+    let report = Report::after(make("demo").env("PMLIB_SYSROOT", no_sensors.path()), |demo| {
+        let output = String::from_utf8(with_build_lock(|_| succeed(demo)).stderr).unwrap();
+        let why = output.lines().find(|line| line.contains("simulated")).expect(&output);
+        assert!(why.contains("pmlib doctor") && why.len() <= 100, "{output}");
+    });
+    assert_eq!(report.paths(), ["set up, one core", "step", "step/solve, all cores", "step/wait"]);
+    assert!(number(&report.region("step")["energy"]["joules"]) > 0.0);
+
+    // The simulated power follows the whole machine, so the phases differ only if the demo had
+    // all of it to itself.
+    if !has_flag(&report.0, "crowded") && number(&report.0["peak_watts"]) > 250.0 {
+        let solve = report.region("step/solve, all cores");
+        assert!(has_flag(solve, "fitted"), "{solve}");
+        assert!(number(&solve["node_watts"]) > number(&report.0["mean_watts"]), "{solve}");
+    }
 }
