@@ -238,6 +238,7 @@ fn the_demo_says_in_one_line_why_it_simulates_and_tells_its_phases_apart() {
     });
     assert_eq!(report.paths(), ["set up, one core", "step", "step/solve, all cores", "step/wait"]);
     assert!(number(&report.region("step")["energy"]["joules"]) > 0.0);
+    assert!(report.0["notes"].to_string().contains("under 1% of the time was in no region"));
 
     // The simulated power follows the whole machine, so the phases differ only if the demo had
     // all of it to itself.

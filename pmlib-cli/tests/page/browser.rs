@@ -157,6 +157,8 @@ impl Browser {
 
     /// The name and the text of the file that `script` makes the page save.
     pub fn download(&mut self, script: &str) -> (String, String) {
+        // Chromium silently drops a page's downloads beyond ten in a second.
+        std::thread::sleep(Duration::from_millis(150));
         let folder = tempfile::tempdir().unwrap();
         let behaviour = json!({"behavior": "allow", "downloadPath": folder.path()});
         self.call("Page.setDownloadBehavior", behaviour);

@@ -20,11 +20,13 @@ pub enum Why {
     Interval,
     UnevenSensor,
     SlowReading,
+    /// Of the time in no region, where that is next to nothing.
+    Leftover,
 }
 
 impl Why {
     /// The causes with no fields. Their order is their encoding.
-    const PLAIN: [Self; 9] = [
+    const PLAIN: [Self; 10] = [
         Self::TooFewCalls,
         Self::TinyCalls,
         Self::Locked,
@@ -34,6 +36,7 @@ impl Why {
         Self::Interval,
         Self::UnevenSensor,
         Self::SlowReading,
+        Self::Leftover,
     ];
 
     /// One whose advice serves for both, if they have the same cause.
@@ -94,6 +97,7 @@ impl fmt::Display for Why {
                 "the sensor shows its samples too unevenly to place calls this short. Time the \
                  enclosing loop, in calls of half a second or more."
             }
+            Self::Leftover => "under 1% of the time was in no region, too little to measure.",
             Self::SlowReading => {
                 "the sensor has only a power reading, which changes too seldom for calls this \
                  short. Time the enclosing loop."

@@ -6,7 +6,7 @@ use super::by_name::add_all_work;
 use super::summary::{DomainSum, NodeNote, NodeRow, RegionSum, RunState, Summary};
 use super::view::View;
 use crate::clock::Nanos;
-use crate::estimator::{Amount, Energy, Flags};
+use crate::estimator::{Amount, Energy, Flags, Why};
 use crate::load::NodeLoad;
 use crate::node::Coverage;
 use crate::power::Peak;
@@ -303,6 +303,10 @@ impl Summary {
             view,
             window: None,
         };
+        // Advice on how to time it better would be of no use.
+        if report.outside.energy.why.is_some() && report.outside.seconds < seconds / 100.0 {
+            report.outside.energy.why = Some(Why::Leftover);
+        }
         if self.lacks_nodes {
             report.mark_partial();
         }

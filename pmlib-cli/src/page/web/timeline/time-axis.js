@@ -47,7 +47,11 @@ const stepRows = (y, down, count) => -clamp(rowAt(y ?? -0.5) + down, 0, count - 
  * `yRange` are as uPlot takes them, and the rest as `chart` does.
  */
 function timeChart(place, { height, yAxis, yRange, rowCount, hover, ...behaviour }) {
-  const ticks = (_, times, _axis, _space, step) => times.map((time) => `${timeText(time, step)} s`);
+  const ticks = (_, times, _axis, _space, step) => {
+    // Steps such as 0.25 need one more decimal than their size suggests.
+    const precision = step.toExponential(1).startsWith("2.5") ? step / 10 : step;
+    return times.map((time) => `${timeText(time, precision)} s`);
+  };
   const step = (cursor, right, down) => {
     const { from, to, end } = timeAxis;
     const x = (cursor?.x ?? (from + to) / 2) + right * KEY_STEP * (to - from);
