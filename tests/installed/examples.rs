@@ -53,7 +53,8 @@ fn the_cpp_and_fortran_examples_give_the_true_watts() {
 #[test]
 fn the_rust_example_gives_the_true_watts() {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(repository()).args(["build", "--quiet", "--example", "read"]);
+    // With the whole workspace's features, this is the build that `make test` has made already.
+    cargo.current_dir(repository()).args(["build", "--quiet", "--workspace", "--example", "read"]);
     with_build_lock(|_| succeed(&mut cargo));
     let example = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug/examples/read");
     let Some(output) = run_on("nvml-beside-rapl", &example, &[]) else { return };

@@ -231,7 +231,10 @@ fn fortran_marks_regions_with_either_default_integer_and_with_traps_on() {
 #[test]
 fn the_demo_says_in_one_line_why_it_simulates_and_tells_its_phases_apart() {
     let no_sensors = TempDir::new().unwrap();
-    let report = Report::after(make("demo").env("PMLIB_SYSROOT", no_sensors.path()), |demo| {
+    // The demo builds the library alone, which would be a second optimised build.
+    let mut demo = make("demo");
+    demo.arg("PROFILE=dev").env("PMLIB_SYSROOT", no_sensors.path());
+    let report = Report::after(&mut demo, |demo| {
         let output = String::from_utf8(with_build_lock(|_| succeed(demo)).stderr).unwrap();
         let why = output.lines().find(|line| line.contains("simulated")).expect(&output);
         assert!(why.contains("pmlib doctor") && why.len() <= 100, "{output}");
