@@ -9,12 +9,12 @@ int main(int count, char **arguments)
     CHECK(pm_init() && pm_begin("tune") == PM_OK && pm_begin("variant") == PM_OK);
     pm_close();
     double start = now();
-    nap(1500);
+    nap(3000);
     CHECK(pm_end("variant") == PM_OK);
     double seconds = now() - start;
 
     CHECK(pm_region_settled("tune/variant", &figures) == PM_OK && figures.calls == 1);
-    CHECK(figures.seconds >= 1.5 && fabs(figures.seconds / seconds - 1) < 0.2);
+    CHECK(figures.seconds >= 3 && fabs(figures.seconds / seconds - 1) < 0.2);
     double truth = 250 * figures.seconds;
     CHECK(fabs(figures.joules / truth - 1) < 0.15 && figures.low <= truth && !(figures.high < truth));
     CHECK(isnan(figures.fit_low) && !(figures.flags & PM_FLAG_SIMULATED));
