@@ -91,7 +91,7 @@ pub mod report {
     pub use crate::estimator::Amount;
     pub use crate::estimator::RESOLVED_WITHIN;
     pub use crate::report::{
-        Block, NO_REGION, NodeReport, Order, RegionReport, Report, RunState, Summary, UNKNOWN,
-        Unit, View, coverage_name, iso_8601, name_of, printable, significant,
+        Block, NO_REGION, NodeReport, Order, RegionReport, Report, RunState, Scale, Summary,
+        UNKNOWN, Unit, View, coverage_name, iso_8601, name_of, printable, significant,
     };
 }

@@ -21,7 +21,6 @@ pub type Position = (f64, f64);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Paint {
     Fill(&'static str),
-
     Translucent(&'static str),
     /// With its width.
     Stroke(&'static str, f64),

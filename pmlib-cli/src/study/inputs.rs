@@ -31,7 +31,7 @@ pub struct InputFiles {
     checked: BTreeMap<String, FileStamp>,
 }
 
-/// A file's inode, size and time of change in seconds and nanoseconds.
+/// A file's inode, size and modification time in seconds and nanoseconds.
 type FileStamp = (u64, u64, i64, i64);
 
 fn stamp_of(file: &str) -> Option<FileStamp> {

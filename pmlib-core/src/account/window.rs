@@ -111,7 +111,7 @@ impl Window {
         }
         if self.has_estimated_counts {
             figures.facts.add_note(
-                "calls and work are estimated near the window's ends, and may be a call off at each",
+                "calls and work are estimated near the window's ends, and may be a call off at each, for each worker",
             );
         }
     }
@@ -157,7 +157,7 @@ impl WindowRegion {
             }
         }
         let has_work = !added.is_empty();
-        self.doubt.add(added, calls, track, span, window);
+        self.doubt.add(added, (calls, self.totals.processes), track, span, window);
         let is_split = 0.0 < share && share < 1.0;
         let begins =
             if is_split { track.and_then(|it| it.begins(span.start, calls)) } else { None };

@@ -1,16 +1,11 @@
 //! Energies as the table prints them.
 
+use super::scale::Scale;
 use super::words::{printable, significant};
 use crate::estimator::{Energy, Flags};
 
-/// The factor and prefix that suit `value`.
-fn prefix(value: f64) -> (f64, &'static str) {
-    let prefixes = [(1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")];
-    prefixes.into_iter().find(|&(factor, _)| value >= factor).unwrap_or((1.0, ""))
-}
-
 pub fn with_prefix(value: f64, unit: &str) -> String {
-    let (factor, prefix) = prefix(value);
+    let Scale { factor, prefix } = Scale::nearest(value.max(1.0));
     format!("{} {prefix}{}", significant(value / factor, 3), printable(unit))
 }
 
@@ -35,8 +30,9 @@ pub fn bounds_if_unresolved(energy: &Energy) -> Option<(f64, f64)> {
 
 impl Unit {
     pub fn for_total(total: &Energy) -> Self {
-        let (joules, prefix) = prefix(total.joules.or(total.low).unwrap_or(0.0) / 10.0);
-        Self { joules, prefix }
+        let joules = total.joules.or(total.low).unwrap_or(0.0);
+        let Scale { factor, prefix } = Scale::nearest((joules / 10.0).max(1.0));
+        Self { joules: factor, prefix }
     }
 
     /// The figure, down to its error's second digit. No sensor's calibration supports more than

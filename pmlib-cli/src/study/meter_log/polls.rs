@@ -22,12 +22,12 @@ impl<'a> Polls<'a> {
         (1..=7).find_map(|halvings| {
             let pause = *steps.get(steps.len() >> halvings)?;
             let longest = if are_expected { pause / 3.0 } else { LONGEST_READ.min(pause / 3.0) };
-            let polls = own.chunk_by(move |&a, &b| step(a, b) <= longest);
-            let size = median(polls.clone().take(10_000).map(|poll| poll.len() as f64))? as usize;
+            let polls = || own.chunk_by(move |&a, &b| step(a, b) <= longest);
+            let size = median(polls().take(10_000).map(|poll| poll.len() as f64))? as usize;
             if size < 2 {
                 return None;
             }
-            let polls: Vec<_> = polls.collect();
+            let polls: Vec<_> = polls().collect();
             let whole = polls.iter().filter(|poll| poll.len() == size).count();
             (whole > 1 && 4 * whole >= 3 * (polls.len() - 1)).then_some(Self { polls, size })
         })

@@ -91,11 +91,7 @@ fn poll(sensor: &Sensor, origin: Nanos, done: &AtomicBool) -> PolledSensor {
     let mut joules: Option<f64> = None;
     while !done.load(Relaxed) {
         // A freshness channel shows an update even when a counter of whole joules doesn't move.
-        let signal = read(
-            sensor
-                .freshness_channels
-                .map_or(odometer.channel(), |freshness_channels| freshness_channels.freshness),
-        );
+        let signal = read(sensor.freshness_channels.map_or(odometer.channel(), |it| it.freshness));
         let count =
             if sensor.freshness_channels.is_some() { read(odometer.channel()) } else { signal };
         if let (Some(signal), Some(count)) = (signal, count) {
