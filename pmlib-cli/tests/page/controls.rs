@@ -63,3 +63,10 @@ fn the_keyboard_reaches_every_chart_zooms_and_reads_values() {
     page.press("ArrowDown");
     assert_has(&page.tooltip(), &["rank 1\n0 to 0.1 Gflop/J|40% of the time"]);
 }
+
+#[test]
+fn a_tick_is_labelled_with_its_exact_time() {
+    let Some(mut page) = Viewer::of(&Job::default()) else { return };
+    let labels = "[[0.75, 0.25], [7.5, 2.5], [0.4, 0.2], [75, 25]].map((it) => tickText(...it))";
+    assert_eq!(page.evaluate(&format!("{labels}.join()")), "0.75 s,7.5 s,0.4 s,75 s");
+}

@@ -13,6 +13,11 @@ function timeText(time, precision) {
   return time.toFixed(decimals);
 }
 
+/** A `step` such as 0.25 needs one more decimal than its size suggests. */
+function tickText(time, step) {
+  return `${timeText(time, step.toExponential(1).startsWith("2.5") ? step / 10 : step)} s`;
+}
+
 function spanText(from, to) {
   const [start, end] = [from, to].map((time) => Number(timeText(time, (to - from) / 10)));
   return `${start} to ${end} s`;
@@ -47,11 +52,7 @@ const stepRows = (y, down, count) => -clamp(rowAt(y ?? -0.5) + down, 0, count - 
  * `yRange` are as uPlot takes them, and the rest as `chart` does.
  */
 function timeChart(place, { height, yAxis, yRange, rowCount, hover, ...behaviour }) {
-  const ticks = (_, times, _axis, _space, step) => {
-    // Steps such as 0.25 need one more decimal than their size suggests.
-    const precision = step.toExponential(1).startsWith("2.5") ? step / 10 : step;
-    return times.map((time) => `${timeText(time, precision)} s`);
-  };
+  const ticks = (_, times, _axis, _space, step) => times.map((time) => tickText(time, step));
   const step = (cursor, right, down) => {
     const { from, to, end } = timeAxis;
     const x = (cursor?.x ?? (from + to) / 2) + right * KEY_STEP * (to - from);
