@@ -50,7 +50,7 @@ pub struct Odometer {
     last: Option<LastReading>,
     /// The sensor's `startup` value and the node's time in suspend, as last noted.
     startup: Option<u64>,
-    suspended: Option<Nanos>,
+    suspended: Nanos,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -83,7 +83,7 @@ impl Odometer {
             stall_timeout: least_stall_timeout(sensor.period).max(3 * interval).max(one_step),
             last: None,
             startup: None,
-            suspended: None,
+            suspended: 0,
         })
     }
 
@@ -119,17 +119,18 @@ impl Odometer {
         self.last = None;
     }
 
-    /// Takes the node's total time in suspend. Counters restart or leap during a suspend.
+    /// Takes the node's total time in suspend. Counters restart or leap during a suspend. Call it
+    /// before the first reading too.
     pub fn note_suspended(&mut self, suspended: Nanos) {
-        if self.suspended.is_some_and(|before| suspended > before + SHORTEST_SUSPEND) {
+        if suspended > self.suspended + SHORTEST_SUSPEND {
             self.restart();
         }
-        self.suspended = self.suspended.max(Some(suspended));
+        self.suspended = self.suspended.max(suspended);
     }
 
     /// Takes a Cray node's `startup` value, which changes when its counters restart.
     pub fn note_startup(&mut self, startup: u64) {
-        if self.startup.is_some_and(|before| before != startup) {
+        if self.startup != Some(startup) {
             self.restart();
         }
         self.startup = Some(startup);

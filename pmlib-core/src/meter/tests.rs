@@ -227,7 +227,6 @@ fn a_suspend_or_a_new_startup_is_a_break_even_where_the_step_looks_right() {
     for interrupt in interruptions {
         let mut energy = energy();
         energy.odometer.note_startup(7);
-        energy.odometer.note_suspended(0);
         add(&mut energy, 10, 0);
         for (joules, milliseconds) in [(20, 100), (25, 200)] {
             interrupt(&mut energy);
