@@ -89,6 +89,7 @@ test-hostile:
 	@tests/install-packages "$(VENV)"
 	$(CARGO) test --manifest-path tests/loom/Cargo.toml --target-dir $(TARGET)/loom
 	$(CARGO) test --profile $(PROFILE) -p pmlib-core --lib -- --ignored --nocapture soak::
+	$(CARGO) test --test heap -- --ignored --nocapture
 	PMLIB_TEST_PROFILE=$(PROFILE) $(CARGO) test --test installed -- --ignored --nocapture hostile::
 
 # Each parser for FUZZ_SECONDS, side by side. FUZZ chooses among them.

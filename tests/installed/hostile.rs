@@ -81,7 +81,7 @@ fn troubled_node(seconds: u32) -> String {
 
 #[test]
 #[ignore = "slow: make test-hostile"]
-fn through_wraps_resets_stalls_and_failures_memory_and_descriptors_stay_flat() {
+fn through_wraps_resets_stalls_and_failures_memory_stays_small_and_descriptors_flat() {
     let (Some(node), Some(program)) = (FakeNode::new(&troubled_node(60)), program("soak.c", &[]))
     else {
         return;
