@@ -53,8 +53,8 @@ fn the_cpp_and_fortran_examples_give_the_true_watts() {
 #[test]
 fn the_rust_example_gives_the_true_watts() {
     let mut cargo = Command::new(env!("CARGO"));
-    // With the whole workspace's features, this is the build that `make test` has made already.
-    cargo.current_dir(repository()).args(["build", "--quiet", "--workspace", "--example", "read"]);
+    // `make test` has made this very build, which includes the examples. Any other has other features.
+    cargo.current_dir(repository()).args(["test", "--quiet", "--workspace", "--no-run"]);
     with_build_lock(|_| succeed(&mut cargo));
     let example = Path::new(env!("CARGO_TARGET_TMPDIR")).with_file_name("debug/examples/read");
     let Some(output) = run_on("nvml-beside-rapl", &example, &[]) else { return };
