@@ -52,7 +52,7 @@ check:
 	$(CARGO) test --workspace --lib --test installed -- --quiet abi:: reading:: regions:: --skip the_committed_header --skip the_demo
 
 # Most tests wait for a sensor, so twice as many as there are cores can run at once.
-test: export RUST_TEST_THREADS ?= $(shell expr 2 \* $$(nproc))
+check test: export RUST_TEST_THREADS ?= $(shell expr 2 \* $$(nproc))
 test: lint
 	@PMLIB_TEST_PROFILE=$(PROFILE) tests/run $(CARGO) test --workspace --no-fail-fast
 
