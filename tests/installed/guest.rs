@@ -144,6 +144,15 @@ fn the_hosts_descriptors_are_never_read_written_or_closed_as_ours() {
 }
 
 #[test]
+fn a_host_that_closes_all_descriptors_has_their_numbers_to_itself_for_a_while() {
+    let Some(program) = program("guest_reopening.c", &[]) else { return };
+    let recording = TempDir::new().unwrap();
+    let report = Report::of(program.command().env("PMLIB_OUTPUT", recording.path()));
+    assert_eq!(report.paths(), ["before", "after"]);
+    assert!(report.0["energy"]["joules"].as_f64() > Some(0.0), "{:#}", report.0);
+}
+
+#[test]
 fn a_host_that_runs_out_of_memory_keeps_its_status_and_gets_its_report() {
     let Some(program) = program("guest_no_memory.c", &[]) else { return };
     assert_eq!(Report::of(&mut program.command()).paths().len(), 501);

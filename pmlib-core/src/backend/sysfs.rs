@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::text::parse_reading;
-use crate::host::descriptor::GuardedFile;
+use crate::host::descriptor::{GuardedFile, pause_before_reopening};
 use crate::host::identity::unique_number;
 use crate::sensor::{ChannelReader, Raw, ReadError};
 
@@ -69,7 +69,7 @@ impl Attribute {
         if digest != Ok(self.known_text.load(Relaxed)) {
             match self.check_descriptor() {
                 Ok(()) => self.known_text.store(digest.unwrap_or(0), Relaxed),
-                Err(_) if self.reopen() => {
+                Err(_) if self.reopen_closed() => {
                     length = read_start(&self.file.unchecked(), buffer).map(<[u8]>::len)
                 }
                 Err(error) => return Err(os_error(error)),
@@ -84,6 +84,12 @@ impl Attribute {
         // SAFETY: this only asks for the offset, whoever's descriptor it is.
         let offset = unsafe { libc::lseek(self.file.unchecked().as_raw_fd(), 0, libc::SEEK_CUR) };
         if u64::try_from(offset) == Ok(self.tag) { Ok(()) } else { self.file.get().map(drop) }
+    }
+
+    #[cold]
+    fn reopen_closed(&self) -> bool {
+        pause_before_reopening();
+        self.reopen()
     }
 
     #[cold]

@@ -8,8 +8,14 @@ use std::os::fd::{AsRawFd, FromRawFd, IntoRawFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Release};
 use std::sync::atomic::{AtomicI32, AtomicU64};
+use std::time::Duration;
 
 use super::identity::digest;
+use super::thread::is_a_helper;
+use crate::clock::{self, MILLISECOND, Nanos};
+
+/// A loop over a few hundred descriptors takes tens of milliseconds if the kernel must grow the table.
+const PAUSE_BEFORE_REOPENING: Nanos = 100 * MILLISECOND;
 
 /// A file that is never taken for a standard stream, nor for the host's file of the same number.
 pub struct GuardedFile {
@@ -41,6 +47,25 @@ pub fn above_the_standard_streams(file: File) -> io::Result<File> {
 pub fn take_own_table() {
     // SAFETY: with this flag, only the calling thread's copies are closed, and it uses none of them.
     unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+}
+
+/// Call this before opening a file again that the host has closed.
+///
+/// The host may still be working through its descriptors. `open` takes the lowest free number, which
+/// is the one that such a loop comes to next: its `dup2` would fail with `EBUSY`, or replace our new
+/// file. So a helper gives the loop time to end. A thread of the host is not in that loop.
+#[cold]
+pub fn pause_before_reopening() {
+    static PAUSE_ENDS: AtomicU64 = AtomicU64::new(0);
+    if !is_a_helper() {
+        return;
+    }
+    let now = clock::now();
+    // One pause serves all the files that were closed together.
+    if now > PAUSE_ENDS.load(Acquire) + PAUSE_BEFORE_REOPENING {
+        PAUSE_ENDS.store(now + PAUSE_BEFORE_REOPENING, Release);
+    }
+    std::thread::sleep(Duration::from_nanos(PAUSE_ENDS.load(Acquire).saturating_sub(now)));
 }
 
 impl GuardedFile {

@@ -10,7 +10,7 @@ use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::descriptor::{GuardedFile, identity};
+use super::descriptor::{GuardedFile, identity, pause_before_reopening};
 
 const FOLDER: &str = "/dev/shm";
 /// Offsets are multiples of this, the largest page size that we run on.
@@ -80,10 +80,14 @@ impl SharedFile {
 
     /// Opens it again if the host has closed it, which also took all of our locks. True if it did.
     pub fn reopen_if_closed(&self) -> bool {
+        if self.file.get().is_ok() {
+            return false;
+        }
+        pause_before_reopening();
         let is_same =
             |new: &File| new.metadata().is_ok_and(|it| identity(&it) == self.file.identity());
-        let reopen = || Self::options().open(&self.path).ok().filter(is_same);
-        self.file.get().is_err() && reopen().is_some_and(|new| self.file.replace(new).is_ok())
+        let reopened = Self::options().open(&self.path).ok().filter(is_same);
+        reopened.is_some_and(|new| self.file.replace(new).is_ok())
     }
 
     /// Whether its name still leads to it.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::host::descriptor::{pause_before_reopening, take_own_table};
 use crate::host::lock;
 use crate::host::thread::helpers_panic;
 use crate::host::timed_thread::TimedThread;
@@ -88,8 +89,10 @@ impl FileWriter {
     }
 }
 
-/// The writer's thread. It opens the file again if that was lost, or closed by the host.
+/// The writer's thread. It opens the file again if that was lost, or closed by the host, which can
+/// happen only where the thread has no table of descriptors to itself.
 fn write_all(path: &Path, queue: &Mutex<Queue>, changed: &Condvar) {
+    take_own_table();
     let mut writer: Option<Writer> = None;
     loop {
         let waited = changed.wait_while(lock(queue), |it| it.frames.is_empty() && !it.is_closed);
@@ -102,9 +105,15 @@ fn write_all(path: &Path, queue: &Mutex<Queue>, changed: &Condvar) {
         drop(waiting);
 
         let loss = writer.as_ref().and_then(|writer| writer.check(path).err());
-        let open = writer.take().filter(|it| loss.is_none() && !it.was_closed());
+        let was_closed = writer.as_ref().is_some_and(Writer::was_closed);
+        if was_closed {
+            pause_before_reopening();
+        }
+        if loss.is_some() || was_closed {
+            writer = None;
+        }
         let append = |mut writer: Writer| writer.append(&frames).map(|()| writer);
-        let written = open.map_or_else(|| Writer::open(path), Ok).and_then(append);
+        let written = writer.take().map_or_else(|| Writer::open(path), Ok).and_then(append);
         let mut done = lock(queue);
         done.fault = done.fault.take().or(loss);
         match written {
