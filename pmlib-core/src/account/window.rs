@@ -162,8 +162,9 @@ impl WindowRegion {
         let begins =
             if is_split { track.and_then(|it| it.begins(span.start, calls)) } else { None };
         // The window may start at a traced call's exact time, which the track has rounded down.
-        let is_inside =
-            |&&begin: &&Nanos| (window.start..window.end).contains(&(begin + MICROSECOND));
+        let is_inside = |&&begin: &&Nanos| {
+            (window.start..window.end).contains(&begin.saturating_add(MICROSECOND))
+        };
         self.calls += match &begins {
             Some(begins) => begins.iter().filter(is_inside).count() as f64,
             None => share * calls as f64,
