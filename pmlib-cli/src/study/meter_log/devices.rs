@@ -189,9 +189,12 @@ fn keep_wanted(
     options: &LogOptions,
     notes: &mut Vec<String>,
 ) -> Result<()> {
+    // People type `gpu1` for `gpu 1`.
+    let is_same =
+        |one: &str, other: &str| one.replace(' ', "").eq_ignore_ascii_case(&other.replace(' ', ""));
     let is_called = |device: &Device, name: &String| {
         let names = device.labels.iter().flat_map(|label| [&label.cell, &label.name]);
-        names.chain([&device.name()]).any(|it| it.eq_ignore_ascii_case(name))
+        names.chain([&device.name()]).any(|it| is_same(it, name))
     };
     for name in &options.only {
         let all = some_of(devices.iter().map(|device| quoted(&device.name())));

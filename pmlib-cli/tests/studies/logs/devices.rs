@@ -94,6 +94,7 @@ fn two_columns_split_together_and_one_device_can_be_picked() {
     assert_near(&report["peak_watts"], 1000.0, 1e-3);
     assert_whole(&text, "--only n1", 7000.0);
     assert_whole(&text, "--only 0", 4000.0);
+    assert_whole(&text, "--only gpu0", 4000.0);
     assert_refused(&text, "--only n7", &["no device `n7`", "`gpu 0 n0`"]);
 }
 
