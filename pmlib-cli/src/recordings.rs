@@ -34,19 +34,30 @@ impl Recordings {
             Some(wanted) => named(wanted, folders.into_iter().flat_map(|it| it.1).collect())?,
             None => latest(folders),
         };
-        let imported = chosen.iter().filter(|run| run.id.starts_with(IMPORTED)).count();
-        ensure!(
-            imported == 0 || imported == chosen.len(),
-            "an imported meter can't be merged with a job's own recording: their energy would \
-             count twice. Give them one at a time, or compare them with `pmlib import --align-to`"
-        );
+        let merged = merge(&chosen)?;
         warn_of_different_runs(&chosen);
-        let merge = |mut merged: Run, run| {
-            merged.absorb(run);
-            merged
-        };
-        chosen.into_iter().reduce(merge).context("no folder was given")
+        Ok(merged)
     }
+}
+
+/// The runs as one, unless that would count some energy twice.
+pub fn merge(runs: &[Run]) -> Result<Run> {
+    let imported = runs.iter().filter(|run| run.id.starts_with(IMPORTED)).count();
+    ensure!(
+        imported == 0 || imported == runs.len(),
+        "an imported meter can't be merged with a job's own recording: their energy would count \
+         twice. Keep them in separate folders and give them one at a time, or compare them with \
+         `pmlib import --align-to`"
+    );
+    let mut runs = runs.iter().cloned();
+    let mut merged = runs.next().context("no folder was given")?;
+    runs.for_each(|run| merged.absorb(run));
+    ensure!(
+        imported < 2 || !merged.repeats_a_log_series(),
+        "some of these imports hold the same readings of one log, which would count twice: import \
+         the log once, with all the devices and columns that you want"
+    );
+    Ok(merged)
 }
 
 /// One folder's latest run may be an older job's, whose energy would then count unnoticed.

@@ -55,6 +55,8 @@ pub struct Header {
     pub command: String,
     /// The namespace in which `pid` has its meaning, or 0 if that isn't known.
     pub pid_namespace: u64,
+    /// For an imported meter, an id for each device and column that was taken from its log.
+    pub log_series: Vec<String>,
 }
 wire_record!(Header {
     run,
@@ -78,7 +80,8 @@ wire_record!(Header {
     group,
     annotations,
     command,
-    pid_namespace
+    pid_namespace,
+    log_series
 });
 
 impl Header {

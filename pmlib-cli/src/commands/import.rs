@@ -13,7 +13,7 @@ use crate::output::{JsonOption, Supplement, Table, escaped};
 use crate::recordings::Recordings;
 use crate::study::align::{Alignment, align};
 use crate::study::meter_log::{self, Log};
-use crate::study::meter_recording::{self, LogSource};
+use crate::study::meter_recording::{self, Checksummed, LogSource};
 use crate::study::recorded;
 use crate::table::{self, DateOrder, Limits, UNIX_TIMES};
 
@@ -59,8 +59,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     let options =
         table::Options { date_order: args.date_order, time_zone: args.time_zone, ..args.options };
+    let mut checksum = crc32fast::Hasher::new();
     let mut log = table::read_file(&args.table, Limits::LOG, |bytes| {
-        meter_log::read(bytes, &args.log_options, &options)
+        meter_log::read(Checksummed(bytes, &mut checksum), &args.log_options, &options)
     })?;
     let start = log.start();
     let mut unix_start = if UNIX_TIMES.contains(&start) { start } else { seconds(unix_now()) };
@@ -72,7 +73,8 @@ pub fn run(args: Args) -> Result<()> {
         aligned = Some(alignment);
     }
     let file_name = args.table.file_name().unwrap_or_default().to_string_lossy();
-    let source = LogSource { name: &args.name, file_name: &file_name, unix_start };
+    let file_checksum = checksum.finalize();
+    let source = LogSource { name: &args.name, file_name: &file_name, file_checksum, unix_start };
     let files = meter_recording::write(&log, &source, &args.output)?;
 
     // Read back, so that what is shown is what every later report will show.

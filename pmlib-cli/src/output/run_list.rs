@@ -4,14 +4,14 @@ use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use pmlib_core::internal::recording::{Run, runs_in, summarise};
 use pmlib_core::internal::report::{Report, iso_8601};
 use serde_json::json;
 
 use super::number::{self, or_unknown, significant};
 use super::{Supplement, Table};
-use crate::recordings::IMPORTED;
+use crate::recordings::merge;
 
 /// All the runs of some folders, the earliest first.
 pub struct RunList(Vec<Run>);
@@ -28,12 +28,6 @@ impl RunList {
                 }
             }
         }
-        let imported = by_id.keys().filter(|id| id.starts_with(IMPORTED)).count();
-        ensure!(
-            imported == 0 || imported == by_id.len(),
-            "an imported meter can't be added to jobs' own recordings: their energy would count \
-             twice. Keep them in separate folders"
-        );
         let mut runs: Vec<_> = by_id.into_values().collect();
         runs.sort_by_key(|run| run.unix_start);
         Ok(Self(runs))
@@ -41,10 +35,7 @@ impl RunList {
 
     /// The runs merged. Time in which several of them were on one node counts once.
     pub fn as_one(&self) -> Result<Run> {
-        let mut runs = self.0.iter().cloned();
-        let mut all = runs.next().context("no folder was given")?;
-        runs.for_each(|run| all.absorb(run));
-        Ok(all)
+        merge(&self.0)
     }
 
     /// Also corrects `all`, the report of [`Self::as_one`], by what only each run's own can tell.

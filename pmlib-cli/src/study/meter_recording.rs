@@ -1,5 +1,6 @@
 //! Writes an external meter's log as a recording.
 
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -26,8 +27,19 @@ pub struct LogSource<'a> {
     /// It stands where a node's host name would.
     pub name: &'a str,
     pub file_name: &'a str,
+    /// Of the file's bytes, from [`Checksummed`].
+    pub file_checksum: u32,
     /// Seconds since 1970 at the first reading.
     pub unix_start: f64,
+}
+
+/// A reader that adds what passes through it to a checksum.
+pub struct Checksummed<'a>(pub &'a mut dyn Read, pub &'a mut crc32fast::Hasher);
+
+impl Read for Checksummed<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&length| self.1.update(&buffer[..length]))
+    }
 }
 
 fn nanos(seconds: f64) -> Nanos {
@@ -91,6 +103,9 @@ fn header(log: &Log, domains: &[LogDomain], source: &LogSource) -> Header {
             ..Stream::default()
         }
     };
+    let series_id = |domain: &LogDomain| {
+        format!("{} {:08x} {}", source.name, source.file_checksum, domain.origin)
+    };
     Header {
         // Reports count a host and boot once. With a checksum as the boot, a log that was imported
         // twice counts once, and two meters' logs both count.
@@ -102,6 +117,7 @@ fn header(log: &Log, domains: &[LogDomain], source: &LogSource) -> Header {
         coverage: Some(log.coverage),
         partial: log.is_partial,
         streams: domains.iter().map(stream).collect(),
+        log_series: domains.iter().map(series_id).collect(),
         notes: [&[SCOPE.to_owned()], &log.notes[..]].concat(),
         ..Header::default()
     }
@@ -115,7 +131,7 @@ fn checksum(domains: &[LogDomain]) -> u32 {
     hasher.finalize()
 }
 
-fn write_node(domains: &[LogDomain], header: &Header, path: &Path) -> std::io::Result<()> {
+fn write_node(domains: &[LogDomain], header: &Header, path: &Path) -> io::Result<()> {
     let (mut writer, mut frames, process) = (Writer::open(path)?, Vec::new(), unique_number());
     let mut put = |record: Record| {
         frames.clear();

@@ -141,3 +141,35 @@ fn two_meters_add_up_but_one_log_imported_twice_counts_once() {
         assert_near(&report["energy"]["joules"], 3500.0, 1e-6);
     }
 }
+
+#[test]
+fn imports_of_one_log_add_up_only_if_they_share_no_readings() {
+    let folder = tempdir().unwrap();
+    let log = |last_watts: u32| {
+        let poll = |at| format!("{at},0,100,1\n{at},1,200,2\n{at},2,{last_watts},4\n");
+        format!("time,gpu,a_W,b_W\n{}", (0..=10).map(poll).collect::<String>())
+    };
+    for (name, last_watts, options) in [
+        ("first", 400, "--power a_W --only 0"),
+        ("two", 400, "--power a_W --only 0 --only 1"),
+        ("last", 400, "--power a_W --only 2"),
+        ("other_column", 400, "--power b_W --only 0"),
+        ("both_columns", 400, "--power a_W --power b_W --only 0"),
+        ("other_log", 800, "--power a_W --only 0 --only 2"),
+    ] {
+        import(folder.path(), name, &log(last_watts)).args(options.split(' ')).text();
+    }
+    let report = |folders| {
+        let mut command = pmlib(&format!("report {folders} --json -"));
+        command.current_dir(&folder);
+        command
+    };
+    for (folders, joules) in
+        [("two last", 7000.0), ("first other_column", 1010.0), ("first other_log", 10_000.0)]
+    {
+        assert_near(&report(folders).json()["energy"]["joules"], joules, 1e-6);
+    }
+    for folders in ["first two", "two last first --all-runs", "both_columns other_column"] {
+        assert_has(&report(folders).refusal(), &["count twice", "import the log once"]);
+    }
+}

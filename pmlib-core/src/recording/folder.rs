@@ -1,6 +1,6 @@
 //! Finds the runs in a folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -20,12 +20,20 @@ pub struct Run {
     pub program: String,
     /// When its first node started, in nanoseconds since 1970.
     pub unix_start: Nanos,
-    /// By the key of each file's first node, with the first host name that has it.
-    nodes: BTreeMap<u64, (String, Vec<PathBuf>)>,
+    /// By the key of each file's first node.
+    nodes: BTreeMap<u64, NodeFiles>,
     /// For each of its files that can't be read, the reason.
     pub(super) lost_files: Vec<String>,
     /// The same for runs with no readable file. The folder's latest run reports them.
     pub(super) lost_files_of_other_runs: Vec<String>,
+}
+
+/// One node's files, and what the first of their headers says of it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+struct NodeFiles {
+    host: String,
+    paths: Vec<PathBuf>,
+    log_series: Vec<String>,
 }
 
 impl Run {
@@ -34,9 +42,18 @@ impl Run {
         self.unix_start = self.unix_start.min(other.unix_start);
         self.lost_files.extend(other.lost_files);
         self.lost_files_of_other_runs.extend(other.lost_files_of_other_runs);
-        for (node, (host, files)) in other.nodes {
-            self.nodes.entry(node).or_insert((host, Vec::new())).1.extend(files);
-        }
+        other.nodes.into_iter().for_each(|(key, files)| self.add_files(key, files));
+    }
+
+    fn add_files(&mut self, key: u64, mut files: NodeFiles) {
+        let paths = std::mem::take(&mut files.paths);
+        self.nodes.entry(key).or_insert(files).paths.extend(paths);
+    }
+
+    /// Whether two of its nodes were imported from the same readings of one log.
+    pub fn repeats_a_log_series(&self) -> bool {
+        let mut seen = HashSet::new();
+        self.nodes.values().flat_map(|node| &node.log_series).any(|series| !seen.insert(series))
     }
 
     pub fn node_count(&self) -> usize {
@@ -52,7 +69,7 @@ impl Run {
     pub fn nodes(&self) -> impl Iterator<Item = Result<NodeRecording, RecordingError>> {
         let mut nodes: Vec<_> = self.nodes.values().collect();
         nodes.sort();
-        nodes.into_iter().flat_map(|(_, files)| NodeRecording::open_each(files))
+        nodes.into_iter().flat_map(|node| NodeRecording::open_each(&node.paths))
     }
 }
 
@@ -82,7 +99,8 @@ fn runs_named(place: &Path, prefix: &str) -> Result<Vec<Run>, RecordingError> {
                     (run.id, run.program, run.unix_start) =
                         (header.run, header.program, header.unix_start);
                 }
-                run.nodes.entry(key).or_insert((header.host, Vec::new())).1.push(path);
+                let (host, log_series) = (header.host, header.log_series);
+                run.add_files(key, NodeFiles { host, paths: vec![path], log_series });
             }
             Err(fault @ RecordingError::TooNew { .. }) => return Err(fault),
             Err(fault) => {

@@ -100,6 +100,8 @@ impl ReadingKind {
 /// One device's readings in one column, summed to a trace, and their place in the total.
 pub struct LogDomain {
     pub name: String,
+    /// Its column's number and its device. Unlike `name`, it doesn't depend on what else was taken.
+    pub origin: String,
     pub inside: Option<String>,
     pub in_total: bool,
     pub part: Option<Part>,

@@ -31,6 +31,8 @@ pub struct Series {
     pub spacing: f64,
     /// Its index in `Choice::values`.
     column: usize,
+    /// See [`LogDomain::origin`].
+    origin: String,
 }
 
 /// What decides whether a step between two readings is a gap.
@@ -81,7 +83,9 @@ impl Series {
         }
         // The longest log must fit in a gigabyte, beside its trace.
         readings.shrink_to_fit();
-        Ok(Self { readings, rows: device.rows.len(), spacing: spacing.unwrap_or(0.0), column })
+        let (rows, spacing) = (device.rows.len(), spacing.unwrap_or(0.0));
+        let origin = format!("{} {}", choice.values[column].index + 1, device.name());
+        Ok(Self { readings, rows, spacing, column, origin })
     }
 
     pub fn is_a_log(&self) -> bool {
@@ -181,7 +185,16 @@ impl Series {
             0.0
         };
         let (name, inside, part) = Default::default();
-        LogDomain { name, inside, in_total: true, part, trace, watts, joules_resolution }
+        LogDomain {
+            name,
+            origin: self.origin,
+            inside,
+            in_total: true,
+            part,
+            trace,
+            watts,
+            joules_resolution,
+        }
     }
 }
 
