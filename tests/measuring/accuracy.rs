@@ -130,7 +130,7 @@ fn memory_and_descriptors_do_not_grow_with_calls() {
 fn the_table_fits_a_batch_log_and_escapes_control_characters() {
     let Some(stage) = Stage::new(CRAY) else { return };
     let long = "a_very_long_name_".repeat(9);
-    let script = format!("+{long} +\x1b[2J work=1e12 0.6 -\x1b[2J -{long} +open finish");
+    let script = format!("+{long} +\x1b[2J work=1e12 3 -\x1b[2J -{long} +open finish");
     let table =
         String::from_utf8(support::succeed(stage.actor(&script).env_remove("PMLIB_REPORT")).stderr)
             .unwrap();

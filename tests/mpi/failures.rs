@@ -138,10 +138,8 @@ fn a_rank_that_exits_writes_no_report_in_the_jobs_place(mpi: &Mpi) {
         .ranks(1, "init start work:1 finish finalize")
         .ranks(1, "init start work:1");
     let output = job.command().output().unwrap();
-    assert!(
-        String::from_utf8_lossy(&output.stdout).contains("1 work")
-            && !job.path("report.json").exists()
-    );
+    assert!(String::from_utf8_lossy(&output.stdout).contains("1 work"), "{output:?}");
+    assert!(!job.path("report.json").exists(), "{output:?}");
 }
 
 fn ranks_that_report_for_themselves_warn_against_adding(mpi: &Mpi) {
