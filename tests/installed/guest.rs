@@ -175,6 +175,14 @@ fn a_correct_program_passes_under_the_sanitizers() {
 }
 
 #[test]
+fn a_child_that_is_forked_while_helpers_start_can_use_address_sanitizers_heap() {
+    let Some(program) = program("guest_early_fork.c", &["-fsanitize=address"]) else { return };
+    let mut command = Command::new("setarch");
+    crate::support::clear_settings(&mut command).env_remove("LD_LIBRARY_PATH");
+    succeed(command.arg("-R").arg(program.path()).env("PMLIB_BACKENDS", "sim"));
+}
+
+#[test]
 fn a_static_and_a_shared_copy_act_as_one() {
     let Some(program) = linked_statically("guest_two_copies.c", &[]) else { return };
     let report = Report::of(program.command().arg(installed().join("lib/libpmlib.so")));

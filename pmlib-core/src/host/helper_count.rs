@@ -1,13 +1,16 @@
-//! Counts our helper threads, to tell when they are all that is left of a process.
+//! Counts our helper threads, to tell when they are all that is left of a process, or all asleep.
 //!
 //! A process whose main thread calls `pthread_exit` ends with its last thread, and helpers must not
 //! put that off for ever.
 
 use std::io;
 use std::sync::{Mutex, MutexGuard};
+use std::time::{Duration, Instant};
 
 use super::fork::PerProcess;
-use super::lock;
+use super::{lock, procfs};
+
+const LONGEST_WAIT_FOR_SLEEP: Duration = Duration::from_secs(1);
 
 /// How many helpers there are, and whether one of them is the watcher, which ends the process once
 /// only helpers are left.
@@ -25,8 +28,9 @@ pub enum OtherThreads {
     HelpersAndHost,
 }
 
+static HELPER_COUNT: PerProcess<Mutex<HelperCount>> = PerProcess::new();
+
 fn helper_count() -> MutexGuard<'static, HelperCount> {
-    static HELPER_COUNT: PerProcess<Mutex<HelperCount>> = PerProcess::new();
     lock(HELPER_COUNT.get_or_init(Mutex::default))
 }
 
@@ -38,6 +42,30 @@ pub fn enter<T>(spawn: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
 
 pub fn leave() {
     helper_count().helpers -= 1;
+}
+
+/// While it lives, no helper starts or ends.
+pub struct Frozen(MutexGuard<'static, HelperCount>);
+
+/// Waits until all helpers sleep. `None` if there are none, or if that takes too long.
+pub fn freeze() -> Option<Frozen> {
+    let (helper_count, start) = (HELPER_COUNT.get()?, Instant::now());
+    while start.elapsed() < LONGEST_WAIT_FOR_SLEEP {
+        let frozen = helper_count.try_lock().ok().map(Frozen);
+        if frozen.as_ref().is_some_and(|it| are_asleep(it.0.helpers)) {
+            return frozen;
+        }
+        drop(frozen);
+        std::thread::sleep(Duration::from_millis(1));
+    }
+    None
+}
+
+/// A helper that is still starting is counted but has no name yet. One that is ending has its name
+/// but is no longer counted.
+fn are_asleep(helpers: usize) -> bool {
+    let named: Vec<_> = procfs::own_threads().filter(|it| it.name.starts_with("pmlib-")).collect();
+    named.len() >= helpers && named.iter().all(|it| it.is_asleep)
 }
 
 /// Whether the caller is to start a watcher. If it can't, it calls [`lose_the_watcher`].

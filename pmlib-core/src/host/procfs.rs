@@ -11,6 +11,8 @@ use crate::clock::{Nanos, SECOND};
 pub struct Process {
     pub name: String,
     pub has_ended: bool,
+    /// Waiting for something, outside the kernel's own locks.
+    pub is_asleep: bool,
     pub parent: u32,
     pub group: u32,
     /// With that of the children that it has waited for.
@@ -31,12 +33,20 @@ impl Process {
             name: name.to_owned(),
             // The main thread is a zombie while others go on.
             has_ended: fields[0] == "Z" && number(17)? <= 1,
+            is_asleep: fields[0] == "S",
             parent: number(1)? as u32,
             group: number(2).unwrap_or(0) as u32,
             cpu_time: from_ticks((11..15).map(number).sum::<Option<u64>>()?),
             start: from_ticks(number(19)?),
         })
     }
+}
+
+/// This process's threads.
+pub fn own_threads() -> impl Iterator<Item = Process> {
+    let folder = Path::new("/proc/self/task");
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| Process::read(folder, entry.file_name().to_str()?.parse().ok()?))
 }
 
 /// Whether SIGKILL is pending. A process with much memory takes a while to go.

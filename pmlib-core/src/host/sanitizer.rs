@@ -4,30 +4,41 @@
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::null_mut;
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
+
+/// A symbol of LeakSanitizer, which is also a part of AddressSanitizer.
+const LEAK_CHECK: &CStr = c"__lsan_do_leak_check";
 
 /// For each: a symbol that shows that it is there, and its calls to stop and to resume checking.
 /// ThreadSanitizer's calls for reads cover writes too.
 const SANITIZERS: [[&CStr; 3]; 2] = [
     [c"__tsan_init", c"AnnotateIgnoreReadsBegin", c"AnnotateIgnoreReadsEnd"],
-    [c"__lsan_do_leak_check", c"__lsan_disable", c"__lsan_enable"],
+    [LEAK_CHECK, c"__lsan_disable", c"__lsan_enable"],
 ];
 
 /// The calls of the sanitizer that was found. A process can't have both.
 static STOP: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
 static RESUME: AtomicPtr<c_void> = AtomicPtr::new(null_mut());
+static CHECKS_LEAKS: AtomicBool = AtomicBool::new(false);
 
 /// Call it when the library is loaded.
 pub fn find_sanitizer() {
     // SAFETY: the name is NUL-terminated.
     let find = |name: &CStr| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) };
-    if let Some([_, stop, resume]) = SANITIZERS.iter().find(|[sign, ..]| !find(sign).is_null()) {
+    if let Some([sign, stop, resume]) = SANITIZERS.iter().find(|it| !find(it[0]).is_null()) {
+        CHECKS_LEAKS.store(*sign == LEAK_CHECK, Relaxed);
         RESUME.store(find(resume), Relaxed);
         STOP.store(find(stop), Relaxed);
     }
     // SAFETY: it only clears a failed search's message, which the host would take for its own.
     unsafe { libc::dlerror() };
+}
+
+/// Whether a forked child may find `malloc` locked for ever. AddressSanitizer and LeakSanitizer
+/// replace it, and in some versions, such as GCC 12's, don't hold its locks during a fork.
+pub fn forks_may_break_malloc() -> bool {
+    CHECKS_LEAKS.load(Relaxed)
 }
 
 #[inline]

@@ -7,12 +7,14 @@ use std::io;
 use std::mem::{ManuallyDrop, MaybeUninit, size_of, zeroed};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::fork::PerProcess;
-use super::helper_count::{self, OtherThreads};
+use super::helper_count::{self, Frozen, OtherThreads};
 use super::lock;
-use super::sanitizer::Unchecked;
+use super::sanitizer::{Unchecked, forks_may_break_malloc};
 
 const HELPERS_STACK_BYTES: usize = 2 << 20;
 
@@ -64,6 +66,7 @@ impl Drop for Helper {
 
 /// Starts a thread that takes no signals, raises no floating-point traps, isn't tied to its
 /// creator's core and doesn't keep the process alive. A panic ends only the thread, and is noted.
+/// Its name must start with `pmlib-`.
 pub fn spawn_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<Helper> {
     // While the host's thread that started a helper lives, so does the process. Only its end calls
     // for a watcher.
@@ -71,7 +74,32 @@ pub fn spawn_helper(name: &str, work: impl FnOnce() + Send + 'static) -> io::Res
     if !is_a_helper() {
         CREATORS.get_or_init(|| ExitKey::new(at_a_creators_end)).inspect(ExitKey::arm);
     }
+    if forks_may_break_malloc() {
+        freeze_helpers_during_forks();
+    }
     spawn_unwatched(name, HELPERS_STACK_BYTES, work)
+}
+
+/// Keeps helpers out of `malloc` while the host forks. They call it mostly as they start and end.
+///
+/// Handlers run before those that were registered earlier, so these helpers can still use our heap.
+fn freeze_helpers_during_forks() {
+    static IS_REGISTERED: AtomicBool = AtomicBool::new(false);
+    thread_local! {
+        // With no destructor, since registering one takes the dynamic loader's lock.
+        static FROZEN: Cell<Option<ManuallyDrop<Frozen>>> = const { Cell::new(None) };
+    }
+    extern "C" fn freeze() {
+        let _guards = (NoCancelling::new(), Unchecked::new());
+        let _ = catch_unwind(|| FROZEN.set(helper_count::freeze().map(ManuallyDrop::new)));
+    }
+    extern "C" fn thaw() {
+        drop(FROZEN.take().map(ManuallyDrop::into_inner));
+    }
+    if !IS_REGISTERED.swap(true, Relaxed) {
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::pthread_atfork(Some(freeze), Some(thaw), Some(thaw)) };
+    }
 }
 
 fn spawn_unwatched(
