@@ -14,7 +14,8 @@
 //!   region, would shift the figure by `c (t_z - (s + h).z)`. The largest counts.
 //! - Errors in variables: errors in the samples' times add `n_j` to column `j`'s sum of squares.
 //!   That biases the figure by `|sum of a_j n_j p_j| / (1 - f)`, where `p_j` is the column's power
-//!   and `f = sum of a_j^2 n_j / h.h` is the part of the information that is only noise.
+//!   and `f = sum of a_j^2 n_j / h.h` is the part of the information that is only noise. Here
+//!   `a_j` and `p_j` are those of the whole node while it is in region `j`, with the base column.
 //! - Shrinkage by the ridge: `1.5 |L a| P`.
 //! - Pooling: `0.7 P sqrt(sum of (z.(s + h))^2) / M`, over the pooled regions' times `z`. For a
 //!   region that has some pooled with it, `h` takes the place of `s + h`.
@@ -22,7 +23,7 @@
 
 use super::algebra::{add_scaled, dot, product};
 use super::extra_terms::{FitInput, block_variance};
-use super::fit::{DomainFit, Influence, Problem, Solution};
+use super::fit::{DomainFit, Influence, Problem, RegionShare, Solution};
 use super::noise::{Noise, RowShares};
 use super::response_tracker::EpochResponses;
 use super::rows::RowEnergies;
@@ -121,6 +122,7 @@ impl ErrorModel<'_> {
                 tally.variance += missed;
             }
 
+            let watts = self.while_in_each_region(watts);
             let from_timing =
                 timing.iter().zip(watts).map(|(noise, watts)| noise * (series.watts + watts));
             let steady = match timing_fraction {
@@ -144,13 +146,29 @@ impl ErrorModel<'_> {
         leverage_squares: f64,
         seconds: f64,
     ) -> (Vec<f64>, f64) {
-        let by_region = &influence.by_column[..self.timing_noises.len()];
+        let by_region = &self.while_in_each_region(&influence.by_column);
         let timing = product(by_region, &self.timing_noises);
         // A tiny column, such as the time between two calls, is mostly noise but can't mislead.
         let matters = |column: &Vec<f64>| column.iter().sum::<f64>().abs() >= TINY_COLUMN * seconds;
         let terms = timing.iter().zip(by_region).zip(&self.best.system.columns);
         let from_timing: f64 = terms.filter(|it| matters(it.1)).map(|((a, b), _)| a * b).sum();
         (timing, from_timing / leverage_squares.max(1e-300))
+    }
+
+    /// From a value for each column, the node's value while it is in each region or outside the job.
+    ///
+    /// If the number of workers changes with the region, as with OpenMP, the base column is nearly
+    /// collinear with the regions'. Their own values are then large, and cancel in this sum.
+    fn while_in_each_region(&self, by_column: &[f64]) -> Vec<f64> {
+        let FitInput { model, rows, .. } = self.problem.input;
+        let base = by_column[model.base_column()];
+        let in_region = |(column, part): (usize, &RegionShare)| {
+            let is_tiny = part.seconds < TINY_COLUMN * rows.spacing;
+            let relative_workers = if is_tiny { 1.0 } else { part.times[column] / part.seconds };
+            base + (by_column[column] - base) * relative_workers
+        };
+        let regions = self.best.parts[..model.regions.len()].iter().enumerate();
+        regions.map(in_region).chain([by_column[model.outside_job_column()]]).collect()
     }
 
     /// The pooling bias, in seconds at the mean power. Pooled regions all get their parent's power,

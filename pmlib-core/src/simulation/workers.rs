@@ -3,7 +3,7 @@
 use super::job::{Job, measure};
 use super::loads::{LoadKind, jittered, repeat};
 use super::poller::SimulatedPoller;
-use super::program::{Mark, Program, START};
+use super::program::{Mark, Phase, Program, START};
 use super::random::Random;
 use super::score::ScoredFigure;
 use super::sensors::Kind;
@@ -52,6 +52,37 @@ fn threads_in_one_region_count_its_energy_once_and_do_not_share() {
     let energy = figures["work"].energy;
     assert!((energy.joules.unwrap() / 1200.0 - 1.0).abs() < 0.01, "{energy:?}");
     assert!(!energy.flags.has(Flags::SHARED));
+}
+
+/// As with OpenMP, one thread is in `io` and then a team is in a loop. Each pass takes about 0.1 s.
+fn fork_and_join(kind: Kind, jitter: f64) -> Vec<ScoredFigure> {
+    let steps = [("io", 0.2, 30.0), ("solve", 0.2, 0.05), ("solve/loop", 1.0, 69.95)];
+    let in_team = |&step: &Phase| if step.0 == "solve/loop" { step } else { ("", 0.0, step.2) };
+    let run = |(seed, threads)| {
+        let random = &mut Random(seed);
+        let main = repeat(13.0, &|random, _| jittered(&steps, jitter, random), random);
+        let mut plans = vec![main.iter().map(in_team).collect(); threads];
+        plans[0] = main;
+        let program = Program::new(&plans).with_late_marks(random);
+        ScoredFigure::all(&program, &measure(&program, kind, random))
+    };
+    (0..).zip([2, 4, 4, 16, 16]).flat_map(run).collect()
+}
+
+#[test]
+fn a_loop_whose_threads_come_and_go_is_not_taken_for_a_locked_one() {
+    for (kind, jitter) in [(Kind::rapl(), 0.02), (Kind::late(0.1, 0.02), 0.6)] {
+        for outcome in fork_and_join(kind, jitter) {
+            assert!(outcome.error().is_some() && !outcome.is_wrong(), "{kind:?}: {outcome}");
+        }
+    }
+}
+
+#[test]
+fn a_locked_loop_whose_threads_come_and_go_is_refused() {
+    for outcome in fork_and_join(Kind { jitter: 0.004, ..Kind::late(0.1, 0.05) }, 0.0) {
+        assert!(outcome.error().is_none() && !outcome.is_wrong(), "{outcome}");
+    }
 }
 
 #[test]
