@@ -158,18 +158,25 @@ fn a_host_that_runs_out_of_memory_keeps_its_status_and_gets_its_report() {
     assert_eq!(Report::of(&mut program.command()).paths().len(), 501);
 }
 
+/// On the simulated node. The sanitizers' runtimes fail with some kernels' random addresses.
+fn at_fixed_addresses(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut command = Command::new("setarch");
+    crate::support::clear_settings(&mut command).env_remove("LD_LIBRARY_PATH");
+    command.arg("-R").arg(program).env("PMLIB_BACKENDS", "sim");
+    command
+}
+
 #[test]
 fn a_correct_program_passes_under_the_sanitizers() {
     for (sanitizer, arguments) in
         [("-fsanitize=thread", &[][..]), ("-fsanitize=address", &["fork"])]
     {
         let Some(program) = program("guest_sanitized.c", &[sanitizer]) else { return };
-        // The sanitizers' runtimes fail with some kernels' random addresses.
-        let (recording, mut command) = (TempDir::new().unwrap(), Command::new("setarch"));
-        crate::support::clear_settings(&mut command).env_remove("LD_LIBRARY_PATH");
-        command.arg("-R").arg(program.path()).args(arguments).env("PMLIB_OUTPUT", recording.path());
+        let (recording, mut command) =
+            (TempDir::new().unwrap(), at_fixed_addresses(program.path()));
+        command.args(arguments).env("PMLIB_OUTPUT", recording.path());
         // In any threaded program's child, LeakSanitizer mentions the parent's threads.
-        let report = Report::after(command.env("PMLIB_BACKENDS", "sim"), |it| drop(succeed(it)));
+        let report = Report::after(&mut command, |it| drop(succeed(it)));
         assert_eq!(report.region("thread")["calls"], 4);
     }
 }
@@ -177,9 +184,7 @@ fn a_correct_program_passes_under_the_sanitizers() {
 #[test]
 fn a_child_that_is_forked_while_helpers_start_can_use_address_sanitizers_heap() {
     let Some(program) = program("guest_early_fork.c", &["-fsanitize=address"]) else { return };
-    let mut command = Command::new("setarch");
-    crate::support::clear_settings(&mut command).env_remove("LD_LIBRARY_PATH");
-    succeed(command.arg("-R").arg(program.path()).env("PMLIB_BACKENDS", "sim"));
+    succeed(&mut at_fixed_addresses(program.path()));
 }
 
 #[test]
